@@ -1,0 +1,88 @@
+"""The Rust core. Arrays must be aligned and in native byte order; any stride is read in place."""
+
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One dimension, of float64, float32, int64 or bool.
+Column: TypeAlias = NDArray[Any]
+# Two dimensions, of the same types; or a list of columns, which may be empty.
+Matrix: TypeAlias = NDArray[Any] | list[Column]
+
+MAX_COLUMNS: int
+
+class BadValue(ValueError):
+    """The first NaN, infinity or negative weight: ``args`` is (argument, row, column, value).
+
+    The argument is "X", "y" or "weights"; the column counts from 0 in X and is None otherwise.
+    """
+
+class SolverError(RuntimeError):
+    """A solve could not prove its answer optimal."""
+
+@final
+class Proof:
+    """What is needed to rebuild residuals and duals from the training arrays. No pickle.
+
+    Both methods fill ``out`` (float64, C order, levels x rows), and raise ValueError if the
+    arrays differ from those that were fitted.
+    """
+
+    def residuals(
+        self,
+        x: Matrix,
+        y: Column,
+        weights: Column | None,
+        out: NDArray[np.float64],
+        threads: int | None,
+    ) -> None: ...
+    def dual(
+        self,
+        x: Matrix,
+        y: Column,
+        weights: Column | None,
+        out: NDArray[np.float64],
+        threads: int | None,
+    ) -> None: ...
+
+def fit(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    taus: list[float],
+    intercept: bool,
+    method: str,
+    settings: tuple[float, int, float] | None,
+    threads: int | None,
+) -> tuple[
+    NDArray[np.float64],
+    list[int],
+    str,
+    list[tuple[float, bool, list[int], int, int, int, int, int]],
+    Proof,
+]:
+    """Return (coef, aliased positions in coef, method used, one record a level, proof).
+
+    ``coef`` is levels x coefficients, the intercept first. A record is (loss, unique, basis,
+    pivots, iterations, passes, sample rows, band rows). ``settings`` is (mm_factor,
+    max_bad_fixups, eps), for "pfn".
+    """
+
+def predict(
+    x: Matrix,
+    coef: NDArray[np.float64],
+    intercept: bool,
+    order: list[int] | None,
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` (float64, C order, rows x levels) from ``coef`` (levels x coefficients).
+
+    With ``order`` (the argsort of the levels), each row is rearranged to rise with the level.
+    """
+
+def pinball_loss(
+    predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None
+) -> list[float]:
+    """Return the weighted mean check loss of each column of predictions, at its level."""
