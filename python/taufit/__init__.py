@@ -1,0 +1,48 @@
+"""Exact quantile regression on a Rust core.
+
+Examples
+--------
+>>> import taufit as tf
+>>> engel = tf.datasets.load_engel()
+>>> tf.quantile_regression(engel.data, engel.target, 0.5).coef.round(3).tolist()
+[81.482, 0.56]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from taufit import datasets
+from taufit._core import SolverError
+from taufit._quantile.loss import pinball_loss
+from taufit._quantile.method import PreprocessingSolver
+from taufit._quantile.regression import CollinearityWarning, quantile, quantile_regression
+from taufit._quantile.result import QuantileFit
+
+__all__ = [
+    "CollinearityWarning",
+    "PreprocessingSolver",
+    "QuantileFit",
+    "QuantileRegressor",
+    "SolverError",
+    "datasets",
+    "pinball_loss",
+    "quantile",
+    "quantile_regression",
+]
+
+# Estimators load on first use, because scikit-learn takes ten times as long to import as NumPy.
+_ESTIMATORS = {"QuantileRegressor": "taufit._quantile.estimator"}
+
+if TYPE_CHECKING:
+    from taufit._quantile.estimator import QuantileRegressor
+else:
+
+    def __getattr__(name: str) -> type:
+        if name not in _ESTIMATORS:
+            raise AttributeError(f"module 'taufit' has no attribute {name!r}")
+        estimator = globals()[name] = getattr(import_module(_ESTIMATORS[name]), name)
+        return estimator
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

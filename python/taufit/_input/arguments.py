@@ -1,0 +1,76 @@
+"""Checks of the arguments that are not data."""
+
+import math
+from decimal import Decimal
+from numbers import Integral, Real
+
+import numpy as np
+
+# Far beyond any useful count, and within the core's integers on every platform.
+_MAX_COUNT = 2**31 - 1
+
+
+def is_real_type(kind: type) -> bool:
+    """Say whether values of this type are real numbers (NumPy counts durations as integers)."""
+    return issubclass(kind, (Real, Decimal, np.bool_)) and not issubclass(kind, np.timedelta64)
+
+
+def as_number(value: object, name: str) -> float:
+    """Return a real number, other than True or False, as a float."""
+    if isinstance(value, (bool, np.bool_)) or not is_real_type(type(value)):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)  # type: ignore[arg-type]
+
+
+def as_positive(value: object, name: str) -> float:
+    """Return a finite number above zero."""
+    number = as_number(value, name)
+    if not 0.0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {number}")
+    return number
+
+
+def as_count(value: object, name: str, minimum: int) -> int:
+    """Return an integer of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    count = int(value)
+    if not minimum <= count <= _MAX_COUNT:
+        bound = f"at least {minimum}" if count < minimum else f"at most {_MAX_COUNT}"
+        raise ValueError(f"{name} must be {bound}, not {count}")
+    return count
+
+
+def as_flag(value: object, name: str) -> bool:
+    """Return a bool; other objects are refused, since the text "False" would count as true."""
+    if value is True or value is False:
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def as_threads(threads: object) -> int | None:
+    """Return a thread count, or None to let the core choose."""
+    return None if threads is None else as_count(threads, "threads", 1)
+
+
+def as_levels(tau: object) -> tuple[list[float], bool]:
+    """Return the levels in ``tau``, and whether it is one number rather than a sequence."""
+    if type(tau) is float and 0.0 < tau < 1.0:
+        return [tau], True
+    levels = np.asanyarray(tau, dtype=object)
+    if levels.ndim == 0:
+        return [_as_level(levels.tolist(), "tau")], True
+    if levels.ndim > 1 or levels.size == 0:
+        raise ValueError(
+            f"tau must be a level or a non-empty sequence of levels, but has shape {levels.shape}"
+        )
+    return [_as_level(level, f"tau[{i}]") for i, level in enumerate(levels.tolist())], False
+
+
+def _as_level(value: object, name: str) -> float:
+    level = as_number(value, name)
+    if not 0.0 < level < 1.0:
+        raise ValueError(f"{name} must be strictly between 0 and 1, not {level}")
+    return level

@@ -1,0 +1,166 @@
+"""The data of one call: a matrix, a response and weights whose rows are known to correspond."""
+
+import math
+import reprlib
+import sys
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._core import BadValue
+from taufit._input.arrays import as_array, as_numbers, is_readable
+from taufit._input.frames import read_frame
+
+
+class Table:
+    """A matrix in a form that the core reads, from any input; one dimension makes one column.
+
+    Attributes
+    ----------
+    name : str
+        The argument that it came from, for errors.
+    values : ndarray or list of ndarray
+        A two-dimensional array, or the columns.
+    names : list of str or None
+        The names of the columns, if the input had any.
+    rows, columns : int
+    flat : bool
+        Whether the input had one dimension.
+    """
+
+    __slots__ = ("columns", "flat", "name", "names", "rows", "values")
+
+    values: NDArray[Any] | list[NDArray[Any]]
+    names: list[str] | None
+
+    def __init__(self, data: Any, name: str) -> None:
+        self.name = name
+        if type(data) is np.ndarray and data.ndim == 2 and is_readable(data):
+            self.values, self.names, self.flat = data, None, False
+            self.rows, self.columns = data.shape
+        elif frame := read_frame(data, name):
+            self.values, self.names = frame
+            self.flat = len(getattr(data, "shape", ())) < 2 and len(self.values) == 1
+            self.rows, self.columns = len(data), len(self.values)
+        else:
+            array = as_numbers(as_array(data, name), name)
+            self.flat = array.ndim == 1
+            self.values, self.names = array[:, None] if self.flat else array, None
+            self.rows, self.columns = self.values.shape
+        if self.rows == 0:
+            raise ValueError(f"{name} has no rows")
+
+    def require_columns(self, count: int, names: list[str] | None) -> None:
+        """Raise unless these are the columns that a model was fitted on."""
+        if names is not None and self.names is not None and names != self.names:
+            raise ValueError(
+                f"the columns of {self.name} differ from the fitted ones: "
+                f"{_difference(self.names, names)}. Pass {_brief(names)}, in that order"
+            )
+        if self.columns != count:
+            hint = f" (a 1-D {self.name} is one column; one row has shape (1, {count}))"
+            raise ValueError(
+                f"{self.name} has {self.columns} column(s), but the fit has {count}"
+                + (hint if self.flat else "")
+            )
+
+    def explain(self, error: BadValue) -> ValueError:
+        """Return the user's error for a bad value that the core found in this table."""
+        _, row, column, value = error.args
+        if self.names is not None:
+            return _bad_value(self.name, f"row {row}, column {self.names[column]!r}", value)
+        return _bad_value(self.name, f"row {row}" + f", column {column}" * (not self.flat), value)
+
+
+class Data:
+    """A table ``x``, a vector ``y`` and optional ``weights``, with the same rows."""
+
+    __slots__ = ("weights", "weights_name", "x", "y")
+
+    def __init__(
+        self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
+    ) -> None:
+        self.x = Table(x, x_name)
+        self.y = as_vector(y, "y")
+        self.weights = None if weights is None else as_vector(weights, weights_name)
+        self.weights_name = weights_name
+        rows = len(self.y)
+        if self.x.rows != rows:
+            raise ValueError(f"{x_name} has {self.x.rows} rows, but y has {rows}")
+        if self.weights is not None and len(self.weights) != rows:
+            raise ValueError(f"{weights_name} has {len(self.weights)} rows, but y has {rows}")
+        if type(y) is not np.ndarray or (weights is not None and type(x) is not np.ndarray):
+            require_same_index({x_name: x, "y": y, weights_name: weights})
+
+    def explain(self, error: BadValue) -> ValueError:
+        """Return the user's error for a bad value that the core found."""
+        argument, row, _, value = error.args
+        if argument == "X":
+            return self.x.explain(error)
+        return _bad_value("y" if argument == "y" else self.weights_name, f"row {row}", value)
+
+
+def as_vector(data: Any, name: str) -> NDArray[Any]:
+    """Return one column as a one-dimensional array that the core reads."""
+    if type(data) is np.ndarray and data.ndim == 1 and is_readable(data) and len(data):
+        return data
+    table = Table(data, name)
+    if table.columns != 1:
+        raise ValueError(f"{name} must be one column, but has shape {(table.rows, table.columns)}")
+    return table.values[0] if isinstance(table.values, list) else table.values[:, 0]
+
+
+def column_names(names: list[str] | None, count: int) -> list[str]:
+    """Return a copy of a table's names, or "x0", "x1"... if it has none."""
+    return [f"x{column}" for column in range(count)] if names is None else list(names)
+
+
+def require_same_index(arguments: dict[str, Any]) -> None:
+    """Raise if two pandas objects among ``arguments``, of equal length, label rows differently."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None:
+        return
+    indexed = (pandas.DataFrame, pandas.Series)
+    indexes = [(name, data.index) for name, data in arguments.items() if isinstance(data, indexed)]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if not index.equals(first):
+            row = _first_difference(first, index)
+            raise ValueError(
+                f"{first_name} and {name} have different indexes: row {row} is labelled "
+                f"{first[row]} in {first_name} and {index[row]} in {name}. Align them, or pass "
+                f"{name}.to_numpy() to match rows by position"
+            )
+
+
+def _first_difference(first: Any, second: Any) -> int:
+    # `equals` on prefixes copes with every kind of index, and with missing labels; `!=` doesn't.
+    ends = range(1, len(first))
+    return bisect_left(ends, True, key=lambda end: not first[:end].equals(second[:end]))
+
+
+def _bad_value(name: str, place: str, value: float) -> ValueError:
+    if math.isnan(value):
+        what = "NaN or a missing value"
+    else:
+        what = "infinity" if math.isinf(value) else f"a negative value ({value:g})"
+    return ValueError(f"{name} contains {what} at {place}")
+
+
+def _difference(given: list[str], fitted: list[str]) -> str:
+    missing = [name for name in fitted if name not in given]
+    extra = [name for name in given if name not in fitted]
+    parts = [
+        f"{_brief(names)} {state}"
+        for names, state in ((missing, "missing"), (extra, "not fitted"))
+        if names
+    ]
+    return " and ".join(parts) or f"they are {_brief(given)}"
+
+
+def _brief(names: list[str]) -> str:
+    printer = reprlib.Repr()
+    printer.maxlist, printer.maxstring = 20, 100
+    return printer.repr(names)

@@ -1,0 +1,103 @@
+"""Data frames and series as lists of NumPy columns, which share the frame's memory if they can.
+
+None of the libraries is imported here: a user who passes one of their objects has done that.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._input.arrays import as_numbers, is_readable, not_numeric
+
+# The columns, and their names if they have any.
+Frame = tuple[list[NDArray[Any]], list[str] | None]
+# From a library's column and its description in errors, to a NumPy array of any type.
+Reader = Callable[[Any, str], NDArray[Any]]
+
+
+def read_frame(data: Any, name: str) -> Frame | None:
+    """Read a pandas, polars or Arrow object, or a record array; return None for anything else."""
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(data, pandas.DataFrame):
+            return _table(_pandas_columns(data), data.columns.tolist(), _from_pandas, name)
+        if isinstance(data, (pandas.Series, pandas.Index)):
+            plain = isinstance(data.dtype, np.dtype)
+            return _series(data.to_numpy() if plain else data.array, data.name, _from_pandas, name)
+        if isinstance(data, pandas.api.extensions.ExtensionArray):
+            return _series(data, None, _from_pandas, name)
+    if polars := sys.modules.get("polars"):
+        if isinstance(data, polars.DataFrame):
+            return _table(data.get_columns(), data.columns, _from_polars, name)
+        if isinstance(data, polars.Series):
+            return _series(data, data.name or None, _from_polars, name)
+    if arrow := sys.modules.get("pyarrow"):
+        if isinstance(data, (arrow.Table, arrow.RecordBatch)):
+            return _table(data.columns, data.schema.names, _from_arrow, name)
+        if isinstance(data, (arrow.Array, arrow.ChunkedArray)):
+            return _series(data, None, _from_arrow, name)
+    if isinstance(data, np.ndarray) and data.ndim == 1 and (fields := data.dtype.names):
+        return _table([data[field] for field in fields], fields, _from_field, name)
+    return None
+
+
+def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
+    names = list(map(str, labels))
+    arrays = []
+    for column, label in zip(columns, names, strict=True):
+        if type(column) is np.ndarray and column.ndim == 1 and is_readable(column):
+            arrays.append(column)
+        else:
+            description = f"column {label!r} of {name}"
+            arrays.append(as_numbers(read(column, description), description))
+    return arrays, names
+
+
+def _series(column: Any, label: object, read: Reader, name: str) -> Frame:
+    return [as_numbers(read(column, name), name)], None if label is None else [str(label)]
+
+
+def _pandas_columns(frame: Any) -> Iterable[Any]:
+    # The private iterator is ten times faster than building a Series for each column.
+    if hasattr(frame, "_iter_column_arrays"):
+        return list(frame._iter_column_arrays())
+    return [series.array for _, series in frame.items()]
+
+
+def _from_pandas(column: Any, name: str) -> NDArray[Any]:
+    if isinstance(column, np.ndarray):
+        return column
+    dtype = column.dtype
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(column.__arrow_array__(), name)
+    if dtype.kind not in "biufc" and dtype.name != "object":
+        raise not_numeric(name, dtype)
+    # Nullable columns give NaN, or objects, where values are missing.
+    return np.asarray(column)
+
+
+def _from_polars(column: Any, name: str) -> NDArray[Any]:
+    polars = sys.modules["polars"]
+    dtype = column.dtype
+    if not (dtype.is_numeric() or dtype in (polars.Boolean, polars.Null, polars.Object)):
+        raise not_numeric(name, dtype)
+    if type(dtype).__name__.endswith("Int128"):  # NumPy has no such type
+        column = column.cast(polars.Float64)
+    return np.asarray(column.to_numpy())
+
+
+def _from_arrow(column: Any, name: str) -> NDArray[Any]:
+    types = sys.modules["pyarrow"].types
+    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
+    dtype = column.type
+    if not any(test(dtype) for test in tests):
+        raise not_numeric(name, dtype)
+    return np.asarray(column.to_numpy(zero_copy_only=False))
+
+
+def _from_field(column: NDArray[Any], name: str) -> NDArray[Any]:
+    if column.ndim != 1:
+        raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
+    return column

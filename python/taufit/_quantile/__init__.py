@@ -1,0 +1,1 @@
+"""Quantile regression: the functions, their result and the estimator."""

@@ -1,0 +1,178 @@
+"""The scikit-learn estimator over `quantile_regression`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from taufit._input.arguments import as_number
+from taufit._input.data import Data, Table, require_same_index
+from taufit._quantile.loss import mean_losses
+from taufit._quantile.method import PreprocessingSolver
+from taufit._quantile.prediction import predict
+from taufit._quantile.regression import quantile, solve
+
+
+class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Exact linear quantile regression, as a scikit-learn estimator.
+
+    Input is read as by `quantile_regression`, except that X must have two dimensions and at least
+    one column, as scikit-learn requires. A fitted estimator holds no training rows.
+
+    Parameters
+    ----------
+    tau : float or sequence of float, default 0.5
+        Levels strictly between 0 and 1.
+    method : {"auto", "br", "fn", "pfn"} or PreprocessingSolver, default "auto"
+        The solver. The choice changes the time, never the loss.
+    alpha : float, default 0.0
+        The L1 penalty. Only 0 is accepted.
+    fit_intercept : bool, default True
+        Whether to fit an intercept.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,), or (k, n_features) for k levels
+        The slopes.
+    intercept_ : float, or ndarray of shape (k,)
+        The intercept; 0 if none was fitted.
+    n_features_in_ : int
+        The number of columns fitted.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X was a data frame whose columns are all named by strings.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> engel = tf.datasets.load_engel()
+    >>> model = tf.QuantileRegressor(tau=0.9).fit(engel.data, engel.target)
+    >>> model.predict([[1000.0]]).round(2)
+    array([753.65])
+    >>> round(model.score(engel.data, engel.target), 3)
+    0.765
+    """
+
+    def __init__(
+        self,
+        tau: Any = 0.5,
+        *,
+        method: str | PreprocessingSolver = "auto",
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.tau = tau
+        self.method = method
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_features)
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            Non-negative weights. A weight of 2 is the same as repeating the row.
+
+        Returns
+        -------
+        self
+        """
+        if as_number(self.alpha, "alpha") != 0.0:
+            raise ValueError(f"alpha must be 0, not {self.alpha}: this estimator has no penalty")
+        if y is None:
+            raise ValueError("QuantileRegressor requires y to be passed, but the target y is None")
+        data = Data(X, y, sample_weight, weights_name="sample_weight")
+        _require_matrix(data.x)
+        if len(y.shape if hasattr(y, "shape") else np.shape(y)) == 2:
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        fit = solve(data, self.tau, self.fit_intercept, self.method, None)
+
+        # Nothing is recorded before the solve, so a failed fit leaves the estimator as it was.
+        validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        self.n_features_in_ = data.x.columns
+        self._column_names = data.x.names
+        self._levels: list[float] = np.atleast_1d(fit.tau).tolist()
+        coef = fit.coef
+        intercept = coef[..., 0].copy() if self.fit_intercept else np.zeros(coef.shape[:-1])
+        self.coef_ = coef[..., -data.x.columns :].copy()
+        self.intercept_ = intercept if intercept.ndim else float(intercept)
+        return self
+
+    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
+        """Return the fitted quantiles at the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        rearrange : bool, default True
+            With several levels, sort each row's predictions so that they rise with the level.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, k) with the levels in the order given
+        """
+        check_is_fitted(self)
+        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        x = Table(X, "X")
+        _require_matrix(x)
+        if x.columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {x.columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        # scikit-learn compares only names that are strings.
+        x.require_columns(self.n_features_in_, self._column_names)
+        coef = np.empty((len(self._levels), 1 + x.columns))
+        coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
+        out = predict(x, coef, True, self._levels, rearrange, None)
+        return out[:, 0] if np.ndim(self.coef_) == 1 else out
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return D², the share of the pinball loss that the model explains.
+
+        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
+        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
+        would favour predictions of the mean, and so mislead a search over parameters.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), optional
+
+        Returns
+        -------
+        float
+            If ``y`` is constant, 1 for exact predictions and 0 for any others.
+        """
+        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
+        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+        losses = mean_losses(data, self._levels)
+        constants = quantile(data.y, self._levels, weights=data.weights)
+        baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
+        null_losses = mean_losses(Data(baseline, data.y, data.weights), self._levels)
+        scores = [
+            1.0 - loss / null if null else float(loss == 0.0)
+            for loss, null in zip(losses, null_losses, strict=True)
+        ]
+        return sum(scores) / len(scores)
+
+
+def _require_matrix(x: Table) -> None:
+    """Apply scikit-learn's rules for X, in the words that its checks look for."""
+    if x.flat:
+        raise ValueError(
+            "X must have two dimensions. Reshape your data with X.reshape(-1, 1) if it is one "
+            "column, or X.reshape(1, -1) if it is one row"
+        )
+    if x.columns == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({x.rows}, 0)) while a minimum of 1 is required."
+        )

@@ -1,0 +1,155 @@
+"""Fitting: linear quantile regression, and the sample quantile as its simplest case."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from taufit import _core
+from taufit._input.arguments import as_flag, as_levels, as_threads
+from taufit._input.data import Data, Table, as_vector, column_names, require_same_index
+from taufit._quantile.method import PreprocessingSolver, as_method
+from taufit._quantile.result import QuantileFit
+
+# A warning lists at most this many columns; `aliased` has them all.
+_LISTED_COLUMNS = 20
+
+
+class CollinearityWarning(UserWarning):
+    """Some columns are combinations of earlier ones, and their coefficients were set to 0."""
+
+
+def quantile_regression(
+    X: Any,
+    y: Any,
+    tau: Any = 0.5,
+    *,
+    weights: Any = None,
+    fit_intercept: bool = True,
+    method: str | PreprocessingSolver = "auto",
+    threads: int | None = None,
+) -> QuantileFit:
+    """Fit a linear model for the ``tau`` quantile of ``y`` given ``X``, exactly.
+
+    The coefficients b minimise ::
+
+        sum_i  w_i * max(tau * r_i, (tau - 1) * r_i),      r_i = y_i - x_i'b.
+
+    The solution is a vertex of this linear program, and its dual proves it optimal. If several
+    are optimal, the one with the lowest weighted mean fitted value is returned, and among those
+    the one with the smallest coefficients, from the last to the first.
+
+    Parameters
+    ----------
+    X : array-like or data frame of shape (n, p) or (n,)
+        The covariates, without a column of ones. One dimension makes one column.
+    y : array-like of shape (n,)
+        The response.
+    tau : float or sequence of float, default 0.5
+        Levels strictly between 0 and 1. With a sequence, the results for each level gain a
+        leading axis, in the order given.
+    weights : array-like of shape (n,), optional
+        Non-negative weights. A weight of 2 is the same as repeating the row.
+    fit_intercept : bool, default True
+        Whether to fit an intercept, which is then the first coefficient.
+    method : {"auto", "br", "fn", "pfn"} or PreprocessingSolver, default "auto"
+        The Barrodale-Roberts simplex, the Frisch-Newton interior point, or Portnoy-Koenker
+        preprocessing; "auto" picks by size. The choice changes the time, never the loss.
+    threads : int, optional
+        The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
+        else the cores available. The result has the same bits for any count.
+
+    Returns
+    -------
+    QuantileFit
+
+    Raises
+    ------
+    ValueError, TypeError
+        For bad input, naming the argument and the first bad row or column.
+    SolverError
+        If the solution could not be proved optimal.
+
+    Warns
+    -----
+    CollinearityWarning
+        If columns are combinations of earlier ones. Their coefficients are 0.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> x, y = range(1, 10), [2, 1, 5, 4, 9, 6, 8, 15, 10]
+    >>> fit = tf.quantile_regression(x, y, 0.5)
+    >>> fit.coef.round(6), round(fit.loss, 6)
+    (array([1., 1.]), 7.0)
+    >>> tf.quantile_regression(x, y, [0.1, 0.75]).coef.round(6)
+    array([[-1.5 ,  1.25],
+           [ 0.25,  1.75]])
+    """
+    return solve(Data(X, y, weights), tau, fit_intercept, method, threads)
+
+
+def quantile(y: Any, tau: Any, *, weights: Any = None) -> Any:
+    """Return the ``tau`` quantile of ``y``: the smallest value that minimises the check loss.
+
+    It is always one of the values of ``y``, and is what an intercept-only regression gives.
+
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+    tau : float or sequence of float
+        Levels strictly between 0 and 1.
+    weights : array-like of shape (n,), optional
+        Non-negative weights. A weight of 2 is the same as repeating the value.
+
+    Returns
+    -------
+    float, or ndarray of shape (k,) for a sequence of k levels
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> tf.quantile([1, 2, 3, 10], 0.5)
+    2.0
+    >>> tf.quantile([1, 2, 3, 10], [0.1, 0.5], weights=[1, 1, 1, 5])
+    array([ 1., 10.])
+    """
+    values = as_vector(y, "y")
+    data = Data(np.empty((len(values), 0)), values, weights)
+    require_same_index({"y": y, "weights": weights})
+    quantiles = values[solve(data, tau, True, "auto", None).basis[..., 0]]
+    return quantiles.astype(np.float64) if quantiles.ndim else float(quantiles)
+
+
+def solve(
+    data: Data, tau: object, fit_intercept: object, method: object, threads: object
+) -> QuantileFit:
+    """Check the options and fit. Warnings point at the caller of this function's caller."""
+    levels, single = as_levels(tau)
+    intercept = as_flag(fit_intercept, "fit_intercept")
+    name, settings = as_method(method)
+    count = as_threads(threads)
+    x = data.x
+    if not (intercept or x.columns):
+        raise ValueError("X has no columns and fit_intercept is False, so there is nothing to fit")
+    try:
+        solution = _core.fit(
+            x.values, data.y, data.weights, levels, intercept, name, settings, count
+        )
+    except _core.BadValue as error:
+        raise data.explain(error) from None
+    if aliased := solution[1]:
+        warnings.warn(_collinearity(x, aliased, intercept), stacklevel=3)
+    return QuantileFit(data, levels, single, intercept, count, solution)
+
+
+def _collinearity(x: Table, aliased: list[int], intercept: bool) -> CollinearityWarning:
+    names = column_names(x.names, x.columns)
+    listed = ", ".join(repr(names[position - intercept]) for position in aliased[:_LISTED_COLUMNS])
+    if len(aliased) > _LISTED_COLUMNS:
+        listed += f" and {len(aliased) - _LISTED_COLUMNS} more"
+    earlier = "the intercept and earlier columns" if intercept else "earlier columns"
+    return CollinearityWarning(
+        f"X has collinear columns. Dropped as combinations of {earlier}, with coefficient 0: "
+        + listed
+    )

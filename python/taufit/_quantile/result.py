@@ -1,0 +1,239 @@
+"""The result of a quantile regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit import _core
+from taufit._input.data import Data, Table, column_names
+from taufit._memory import allocate
+from taufit._quantile.prediction import predict
+
+# What the core reports for each level, and the position of each field in it.
+Record = tuple[float, bool, list[int], int, int, int, int, int]
+_LOSS, _UNIQUE, _BASIS, _PIVOTS, _ITERATIONS, _PASSES, _SAMPLE_SIZE, _BAND_SIZE = range(8)
+
+# Longer tables are printed with their middle left out.
+_PRINTED_COEFFICIENTS = 30
+_PRINTED_LEVELS = 7
+
+
+class QuantileFit:
+    """An exact quantile regression, as `quantile_regression` returns it.
+
+    Shapes are given for one level, with p coefficients and n rows. If ``tau`` was a sequence of
+    k levels, all but `names`, `aliased` and `method` gain a leading axis of length k.
+
+    A fit cannot be changed, and its arrays are read-only. It refers to the training arrays, from
+    which `residuals` and `dual` are computed on first use. A pickle leaves those rows out.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> engel = tf.datasets.load_engel()
+    >>> fit = tf.quantile_regression(engel.data, engel.target, 0.9)
+    >>> fit.names, fit.coef.round(3).tolist()
+    (['Intercept', 'x0'], [67.351, 0.686])
+    >>> fit.residuals[fit.basis]
+    array([0., 0.])
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        levels: list[float],
+        single: bool,
+        intercept: bool,
+        threads: int | None,
+        solution: tuple[NDArray[np.float64], list[int], str, list[Record], _core.Proof],
+    ) -> None:
+        # This runs in every fit, however small, so all that can wait is left to the properties.
+        self._coef, self._aliased, self._method, self._records, proof = solution
+        self._training: tuple[Data, _core.Proof] | None = (data, proof)
+        self._by_row: dict[str, NDArray[np.float64]] = {}
+        self._rows = data.x.rows
+        self._column_names = data.x.names
+        self._levels = levels
+        self._single = single
+        self._intercept = intercept
+        self._threads = threads
+
+    @property
+    def tau(self) -> Any:
+        """The level, as a float."""
+        return self._each_level(self._levels)
+
+    @property
+    def coef(self) -> NDArray[np.float64]:
+        """The coefficients, of shape (p,); the intercept is first if one was fitted."""
+        return self._view(self._coef)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the coefficients: "Intercept", then the frame's columns or "x0", "x1"..."""
+        names = column_names(self._column_names, self._columns)
+        return ["Intercept", *names] if self._intercept else names
+
+    @property
+    def loss(self) -> Any:
+        """The weighted sum of check losses, as a float."""
+        return self._field(_LOSS)
+
+    @property
+    def unique(self) -> Any:
+        """Whether no other coefficients have the same loss, aliased ones apart; a bool."""
+        return self._field(_UNIQUE)
+
+    @property
+    def aliased(self) -> NDArray[np.bool_]:
+        """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
+        mask = np.zeros(self._coef.shape[1], dtype=np.bool_)
+        mask[self._aliased] = True
+        return _read_only(mask)
+
+    @property
+    def basis(self) -> NDArray[np.intp]:
+        """The positions of the rows that define the fit, sorted; one for each free coefficient."""
+        return self._view(np.array([record[_BASIS] for record in self._records], dtype=np.intp))
+
+    @property
+    def residuals(self) -> NDArray[np.float64]:
+        """The residuals, of shape (n,); exactly 0 on the basis, and where 0 but for rounding."""
+        return self._from_training("residuals")
+
+    @property
+    def dual(self) -> NDArray[np.float64]:
+        """The proof, of shape (n,): d with X'd = 0, w (tau - 1) <= d <= w tau and y'd = loss."""
+        return self._from_training("dual")
+
+    @property
+    def method(self) -> str:
+        """The method used: "br", "fn" or "pfn"."""
+        return self._method
+
+    @property
+    def pivots(self) -> Any:
+        """The number of simplex pivots."""
+        return self._field(_PIVOTS)
+
+    @property
+    def iterations(self) -> Any:
+        """The number of Newton iterations."""
+        return self._field(_ITERATIONS)
+
+    @property
+    def passes(self) -> Any:
+        """The number of passes over all the rows."""
+        return self._field(_PASSES)
+
+    @property
+    def sample_size(self) -> Any:
+        """The number of rows in the subsample that preprocessing fitted first."""
+        return self._field(_SAMPLE_SIZE)
+
+    @property
+    def band_size(self) -> Any:
+        """The number of rows that preprocessing kept in its band."""
+        return self._field(_BAND_SIZE)
+
+    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
+        """Return the fitted quantiles at the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like or data frame with m rows
+            If both this and the fitted X have column names, they must be the same, in order.
+        rearrange : bool, default True
+            Lines fitted at different levels can cross. If true, each row's predictions are
+            sorted so that they rise with the level.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, k) with the levels in the order given
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> fit = tf.quantile_regression([1, 1, 1, 2, 2, 2], [0, 5, 10, 4, 5, 6], [0.1, 0.5, 0.9])
+        >>> fit.predict([3]).round(6)
+        array([[2., 5., 8.]])
+        >>> fit.predict([3], rearrange=False).round(6)
+        array([[8., 5., 2.]])
+        """
+        x = Table(X, "X")
+        x.require_columns(self._columns, self._column_names)
+        out = predict(x, self._coef, self._intercept, self._levels, rearrange, self._threads)
+        return out[:, 0] if self._single else out
+
+    def __repr__(self) -> str:
+        names, aliased = self.names, self._aliased
+        levels = _shown(len(self._levels), _PRINTED_LEVELS)
+
+        def line(label: str, values: Any, spec: str = ".6g") -> list[str]:
+            return [label, *("..." if k is None else format(values[k], spec) for k in levels)]
+
+        table = [line("tau", self._levels)]
+        for j in _shown(len(names), _PRINTED_COEFFICIENTS):
+            if j is None:
+                table.append(["...", *("..." for _ in levels)])
+            else:
+                table.append(line(names[j] + " (aliased)" * (j in aliased), self._coef[:, j]))
+        table.append(line("loss", [record[_LOSS] for record in self._records]))
+        table.append(line("unique", [record[_UNIQUE] for record in self._records], ""))
+        title = f"QuantileFit: {self._rows:,} rows, method {self._method!r}"
+        return "\n".join([title, *_aligned(table)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_training": None, "_by_row": {}}
+
+    # Copies would otherwise go through `__getstate__` and lose the training rows.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def _columns(self) -> int:
+        return int(self._coef.shape[1]) - self._intercept
+
+    def _field(self, position: int) -> Any:
+        return self._each_level([record[position] for record in self._records])
+
+    def _each_level(self, values: list[Any]) -> Any:
+        return values[0] if self._single else _read_only(np.array(values))
+
+    def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
+        return _read_only(by_level[0] if self._single else by_level.view())
+
+    def _from_training(self, what: str) -> NDArray[np.float64]:
+        if what not in self._by_row:
+            if self._training is None:
+                raise ValueError(
+                    f"fit.{what} needs the training rows, which a pickled fit does not hold; "
+                    "save the array itself, or fit again"
+                )
+            data, proof = self._training
+            out = allocate((len(self._levels), self._rows), f"fit.{what}")
+            fill = proof.residuals if what == "residuals" else proof.dual
+            fill(data.x.values, data.y, data.weights, out, self._threads)
+            self._by_row[what] = out
+        return self._view(self._by_row[what])
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.setflags(write=False)
+    return array
+
+
+def _shown(count: int, most: int) -> list[int | None]:
+    """Return the positions to print, with None for the gap."""
+    if count <= most:
+        return list(range(count))
+    return [*range(most // 2), None, *range(count - most // 2, count)]
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return ["  ".join([label.ljust(first), *map(str.rjust, row, widths)]) for label, *row in table]
