@@ -1,0 +1,7 @@
+//! Exact quantile regression, faster than least squares.
+
+pub use taufit_linalg as linalg;
+pub use taufit_quantile as quantile;
+
+#[cfg(feature = "python")]
+mod bindings;

@@ -1,0 +1,20 @@
+//! The numerical plumbing under taufit: blocks of rows, SIMD kernels over them, small dense
+//! factorisations, selection, and a runtime that is parallel, repeatable and interruptible.
+
+pub mod block;
+pub mod hash;
+pub mod kernels;
+pub mod memory;
+pub mod runtime;
+pub mod select;
+pub mod simd;
+pub mod square;
+pub mod table;
+mod transpose;
+pub mod triangle;
+
+pub use block::{BLOCK_ROWS, Block, Mask, Strip};
+pub use runtime::{Interrupted, Runtime};
+pub use square::Square;
+pub use table::{Table, Values};
+pub use triangle::Triangle;

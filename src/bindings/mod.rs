@@ -1,0 +1,17 @@
+//! The Python module `taufit._core`. Its signatures are documented in `_core.pyi`.
+
+mod arrays;
+mod errors;
+mod quantile;
+mod run;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _core {
+    #[pymodule_export]
+    use super::errors::{BadValue, SolverError};
+    #[pymodule_export]
+    use super::quantile::{Proof, fit, pinball_loss, predict};
+
+    #[pymodule_export]
+    const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;
+}

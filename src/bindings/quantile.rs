@@ -1,0 +1,93 @@
+//! Quantile regression for Python.
+
+use numpy::{PyArray2, PyReadonlyArray2, PyReadwriteArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use taufit_quantile::{self as core, Dense, Effort, Level, Method, Preprocessing, RowSource};
+
+use super::arrays::{Array, Matrix};
+use super::errors::to_python;
+use super::run::run;
+
+fn dense<'a>(x: &'a Matrix<'_>, y: &'a Array<'_>, weights: &'a Option<Array<'_>>, intercept: bool) -> PyResult<Dense<'a>> {
+    Dense::new(x.view(), y.view(), weights.as_ref().map(Array::view), intercept).map_err(to_python)
+}
+
+/// The multiply-adds of reading this many rows and columns once for each level.
+fn reading(rows: usize, width: usize, levels: usize) -> f64 {
+    rows as f64 * (width + 4) as f64 * levels as f64 * 4.0
+}
+
+#[pyclass(frozen, module = "taufit._core")]
+pub struct Proof {
+    proof: core::Proof,
+    intercept: bool,
+}
+
+#[pymethods]
+impl Proof {
+    fn residuals(&self, py: Python<'_>, x: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+        let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
+        run(py, threads, reading(out.len(), data.width(), 1), |runtime| self.proof.residuals(&data, out, runtime))
+    }
+
+    fn dual(&self, py: Python<'_>, x: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+        let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
+        run(py, threads, reading(out.len(), data.width(), 1), |runtime| self.proof.dual(&data, out, runtime))
+    }
+}
+
+type Record = (f64, bool, Vec<usize>, usize, usize, usize, usize, usize);
+type Fitted<'py> = (Bound<'py, PyArray2<f64>>, Vec<usize>, &'static str, Vec<Record>, Proof);
+
+fn record(level: Level) -> Record {
+    let Effort { pivots, iterations, passes, sample, band } = level.effort;
+    (level.loss, level.unique, level.basis, pivots, iterations, passes, sample, band)
+}
+
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn fit<'py>(
+    py: Python<'py>,
+    x: Matrix<'py>,
+    y: Array<'py>,
+    weights: Option<Array<'py>>,
+    taus: Vec<f64>,
+    intercept: bool,
+    method: &str,
+    settings: Option<(f64, usize, f64)>,
+    threads: Option<usize>,
+) -> PyResult<Fitted<'py>> {
+    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing { mm_factor, max_bad_fixups, eps });
+    let method = match method {
+        "auto" => Method::Auto,
+        "br" => Method::Simplex,
+        "fn" => Method::InteriorPoint,
+        "pfn" => Method::Preprocessing(settings.unwrap_or_default()),
+        _ => return Err(PyValueError::new_err(format!("unknown method {method:?}"))),
+    };
+    let data = dense(&x, &y, &weights, intercept)?;
+    let work = reading(data.rows(), data.width(), 1) * (2.0 + data.width() as f64 / 8.0);
+    let fit = run(py, threads, work, |runtime| core::fit(&data, &taus, method, runtime))?;
+
+    let coef = ndarray::Array2::from_shape_fn((taus.len(), data.width()), |(k, j)| fit.levels[k].coef[j]);
+    let method = match fit.method {
+        Method::Simplex => "br",
+        Method::InteriorPoint => "fn",
+        Method::Auto | Method::Preprocessing(_) => "pfn",
+    };
+    let records = fit.levels.into_iter().map(record).collect();
+    Ok((PyArray2::from_array(py, &coef), fit.aliased, method, records, Proof { proof: fit.proof, intercept }))
+}
+
+#[pyfunction]
+pub fn predict(py: Python<'_>, x: Matrix<'_>, coef: PyReadonlyArray2<'_, f64>, intercept: bool, order: Option<Vec<usize>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+    let (x, coef, out) = (x.view(), coef.as_array(), out.as_slice_mut()?);
+    run(py, threads, reading(out.len(), coef.ncols(), 1), |runtime| core::predict(x, intercept, coef, order.as_deref(), out, runtime))
+}
+
+#[pyfunction]
+pub fn pinball_loss(py: Python<'_>, predictions: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, taus: Vec<f64>, threads: Option<usize>) -> PyResult<Vec<f64>> {
+    let data = dense(&predictions, &y, &weights, false)?;
+    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| core::pinball_loss(&data, &taus, runtime))
+}

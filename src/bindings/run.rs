@@ -1,0 +1,101 @@
+//! Running the core without the GIL: on how many threads, across a fork, and until Ctrl-C.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use taufit_linalg::Runtime;
+
+use super::errors::to_python;
+
+/// How often Python is asked whether a signal has come.
+const POLL: Duration = Duration::from_millis(50);
+/// Jobs of fewer multiply-adds than this are over before a second thread would wake.
+const PARALLEL_FROM: f64 = 2e6;
+/// More threads than this cannot be kept busy.
+const MAX_THREADS: usize = 256;
+
+/// Pools that no call is using, with the process that built each. A forked child has none of its
+/// parent's threads. The lock is only held together with the GIL, so a fork never finds it taken.
+static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+
+fn default_threads() -> usize {
+    let from_variable = |name| {
+        let value = std::env::var(name).ok()?;
+        value.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
+    };
+    (["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].into_iter().find_map(from_variable))
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// A pool for one call alone, so that no call waits behind the work of another.
+fn take_pool(_: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
+    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    while let Some((process, pool)) = idle.pop() {
+        if process != std::process::id() {
+            std::mem::forget(pool);
+        } else if pool.current_num_threads() == threads {
+            return Ok(pool);
+        }
+    }
+    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|k| format!("taufit-{k}"));
+    builder.build().map_err(|error| PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}")))
+}
+
+fn return_pool(_: Python<'_>, pool: ThreadPool) {
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner).push((std::process::id(), pool));
+}
+
+/// Runs `job`, which takes about `work` multiply-adds.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    work: f64,
+    job: impl FnOnce(Runtime<'_>) -> taufit_quantile::Result<T> + Send,
+) -> PyResult<T> {
+    let threads = if work < taufit_quantile::knob("PAR", PARALLEL_FROM) { 1 } else { threads.unwrap_or_else(default_threads) };
+    // Python runs signal handlers on the calling thread alone.
+    let signal = OnceLock::new();
+    let poll = || Python::attach(|py| py.check_signals()).map_err(|error| signal.set(error)).is_err();
+
+    let outcome = if threads <= 1 {
+        let polled = Mutex::new((0u32, None::<Instant>));
+        let should_stop = || {
+            let (calls, last) = &mut *polled.lock().unwrap_or_else(PoisonError::into_inner);
+            *calls = calls.wrapping_add(1);
+            // The clock is slow beside a small block, and a small job never needs it.
+            if work < PARALLEL_FROM && *calls % 256 != 0 {
+                return signal.get().is_some();
+            }
+            let due = last.get_or_insert_with(Instant::now).elapsed() > POLL;
+            signal.get().is_some() || (due && (poll(), *last = None).0)
+        };
+        py.detach(|| job(Runtime::new(false, &should_stop)))
+    } else {
+        let pool = take_pool(py, threads.min(MAX_THREADS))?;
+        let stop = AtomicBool::new(false);
+        let should_stop = || stop.load(Ordering::Relaxed);
+        let outcome = py.detach(|| {
+            let (sender, receiver) = channel();
+            pool.in_place_scope(|scope| {
+                scope.spawn(move |_| drop(sender.send(job(Runtime::new(true, &should_stop)))));
+                loop {
+                    match receiver.recv_timeout(POLL) {
+                        Err(RecvTimeoutError::Timeout) => stop.store(should_stop() || poll(), Ordering::Relaxed),
+                        outcome => break outcome,
+                    }
+                }
+            })
+        });
+        return_pool(py, pool);
+        outcome.expect("a job that sends nothing has panicked, and the scope passes that on")
+    };
+    match signal.into_inner() {
+        Some(error) => Err(error),
+        None => outcome.map_err(to_python),
+    }
+}

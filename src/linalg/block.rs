@@ -1,0 +1,249 @@
+//! A few rows of a matrix, stored by column so that every kernel is vectorised along the rows.
+
+use std::ops::{BitAnd, BitOr, Deref, DerefMut, Not};
+
+use bytemuck::{Pod, Zeroable};
+
+/// Rows in a block of a large matrix. With ten columns a block fits the first-level cache.
+pub const BLOCK_ROWS: usize = 256;
+
+/// Columns are padded to a multiple of this: four of the widest vectors, so no kernel has a tail.
+pub const PADDING: usize = 32;
+
+const LINE: usize = 8;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([f64; LINE]);
+
+/// One number for each row of a full block, aligned for vector loads.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct Strip([f64; BLOCK_ROWS]);
+
+impl Default for Strip {
+    #[inline(always)]
+    fn default() -> Self {
+        Self([0.0; BLOCK_ROWS])
+    }
+}
+
+impl Deref for Strip {
+    type Target = [f64];
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.0
+    }
+}
+
+impl DerefMut for Strip {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.0
+    }
+}
+
+/// One bit for each row of a full block.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Mask([u64; BLOCK_ROWS / 64]);
+
+impl Mask {
+    /// Sets the bits of the vector that starts at row `at`.
+    #[inline(always)]
+    pub fn insert(&mut self, at: usize, bits: u64) {
+        self.0[at / 64] |= bits << (at % 64);
+    }
+
+    #[inline(always)]
+    pub fn contains(self, row: usize) -> bool {
+        self.0[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    /// Lists the rows whose bit is set.
+    #[inline(always)]
+    pub fn rows(self, buffer: &mut [u8; BLOCK_ROWS]) -> &[u8] {
+        let mut count = 0;
+        for (word, bits) in self.0.into_iter().enumerate() {
+            for bit in Bits(bits) {
+                buffer[count] = (64 * word + bit) as u8;
+                count += 1;
+            }
+        }
+        &buffer[..count]
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+    #[inline(always)]
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        !(!self & !other)
+    }
+}
+
+impl Not for Mask {
+    type Output = Self;
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+/// The positions of the set bits of a word, lowest first.
+pub struct Bits(pub u64);
+
+impl Iterator for Bits {
+    type Item = usize;
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let bit = (self.0 != 0).then_some(self.0.trailing_zeros() as usize);
+        self.0 &= self.0.wrapping_sub(1);
+        bit
+    }
+}
+
+/// `width` columns of a matrix, and `fields` further numbers a row that the kernels pass over.
+///
+/// Rows from `len` up to `padded` are zero.
+#[derive(Clone)]
+pub struct Block {
+    lines: Vec<Line>,
+    stride: usize,
+    len: usize,
+    width: usize,
+    fields: usize,
+}
+
+impl Block {
+    /// A block of `len` rows of zeros.
+    pub fn zeros(len: usize, width: usize, fields: usize) -> Self {
+        // The extra line keeps the columns from falling into the same cache sets.
+        let stride = len.next_multiple_of(PADDING) + LINE;
+        let lines = vec![Line::zeroed(); stride / LINE * (width + fields)];
+        Self { lines, stride, len, width, fields }
+    }
+
+    /// An empty block with room for [`BLOCK_ROWS`] rows.
+    pub fn empty(width: usize, fields: usize) -> Self {
+        Self { len: 0, ..Self::zeros(BLOCK_ROWS, width, fields) }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The length of the slices that columns and fields come as.
+    #[inline(always)]
+    pub fn padded(&self) -> usize {
+        self.len.next_multiple_of(PADDING)
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> &[f64] {
+        self.field(self.fields + column)
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, column: usize) -> &mut [f64] {
+        self.field_mut(self.fields + column)
+    }
+
+    #[inline(always)]
+    pub fn field(&self, field: usize) -> &[f64] {
+        &bytemuck::cast_slice(&self.lines)[field * self.stride..][..self.padded()]
+    }
+
+    #[inline(always)]
+    pub fn field_mut(&mut self, field: usize) -> &mut [f64] {
+        let padded = self.padded();
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[field * self.stride..][..padded]
+    }
+
+    /// The first `N` fields at once.
+    #[inline(always)]
+    pub fn fields_mut<const N: usize>(&mut self) -> [&mut [f64]; N] {
+        let padded = self.padded();
+        let mut rest: &mut [f64] = bytemuck::cast_slice_mut(&mut self.lines);
+        std::array::from_fn(|_| {
+            let (field, tail) = std::mem::take(&mut rest).split_at_mut(self.stride);
+            rest = tail;
+            &mut field[..padded]
+        })
+    }
+
+    /// The columns from `first` on as one slice, and the distance from one column to the next.
+    #[inline(always)]
+    pub fn columns(&self, first: usize) -> (&[f64], usize) {
+        (&bytemuck::cast_slice(&self.lines)[(self.fields + first) * self.stride..], self.stride)
+    }
+
+    #[inline(always)]
+    pub fn columns_mut(&mut self, first: usize) -> (&mut [f64], usize) {
+        let start = (self.fields + first) * self.stride;
+        (&mut bytemuck::cast_slice_mut(&mut self.lines)[start..], self.stride)
+    }
+
+    /// The entries of one row, without its fields.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
+        let (values, stride) = self.columns(0);
+        (0..self.width).map(move |column| values[column * stride + row])
+    }
+
+    /// Changes the shape within the room that the block was made with, before it is overwritten.
+    pub fn reshape(&mut self, len: usize, width: usize) {
+        (self.len, self.width) = (len, width);
+        if len < self.padded() {
+            for field in 0..self.fields + width {
+                self.field_mut(field)[len..].fill(0.0);
+            }
+        }
+    }
+
+    /// Drops every column but the `kept` ones, which are in increasing order.
+    pub fn retain_columns(&mut self, kept: &[usize]) {
+        let (values, stride) = self.columns_mut(0);
+        for (to, &from) in kept.iter().enumerate().filter(|&(to, &from)| to != from) {
+            values.copy_within(from * stride..(from + 1) * stride, to * stride);
+        }
+        self.width = kept.len();
+    }
+
+    /// Appends some rows of a block with the same columns and fields. The room left must be zero.
+    pub fn extend(&mut self, source: &Block, rows: &[u8]) {
+        let start = self.len;
+        self.len += rows.len();
+        let to: &mut [f64] = bytemuck::cast_slice_mut(&mut self.lines);
+        let from: &[f64] = bytemuck::cast_slice(&source.lines);
+        let pairs = to.chunks_exact_mut(self.stride).zip(from.chunks_exact(source.stride));
+        for (to, from) in pairs.take(self.fields + self.width) {
+            let from: &[f64; BLOCK_ROWS] = from.first_chunk().expect("a source has full room");
+            for (to, &row) in to[start..self.len].iter_mut().zip(rows) {
+                *to = from[usize::from(row)];
+            }
+        }
+    }
+}

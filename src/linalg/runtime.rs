@@ -1,0 +1,96 @@
+//! Parallel work that gives the same bits on any number of threads, and can be stopped.
+
+/// The caller asked for the work to stop.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+/// Multiply-adds that a task should hold at least, to be worth handing to another thread.
+const TASK_COST: usize = 150_000;
+/// A job is cut into about this many tasks, unless they would be too small or too long.
+const TASKS: usize = 32;
+/// Items in a task at most, so that a huge job can occupy any number of cores.
+const TASK_ITEMS: usize = 256;
+
+/// How work is run: on the current rayon pool or on the calling thread, and until when.
+#[derive(Clone, Copy)]
+pub struct Runtime<'a> {
+    parallel: bool,
+    should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl<'a> Runtime<'a> {
+    /// On the calling thread, to the end.
+    pub const SERIAL: Runtime<'static> = Runtime { parallel: false, should_stop: &|| false };
+    /// On the current rayon pool, to the end.
+    pub const PARALLEL: Runtime<'static> = Runtime { parallel: true, should_stop: &|| false };
+
+    /// `should_stop` is asked often and from any of the threads, so it must be quick.
+    pub fn new(parallel: bool, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { parallel, should_stop }
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<(), Interrupted> {
+        if (self.should_stop)() { Err(Interrupted) } else { Ok(()) }
+    }
+
+    /// Folds runs of `items` into summaries, and merges those pairwise in order.
+    ///
+    /// `cost` is the multiply-adds of one item. The runs depend on it and on the number of items,
+    /// never on the threads. Of several errors, that of the earliest item is returned.
+    pub fn fold<T: Send, R: Send, E: Send + From<Interrupted>>(
+        &self,
+        items: &mut [T],
+        cost: usize,
+        start: impl Fn() -> R + Sync,
+        visit: impl Fn(&mut R, usize, &mut T) -> Result<(), E> + Sync,
+        merge: impl Fn(&mut R, R) + Sync,
+    ) -> Result<R, E> {
+        let grain = (items.len() / TASKS).min(TASK_ITEMS).max(TASK_COST / cost.max(1)).max(1);
+        let task = |first: usize, items: &mut [T]| {
+            let mut summary = start();
+            for (offset, item) in items.iter_mut().enumerate() {
+                self.check()?;
+                visit(&mut summary, first + offset, item)?;
+            }
+            Ok(summary)
+        };
+        self.split(0, items, grain, &task, &merge)
+    }
+
+    /// Visits every item; see [`Runtime::fold`].
+    pub fn for_each<T: Send>(
+        &self,
+        items: &mut [T],
+        cost: usize,
+        visit: impl Fn(usize, &mut T) + Sync,
+    ) -> Result<(), Interrupted> {
+        let visit = |(): &mut (), index, item: &mut T| {
+            visit(index, item);
+            Ok(())
+        };
+        self.fold(items, cost, || (), visit, |(), ()| ())
+    }
+
+    fn split<T: Send, R: Send, E: Send>(
+        &self,
+        first: usize,
+        items: &mut [T],
+        grain: usize,
+        task: &(dyn Fn(usize, &mut [T]) -> Result<R, E> + Sync),
+        merge: &(dyn Fn(&mut R, R) + Sync),
+    ) -> Result<R, E> {
+        if items.len() < 2 * grain {
+            return task(first, items);
+        }
+        let middle = items.len() / 2;
+        let (left, right) = items.split_at_mut(middle);
+        let mut left = || self.split(first, left, grain, task, merge);
+        let mut right = || self.split(first + middle, right, grain, task, merge);
+        let (left, right) = if self.parallel { rayon::join(left, right) } else { (left(), right()) };
+        let mut summary = left?;
+        merge(&mut summary, right?);
+        Ok(summary)
+    }
+}

@@ -1,0 +1,180 @@
+//! Vectors of the widest kind that the processor has, with ordinary operators.
+//!
+//! A kernel is generic over [`Simd`] and is given a plain entry point by [`with_simd`]. Whatever it
+//! calls must be inlined into it, or that part is compiled without the vector instructions.
+
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
+use std::sync::LazyLock;
+
+pub use pulp::{Arch, Simd, with_simd};
+
+static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("TAUFIT_SIMD").as_deref() {
+    Ok("none") => Arch::Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+    _ => Arch::new(),
+});
+
+/// The instruction set in use: the best one, unless `TAUFIT_SIMD` is `avx2` or `none`.
+#[inline]
+pub fn arch() -> Arch {
+    *ARCH
+}
+
+/// One vector of `S::F64_LANES` numbers.
+#[derive(Clone, Copy)]
+pub struct Lanes<S: Simd>(S, S::f64s);
+
+/// The outcome of a comparison, lane by lane.
+#[derive(Clone, Copy)]
+pub struct Flags<S: Simd>(S, S::m64s);
+
+/// Loads and stores that any instruction set can do.
+pub trait SimdExt: Simd {
+    /// The same number in every lane.
+    #[inline(always)]
+    fn splat(self, value: f64) -> Lanes<Self> {
+        Lanes(self, self.splat_f64s(value))
+    }
+
+    /// The vector that starts at `values[at]`.
+    #[inline(always)]
+    fn load(self, values: &[f64], at: usize) -> Lanes<Self> {
+        let bytes = bytemuck::cast_slice(&values[at..at + Self::F64_LANES]);
+        Lanes(self, bytemuck::pod_read_unaligned(bytes))
+    }
+
+    /// The first `count` whole vectors of `values`. Indexing them below `count` needs no check.
+    #[inline(always)]
+    fn vectors(self, values: &[f64], count: usize) -> &[Self::f64s] {
+        &Self::as_simd_f64s(values).0[..count]
+    }
+
+    /// Gives one of [`SimdExt::vectors`] its operators.
+    #[inline(always)]
+    fn wrap(self, vector: Self::f64s) -> Lanes<Self> {
+        Lanes(self, vector)
+    }
+
+    /// Where each vector starts in a slice of `len` numbers.
+    #[inline(always)]
+    fn steps(self, len: usize) -> std::iter::StepBy<std::ops::Range<usize>> {
+        (0..len).step_by(Self::F64_LANES)
+    }
+}
+
+impl<S: Simd> SimdExt for S {}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $call:ident),*) => {$(
+        impl<S: Simd> $trait for Lanes<S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$call(self.1, other.1))
+            }
+        }
+    )*};
+}
+operators!(Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s);
+
+impl<S: Simd> AddAssign for Lanes<S> {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl<S: Simd> Neg for Lanes<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self(self.0, self.0.neg_f64s(self.1))
+    }
+}
+
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    pub fn store(self, values: &mut [f64], at: usize) {
+        values[at..at + S::F64_LANES].copy_from_slice(bytemuck::cast_slice(&[self.1]));
+    }
+
+    /// `self * factor + term`, fused where the processor can.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f64s(self.1, factor.1, term.1))
+    }
+
+    /// `self * factor + term` with one rounding, on any processor.
+    #[inline(always)]
+    pub fn fused(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.mul_add_f64s(self.1, factor.1, term.1))
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self(self.0, self.0.abs_f64s(self.1))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        Self(self.0, self.0.sqrt_f64s(self.1))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0, self.0.min_f64s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max_f64s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn above(self, other: Self) -> Flags<S> {
+        Flags(self.0, self.0.greater_than_f64s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        self.0.reduce_sum_f64s(self.1)
+    }
+
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.0.reduce_max_f64s(self.1)
+    }
+
+    #[inline(always)]
+    pub fn smallest(self) -> f64 {
+        self.0.reduce_min_f64s(self.1)
+    }
+}
+
+impl<S: Simd> Flags<S> {
+    #[inline(always)]
+    pub fn select(self, yes: Lanes<S>, no: Lanes<S>) -> Lanes<S> {
+        Lanes(self.0, self.0.select_f64s(self.1, yes.1, no.1))
+    }
+
+    #[inline(always)]
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0, self.0.and_m64s(self.1, other.1))
+    }
+
+    /// One bit a lane, the first lane lowest.
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        match bytemuck::bytes_of(&self.1) {
+            [packed] => u64::from(*packed),
+            wide => {
+                let mut bits = 0;
+                for lane in 0..S::F64_LANES {
+                    bits |= u64::from(wide[8 * lane + 7] >> 7) << lane;
+                }
+                bits
+            }
+        }
+    }
+}

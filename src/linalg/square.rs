@@ -1,0 +1,123 @@
+//! Small square matrices and vectors: a side is the number of coefficients, never of rows.
+
+use faer::{MatMut, MatRef, Side, linalg::solvers::DenseSolveCore};
+
+use crate::Triangle;
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    // Four sums, because a single one could not be vectorised.
+    let len = a.len().min(b.len());
+    let ((a, a_tail), (b, b_tail)) = (a[..len].as_chunks::<4>(), b[..len].as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..4 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum();
+    (sums[0] + sums[1]) + (sums[2] + sums[3]) + tail
+}
+
+pub fn norm(a: &[f64]) -> f64 {
+    dot(a, a).sqrt()
+}
+
+/// `sum += factor * term`.
+#[inline]
+pub fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
+    for (sum, term) in sum.iter_mut().zip(term) {
+        *sum += factor * term;
+    }
+}
+
+/// A square matrix stored by column. A symmetric one keeps only its upper triangle.
+#[derive(Clone)]
+pub struct Square {
+    side: usize,
+    values: Vec<f64>,
+}
+
+impl Square {
+    pub fn zeros(side: usize) -> Self {
+        Self { side, values: vec![0.0; side * side] }
+    }
+
+    pub fn identity(side: usize) -> Self {
+        let mut matrix = Self::zeros(side);
+        matrix.add_to_diagonal(1.0);
+        matrix
+    }
+
+    pub(crate) fn from_view(view: MatRef<'_, f64>) -> Self {
+        let mut matrix = Self::zeros(view.ncols());
+        matrix.view_mut().copy_from(view);
+        matrix
+    }
+
+    #[inline(always)]
+    pub fn side(&self) -> usize {
+        self.side
+    }
+
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> &[f64] {
+        &self.values[column * self.side..][..self.side]
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, column: usize) -> &mut [f64] {
+        &mut self.values[column * self.side..][..self.side]
+    }
+
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.values, self.side, self.side)
+    }
+
+    pub(crate) fn view_mut(&mut self) -> MatMut<'_, f64> {
+        MatMut::from_column_major_slice_mut(&mut self.values, self.side, self.side)
+    }
+
+    pub fn add_scaled(&mut self, factor: f64, term: &Square) {
+        add_scaled(&mut self.values, factor, &term.values);
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        self.values.iter_mut().for_each(|value| *value *= factor);
+    }
+
+    pub fn add_to_diagonal(&mut self, amount: f64) {
+        self.values.iter_mut().step_by(self.side + 1).for_each(|value| *value += amount);
+    }
+
+    pub fn trace(&self) -> f64 {
+        self.values.iter().step_by(self.side + 1).sum()
+    }
+
+    pub fn inverse(&self) -> Square {
+        Self::from_view(self.view().partial_piv_lu().inverse().as_ref())
+    }
+
+    /// `R` with `R'R` equal to this symmetric matrix, plus the least ridge that makes it definite.
+    ///
+    /// `None` if the matrix is zero or not finite.
+    pub fn cholesky(&self) -> Option<Triangle> {
+        let factor = |matrix: &Square| {
+            let factors = matrix.view().llt(Side::Upper).ok()?;
+            Some(Triangle::new(Self::from_view(factors.L().transpose())))
+        };
+        factor(self).or_else(|| {
+            [1e-15, 1e-13, 1e-10].into_iter().find_map(|ridge| {
+                let mut matrix = self.clone();
+                matrix.add_to_diagonal(ridge * self.trace());
+                factor(&matrix)
+            })
+        })
+    }
+
+    /// `R` with `R'R` equal to the square of this symmetric matrix, without forming the square.
+    pub fn root_of_square(&self) -> Triangle {
+        let entry = |i: usize, j: usize| self.column(i.max(j))[i.min(j)];
+        let factors = faer::Mat::from_fn(self.side, self.side, entry).qr();
+        Triangle::new(Self::from_view(factors.thin_R()))
+    }
+}

@@ -1,0 +1,183 @@
+//! The caller's arrays, read in place whatever their type and layout.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, s};
+
+use crate::Block;
+use crate::transpose::{prefetch, transpose};
+
+/// A type of number that is read without a copy.
+pub trait Number: Copy {
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! numbers {
+    ($($variant:ident $type:ty => $convert:expr),*) => {
+        $(
+            impl Number for $type {
+                #[inline(always)]
+                fn to_f64(self) -> f64 {
+                    $convert(self)
+                }
+            }
+
+            impl<'a, D: Dimension> From<ArrayView<'a, $type, D>> for Values<'a, D> {
+                fn from(view: ArrayView<'a, $type, D>) -> Self {
+                    Self::$variant(view)
+                }
+            }
+        )*
+
+        /// A view of an array of any [`Number`].
+        #[derive(Clone)]
+        pub enum Values<'a, D: Dimension = Ix1> {
+            $($variant(ArrayView<'a, $type, D>)),*
+        }
+    };
+}
+numbers!(F64 f64 => |x| x, F32 f32 => f64::from, I64 i64 => |x| x as f64, Bool bool => f64::from);
+
+macro_rules! with_view {
+    ($values:expr, $view:ident => $body:expr) => {
+        match $values {
+            Values::F64($view) => $body,
+            Values::F32($view) => $body,
+            Values::I64($view) => $body,
+            Values::Bool($view) => $body,
+        }
+    };
+}
+
+impl<D: Dimension> Values<'_, D> {
+    pub fn shape(&self) -> &[usize] {
+        with_view!(self, view => view.shape())
+    }
+}
+
+impl Values<'_> {
+    /// Copies a run of entries to the start of `out`.
+    pub fn read(&self, rows: Range<usize>, out: &mut [f64]) {
+        with_view!(self, view => read_column(view, rows, out));
+    }
+
+    /// Copies the listed entries to the start of `out`.
+    pub fn gather(&self, rows: &[usize], out: &mut [f64]) {
+        with_view!(self, view => gather_column(view, rows, out));
+    }
+}
+
+fn read_column<T: Number>(column: &ArrayView1<'_, T>, rows: Range<usize>, out: &mut [f64]) {
+    if let Some(values) = column.as_slice() {
+        let (current, next) = values[rows.start..].split_at(rows.len());
+        prefetch(&next[..next.len().min(rows.len())]);
+        for (out, value) in out.iter_mut().zip(current) {
+            *out = value.to_f64();
+        }
+    } else {
+        for (out, value) in out.iter_mut().zip(column.slice(s![rows])) {
+            *out = value.to_f64();
+        }
+    }
+}
+
+fn gather_column<T: Number>(column: &ArrayView1<'_, T>, rows: &[usize], out: &mut [f64]) {
+    for (out, &row) in out.iter_mut().zip(rows) {
+        *out = column[row].to_f64();
+    }
+}
+
+/// A matrix that is one array, or a list of columns as in a data frame.
+#[derive(Clone)]
+pub enum Table<'a> {
+    Matrix(Values<'a, Ix2>),
+    Columns(Vec<Values<'a>>),
+}
+
+impl<'a, T> From<ArrayView2<'a, T>> for Table<'a>
+where
+    Values<'a, Ix2>: From<ArrayView2<'a, T>>,
+{
+    fn from(view: ArrayView2<'a, T>) -> Self {
+        Self::Matrix(view.into())
+    }
+}
+
+impl Table<'_> {
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Matrix(matrix) => matrix.shape()[1],
+            Self::Columns(columns) => columns.len(),
+        }
+    }
+
+    /// Whether every column has this many rows.
+    pub fn has_rows(&self, rows: usize) -> bool {
+        match self {
+            Self::Matrix(matrix) => matrix.shape()[0] == rows,
+            Self::Columns(columns) => columns.iter().all(|column| column.shape()[0] == rows),
+        }
+    }
+
+    /// Copies a run of rows into the columns of `block` from `first` on.
+    pub fn read(&self, rows: Range<usize>, block: &mut Block, first: usize) {
+        match self {
+            Self::Matrix(matrix) => with_view!(matrix, view => read_matrix(view, rows, block, first)),
+            Self::Columns(columns) => {
+                for (j, column) in columns.iter().enumerate() {
+                    column.read(rows.clone(), block.column_mut(first + j));
+                }
+            }
+        }
+    }
+
+    /// Copies the listed rows into the columns of `block` from `first` on.
+    pub fn gather(&self, rows: &[usize], block: &mut Block, first: usize) {
+        match self {
+            Self::Matrix(matrix) => with_view!(matrix, view => gather_matrix(view, rows, block, first)),
+            Self::Columns(columns) => {
+                for (j, column) in columns.iter().enumerate() {
+                    column.gather(rows, block.column_mut(first + j));
+                }
+            }
+        }
+    }
+}
+
+/// Whether the entries of a row lie next to each other, in rows worth treating as a unit.
+fn is_row_major<T>(matrix: &ArrayView2<'_, T>) -> bool {
+    matrix.ncols() >= 4 && matrix.strides()[1] == 1
+}
+
+fn row<'a, T>(matrix: &ArrayView2<'a, T>, row: usize) -> &'a [T] {
+    (*matrix).index_axis_move(Axis(0), row).to_slice().expect("the matrix is row-major")
+}
+
+fn read_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: Range<usize>, block: &mut Block, first: usize) {
+    let (start, width) = (rows.start, matrix.ncols());
+    if !is_row_major(matrix) {
+        for (j, column) in matrix.columns().into_iter().enumerate() {
+            read_column(&column, rows.clone(), block.column_mut(first + j));
+        }
+    } else if let Some(values) = matrix.as_slice() {
+        let row = |i: usize| values.get((start + i) * width..(start + i + 1) * width);
+        transpose(row, rows.len(), rows.len(), width, block.columns_mut(first));
+    } else {
+        let row = |i: usize| (start + i < matrix.nrows()).then(|| row(matrix, start + i));
+        transpose(row, rows.len(), rows.len(), width, block.columns_mut(first));
+    }
+}
+
+/// Scattered rows are fetched this many ahead, which is about what memory can have in flight.
+const GATHER_AHEAD: usize = 16;
+
+fn gather_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: &[usize], block: &mut Block, first: usize) {
+    if is_row_major(matrix) {
+        let row = |i: usize| rows.get(i).map(|&index| row(matrix, index));
+        transpose(row, rows.len(), GATHER_AHEAD, matrix.ncols(), block.columns_mut(first));
+    } else {
+        for (j, column) in matrix.columns().into_iter().enumerate() {
+            gather_column(&column, rows, block.column_mut(first + j));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Upper triangular matrices: changes of coordinates, and factors of symmetric matrices.
+
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+
+use crate::Square;
+use crate::square::{add_scaled, dot};
+
+/// An upper triangular matrix `T`.
+#[derive(Clone)]
+pub struct Triangle(Square);
+
+impl Triangle {
+    /// Takes a matrix that is zero below its diagonal.
+    pub fn new(matrix: Square) -> Self {
+        Self(matrix)
+    }
+
+    #[inline(always)]
+    pub fn side(&self) -> usize {
+        self.0.side()
+    }
+
+    /// A whole column, with its zeros below the diagonal.
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> &[f64] {
+        self.0.column(column)
+    }
+
+    /// `T v`.
+    pub fn times(&self, vector: &[f64]) -> Vec<f64> {
+        let mut product = vec![0.0; self.side()];
+        for (j, &factor) in vector[..self.side()].iter().enumerate() {
+            add_scaled(&mut product, factor, &self.column(j)[..=j]);
+        }
+        product
+    }
+
+    /// `T' v`.
+    pub fn transposed_times(&self, vector: &[f64]) -> Vec<f64> {
+        (0..self.side()).map(|j| dot(&self.column(j)[..=j], vector)).collect()
+    }
+
+    /// Replaces `v` by `T^-1 v`.
+    pub fn solve(&self, vector: &mut [f64]) {
+        for j in (0..self.side()).rev() {
+            let (column, (above, rest)) = (self.column(j), vector.split_at_mut(j));
+            rest[0] /= column[j];
+            add_scaled(above, -rest[0], column);
+        }
+    }
+
+    /// Replaces `v` by `(T'T)^-1 v`.
+    pub fn solve_normal(&self, vector: &mut [f64]) {
+        for j in 0..self.side() {
+            let column = self.column(j);
+            vector[j] = (vector[j] - dot(&column[..j], vector)) / column[j];
+        }
+        self.solve(vector);
+    }
+
+    /// `T R^-1`.
+    pub fn divided_by(&self, divisor: &Triangle) -> Triangle {
+        let mut quotient = self.0.clone();
+        let lower = divisor.0.view().transpose();
+        solve_lower_triangular_in_place(lower, quotient.view_mut().transpose_mut(), faer::Par::Seq);
+        Self(quotient)
+    }
+
+    /// `T R`.
+    pub fn followed_by(&self, factor: &Triangle) -> Triangle {
+        Self(Square::from_view((self.0.view() * factor.0.view()).as_ref()))
+    }
+
+    /// The rows and columns that are `kept`, in increasing order.
+    pub fn restricted(&self, kept: &[usize]) -> Triangle {
+        let mut matrix = Square::zeros(kept.len());
+        for (j, &column) in kept.iter().enumerate() {
+            for (entry, &row) in matrix.column_mut(j).iter_mut().zip(kept) {
+                *entry = self.column(column)[row];
+            }
+        }
+        Self(matrix)
+    }
+}

@@ -1,0 +1,46 @@
+//! From the interior point to an exact vertex: the simplex, on the rows still in doubt.
+
+use taufit_linalg::Triangle;
+
+use crate::interior_point::{Course, locate};
+use crate::preprocess::repair::repair;
+use crate::preprocess::screen::{Screen, radius};
+use crate::problem::{Context, Linear, Vertex};
+use crate::rows::{Rows, Scan};
+use crate::{Result, knob, simplex};
+
+/// A working set that proves too small grows by this factor.
+const GROWTH: usize = 4;
+/// Rounds of promoting wrongly signed rows before it does.
+const REPAIRS: usize = 4;
+
+/// Solves the problem on `rows` exactly. `None` if it has no lowest optimum.
+///
+/// `crossing` is as in [`Course`]. The rows' reach is overwritten.
+pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, start: &[f64], crossing: f64) -> Result<Option<Vertex>> {
+    let width = context.width();
+    let mut size = (knob("WORKP", 3.0) * width as f64 + knob("WORK", 48.0)) as usize;
+    if rows.len() <= 2 * size {
+        return simplex::solve(context, rows, linear, start);
+    }
+    let undecided = knob("UNDP", 1.0) * width as f64 + knob("UND", 12.0);
+    let Some(located) = locate(context, rows, linear, &Course { start, crossing, undecided })? else {
+        return Ok(None);
+    };
+    let centre = &located.coef;
+
+    // A row's reach is how far its fitted value can move before the barrier objects.
+    let transform = &context.whitening.transform;
+    let metric: Triangle = located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
+    rows.set_reach(&metric, f64::MIN_POSITIVE, context.runtime)?;
+    while 2 * size < rows.len() {
+        let radius = radius(rows, centre, context.dither, size as f64 / rows.len() as f64);
+        let mut split = rows.scan(&Screen::within(radius, centre, context.dither), context.runtime)?;
+        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| simplex::solve(context, near, linear, centre);
+        if let Some(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
+            return Ok(Some(vertex));
+        }
+        size *= GROWTH;
+    }
+    simplex::solve(context, rows, linear, centre)
+}

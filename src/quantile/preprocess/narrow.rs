@@ -1,0 +1,107 @@
+//! Solving a band through ever narrower bands, each centred by Newton steps.
+//!
+//! The gradient at a centre is exact, since the glob is. Its length in whitened coordinates is the
+//! weight of the rows that the fit has yet to cross, so it tells how narrow the next band may be.
+//! Where the steps make no headway, or the narrower band fails, the interior point takes over.
+
+use taufit_linalg::Square;
+use taufit_linalg::square::{add_scaled, norm};
+
+use super::metric::hessian;
+use super::repair::repair;
+use super::screen::{Screen, Split, radius};
+use crate::problem::{Context, Linear, Vertex};
+use crate::rows::{Rows, Scan};
+use crate::{Result, crossover, knob};
+
+/// Rows looked at to set a radius.
+const PROBE: usize = 512;
+const MAX_STEPS: usize = 5;
+/// Rounds of promotion before a band is given up.
+const REPAIRS: usize = 2;
+
+/// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
+#[derive(Clone)]
+pub(super) struct Guess {
+    pub centre: Vec<f64>,
+    /// `Z'd + c`, which points downhill.
+    gradient: Vec<f64>,
+    hessian: Square,
+}
+
+impl Guess {
+    /// The guess at the centre of `split`.
+    pub fn new(context: &Context<'_>, centre: Vec<f64>, hessian: Square, split: &Split, linear: &Linear) -> Result<Self> {
+        let everything = Screen::within(0.0, &centre, context.dither);
+        let mut total = split.near.scan(&everything, context.runtime)?.glob;
+        total.add(&split.glob);
+        total.add(linear);
+        Ok(Self { gradient: context.whitening.transform.transposed_times(&total.sum), centre, hessian })
+    }
+
+    /// The weight that a band around this guess should hold.
+    fn weight_needed(&self) -> f64 {
+        knob("SAFETY", 7.0) * norm(&self.gradient)
+    }
+
+    fn newton_step(&self, context: &Context<'_>) -> Option<Vec<f64>> {
+        let mut step = self.gradient.clone();
+        self.hessian.cholesky()?.solve_normal(&mut step);
+        let mut centre = context.whitening.transform.times(&step);
+        add_scaled(&mut centre, 1.0, &self.centre);
+        Some(centre)
+    }
+}
+
+/// Solves the problem on the band `rows` exactly. `None` if it has no lowest optimum.
+pub(super) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, guess: &Guess) -> Result<Option<Vertex>> {
+    let least = knob("LEASTP", 20.0) * context.width() as f64 + knob("LEAST", 100.0);
+    let mut guess = guess.clone();
+    if rows.len() as f64 > knob("STOP", 2.5) * least {
+        let share = (least / rows.len() as f64).max(knob("SHRINK", 0.125));
+        if let Some(mut split) = recentre(context, rows, linear, &mut guess, share)? {
+            let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| solve(context, near, linear, &guess);
+            if let Some(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
+                return Ok(Some(vertex));
+            }
+        }
+    }
+    crossover::solve(context, rows, linear, &guess.centre, knob("BANDMU", 0.25))
+}
+
+/// Improves `guess` until `share` of the rows make a safe band around it, and cuts that band. If
+/// the steps stall first, it cuts the band that is safe, unless that would save little.
+fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Guess, share: f64) -> Result<Option<Split>> {
+    let (probe, dither) = (rows.pick(rows.spread(PROBE)), context.dither);
+    let weight = rows.weight();
+    for _ in 0..MAX_STEPS {
+        let Some(centre) = guess.newton_step(context) else { break };
+        let radius = radius(&probe, &centre, dither, share);
+        let split = rows.scan(&Screen::within(radius, &centre, dither), context.runtime)?;
+        // The old Hessian counts for ten rows a column, which steadies what the band barely holds.
+        let trust = split.near.len() as f64 / (split.near.len() + 10 * rows.width) as f64;
+        let mut blended = hessian(context, &split.near, radius)?;
+        blended.scale(trust);
+        blended.add_scaled(1.0 - trust, &guess.hessian);
+        let next = Guess::new(context, centre, blended, &split, linear)?;
+        let progress = next.weight_needed() / guess.weight_needed();
+        crate::trace!("newton {} rows: near {} need {:.0} from {:.0}", rows.len(), split.near.len(), next.weight_needed() / weight * rows.len() as f64, guess.weight_needed() / weight * rows.len() as f64);
+        if next.weight_needed() <= split.near.weight() && 2 * split.near.len() < rows.len() {
+            *guess = next;
+            return Ok(Some(split));
+        }
+        if progress < 1.0 {
+            *guess = next;
+        }
+        if !(progress < 0.7) {
+            break;
+        }
+    }
+    let share = share.max(guess.weight_needed() / weight);
+    if !(share < 0.4) {
+        return Ok(None);
+    }
+    let radius = radius(&probe, &guess.centre, dither, share);
+    let split = rows.scan(&Screen::within(radius, &guess.centre, dither), context.runtime)?;
+    Ok((2 * split.near.len() < rows.len()).then_some(split))
+}

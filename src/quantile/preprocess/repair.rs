@@ -1,0 +1,71 @@
+//! Turning the optimum of a band into the optimum of all the rows that it was cut from.
+
+use taufit_linalg::square::{add_scaled, dot, norm};
+
+use super::metric::Metric;
+use super::screen::Split;
+use super::verify::Verify;
+use crate::Result;
+use crate::problem::{Context, Linear, Vertex};
+use crate::residuals::ZERO;
+use crate::rows::{Rows, Scan};
+
+/// The share of the clearance that is relied on. The rest covers rounding.
+const TRUSTED: f64 = 0.99;
+
+/// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
+/// are none. `None` if the band is no good: it is unbounded, more rows are wrong than it holds, or
+/// `repairs` promotions were not enough.
+///
+/// `origin` is the centre and the metric of the screen, if `rows` hold no reach of their own.
+pub(crate) fn repair(
+    context: &mut Context<'_>,
+    rows: &impl Scan,
+    linear: &Linear,
+    split: &mut Split,
+    origin: Option<(&[f64], &Metric)>,
+    repairs: usize,
+    mut solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Option<Vertex>>,
+) -> Result<Option<Vertex>> {
+    for round in 0..=repairs {
+        let mut total = linear.clone();
+        total.add(&split.glob);
+        let Some(mut vertex) = solve(context, &mut split.near, &total)? else { break };
+
+        if let Some((centre, metric)) = origin.filter(|_| round == 0) {
+            // By Cauchy-Schwarz, no fitted value moved by more than its reach times this distance.
+            let mut change = vertex.coef.clone();
+            add_scaled(&mut change, -1.0, centre);
+            let glob_loss = split.loss - dot(&split.glob.sum, &change);
+            metric.transform.solve(&mut change);
+            crate::trace!("distance {:.3} of clearance", norm(&change) / split.clearance);
+            if norm(&change) < TRUSTED * split.clearance {
+                vertex.loss += glob_loss;
+                return Ok(Some(vertex));
+            }
+        }
+
+        let limit = split.near.len();
+        let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit };
+        let mut verdict = rows.scan(&verify, context.runtime)?;
+        crate::trace!("verify {} blocks: {} wrong, band {}", split.sides.len(), verdict.wrong_count, limit);
+        if verdict.wrong_count == 0 {
+            vertex.loss = verdict.loss;
+            verdict.exceptions.append(&mut vertex.exceptions);
+            return Ok(Some(Vertex { exceptions: verdict.exceptions, ..vertex }));
+        }
+        if verdict.wrong_count > limit {
+            break;
+        }
+        for (index, wrong) in verdict.places {
+            let sides = &mut split.sides[index];
+            (sides.above, sides.below) = (sides.above & !wrong, sides.below & !wrong);
+        }
+        if let Some((_, metric)) = origin {
+            verdict.wrong.set_reach(&metric.transform, metric.floor, context.runtime)?;
+        }
+        add_scaled(&mut split.glob.sum, -1.0, &verdict.wrong_sum);
+        split.near.append(verdict.wrong);
+    }
+    Ok(None)
+}

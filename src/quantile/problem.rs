@@ -1,0 +1,101 @@
+//! The one problem that every solver works on.
+//!
+//! ```text
+//! minimise   sum_i max(low_i r_i, high_i r_i) - c'b,    r_i = y_i - x_i'b
+//! dual:      maximise y'd   subject to   X'd + c = 0,   low_i <= d_i <= high_i
+//! ```
+//!
+//! Quantile regression has `low = w (tau - 1)`, `high = w tau` and `c = 0`. Fixing the dual of a
+//! row at one end of its interval moves the row into `c` (a *glob*). That can only lower the
+//! objective, so an optimum that leaves every globbed row on its side is optimal for all the rows.
+
+use taufit_linalg::square::add_scaled;
+use taufit_linalg::{Runtime, Triangle};
+
+/// The numbers that a block holds for each row, beside `x`.
+pub mod field {
+    pub const RESPONSE: usize = 0;
+    /// The top of the dual interval. Until a level is chosen it holds the weight.
+    pub const HIGH: usize = 1;
+    pub const LOW: usize = 2;
+    /// The row's number in the caller's data.
+    pub const ID: usize = 3;
+    /// How far the row's fitted value may be off, relative to that of other rows.
+    pub const REACH: usize = 4;
+    pub const COUNT: usize = 5;
+}
+
+/// The linear term `c`.
+#[derive(Clone)]
+pub(crate) struct Linear {
+    pub sum: Vec<f64>,
+    /// The total of `|d|` over the rows summed, which the rounding error of `sum` is relative to.
+    pub mass: f64,
+}
+
+impl Linear {
+    pub fn zero(width: usize) -> Self {
+        Self { sum: vec![0.0; width], mass: 0.0 }
+    }
+
+    pub fn add(&mut self, other: &Linear) {
+        add_scaled(&mut self.sum, 1.0, &other.sum);
+        self.mass += other.mass;
+    }
+}
+
+/// An optimal vertex of some rows, with its dual.
+pub(crate) struct Vertex {
+    pub coef: Vec<f64>,
+    /// The loss of those rows, without the linear term.
+    pub loss: f64,
+    /// The rows interpolated, with their duals.
+    pub basis: Vec<(usize, f64)>,
+    /// Any other row's dual is `high` if its computed residual is positive and `low` if not, except
+    /// for these rows. Their residuals are zero to within rounding.
+    pub exceptions: Vec<usize>,
+    pub unique: bool,
+}
+
+/// The work that one level took.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Effort {
+    /// Simplex pivots.
+    pub pivots: usize,
+    /// Interior point iterations.
+    pub iterations: usize,
+    /// Reads of all the caller's rows.
+    pub passes: usize,
+    /// Rows in the last subsample of preprocessing.
+    pub sample: usize,
+    /// Rows in the last band of preprocessing.
+    pub band: usize,
+}
+
+/// Coordinates `z = T'x` in which the columns are about uncorrelated, with mean square 1.
+#[derive(Clone)]
+pub(crate) struct Whitening {
+    pub transform: Triangle,
+    /// The root mean square of each column of `x`.
+    pub sizes: Vec<f64>,
+    /// How many times the transform can magnify a relative rounding error.
+    pub condition: f64,
+}
+
+/// What the solvers share while they work on one level.
+pub(crate) struct Context<'a> {
+    pub runtime: Runtime<'a>,
+    pub whitening: &'a Whitening,
+    /// The size of the noise that breaks ties in `y` while a solution is located. It picks bands
+    /// and globs; the simplex and every check of optimality see the true `y`.
+    pub dither: f64,
+    /// Of several optima, the one that is lowest along this vector is returned.
+    pub preference: Vec<f64>,
+    pub effort: Effort,
+}
+
+impl Context<'_> {
+    pub fn width(&self) -> usize {
+        self.whitening.sizes.len()
+    }
+}

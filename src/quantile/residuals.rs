@@ -1,0 +1,91 @@
+//! Residuals of a block: dithered ones that locate a solution, and true ones that judge it.
+
+use taufit_linalg::hash::uniform;
+use taufit_linalg::kernels::{absolute_product, product};
+use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
+use taufit_linalg::{Block, Mask, Strip};
+
+use crate::problem::field::{HIGH, ID, LOW, RESPONSE};
+
+/// A residual counts as zero within this share of `|y| + |x|'|b|`. The simplex is stricter on its
+/// own rows, which leaves room for the tied rows that it never sees.
+pub(crate) const ZERO: f64 = 32.0 * f64::EPSILON;
+
+/// Any residual below this is zero. The frame keeps real ones far above it, and the simplex uses
+/// the range below it for infinitesimals.
+pub(crate) const NEGLIGIBLE: f64 = 1e-150;
+
+/// The rows of positive weight.
+#[with_simd(weighty = arch())]
+#[inline(always)]
+pub(crate) fn weighty_with<S: Simd>(simd: S, block: &Block) -> Mask {
+    let mut mask = Mask::default();
+    for at in simd.steps(block.padded()) {
+        mask.insert(at, simd.load(block.field(HIGH), at).above(simd.load(block.field(LOW), at)).bits());
+    }
+    mask
+}
+
+#[inline(always)]
+fn noise(id: f64) -> f64 {
+    2.0 * uniform(id.to_bits()) - 1.0
+}
+
+/// `y - X coef` into `plain`, and [`dithered`] into `noisy`. To be inlined into a kernel.
+#[inline(always)]
+pub(crate) fn plain_and_dithered(block: &Block, coef: &[f64], dither: f64, plain: &mut [f64], noisy: &mut [f64]) {
+    product(block, coef, plain);
+    let rows = block.field(RESPONSE).iter().zip(block.field(ID));
+    for ((plain, noisy), (y, id)) in plain.iter_mut().zip(noisy).zip(rows) {
+        *plain = y - *plain;
+        *noisy = *plain + dither * noise(*id);
+    }
+}
+
+/// `y - X coef`, plus noise in `(-dither, dither)` that depends on the row's number alone.
+#[with_simd(dithered = arch())]
+#[inline(always)]
+pub(crate) fn dithered_with<S: Simd>(_simd: S, block: &Block, coef: &[f64], dither: f64, out: &mut [f64]) {
+    plain_and_dithered(block, coef, dither, &mut Strip::default(), out);
+}
+
+/// The true residuals of a block at some coefficients.
+#[derive(Default)]
+pub(crate) struct Judged {
+    /// The residuals, with those that count as zero set to zero.
+    pub residuals: Strip,
+    /// How close to zero counts as zero, for each row.
+    pub slack: Strip,
+    /// Rows whose residual was computed as positive, however small.
+    pub positive: Mask,
+    /// Rows whose residual does not count as zero.
+    pub nonzero: Mask,
+    pub loss: f64,
+}
+
+/// Judges a block at `coef`; `zero` is as [`ZERO`].
+#[with_simd(judge = arch())]
+#[inline(always)]
+pub(crate) fn judge_with<S: Simd>(simd: S, block: &Block, coef: &[f64], zero: f64, out: &mut Judged) {
+    product(block, coef, &mut out.residuals);
+    absolute_product(block, coef, &mut out.slack);
+    let (responses, lows, highs) = (block.field(RESPONSE), block.field(LOW), block.field(HIGH));
+    let (mut positives, mut nonzero) = (Mask::default(), Mask::default());
+    let nothing = simd.splat(0.0);
+    let mut loss = nothing;
+    for at in simd.steps(block.padded()) {
+        let (y, low, high) = (simd.load(responses, at), simd.load(lows, at), simd.load(highs, at));
+        let residual = y - simd.load(&out.residuals, at);
+        let size = (y.abs() + simd.load(&out.slack, at)).min(simd.splat(f64::MAX));
+        let slack = size.mul_add(simd.splat(zero), simd.splat(NEGLIGIBLE));
+        let positive = residual.above(nothing);
+        positives.insert(at, positive.bits());
+        nonzero.insert(at, residual.abs().above(slack).bits());
+        // Written so that a NaN from an overflow reaches the loss, unless the row has no weight.
+        let residual = slack.above(residual.abs()).select(nothing, residual);
+        loss += high.above(low).select(positive.select(high, low) * residual, nothing);
+        residual.store(&mut out.residuals, at);
+        slack.store(&mut out.slack, at);
+    }
+    (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.sum());
+}

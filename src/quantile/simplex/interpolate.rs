@@ -1,0 +1,47 @@
+//! The coefficients that pass through the basis rows, to the last bit.
+
+use taufit_linalg::kernels::precise_residuals;
+use taufit_linalg::square::add_scaled;
+
+use super::edges::Edges;
+use crate::problem::Whitening;
+use crate::problem::field::RESPONSE;
+use crate::residuals::{Judged, judge};
+use crate::rows::Rows;
+
+/// Corrections made from every row. Later ones leave out the rows that are met to within rounding,
+/// whose residuals would otherwise drown those of much smaller rows.
+const FULL_CORRECTIONS: usize = 3;
+/// Each correction gains at least eight digits, and a double spans some six hundred.
+const MAX_CORRECTIONS: usize = 80;
+/// A coefficient that is this small beside the last correction is that correction's own error.
+/// Setting it to zero makes true zeros exact; a small true value returns with the next one.
+const NOISE: f64 = 1e-9;
+
+/// Iterative refinement, with residuals in twice the working precision.
+pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) -> Vec<f64> {
+    let mut coef = vec![0.0; basis.width];
+    for correction in 0..MAX_CORRECTIONS {
+        let residuals = basis.values(|block, out| {
+            precise_residuals(block, block.field(RESPONSE), &coef, out);
+            if correction >= FULL_CORRECTIONS {
+                let mut judged = Judged::default();
+                judge(block, &coef, 2.0 * f64::EPSILON, &mut judged);
+                let pairs = out[..block.len()].iter_mut().zip(judged.slack.iter());
+                pairs.filter(|(residual, slack)| residual.abs() <= **slack).for_each(|(residual, _)| *residual = 0.0);
+            }
+        });
+        if residuals.iter().all(|&residual| residual == 0.0) {
+            break;
+        }
+        let change = whitening.transform.times(&edges.combine(&residuals));
+        add_scaled(&mut coef, 1.0, &change);
+        let noise = NOISE * crate::rank::terms(&change, &whitening.sizes);
+        for (value, size) in coef.iter_mut().zip(&whitening.sizes) {
+            if value.abs() * size < noise {
+                *value = 0.0;
+            }
+        }
+    }
+    coef
+}

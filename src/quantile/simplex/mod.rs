@@ -1,0 +1,62 @@
+//! The Barrodale-Roberts simplex, without a tableau. Every fit ends here.
+//!
+//! Pivots run in whitened coordinates on residuals that are updated in place. Their result is then
+//! recomputed and checked on the rows as given. If rounding has misled them, they go on from the
+//! fresh residuals, with the basis they have: each such round gains a double's worth of digits.
+
+mod edges;
+mod interpolate;
+mod line_search;
+mod state;
+
+use taufit_linalg::square::add_scaled;
+
+use crate::preprocess::verify::Verify;
+use crate::problem::{Context, Linear, Vertex};
+use crate::rows::{Rows, Scan};
+use crate::{Error, Result};
+use interpolate::interpolate;
+use state::Simplex;
+
+/// The pivots treat a residual as a tie within this share of `|y| + |x|'|b|`.
+const TIE: f64 = 4.0 * f64::EPSILON;
+/// Enough rounds to work through responses that span the whole range of a double.
+const MAX_ROUNDS: usize = 32;
+
+/// Solves the problem on `rows`, starting from `start`. `None` if it has no lowest optimum.
+pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, start: &[f64]) -> Result<Option<Vertex>> {
+    let (runtime, whitening) = (context.runtime, context.whitening);
+    let mut simplex = Simplex::new(context, rows, linear)?;
+    let mut coef = start.to_vec();
+    for round in 0..MAX_ROUNDS {
+        simplex.load_residuals(rows, &coef)?;
+        let before = context.effort.pivots;
+        let bounded = simplex.optimise(&mut context.effort.pivots)?;
+        crate::trace!("simplex {} rows, round {round}, {} pivots, bounded {bounded}", rows.len(), context.effort.pivots - before);
+        if !bounded {
+            return Ok(None);
+        }
+        let basis = rows.pick(simplex.basis());
+        let sides = simplex.sides();
+        let mut walked = coef;
+        add_scaled(&mut walked, 1.0, &whitening.transform.times(&simplex.displacement));
+        coef = interpolate(&basis, &simplex.edges, whitening);
+
+        // Where rows are tied only to within rounding, interpolating some of them magnifies that
+        // rounding for the others. The point that a short walk ended on is then the better one.
+        for candidate in [&coef, &walked].into_iter().take(round + 1) {
+            let verdict = rows.scan(&Verify { coef: candidate, sides: &sides, zero: 2.0 * TIE, limit: 0 }, runtime)?;
+            if !verdict.loss.is_finite() {
+                return Err(Error::Overflow);
+            }
+            if verdict.wrong_count == 0 {
+                let ids = basis.values(|block, out| out[..block.padded()].copy_from_slice(block.field(crate::problem::field::ID)));
+                let basis = ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
+                let unique = simplex.is_unique(&mut context.effort.pivots)?;
+                let (loss, exceptions) = (verdict.loss, verdict.exceptions);
+                return Ok(Some(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
+            }
+        }
+    }
+    Err(Error::Unproved("the signs of the residuals did not settle"))
+}

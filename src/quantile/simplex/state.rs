@@ -1,0 +1,346 @@
+//! The pivots: which basis row to release, and how far to go.
+
+use taufit_linalg::kernels::{add_transposed_product, sum};
+use taufit_linalg::select::{self, Weighted};
+use taufit_linalg::square::{add_scaled, dot, norm};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
+
+use super::TIE;
+use super::edges::Edges;
+use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, Ray, SIDE, SLACK, advance, breakpoints};
+use crate::preprocess::verify::Sides;
+use crate::problem::{Context, Linear, field};
+use crate::residuals::{Judged, NEGLIGIBLE, judge};
+use crate::rows::{Rows, block_cost};
+use crate::{Error, Result};
+
+/// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
+const FLAT: f64 = 8.0 * f64::EPSILON;
+/// A unit edge that moves less than this along a preferred direction does not move along it.
+const INDIFFERENT: f64 = 1e-9;
+/// The inverse is rebuilt after this many updates, or twice its side if that is more.
+const REFACTOR_EVERY: usize = 100;
+/// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
+const MAX_PIVOTS_A_COLUMN: usize = 2000;
+/// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
+const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
+
+/// A place in the basis.
+#[derive(Clone, Copy)]
+struct Slot {
+    /// `None` for an artificial row: a coordinate held still, whose dual interval is [0, 0].
+    row: Option<usize>,
+    dual: f64,
+    low: f64,
+    high: f64,
+}
+
+/// Releasing `slot` so that its fitted value goes up (`sign` 1) or down (-1).
+#[derive(Clone, Copy)]
+struct Release {
+    slot: usize,
+    sign: f64,
+    /// The slope that crossed rows must add before the objective stops falling.
+    descent: f64,
+}
+
+/// How far a pivot went.
+#[derive(PartialEq)]
+enum Move {
+    Infinitesimal,
+    Real,
+    Endless,
+}
+
+pub(super) struct Simplex<'a> {
+    runtime: Runtime<'a>,
+    blocks: Vec<Block>,
+    linear: Linear,
+    preference: Vec<f64>,
+    noise: f64,
+    slots: Vec<Slot>,
+    pub edges: Edges,
+    /// `Z'd + c`, which the basis duals have yet to absorb.
+    excess: Vec<f64>,
+    /// The slope along a unit edge that counts as zero.
+    flat: f64,
+    /// The move since the residuals were loaded, and the length of its path.
+    pub displacement: Vec<f64>,
+    travel: f64,
+    recent_step: f64,
+    updates: usize,
+}
+
+impl<'a> Simplex<'a> {
+    pub fn new(context: &Context<'a>, rows: &Rows, linear: &Linear) -> Result<Self> {
+        let (transform, width) = (&context.whitening.transform, context.width());
+        let mut blocks = rows.transformed(transform, FIELDS, context.runtime)?;
+        for (block, given) in blocks.iter_mut().zip(&rows.blocks) {
+            let mut lengths = Strip::default();
+            taufit_linalg::kernels::plain_row_lengths(block, &mut lengths);
+            block.field_mut(LENGTH).copy_from_slice(&lengths[..given.padded()]);
+            block.field_mut(LOW).copy_from_slice(given.field(field::LOW));
+            block.field_mut(HIGH).copy_from_slice(given.field(field::HIGH));
+        }
+        let mut preference = transform.transposed_times(&context.preference);
+        let scale = 1.0 / norm(&preference).max(f64::MIN_POSITIVE);
+        preference.iter_mut().for_each(|value| *value *= scale);
+        Ok(Self {
+            runtime: context.runtime,
+            blocks,
+            linear: Linear { sum: transform.transposed_times(&linear.sum), mass: linear.mass },
+            preference,
+            noise: 4.0 * f64::EPSILON * context.whitening.condition,
+            slots: vec![Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 }; width],
+            edges: Edges::identity(width),
+            excess: vec![0.0; width],
+            flat: 0.0,
+            displacement: vec![0.0; width],
+            travel: 0.0,
+            recent_step: f64::INFINITY,
+            updates: 0,
+        })
+    }
+
+    /// Takes the residuals at `coef`, which passes through the basis. Tied rows keep their sides.
+    pub fn load_residuals(&mut self, rows: &Rows, coef: &[f64]) -> Result<()> {
+        let in_basis: Vec<usize> = self.slots.iter().filter_map(|slot| slot.row).collect();
+        self.runtime.for_each(&mut self.blocks, block_cost(coef.len(), 0), |index, block| {
+            let (mut judged, len, padded) = (Judged::default(), block.len(), block.padded());
+            judge(&rows.blocks[index], coef, TIE, &mut judged);
+            block.field_mut(RESIDUAL).copy_from_slice(&judged.residuals[..padded]);
+            block.field_mut(SLACK).copy_from_slice(&judged.slack[..padded]);
+            for (side, &residual) in block.field_mut(SIDE)[..len].iter_mut().zip(judged.residuals.iter()) {
+                *side = if residual == 0.0 && *side != 0.0 { *side } else { 1f64.copysign(residual) };
+            }
+            advance(block, index, 0.0, Some(0.0));
+        })?;
+        in_basis.into_iter().for_each(|row| self.set(row, SIDE, 0.0));
+        self.displacement.fill(0.0);
+        (self.travel, self.recent_step) = (0.0, f64::INFINITY);
+        Ok(())
+    }
+
+    /// Pivots to the preferred optimum. False if there is none, as the problem is unbounded.
+    pub fn optimise(&mut self, pivots: &mut usize) -> Result<bool> {
+        self.refresh()?;
+        let mut fresh = true;
+        for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
+            // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
+            match self.steepest().or_else(|| self.preferred(1.0).filter(|_| fresh)) {
+                Some(release) => {
+                    *pivots += 1;
+                    if self.pivot(release)? == Move::Endless {
+                        return Ok(false);
+                    }
+                    fresh = false;
+                }
+                None if fresh => return Ok(true),
+                None => {
+                    self.refresh()?;
+                    fresh = true;
+                }
+            }
+        }
+        Err(Error::Unproved("the simplex reached its limit on pivots"))
+    }
+
+    /// Whether the optimum just found is also the least preferred one. This spoils the basis.
+    pub fn is_unique(&mut self, pivots: &mut usize) -> Result<bool> {
+        for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
+            let Some(release) = self.preferred(-1.0) else { return Ok(true) };
+            *pivots += 1;
+            if self.pivot(release)? != Move::Infinitesimal {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    /// The positions of the basis rows, slot by slot.
+    pub fn basis(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().map(|slot| slot.row.expect("an optimum has no artificial row"))
+    }
+
+    pub fn basis_duals(&self) -> impl Iterator<Item = f64> {
+        self.slots.iter().map(|slot| slot.dual.max(slot.low).min(slot.high))
+    }
+
+    /// The side of each row. A basis row is on both, since its residual must be zero.
+    pub fn sides(&self) -> Vec<Sides> {
+        let mut all: Vec<Sides> = self.blocks.iter().map(|block| Sides::from_signs(block.field(SIDE))).collect();
+        for row in self.basis() {
+            let sides = &mut all[row / BLOCK_ROWS];
+            sides.above.insert(row % BLOCK_ROWS, 1);
+            sides.below.insert(row % BLOCK_ROWS, 1);
+        }
+        all
+    }
+
+    fn get(&self, row: usize, field: usize) -> f64 {
+        self.blocks[row / BLOCK_ROWS].field(field)[row % BLOCK_ROWS]
+    }
+
+    fn set(&mut self, row: usize, field: usize, value: f64) {
+        self.blocks[row / BLOCK_ROWS].field_mut(field)[row % BLOCK_ROWS] = value;
+    }
+
+    /// Records that the dual of `row` has changed by `change`.
+    fn add_excess(&mut self, row: usize, change: f64) {
+        let entries = self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS);
+        self.excess.iter_mut().zip(entries).for_each(|(excess, z)| *excess += change * z);
+    }
+
+    /// Restores `Z'd + c = 0` through the basis duals.
+    fn absorb_excess(&mut self) {
+        let overlaps = self.edges.overlaps(self.excess.iter().copied());
+        self.slots.iter_mut().zip(overlaps).for_each(|(slot, overlap)| slot.dual -= overlap);
+        self.excess.fill(0.0);
+    }
+
+    /// Sums `Z'd + c` afresh and absorbs it, which refines the basis duals.
+    fn refresh(&mut self) -> Result<()> {
+        let width = self.slots.len();
+        let visit = |total: &mut Linear, _, block: &mut Block| -> Result<()> {
+            let (mut duals, mut masses) = (Strip::default(), Strip::default());
+            let bounds = block.field(LOW).iter().zip(block.field(HIGH));
+            let rows = block.field(SIDE).iter().zip(block.field(LENGTH)).zip(bounds);
+            for ((dual, mass), ((side, length), (low, high))) in duals.iter_mut().zip(masses.iter_mut()).zip(rows) {
+                *dual = side.max(0.0) * high - side.min(0.0) * low;
+                *mass = dual.abs() * length;
+            }
+            add_transposed_product(block, &duals, &mut total.sum);
+            total.mass += sum(&masses[..block.padded()]);
+            Ok(())
+        };
+        let cost = block_cost(width, 0);
+        let mut total = self.runtime.fold(&mut self.blocks, cost, || Linear::zero(width), visit, |a, b| a.add(&b))?;
+        total.add(&self.linear);
+        self.excess = total.sum;
+        for slot in 0..width {
+            match self.slots[slot] {
+                Slot { row: Some(row), dual, .. } => {
+                    self.add_excess(row, dual);
+                    total.mass += dual.abs() * self.get(row, LENGTH);
+                }
+                Slot { dual, .. } => self.excess[slot] += dual,
+            }
+        }
+        self.flat = FLAT * total.mass;
+        self.absorb_excess();
+        Ok(())
+    }
+
+    fn refactor(&mut self) -> Result<()> {
+        let mut transposed = Square::zeros(self.slots.len());
+        for (k, slot) in self.slots.iter().enumerate() {
+            let column = transposed.column_mut(k);
+            match slot.row {
+                Some(row) => column.iter_mut().zip(self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS)).for_each(|(to, z)| *to = z),
+                None => column[k] = 1.0,
+            }
+        }
+        self.edges.refactor(&transposed);
+        self.updates = 0;
+        self.refresh()
+    }
+
+    /// The edge along which the objective falls fastest. Artificial rows leave first.
+    fn steepest(&self) -> Option<Release> {
+        let mut best = ((false, 0.0), None);
+        for (k, (slot, length)) in self.slots.iter().zip(&self.edges.lengths).enumerate() {
+            let (under, over) = (slot.low - slot.dual, slot.dual - slot.high);
+            let descent = under.max(over) - self.flat * length;
+            let merit = (slot.row.is_none(), descent / length);
+            if descent > 0.0 && merit > best.0 {
+                best = (merit, Some(Release { slot: k, sign: if under > over { 1.0 } else { -1.0 }, descent }));
+            }
+        }
+        best.1
+    }
+
+    /// A flat edge that leads to a more preferred optimum (`wanted` 1) or a less preferred (-1).
+    ///
+    /// Optima are ordered by their value along the preference, and then by their coefficients from
+    /// the last to the first. The whitening is triangular, so it keeps that order.
+    fn preferred(&self, wanted: f64) -> Option<Release> {
+        self.slots.iter().enumerate().find_map(|(k, slot)| {
+            let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
+            let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
+            if rising.min(falling) > self.flat * length {
+                return None;
+            }
+            let mut moves = std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
+            let sign = -wanted * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
+            // An interval narrower than the rounding error is left only by its nearer end.
+            let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
+            nearer.then_some(Release { slot: k, sign, descent: 0.0 })
+        })
+    }
+
+    /// The breakpoints along the edge, far enough out to use up its descent. `None` if none do.
+    fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
+        let direction: Vec<f64> = self.edges.edge(release.slot).iter().map(|z| release.sign * z).collect();
+        let length = self.edges.lengths[release.slot];
+        for window in WINDOWS {
+            let limit = window * self.recent_step / length;
+            let ray = Ray { direction: &direction, length, noise: self.noise, limit };
+            let visit = |found: &mut Vec<Weighted>, index, block: &mut Block| -> Result<()> {
+                breakpoints(block, index, &ray, found);
+                Ok(())
+            };
+            let found = self.runtime.fold(&mut self.blocks, block_cost(0, direction.len()), Vec::new, visit, Vec::extend)?;
+            if !found.is_empty() && found.iter().map(|point| point.weight).sum::<f64>() >= release.descent {
+                return Ok(Some(found));
+            }
+            if limit == f64::INFINITY {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes one long step, past every breakpoint that still lowers the objective.
+    fn pivot(&mut self, release: Release) -> Result<Move> {
+        let Some(mut found) = self.search(release)? else { return Ok(Move::Endless) };
+        let last = select::weighted(&mut found, release.descent);
+        let (entering, step) = (found[last].index, f64::from_bits(found[last].key));
+        for &Weighted { index: row, .. } in &found[..last] {
+            let side = -self.get(row, SIDE);
+            self.set(row, SIDE, side);
+            self.add_excess(row, side * (self.get(row, HIGH) - self.get(row, LOW)));
+        }
+
+        let leaving = self.slots[release.slot];
+        let change = if release.sign > 0.0 { leaving.low } else { leaving.high } - leaving.dual;
+        match leaving.row {
+            Some(row) => {
+                self.set(row, SIDE, -release.sign);
+                self.set(row, RESIDUAL, 0.0);
+                self.add_excess(row, change);
+            }
+            None => self.excess[release.slot] += change,
+        }
+        let (low, high) = (self.get(entering, LOW), self.get(entering, HIGH));
+        let dual = if self.get(entering, SIDE) > 0.0 { high } else { low };
+        self.slots[release.slot] = Slot { row: Some(entering), dual, low, high };
+        self.set(entering, SIDE, 0.0);
+
+        let distance = step * self.edges.lengths[release.slot];
+        let real = self.get(entering, RESIDUAL).abs() > NEGLIGIBLE;
+        add_scaled(&mut self.displacement, if real { release.sign * step } else { 0.0 }, self.edges.edge(release.slot));
+        self.travel += distance;
+        let memory = if self.recent_step.is_finite() { 0.3 * self.recent_step } else { 0.0 };
+        self.recent_step = distance.max(memory);
+        let drift = real.then_some(self.noise * self.travel);
+        self.runtime.for_each(&mut self.blocks, block_cost(0, 0), |index, block| advance(block, index, step, drift))?;
+
+        self.edges.exchange(release.slot, self.blocks[entering / BLOCK_ROWS].row(entering % BLOCK_ROWS));
+        self.absorb_excess();
+        self.updates += 1;
+        if self.updates >= REFACTOR_EVERY.max(2 * self.slots.len()) {
+            self.refactor()?;
+        }
+        Ok(if real { Move::Real } else { Move::Infinitesimal })
+    }
+}

@@ -1,0 +1,52 @@
+//! A rough first fit: least squares, shifted to the wanted quantile of its residuals.
+
+use taufit_linalg::select::quantile;
+use taufit_linalg::square::add_scaled;
+use taufit_linalg::{Block, Runtime};
+
+use crate::Result;
+use crate::frame::typical_size;
+use crate::problem::field::RESPONSE;
+use crate::rank::terms;
+use crate::residuals::dithered;
+use crate::rows::{ColumnSums, Scan};
+use crate::survey::Survey;
+
+/// Responses are clipped this many typical distances from their median, against wild values.
+const CLIP: f64 = 100.0;
+/// Residuals looked at: this many, and more at extreme levels so that a few lie in the tail.
+const PROBE: f64 = 48.0;
+const TAIL_ROWS: f64 = 8.0;
+/// The dither, as a share of the residuals: far below the gaps in a band, unless rows are tied.
+const DITHER: f64 = 4e-9;
+/// Its floor, as a share of the fitted values: a thousand roundings, so that it is not lost.
+const LEAST_DITHER: f64 = 1024.0 * f64::EPSILON;
+
+pub(crate) struct Start {
+    pub coef: Vec<f64>,
+    pub dither: f64,
+}
+
+impl Start {
+    pub fn new(survey: &Survey, tau: f64, runtime: Runtime<'_>) -> Result<Self> {
+        let Survey { frame, whitening, sample, .. } = survey;
+        let share = 1.0 / sample.len() as f64;
+        let least_squares = |moments: Vec<f64>| whitening.transform.times(&whitening.transform.transposed_times(&moments));
+        let (low, high) = (frame.middle - CLIP * frame.spread, frame.middle + CLIP * frame.spread);
+        let clipped = |block: &Block, out: &mut [f64]| {
+            for (out, y) in out.iter_mut().zip(block.field(RESPONSE)) {
+                *out = share * y.max(low).min(high);
+            }
+        };
+        let mut coef = least_squares(sample.scan(&ColumnSums(clipped), runtime)?);
+        let constant = |_: &Block, out: &mut [f64]| out.fill(share);
+        let lift = least_squares(sample.scan(&ColumnSums(constant), runtime)?);
+
+        let probe = sample.pick(sample.spread(PROBE.max(TAIL_ROWS / tau.min(1.0 - tau)) as usize));
+        let mut residuals = probe.values(|block, out| dithered(block, &coef, 0.0, out));
+        add_scaled(&mut coef, quantile(&mut residuals, tau), &lift);
+        let spread = typical_size(&mut residuals).unwrap_or(0.0).min(frame.spread);
+        let fitted = frame.spread + terms(&coef, &whitening.sizes);
+        Ok(Self { coef, dither: (DITHER * spread).max(LEAST_DITHER * fitted) })
+    }
+}
