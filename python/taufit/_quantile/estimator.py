@@ -89,7 +89,7 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("QuantileRegressor requires y to be passed, but the target y is None")
         data = Data(X, y, sample_weight, weights_name="sample_weight")
         _require_matrix(data.x)
-        if len(y.shape if hasattr(y, "shape") else np.shape(y)) == 2:
+        if len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         fit = solve(data, self.tau, self.fit_intercept, self.method, None)
