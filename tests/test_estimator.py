@@ -1,0 +1,147 @@
+"""`QuantileRegressor` as a scikit-learn estimator."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import d2_pinball_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.utils import estimator_checks
+
+import taufit as tf
+from support import noisy_plane
+
+X, Y = noisy_plane(300, 2)
+W = np.arange(300) % 3
+FRAME = pd.DataFrame(X, columns=["a", "b"])
+LEVELS = [0.9, 0.1, 0.5]
+
+
+class Unpenalised(tf.QuantileRegressor):
+    """Keeps alpha at 0 whatever is assigned to it."""
+
+    alpha = property(lambda self: 0.0, lambda self, value: None)
+
+
+@pytest.mark.filterwarnings("ignore::taufit.CollinearityWarning")
+@estimator_checks.parametrize_with_checks(
+    [tf.QuantileRegressor(), tf.QuantileRegressor(0.4, method=tf.PreprocessingSolver())]
+)
+def test_scikit_learn_checks(estimator, check):
+    # This check gives any regressor that has an `alpha` a penalty, which ours refuses.
+    if check.func is estimator_checks.check_regressors_train:
+        estimator = Unpenalised(**estimator.get_params())
+    check(estimator)
+
+
+def test_scikit_learn_check_of_column_names():
+    estimator_checks.check_dataframe_column_names_consistency("ours", tf.QuantileRegressor())
+
+
+@pytest.mark.parametrize("tau", [0.3, [0.3], LEVELS])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_estimator_is_the_function(tau, intercept):
+    model = tf.QuantileRegressor(tau, fit_intercept=intercept).fit(X, Y, sample_weight=W)
+    fit = tf.quantile_regression(X, Y, tau, weights=W, fit_intercept=intercept)
+    assert_array_equal(model.coef_, fit.coef[..., -2:], strict=True)
+    assert_array_equal(model.intercept_, fit.coef[..., 0] * intercept, strict=True)
+    for rearrange in (True, False):
+        expected = fit.predict(20 * X, rearrange=rearrange)
+        assert_array_equal(model.predict(20 * X, rearrange=rearrange), expected, strict=True)
+
+
+def test_predictions_follow_the_fitted_attributes_and_not_the_parameters():
+    model = tf.QuantileRegressor().fit(X, Y).set_params(tau=LEVELS, fit_intercept=False)
+    model.coef_[:] = [1, 0]
+    model.intercept_ = 5
+    assert_allclose(model.predict(X), 5 + X[:, 0])
+
+
+@pytest.mark.parametrize("weights", [None, W])
+def test_score_is_the_share_of_pinball_loss_explained(weights):
+    model = tf.QuantileRegressor(LEVELS).fit(X[:100], Y[:100])
+    expected = [
+        d2_pinball_score(Y, column, alpha=tau, sample_weight=weights)
+        for column, tau in zip(model.predict(X).T, LEVELS, strict=True)
+    ]
+    assert_allclose(model.score(X, Y, sample_weight=weights), np.mean(expected))
+
+
+def test_score_on_a_constant_response():
+    model = tf.QuantileRegressor().fit(X, np.zeros(300))
+    assert (model.score(X, np.zeros(300)), model.score(X, np.ones(300))) == (1, 0)
+
+
+def test_a_pipeline_passes_weights_and_scaling_changes_nothing():
+    pipeline = make_pipeline(StandardScaler(), tf.QuantileRegressor(0.8))
+    pipeline.set_output(transform="pandas").fit(FRAME, Y, quantileregressor__sample_weight=W)
+    assert_allclose(
+        pipeline.predict(FRAME), tf.quantile_regression(X, Y, 0.8, weights=W).predict(X)
+    )
+
+
+@pytest.mark.parametrize("tau", [0.9, LEVELS])
+def test_a_grid_search_finds_the_curvature(tau):
+    pipeline = make_pipeline(PolynomialFeatures(include_bias=False), tf.QuantileRegressor(tau))
+    grid = {
+        "polynomialfeatures__degree": [1, 2],
+        "quantileregressor__method": ["br", tf.PreprocessingSolver(mm_factor=2)],
+    }
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, Y + 3 * X[:, 0] ** 2)
+    assert search.best_params_["polynomialfeatures__degree"] == 2
+
+
+def test_a_clone_keeps_the_solver():
+    model = tf.QuantileRegressor(LEVELS, method=tf.PreprocessingSolver(2.0, 1, 1e-3))
+    assert clone(model).get_params() == model.get_params()
+
+
+@pytest.mark.parametrize("frame", [FRAME, pl.from_pandas(FRAME)], ids=["pandas", "polars"])
+def test_feature_names(frame):
+    model = tf.QuantileRegressor().fit(frame, Y)
+    assert (model.feature_names_in_.tolist(), model.n_features_in_) == (["a", "b"], 2)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[["b", "a"]])
+    assert not hasattr(model.fit(X, Y), "feature_names_in_")
+
+
+def test_reordered_integer_labels_are_refused():
+    model = tf.QuantileRegressor().fit(pd.DataFrame(X), Y)
+    with pytest.raises(ValueError, match="differ from the fitted ones"):
+        model.predict(pd.DataFrame(X)[[1, 0]])
+
+
+@pytest.mark.parametrize("call", ["fit", "score"])
+def test_errors_use_the_estimator_s_argument_names(call):
+    run = getattr(tf.QuantileRegressor().fit(FRAME, Y), call)
+    with pytest.raises(ValueError, match=r"^sample_weight contains a negative .* row 0$"):
+        run(FRAME, Y, sample_weight=W - 1)
+    with pytest.raises(ValueError, match=r"^X and y have different indexes"):
+        run(FRAME, pd.Series(Y)[::-1])
+    with pytest.raises(ValueError, match=r"^X has 300 rows, but y has 299"):
+        run(FRAME, Y[1:])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("alpha", 0.1), ("alpha", np.nan), ("tau", 1.5), ("method", "highs")]
+)
+def test_bad_parameters_are_refused_by_name_and_leave_no_fit(name, value):
+    model = tf.QuantileRegressor(**{name: value})
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        model.fit(FRAME, Y)
+    with pytest.raises(NotFittedError):
+        model.predict(FRAME)
+
+
+def test_a_pickle_holds_no_rows_and_still_predicts():
+    model = tf.QuantileRegressor(LEVELS).fit(*noisy_plane(10_000, 2))
+    stored = pickle.dumps(model)
+    assert len(stored) < 2000
+    assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))

@@ -1,0 +1,159 @@
+"""Every form of input gives the result of the clean float64 array, without a needless copy."""
+
+import tracemalloc
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+import taufit as tf
+from support import METHODS, assert_same_bits, noisy_plane
+
+# Small whole numbers, which every type holds exactly.
+X, Y, W = (
+    np.random.default_rng(seed).integers(0, 100, shape).astype(float)
+    for seed, shape in enumerate([(80, 3), 80, 80])
+)
+DTYPES = ["f2", "f4", "g", "i1", "i2", "i4", "i8", "q", "u1", "u4", "u8", ">f8", ">f4", ">i8", "O"]
+
+
+def read_only(a):
+    a = a.copy()
+    a.flags.writeable = False
+    return a
+
+
+def unaligned(a):
+    packed = np.zeros(a.shape, dtype=[("pad", "u1"), ("value", "f8")])
+    packed["value"] = a
+    return packed["value"]
+
+
+def pandas(a):
+    return pd.DataFrame(a) if a.ndim == 2 else pd.Series(a)
+
+
+def polars(a, dtype=pl.Float64):
+    return (pl.DataFrame(a, orient="row") if a.ndim == 2 else pl.Series(a)).cast(dtype)
+
+
+def arrow(a, convert=pa.array):
+    return pa.table({str(j): convert(c) for j, c in enumerate(a.T)}) if a.ndim == 2 else convert(a)
+
+
+def records(a):
+    return np.rec.fromarrays(a.reshape(len(a), -1).T.astype("i2"))
+
+
+FORMS = {
+    **{dtype: lambda a, dtype=dtype: a.astype(dtype) for dtype in DTYPES},
+    "fortran": np.asfortranarray,
+    "every other row": lambda a: np.repeat(a, 2, axis=0)[::2],
+    "every other column": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
+    "negative strides": lambda a: np.flip(np.flip(a).copy()),
+    "unaligned": unaligned,
+    "read-only": read_only,
+    "two dimensions": lambda a: a.reshape(len(a), -1),
+    "matrix": lambda a: a.reshape(len(a), -1).view(np.matrix),
+    "nothing masked": lambda a: np.ma.array(a, mask=False),
+    "records": records,
+    "list": lambda a: a.tolist(),
+    "tuple of rows": tuple,
+    "decimals": np.frompyfunc(Decimal, 1, 1),
+    "fractions": lambda a: np.frompyfunc(Fraction, 1, 1)(a).tolist(),
+    "pandas": pandas,
+    "pandas frame": pd.DataFrame,
+    **{
+        f"pandas {dtype}": lambda a, dtype=dtype: pandas(a).astype(dtype)
+        for dtype in ["int32", "Int64", "UInt8", "Float32", "object", "double[pyarrow]", "Sparse"]
+    },
+    "polars": polars,
+    "polars int16": lambda a: polars(a, pl.Int16),
+    "polars int128": lambda a: polars(a, pl.Int128),
+    "polars decimal": lambda a: polars(a, pl.Decimal(10, 2)),
+    "arrow": arrow,
+    "arrow chunks": lambda a: arrow(a, lambda c: pa.chunked_array([c[:7], c[7:]])),
+    "arrow slice": lambda a: arrow(a, lambda c: pa.array([None, *c], pa.float32())[1:]),
+    "arrow decimal": lambda a: arrow(a, lambda c: pa.array(map(Decimal, c))),
+    "arrow batch": lambda a: arrow(a.reshape(len(a), -1)).to_batches()[0],
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_same_bits(form):
+    clean = tf.quantile_regression(X, Y, 0.3, weights=W)
+    fit = tf.quantile_regression(form(X), form(Y), 0.3, weights=form(W))
+    assert_same_bits(fit, clean)
+    assert_array_equal(fit.predict(form(X)), clean.predict(X), strict=True)
+    assert tf.quantile(form(Y), 0.3, weights=form(W)) == tf.quantile(Y, 0.3, weights=W)
+    assert tf.pinball_loss(form(Y), form(W), 0.3) == tf.pinball_loss(Y, W, 0.3)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.array, list, pd.Series, pd.Index, pd.array, pl.Series, pa.array],
+    ids=lambda form: f"{form.__module__}.{form.__name__}",
+)
+@pytest.mark.parametrize("x", [X[:, 0], X[:, 0] > 50], ids=["float", "bool"])
+def test_one_dimension_is_one_column(x, form):
+    clean = tf.quantile_regression(x[:, None].astype(float), Y)
+    assert_same_bits(tf.quantile_regression(form(x), Y), clean)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_may_mix_types(frame):
+    columns = {"a": X[:, 0], "b": X[:, 1].astype("i8"), "c": X[:, 2] > 50, "d": W.astype("u1")}
+    fit = tf.quantile_regression(frame(columns), Y)
+    assert fit.names == ["Intercept", *columns]
+    assert_same_bits(fit, tf.quantile_regression(np.column_stack([*columns.values()]), Y))
+
+
+def test_a_broadcast_weight():
+    fit = tf.quantile_regression(X, Y, weights=np.broadcast_to(2.0, 80))
+    assert_same_bits(fit, tf.quantile_regression(X, Y, weights=np.full(80, 2.0)))
+
+
+def test_a_read_only_memory_map(tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    fit = tf.quantile_regression(np.load(tmp_path / "X.npy", mmap_mode="r"), Y)
+    assert_same_bits(fit, tf.quantile_regression(X, Y))
+
+
+@pytest.mark.parametrize("method", ["fn", "pfn"])
+@pytest.mark.parametrize("form", ["f4", "fortran", "negative strides", "pandas", "arrow"])
+def test_layout_does_not_change_the_bits_of_a_large_fit(form, method):
+    x, y = (a.astype("f4").astype("f8") for a in noisy_plane(60_001, 5))
+    fit = tf.quantile_regression(FORMS[form](x), FORMS[form](y), method=method)
+    assert_same_bits(fit, tf.quantile_regression(x, y, method=method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_inputs_are_not_modified(method):
+    arrays = X.copy(), Y.copy(), W.copy()
+    fit = tf.quantile_regression(*arrays[:2], [0.2, 0.6], weights=arrays[2], method=method)
+    assert fit.residuals.shape == fit.dual.shape == fit.predict(arrays[0]).T.shape
+    for array, original in zip(arrays, (X, Y, W), strict=True):
+        assert_array_equal(array, original)
+        assert array.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["f4", "i8", "fortran", "every other row", "read-only", "pandas Float32", "polars", "arrow"],
+)
+@pytest.mark.parametrize("fit", [tf.quantile_regression, tf.QuantileRegressor().fit])
+def test_nothing_is_copied(fit, form):
+    x, y = (FORMS[form](np.round(1000 * a)) for a in noisy_plane(200_000, 2))
+    fit(x, y)  # the first call may import modules
+    tracemalloc.start()
+    try:
+        fit(x, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 100_000

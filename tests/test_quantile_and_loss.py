@@ -1,0 +1,109 @@
+"""The sample quantile and the pinball loss."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import mean_pinball_loss
+
+import taufit as tf
+from support import noisy_plane
+
+weighted_values = st.lists(
+    st.tuples(st.integers(-5, 5) | st.floats(-1e6, 1e6, width=32), st.integers(0, 3)),
+    min_size=1,
+    max_size=40,
+).filter(lambda pairs: any(weight for _, weight in pairs))
+
+
+@given(weighted_values, st.integers(1, 19))
+def test_quantile_is_the_first_value_whose_cumulative_weight_reaches_tau(pairs, twentieths):
+    y, w = zip(*pairs, strict=True)
+    needed = Fraction(twentieths, 20) * sum(w)
+    expected = min(v for v in y if sum(weight for u, weight in pairs if u <= v) >= needed)
+    assert tf.quantile(y, twentieths / 20, weights=w) == expected
+
+
+@pytest.mark.parametrize("n", [1, 64, 1001, 320_000])
+def test_quantile_agrees_with_numpy_and_an_intercept_only_fit(n):
+    y, levels = noisy_plane(n, 1)[1], [0.75, 1 / 64, 0.5]
+    quantiles = tf.quantile(y, levels)
+    assert_array_equal(quantiles, np.quantile(y, levels, method="inverted_cdf"))
+    assert_array_equal(tf.quantile_regression(np.empty((n, 0)), y, levels).coef[:, 0], quantiles)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float32, np.uint8, np.bool_])
+def test_quantile_returns_floats(dtype):
+    y = np.array([0, 1, 1], dtype)
+    assert type(tf.quantile(y, 0.5)) is float
+    assert_array_equal(tf.quantile(y, [0.1, 0.5]), np.array([0.0, 1.0]), strict=True)
+
+
+@pytest.mark.parametrize("n", [1, 100, 100_000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_pinball_loss_agrees_with_scikit_learn(n, weighted):
+    predictions, y = noisy_plane(n, 3)
+    w = np.random.default_rng(1).exponential(size=n) if weighted else None
+    levels = [0.9, 0.2, 0.5]
+    expected = [
+        mean_pinball_loss(y, column, alpha=tau, sample_weight=w)
+        for column, tau in zip(predictions.T, levels, strict=True)
+    ]
+    assert_allclose(tf.pinball_loss(y, predictions, levels, weights=w), expected, rtol=1e-12)
+    single = tf.pinball_loss(y, predictions[:, 0], 0.9, weights=w)
+    assert type(single) is float
+    assert_allclose(single, expected[0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("constant", [2, 2.0, np.float32(2), np.array(2.0)])
+def test_a_number_predicts_every_row(constant):
+    assert tf.pinball_loss([1, 2, 3, 10], constant, 0.5) == 1.25
+    assert tf.pinball_loss([1, 2, 3, 10], constant, [0.5, 0.25]).tolist() == [1.25, 0.75]
+
+
+def test_the_loss_of_a_fit_is_the_total_weight_times_its_pinball_loss():
+    X, y = noisy_plane(500, 2)
+    w = np.arange(500) % 4
+    fit = tf.quantile_regression(X, y, 0.3, weights=w)
+    assert_allclose(w.sum() * tf.pinball_loss(y, fit.predict(X), 0.3, weights=w), fit.loss)
+
+
+FORWARD, BACKWARD = pd.Series([1.0, 2.0]), pd.Series([1.0, 2.0], index=[1, 0])
+
+
+@pytest.mark.parametrize(
+    ("y", "prediction", "options", "message"),
+    [
+        ([1, 2], [1, np.nan], {}, r"^prediction contains NaN .* at row 1$"),
+        ([1, 2], np.inf, {}, r"^prediction contains infinity at row 0"),
+        ([np.inf, 2], [1, 2], {}, r"^y contains infinity at row 0$"),
+        ([1, 2], [1, 2, 3], {}, r"prediction has 3 rows, but y has 2"),
+        ([1, 2], [[1, 2], [1, 2]], {}, r"prediction has 2 column\(s\), but tau has 1"),
+        ([1, 2], [1, 2], {"weights": [1, -1]}, r"^weights contains a negative .* row 1$"),
+        ([1, 2], [1, 2], {"weights": [0, 0]}, r"weights.*zero"),
+        ([], 1.0, {}, r"y has no rows"),
+        (FORWARD, BACKWARD, {}, r"prediction and y have different indexes"),
+    ],
+)
+def test_pinball_loss_refuses_bad_input(y, prediction, options, message):
+    with pytest.raises(ValueError, match=message):
+        tf.pinball_loss(y, prediction, 0.5, **options)
+
+
+@pytest.mark.parametrize(
+    ("y", "weights", "message"),
+    [
+        ([1, np.nan], None, r"^y contains NaN .* at row 1$"),
+        ([], None, r"y has no rows"),
+        ([[1, 2], [3, 4]], None, r"y must be one column"),
+        ([1, 2], [1], r"weights has 1 rows, but y has 2"),
+        (FORWARD, BACKWARD, r"y and weights have different indexes"),
+    ],
+)
+def test_quantile_refuses_bad_input(y, weights, message):
+    with pytest.raises(ValueError, match=message):
+        tf.quantile(y, 0.5, weights=weights)

@@ -1,0 +1,193 @@
+"""Threads, fork, Ctrl-C, the GIL, memory and imports."""
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import taufit as tf
+from support import assert_same_bits, noisy_plane, python_command, run_python, tied_counts
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+
+
+@pytest.mark.parametrize("make", [noisy_plane, tied_counts])
+@pytest.mark.parametrize(("method", "n"), [("br", 30_011), ("fn", 100_003), ("pfn", 300_007)])
+def test_any_thread_count_gives_the_same_bits(method, n, make):
+    X, y = make(n, 6)
+    options = {"weights": 1 + np.arange(n) % 3 / 7, "method": method}
+    one = tf.quantile_regression(X, y, [0.3, 0.8], threads=1, **options)
+    for threads in (2, 3, 8, None):
+        fit = tf.quantile_regression(X, y, [0.3, 0.8], threads=threads, **options)
+        assert_same_bits(fit, one)
+        assert_array_equal(fit.pivots, one.pivots)
+        assert_array_equal(fit.predict(X), one.predict(X))
+
+
+def test_an_absurd_thread_count_is_only_an_upper_limit():
+    code = """
+        import taufit as tf
+        from support import assert_same_bits, noisy_plane
+        X, y = noisy_plane(300_000, 4)
+        assert_same_bits(tf.quantile_regression(X, y, threads=10**6), tf.quantile_regression(X, y))
+        print("same")
+    """
+    assert run_python(code) == "same"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("threads", "environment"),
+    [
+        (1, {"RAYON_NUM_THREADS": "4"}),
+        (None, {"RAYON_NUM_THREADS": "1", "OMP_NUM_THREADS": "4"}),
+        (None, {"RAYON_NUM_THREADS": "", "OMP_NUM_THREADS": "1"}),
+    ],
+)
+def test_a_limit_of_one_thread_is_honoured(threads, environment):
+    code = f"""
+        import os
+        import taufit as tf
+        from support import noisy_plane
+        X, y = noisy_plane(500_000, 4)
+        counts = [len(os.listdir("/proc/self/task"))]
+        for threads in ({threads}, 3):
+            tf.quantile_regression(X, y, threads=threads)
+            counts.append(len(os.listdir("/proc/self/task")))
+        print(*counts)
+    """
+    before, limited, free = map(int, run_python(code, **environment).split())
+    assert limited <= before + 1
+    assert free > limited
+
+
+def test_fits_from_several_python_threads_agree():
+    X, y = noisy_plane(200_000, 4)
+
+    def fit(threads):
+        return tf.quantile_regression(X, y, threads=threads)
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(fit, [1, 2, 3, None] * 2)
+    for other in others:
+        assert_same_bits(other, first)
+
+
+@posix_only
+def test_a_child_forked_after_a_large_fit_can_fit():
+    code = """
+        import os, signal
+        import taufit as tf
+        from support import assert_same_bits, noisy_plane
+        X, y = noisy_plane(500_000, 5)
+        parent = tf.quantile_regression(X, y, threads=2)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)  # a hung child must not outlive the test
+            assert_same_bits(tf.quantile_regression(X, y, threads=2), parent)
+            os._exit(0)
+        assert_same_bits(tf.quantile_regression(X, y, threads=2), parent)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(code) == "0"
+
+
+@posix_only
+@pytest.mark.parametrize(("method", "threads"), [("br", 2), ("fn", 2), ("fn", 1), ("pfn", 2)])
+def test_ctrl_c_stops_a_fit_within_a_second(method, threads):
+    code = f"""
+        import signal
+        import numpy as np
+        import taufit as tf
+        from support import noisy_plane
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X, y = noisy_plane(200_000, 100)
+        try:
+            print("started", flush=True)
+            levels = np.linspace(0.01, 0.99, 5000)
+            tf.quantile_regression(X, y, levels, method={method!r}, threads={threads})
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+        print(tf.quantile_regression(X[:, :2], y, threads={threads}).coef.size)
+    """
+    with subprocess.Popen(python_command(code), stdout=subprocess.PIPE, text=True) as child:
+        watchdog = threading.Timer(60, child.kill)
+        watchdog.start()
+        try:
+            assert child.stdout.readline() == "started\n"
+            time.sleep(0.5)
+            child.send_signal(signal.SIGINT)
+            sent = time.monotonic()
+            assert child.stdout.readline() == "interrupted\n"
+            assert time.monotonic() - sent < 1
+            assert child.stdout.readline() == "3\n"
+        finally:
+            watchdog.cancel()
+            child.kill()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_gil_is_released_during_a_fit(threads):
+    X, y = noisy_plane(200_000, 10)
+    fits = []
+    worker = threading.Thread(
+        target=lambda: fits.append(tf.quantile_regression(X, y, method="fn", threads=threads))
+    )
+    interval = sys.getswitchinterval()
+    # With no forced switches, this thread runs again only when the worker lets go of the GIL.
+    sys.setswitchinterval(1000)
+    try:
+        worker.start()
+        ran_during_the_fit = not fits
+        worker.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert ran_during_the_fit
+    assert len(fits) == 1
+
+
+@linux_only
+@pytest.mark.large
+def test_ten_million_rows_add_at_most_15_percent_of_x():
+    code = """
+        from pathlib import Path
+        import numpy as np
+        import taufit as tf
+
+        def memory(field):
+            return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+        rng = np.random.default_rng(0)
+        X, y = rng.random((10_000_000, 9)), rng.standard_normal(10_000_000)
+        y += X[:, 0]
+        before = memory("VmRSS:")
+        tf.quantile_regression(X, y)
+        print((memory("VmHWM:") - before) / X.nbytes)
+    """
+    assert float(run_python(code)) <= 0.15
+
+
+def test_the_functions_import_only_numpy():
+    code = """
+        import sys
+        before = set(sys.modules)
+        import taufit as tf
+        engel = tf.datasets.load_engel()
+        repr(tf.quantile_regression(engel.data.tolist(), engel.target))
+        tf.pinball_loss(engel.target, tf.quantile(engel.target, 0.5), 0.5)
+        loaded = {name.split(".")[0] for name in set(sys.modules) - before}
+        print(*sorted(name for name in loaded - sys.stdlib_module_names if name[0] != "_"))
+    """
+    assert set(run_python(code).split()) - {"cython_runtime"} == {"numpy", "taufit"}
+
+
+def test_every_public_name_is_there():
+    assert all(hasattr(tf, name) for name in dir(tf))
+    assert "QuantileRegressor" in dir(tf)
+    assert not hasattr(tf, "QuantileClassifier")
