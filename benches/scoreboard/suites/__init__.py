@@ -1,0 +1,14 @@
+"""The suites, in the order in which they run. To add one, write its module and list it here."""
+
+from . import hard, interfaces, least_squares, memory, methods, real, scaling, synthetic
+
+SUITES = (
+    synthetic.SUITE,
+    methods.SUITE,
+    least_squares.SUITE,
+    scaling.SUITE,
+    real.SUITE,
+    hard.SUITE,
+    memory.SUITE,
+    interfaces.SUITE,
+)
