@@ -71,6 +71,20 @@ def test_against_every_vertex(method, problem, tau, intercept):
         assert fit.unique == (len(optima) == 1)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("X", "y", "tau", "intercept"),
+    [
+        ([0, 1, 1, 2], [0, 1, 1, 2], 0.75, True),
+        ([[0, -1], [-1, 0], [-1, 1]], [0, -1, -1], 0.75, False),
+        ([[0, 0], [1, 0], [0, -1], [1, -1], [0, 0]], [0, 0, -1, -1, 0], 0.25, False),
+    ],
+)
+def test_a_perfect_fit_is_unique_though_degenerate(X, y, tau, intercept, method):
+    fit = tf.quantile_regression(X, y, tau, fit_intercept=intercept, method=method)
+    assert (fit.loss, fit.unique) == (0, True)
+
+
 def canonical_by_lp(X, y, tau):
     """Return the canonical solution, and whether it is the only one, from HiGHS.
 

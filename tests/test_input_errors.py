@@ -161,7 +161,7 @@ def test_wrong_types(changes, message):
         ({"y": X}, r"^y must be one column, but has shape \(6, 2\)"),
         ({"X": [[1, 2]] * 4 + [[1]] * 2}, "^X is ragged: row 4"),
         ({"X": X[:, :0], "fit_intercept": False}, "nothing to fit"),
-        ({"X": np.broadcast_to(1.0, (6, _core.MAX_COLUMNS + 1))}, "columns"),
+        ({"X": np.broadcast_to(1.0, (6, _core.MAX_COLUMNS + 1))}, "^X .* the limit is"),
         ({"weights": [1, 1, -0.5, 1, -1, 1]}, r"^weights contains a negative .*-0.5\) at row 2$"),
         ({"weights": np.zeros(6)}, "weights.*zero"),
         *(({"tau": tau}, "^tau must be strictly between") for tau in (0, 1.0, -0.1, 50, np.nan)),
