@@ -6,9 +6,10 @@ set -euo pipefail
 tools=$(cd "$1" && pwd)
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 
-# The three builds share their compiled dependencies.
+# The three builds share their compiled dependencies with the checkout. Cargo judges by file times,
+# so it would take the last commit's crates for the checkout's unless these are touched afterwards.
+trap 'rm -rf "$scratch"; find "$root/src" -name lib.rs -exec touch {} +' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 unset PYTHONPATH PYO3_PYTHON
 
