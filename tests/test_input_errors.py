@@ -1,6 +1,8 @@
 """Bad input is refused with the argument, and the first bad row or column."""
 
 import datetime
+import re
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 import scipy.sparse
 
 import taufit as tf
-from support import METHODS, noisy_plane
+from support import METHODS, noisy_plane, run_python
 from taufit import _core, _memory
 
 X, Y = noisy_plane(6, 2)
@@ -242,10 +244,32 @@ def test_a_conversion_that_cannot_fit_in_memory_is_refused_with_its_size():
     refused(MemoryError, r"^converting X to floats would take 16,000\.0 GB", X=huge)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
 @pytest.mark.parametrize("method", METHODS)
-def test_a_fit_that_cannot_fit_in_memory_is_refused_with_its_size(method):
-    huge = np.broadcast_to(1.0, 10**13)
-    refused(MemoryError, r"\d.*B", X=huge, y=huge, method=method)
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_the_work_starts(method):
+    # A fit that does start is stopped before it exhausts the machine. A resource limit would hide
+    # the fault, by failing allocations that Linux otherwise grants.
+    code = f"""
+        import os, threading, time
+        from pathlib import Path
+        import numpy as np
+        import taufit as tf
+
+        def watch():
+            status = Path("/proc/self/status")
+            while int(status.read_text().split("VmHWM:")[1].split()[0]) < 500_000:
+                time.sleep(0.005)
+            print("the fit started to fill memory", flush=True)
+            os._exit(0)
+
+        threading.Thread(target=watch, daemon=True).start()
+        huge = np.broadcast_to(1.0, 10**13)
+        try:
+            tf.quantile_regression(huge, huge, method={method!r})
+        except MemoryError as error:
+            print(error)
+    """
+    assert re.search(r"\d [GT]i?B", run_python(code))
 
 
 def test_a_container_limit_counts_as_the_memory_available(tmp_path, monkeypatch):
