@@ -15,3 +15,7 @@ mod _core {
     #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;
 }
+
+/// The system allocator returns a band's memory after each fit and faults it in again page by page.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -132,7 +132,7 @@ impl Block {
     pub fn zeros(len: usize, width: usize, fields: usize) -> Self {
         // The extra line keeps the columns from falling into the same cache sets.
         let stride = len.next_multiple_of(PADDING) + LINE;
-        let lines = vec![Line::zeroed(); stride / LINE * (width + fields)];
+        let lines = bytemuck::zeroed_vec(stride / LINE * (width + fields));
         Self { lines, stride, len, width, fields }
     }
 

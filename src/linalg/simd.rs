@@ -21,6 +21,12 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
+/// Runs `work` with the vector instructions enabled, for loops that the compiler can vectorise.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    arch().dispatch(work)
+}
+
 /// One vector of `S::F64_LANES` numbers.
 #[derive(Clone, Copy)]
 pub struct Lanes<S: Simd>(S, S::f64s);

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, s};
 
-use crate::Block;
+use crate::{BLOCK_ROWS, Block};
+use crate::simd::vectorised;
 use crate::transpose::{prefetch, transpose};
 
 /// A type of number that is read without a copy.
@@ -71,9 +72,8 @@ fn read_column<T: Number>(column: &ArrayView1<'_, T>, rows: Range<usize>, out: &
     if let Some(values) = column.as_slice() {
         let (current, next) = values[rows.start..].split_at(rows.len());
         prefetch(&next[..next.len().min(rows.len())]);
-        for (out, value) in out.iter_mut().zip(current) {
-            *out = value.to_f64();
-        }
+        let pairs = out.iter_mut().zip(current);
+        vectorised(#[inline(always)] || pairs.for_each(|(out, value)| *out = value.to_f64()));
     } else {
         for (out, value) in out.iter_mut().zip(column.slice(s![rows])) {
             *out = value.to_f64();
@@ -154,30 +154,43 @@ fn row<'a, T>(matrix: &ArrayView2<'a, T>, row: usize) -> &'a [T] {
 }
 
 fn read_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: Range<usize>, block: &mut Block, first: usize) {
-    let (start, width) = (rows.start, matrix.ncols());
     if !is_row_major(matrix) {
         for (j, column) in matrix.columns().into_iter().enumerate() {
             read_column(&column, rows.clone(), block.column_mut(first + j));
         }
-    } else if let Some(values) = matrix.as_slice() {
-        let row = |i: usize| values.get((start + i) * width..(start + i + 1) * width);
-        transpose(row, rows.len(), rows.len(), width, block.columns_mut(first));
-    } else {
-        let row = |i: usize| (start + i < matrix.nrows()).then(|| row(matrix, start + i));
-        transpose(row, rows.len(), rows.len(), width, block.columns_mut(first));
+        return;
     }
+    let (count, width) = (rows.len(), matrix.ncols());
+    let (mut slices, mut next): ([&[T]; BLOCK_ROWS], &[T]) = ([&[]; BLOCK_ROWS], &[]);
+    if let Some(values) = matrix.as_slice() {
+        let chunks = values[rows.start * width..].chunks_exact(width);
+        slices.iter_mut().zip(chunks).for_each(|(slice, row)| *slice = row);
+        next = &values[rows.end * width..];
+    } else {
+        slices.iter_mut().zip(rows).for_each(|(slice, index)| *slice = row(matrix, index));
+    }
+    let (out, stride) = block.columns_mut(first);
+    transpose(&slices[..count], next, out, stride);
 }
 
-/// Scattered rows are fetched this many ahead, which is about what memory can have in flight.
-const GATHER_AHEAD: usize = 16;
+/// Scattered rows are fetched this many at a time, which is about what memory can have in flight.
+const GATHER_AT_ONCE: usize = 32;
 
 fn gather_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: &[usize], block: &mut Block, first: usize) {
-    if is_row_major(matrix) {
-        let row = |i: usize| rows.get(i).map(|&index| row(matrix, index));
-        transpose(row, rows.len(), GATHER_AHEAD, matrix.ncols(), block.columns_mut(first));
-    } else {
+    if !is_row_major(matrix) {
         for (j, column) in matrix.columns().into_iter().enumerate() {
             gather_column(&column, rows, block.column_mut(first + j));
         }
+        return;
+    }
+    let (out, stride) = block.columns_mut(first);
+    for (run, rows) in rows.chunks(GATHER_AT_ONCE).enumerate() {
+        let mut slices: [&[T]; GATHER_AT_ONCE] = [&[]; GATHER_AT_ONCE];
+        for (slice, &index) in slices.iter_mut().zip(rows) {
+            *slice = row(matrix, index);
+            prefetch(slice);
+            prefetch(&slice[slice.len() - 1..]);
+        }
+        transpose(&slices[..rows.len()], &[], &mut out[run * GATHER_AT_ONCE..], stride);
     }
 }

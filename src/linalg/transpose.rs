@@ -1,5 +1,6 @@
-//! Turning rows into columns, which needs shuffles that portable SIMD lacks.
+//! Turning rows into columns, which needs shuffles and prefetches that portable SIMD lacks.
 
+use crate::simd::{Simd, arch, with_simd};
 use crate::table::Number;
 
 /// Asks for `values` to be brought into the second-level cache.
@@ -7,48 +8,38 @@ use crate::table::Number;
 pub fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
-        for offset in (0..size_of_val(values)).step_by(64) {
-            let line = values.as_ptr().cast::<i8>().wrapping_add(offset);
+        let (mut line, end) = (values.as_ptr().cast::<i8>(), values.as_ptr_range().end.cast());
+        while line < end {
             sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line);
+            line = line.wrapping_add(64);
         }
     }
     let _ = values;
 }
 
-/// Copies `row(0)` to `row(count - 1)`, of `width >= 4` entries each, into strided columns.
+/// Copies `rows`, of at least four entries each, into columns that are `stride` apart in `out`.
 ///
-/// Meanwhile it prefetches the rows that come `ahead` places later, if `row` has them.
-pub fn transpose<'a, T: Number + 'a>(
-    row: impl Fn(usize) -> Option<&'a [T]>,
-    count: usize,
-    ahead: usize,
-    width: usize,
-    (out, stride): (&mut [f64], usize),
-) {
-    let fetch = |i: usize| {
-        prefetch(row(i + ahead).unwrap_or_default());
-        &row(i).expect("the row exists")[..width]
-    };
+/// Meanwhile it prefetches an equal part of `next` for each row.
+#[with_simd(transpose = arch())]
+#[inline(always)]
+pub fn transpose_with<S: Simd, T: Number>(_simd: S, rows: &[&[T]], next: &[T], out: &mut [f64], stride: usize) {
     #[allow(unused_mut)]
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = x86::available() {
-        done = count / 4 * 4;
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                for i in (0..done).step_by(4) {
-                    let rows = [fetch(i), fetch(i + 1), fetch(i + 2), fetch(i + 3)];
-                    x86::four_rows(simd, rows, width, &mut out[i..], stride);
-                }
-            },
-        );
+    if let Some(simd) = pulp::x86::V3::try_new().filter(|_| S::F64_LANES >= 4) {
+        let mut next = next.chunks(4 * rows.first().map_or(1, |row| row.len()));
+        for &four in rows.as_chunks().0 {
+            prefetch(next.next().unwrap_or_default());
+            x86::four_rows(simd, four, &mut out[done..], stride);
+            done += 4;
+        }
     }
-    for i in done..count {
-        for (column, value) in fetch(i).iter().enumerate() {
+    for (i, row) in rows.iter().enumerate().skip(done) {
+        for (column, value) in row.iter().enumerate() {
             out[column * stride + i] = value.to_f64();
         }
     }
+    let _ = next;
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -57,16 +48,7 @@ mod x86 {
 
     use pulp::x86::V3;
 
-    use crate::simd::{Arch, arch};
     use crate::table::Number;
-
-    pub fn available() -> Option<V3> {
-        match arch() {
-            Arch::V4(simd) => Some(*simd),
-            Arch::V3(simd) => Some(simd),
-            _ => None,
-        }
-    }
 
     #[inline(always)]
     fn four<T: Number>(row: &[T], first: usize) -> __m256d {
@@ -75,24 +57,34 @@ mod x86 {
     }
 
     #[inline(always)]
-    pub fn four_rows<T: Number>(simd: V3, rows: [&[T]; 4], width: usize, out: &mut [f64], stride: usize) {
+    fn tile<T: Number>(simd: V3, rows: [&[T]; 4], first: usize, out: &mut [f64], stride: usize) {
         let avx = simd.avx;
-        for first in (0..width).step_by(4) {
-            // The last tile overlaps the one before it, so that none is partial.
-            let first = first.min(width - 4);
-            let (a, b) = (four(rows[0], first), four(rows[1], first));
-            let (c, d) = (four(rows[2], first), four(rows[3], first));
-            let (ab_even, ab_odd) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
-            let (cd_even, cd_odd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
-            let columns = [
-                avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
-                avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
-                avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
-                avx._mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
-            ];
-            for (k, column) in columns.into_iter().enumerate() {
-                out[(first + k) * stride..][..4].copy_from_slice(&pulp::cast::<_, [f64; 4]>(column));
-            }
+        let (a, b) = (four(rows[0], first), four(rows[1], first));
+        let (c, d) = (four(rows[2], first), four(rows[3], first));
+        let (ab_even, ab_odd) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
+        let (cd_even, cd_odd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
+        let columns = [
+            avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
+            avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
+            avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
+            avx._mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
+        ];
+        for (k, column) in columns.into_iter().enumerate() {
+            let at = (first + k) * stride;
+            out[at..at + 4].copy_from_slice(&pulp::cast::<_, [f64; 4]>(column));
+        }
+    }
+
+    #[inline(always)]
+    pub fn four_rows<T: Number>(simd: V3, rows: [&[T]; 4], out: &mut [f64], stride: usize) {
+        let width = rows[0].len();
+        let rows = [rows[0], &rows[1][..width], &rows[2][..width], &rows[3][..width]];
+        for first in 0..width / 4 {
+            tile(simd, rows, 4 * first, out, stride);
+        }
+        // The last tile overlaps the one before it, so that none is partial.
+        if !width.is_multiple_of(4) {
+            tile(simd, rows, width - 4, out, stride);
         }
     }
 }

@@ -3,9 +3,10 @@
 use taufit_linalg::Triangle;
 
 use crate::interior_point::{Course, locate};
+use crate::preprocess::metric::Metric;
 use crate::preprocess::repair::repair;
-use crate::preprocess::screen::{Screen, radius};
-use crate::problem::{Context, Linear, Vertex};
+use crate::preprocess::screen::Screen;
+use crate::problem::{Context, Linear, Outcome};
 use crate::rows::{Rows, Scan};
 use crate::{Result, knob, simplex};
 
@@ -14,31 +15,32 @@ const GROWTH: usize = 4;
 /// Rounds of promoting wrongly signed rows before it does.
 const REPAIRS: usize = 4;
 
-/// Solves the problem on `rows` exactly. `None` if it has no lowest optimum.
+/// Solves the problem on `rows` exactly.
 ///
-/// `crossing` is as in [`Course`]. The rows' reach is overwritten.
-pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, start: &[f64], crossing: f64) -> Result<Option<Vertex>> {
+/// `softness` is as in [`Course`]. The rows' reach is overwritten.
+pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, start: &[f64], softness: f64) -> Result<Outcome> {
     let width = context.width();
-    let mut size = (knob("WORKP", 3.0) * width as f64 + knob("WORK", 48.0)) as usize;
+    let mut size = (knob("WORKP", 4.0) * width as f64 + knob("WORK", 90.0)) as usize;
     if rows.len() <= 2 * size {
         return simplex::solve(context, rows, linear, start);
     }
-    let undecided = knob("UNDP", 1.0) * width as f64 + knob("UND", 12.0);
-    let Some(located) = locate(context, rows, linear, &Course { start, crossing, undecided })? else {
-        return Ok(None);
+    let undecided = knob("UNDP", 1.5) * width as f64 + knob("UND", 30.0);
+    let located = match locate(context, rows, linear, &Course { start, softness, undecided })? {
+        Ok(located) => located,
+        Err(failure) => return Ok(Err(failure)),
     };
     let centre = &located.coef;
 
     // A row's reach is how far its fitted value can move before the barrier objects.
     let transform = &context.whitening.transform;
     let metric: Triangle = located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
-    rows.set_reach(&metric, f64::MIN_POSITIVE, context.runtime)?;
+    Metric::new(metric).assign(rows, context.runtime)?;
     while 2 * size < rows.len() {
-        let radius = radius(rows, centre, context.dither, size as f64 / rows.len() as f64);
-        let mut split = rows.scan(&Screen::within(radius, centre, context.dither), context.runtime)?;
+        let screen = Screen::closest(rows, centre, context.dither, size as f64 / rows.len() as f64);
+        let mut split = rows.scan(&screen, context.runtime)?;
         let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| simplex::solve(context, near, linear, centre);
-        if let Some(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
-            return Ok(Some(vertex));
+        if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
+            return Ok(Ok(vertex));
         }
         size *= GROWTH;
     }

@@ -119,10 +119,10 @@ pub fn fit(source: &impl RowSource, taus: &[f64], method: Method, runtime: Runti
     for &tau in taus {
         runtime.check()?;
         set_level(&mut survey.sample, tau);
-        let start = Start::new(&survey, tau, runtime)?;
+        let start = Start::new(&survey, rows, tau, runtime)?;
         let Survey { frame, whitening, sample, passes } = &mut survey;
         let data = Viewed { source, view: View { frame, tau }, checksum: &checksum, passes: Cell::new(*passes) };
-        let mut context = Context { runtime, whitening, dither: start.dither, preference: Vec::new(), effort: Effort::default() };
+        let mut context = Context { runtime, whitening, dither: start.dither, preference: Vec::new(), effort: Effort::default(), iterated_rows: 0 };
         let preprocessed = match plan.filter(|_| context.width() > 0) {
             Some(plan) => preprocess::solve(&mut context, &data, plan, sample, &start.coef)?,
             None => None,
@@ -165,5 +165,5 @@ fn solve_whole(context: &mut Context<'_>, data: &Viewed<'_, impl RowSource>, met
     if let Method::Preprocessing(_) = method {
         context.effort.band = rows.len();
     }
-    vertex.ok_or(Error::Unproved("X is too close to singular"))
+    vertex.map_err(|_| Error::Unproved("X is too close to singular"))
 }

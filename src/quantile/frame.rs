@@ -6,6 +6,7 @@
 
 use taufit_linalg::kernels::range;
 use taufit_linalg::select::quantile;
+use taufit_linalg::simd::vectorised;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
 use crate::Result;
@@ -38,9 +39,8 @@ impl Unit {
     }
 
     fn apply(self, values: &mut [f64], first: &[f64]) {
-        for (value, first) in values.iter_mut().zip(first) {
-            *value = *value * self.scale - self.shift * first;
-        }
+        let rows = values.iter_mut().zip(first);
+        vectorised(#[inline(always)] move || rows.for_each(|(value, first)| *value = *value * self.scale - self.shift * first));
     }
 }
 
@@ -181,10 +181,9 @@ impl View<'_> {
             block.retain_columns(&frame.kept);
         }
         let [_, highs, lows] = block.fields_mut();
-        for (high, low) in highs.iter_mut().zip(lows) {
-            let weight = *high * frame.weight.scale;
-            (*high, *low) = (weight * self.tau, weight * (self.tau - 1.0));
-        }
+        let (scale, tau) = (frame.weight.scale, self.tau);
+        let rows = highs.iter_mut().zip(lows);
+        vectorised(#[inline(always)] move || rows.for_each(|(high, low)| (*high, *low) = (*high * scale * tau, *high * scale * (tau - 1.0))));
     }
 
     /// Converts rows that were drawn or gathered.

@@ -57,6 +57,15 @@ pub(crate) struct Vertex {
     pub unique: bool,
 }
 
+/// Some rows and a glob that have no optimum worth keeping: they were not the rows that matter.
+#[derive(Default)]
+pub(crate) struct Failure {
+    /// A direction in which the objective falls for ever, if that is the trouble and one is known.
+    pub ray: Option<Vec<f64>>,
+}
+
+pub(crate) type Outcome<T = Vertex> = Result<T, Failure>;
+
 /// The work that one level took.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Effort {
@@ -92,6 +101,8 @@ pub(crate) struct Context<'a> {
     /// Of several optima, the one that is lowest along this vector is returned.
     pub preference: Vec<f64>,
     pub effort: Effort,
+    /// The rows of all interior point iterations so far, added up.
+    pub iterated_rows: usize,
 }
 
 impl Context<'_> {

@@ -1,7 +1,8 @@
 //! Rows held in memory, and the passes that can be made over any rows.
 
 use taufit_linalg::hash::stratified;
-use taufit_linalg::kernels::{add_gram, add_transposed_product, row_lengths, transform};
+use taufit_linalg::kernels::{add_gram, add_transposed_product, transform};
+use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 
@@ -133,17 +134,6 @@ impl Rows {
         self.blocks.iter().map(|block| total(block.field(HIGH)) - total(block.field(LOW))).sum()
     }
 
-    /// Sets the reach of each row to the length of `x' metric`, or to `floor` if that is more.
-    pub(crate) fn set_reach(&mut self, metric: &Triangle, floor: f64, runtime: Runtime<'_>) -> Result<()> {
-        let cost = block_cost(self.width, triangle_cost(self.width));
-        Ok(runtime.for_each(&mut self.blocks, cost, |_, block| {
-            let mut lengths = Strip::default();
-            row_lengths(block, metric, floor, &mut lengths);
-            let padded = block.padded();
-            block.field_mut(REACH).copy_from_slice(&lengths[..padded]);
-        })?)
-    }
-
     /// The rows in the coordinates `z = transform' x`, in blocks with `fields` empty fields.
     pub(crate) fn transformed(&self, triangle: &Triangle, fields: usize, runtime: Runtime<'_>) -> Result<Vec<Block>> {
         let visit = |blocks: &mut Vec<Block>, _, block: &mut &Block| {
@@ -196,9 +186,8 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for ColumnSums<F> {
 
 /// Fills in the weight of each row: the length of its dual interval.
 pub(crate) fn weights(block: &Block, out: &mut [f64]) {
-    for (out, (high, low)) in out.iter_mut().zip(block.field(HIGH).iter().zip(block.field(LOW))) {
-        *out = high - low;
-    }
+    let rows = out.iter_mut().zip(block.field(HIGH).iter().zip(block.field(LOW)));
+    vectorised(#[inline(always)] || rows.for_each(|(out, (high, low))| *out = high - low));
 }
 
 /// The pass that forms `Z' diag(v) Z` for `Z = X transform`, where `factors` fills in `v`.

@@ -17,8 +17,8 @@ const CLIP: f64 = 100.0;
 /// Residuals looked at: this many, and more at extreme levels so that a few lie in the tail.
 const PROBE: f64 = 48.0;
 const TAIL_ROWS: f64 = 8.0;
-/// The dither, as a share of the residuals: far below the gaps in a band, unless rows are tied.
-const DITHER: f64 = 4e-9;
+/// The dither, as a share of the gap between neighbouring residuals if there were no ties.
+const DITHER: f64 = 0.02;
 /// Its floor, as a share of the fitted values: a thousand roundings, so that it is not lost.
 const LEAST_DITHER: f64 = 1024.0 * f64::EPSILON;
 
@@ -28,7 +28,7 @@ pub(crate) struct Start {
 }
 
 impl Start {
-    pub fn new(survey: &Survey, tau: f64, runtime: Runtime<'_>) -> Result<Self> {
+    pub fn new(survey: &Survey, rows: usize, tau: f64, runtime: Runtime<'_>) -> Result<Self> {
         let Survey { frame, whitening, sample, .. } = survey;
         let share = 1.0 / sample.len() as f64;
         let least_squares = |moments: Vec<f64>| whitening.transform.times(&whitening.transform.transposed_times(&moments));
@@ -47,6 +47,6 @@ impl Start {
         add_scaled(&mut coef, quantile(&mut residuals, tau), &lift);
         let spread = typical_size(&mut residuals).unwrap_or(0.0).min(frame.spread);
         let fitted = frame.spread + terms(&coef, &whitening.sizes);
-        Ok(Self { coef, dither: (DITHER * spread).max(LEAST_DITHER * fitted) })
+        Ok(Self { coef, dither: (crate::knob("DITHER", DITHER) * spread / rows.max(1000) as f64).max(LEAST_DITHER * fitted) })
     }
 }

@@ -1,39 +1,51 @@
-//! The Frisch-Newton interior point method, with Mehrotra's predictor and corrector.
+//! The Frisch-Newton interior point method: Newton steps on the dual's logarithmic barrier.
 //!
-//! Each residual is split as `r = over - under`, and each dual lies `from_low` above the bottom of
-//! its interval and `to_high` below the top. The method follows the central path
+//! Write each dual as `d = middle + half t`, with `t` in (-1, 1). With the barrier weighted by the
+//! interval's length, the central path at softness `k` is
 //!
 //! ```text
-//! Z'd + c = 0,    over * to_high = mu,    under * from_low = mu
+//! Z'd + c = 0,      t = r / S,      S = k + sqrt(k^2 + r^2),
 //! ```
 //!
-//! towards `mu = 0`. It only locates the solution, on the dithered response: it stops once few
-//! rows are undecided, and the simplex finishes.
+//! which is also where a smooth convex function of the coefficients is least. A primal-dual Newton
+//! step solves `Z'QZ db = Z'd + c`, with `d` on the path and `q = half (1 - t^2) / (S + t r)` from
+//! the current duals. The coefficients move by a line search on that function, and each dual moves
+//! as far as its own interval allows. The usual common step would stop at the first row to reach a
+//! bound, which takes several times the iterations under heavy tails and at extreme levels.
+//!
+//! The method only locates the solution, on the dithered response. The simplex finishes.
 
 mod passes;
 
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{Block, Runtime, Triangle};
+use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
-use crate::problem::{Context, Linear};
+use crate::problem::{Context, Failure, Linear, Outcome};
 use crate::residuals::dithered;
 use crate::rows::{Rows, block_cost, triangle_cost};
 use crate::{Result, knob};
-use passes::{Corrector, Normal, Predictor, Step};
+use passes::{Equations, Trial};
 
-/// Typical runs take 5 to 20 iterations. After this many the simplex does better.
-const MAX_ITERATIONS: usize = 80;
-/// Residuals looked at to choose the first `mu`.
+/// Runs take 4 to 20 iterations. After this many the simplex does better.
+const MAX_ITERATIONS: usize = 60;
+/// Residuals looked at to choose the first softness.
 const PROBE: usize = 64;
-/// Beyond this multiple of the typical residual only the sign matters, and squares could overflow.
-const WILD: f64 = 1e30;
+/// The softness falls by this factor an iteration, unless the last step was shorter than `STUCK`.
+const HARDENING: f64 = 0.25;
+const STUCK: f64 = 0.2;
+/// Tied rows stay undecided down to the dither, so it falls ever faster while this share remain.
+const TIED: f64 = 0.65;
+const FASTEST_HARDENING: f64 = 3e-3;
+/// A line search ends when the slope is within this share of the first, or after this many trials.
+const FLAT_ENOUGH: f64 = 0.4;
+const MAX_TRIALS: usize = 40;
 
 /// Where the method starts and stops.
 pub(crate) struct Course<'a> {
     pub start: &'a [f64],
-    /// About what share of the rows the fit may have to cross, at most a half.
-    pub crossing: f64,
+    /// The first softness, as a share of the typical residual at the start.
+    pub softness: f64,
     /// It stops with this many rows undecided.
     pub undecided: f64,
 }
@@ -44,55 +56,43 @@ pub(crate) struct Located {
     pub curvature: Option<Triangle>,
 }
 
-/// Comes close to the optimum of `rows`. `None` if the problem is unbounded.
-pub(crate) fn locate(context: &mut Context<'_>, rows: &Rows, linear: &Linear, course: &Course<'_>) -> Result<Option<Located>> {
+/// Comes close to the optimum of `rows`.
+pub(crate) fn locate(context: &mut Context<'_>, rows: &Rows, linear: &Linear, course: &Course<'_>) -> Result<Outcome<Located>> {
     let transform = &context.whitening.transform;
     let linear = transform.transposed_times(&linear.sum);
     let mut path = Path::new(context, rows, course)?;
-    let mut moved = vec![0.0; rows.width];
-    let (mut step, mut infeasible) = (Step::default(), 1.0);
-    let mut curvature = None;
-    let mut first_gap = None;
+    let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
     for iteration in 0..MAX_ITERATIONS {
-        let normal = path.normal(step)?;
-        let Some(factor) = normal.gram.cholesky() else { break };
-        let factor = curvature.insert(factor);
-        let undecided = normal.undecided();
-        if knob("TRACE", 0.0) > 1.0 { crate::trace!("  it {iteration} undecided {undecided:.1} gap {:.2e} infeasible {infeasible:.1e} step {:.3} {:.3}", normal.gap, step.primal, step.dual); }
-        let settled = undecided <= course.undecided && infeasible * rows.len() as f64 <= knob("INF", 4.0) * course.undecided;
-        if settled || normal.gap < 1e-24 * *first_gap.get_or_insert(normal.gap) {
-            crate::trace!("ipm {} rows, {iteration} iterations", rows.len());
-            break;
-        }
         context.effort.iterations += 1;
+        context.iterated_rows += rows.len();
+        let Equations { gram, mut gradient } = path.advance(step)?;
+        add_scaled(&mut gradient, 1.0, &linear);
+        let Some(factor) = gram.cholesky() else { crate::trace!("chol"); break };
+        let mut direction = gradient.clone();
+        curvature.insert(factor).solve_normal(&mut direction);
 
-        let mut target = normal.target;
-        add_scaled(&mut target, 1.0, &linear);
-        let mut direction = target.clone();
-        factor.solve_normal(&mut direction);
-        let predictor = path.predictor(&direction)?;
-
-        let shrink = (predictor.gap(normal.gap) / normal.gap).clamp(0.0, 1.0);
-        let mu = shrink.powi(knob("POW", 3.0) as i32) * normal.gap / path.pairs;
-        add_scaled(&mut target, mu, &predictor.centring);
-        add_scaled(&mut target, 1.0, &predictor.bending);
-        factor.solve_normal(&mut target);
-        let corrector = path.corrector(&target, mu)?;
-
-        if corrector.final_slope < (1.0 - 1e-9) * dot(&linear, &target) {
+        let (decrement, pull) = (dot(&gradient, &direction), dot(&linear, &direction));
+        let full = path.try_step(Some(&direction), 1.0)?;
+        if full.final_descent + (1.0 - 1e-9) * pull > 0.0 {
             crate::trace!("ipm {} rows unbounded at {iteration}", rows.len());
-            return Ok(None);
+            return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
         }
-        if !corrector.final_slope.is_finite() {
+        let Some((length, trial)) = path.line_search(full, decrement, pull)? else { crate::trace!("search"); break };
+        step = length;
+        add_scaled(&mut moved, step, &direction);
+        if knob("TRACE", 0.0) > 1.0 { crate::trace!("  it {iteration} k {:.1e} undecided {:.1} dec {:.2e} step {step:.3}", path.softness, trial.undecided(), decrement / (path.softness * trial.loose_weight)); }
+
+        let centred = decrement <= knob("FIN", 10.0) * path.softness * trial.loose_weight;
+        if trial.undecided() > course.undecided && path.softness > 1e-9 * context.dither {
+            path.harden(step, trial.undecided(), course.undecided, context.dither);
+        } else if centred {
+            crate::trace!("ipm {} rows, {} iterations", rows.len(), iteration + 1);
             break;
         }
-        step = corrector.step(shrink);
-        add_scaled(&mut moved, step.primal, &target);
-        infeasible *= 1.0 - step.dual;
     }
     let mut coef = transform.times(&moved);
     add_scaled(&mut coef, 1.0, course.start);
-    Ok(Some(Located { coef, curvature }))
+    Ok(Ok(Located { coef, curvature }))
 }
 
 /// The whitened rows with their iterates.
@@ -100,29 +100,27 @@ struct Path<'a> {
     runtime: Runtime<'a>,
     blocks: Vec<Block>,
     width: usize,
-    /// The number of products that tend to `mu`.
-    pairs: f64,
+    softness: f64,
+    /// The last factor on the softness, and the rows that were undecided then.
+    hardening: (f64, f64),
 }
 
 impl<'a> Path<'a> {
-    /// Starts on the central path of the given coefficients, though not with `Z'd + c = 0`.
     fn new(context: &Context<'a>, rows: &Rows, course: &Course<'_>) -> Result<Self> {
         let (runtime, dither, width) = (context.runtime, context.dither, rows.width);
         let mut sizes = rows.pick(rows.spread(PROBE)).values(|block, out| dithered(block, course.start, dither, out));
         sizes.iter_mut().for_each(|size| *size = size.abs());
-        let cap = quantile(&mut sizes, 0.9).max(dither);
+        let cap = quantile(&mut sizes, 0.9);
         let typical = sizes.iter().map(|size| size.min(cap)).sum::<f64>() / sizes.len() as f64;
-        let weight = rows.weight() / rows.len() as f64;
-        let mu = knob("MU", 1.0) * course.crossing.powf(knob("MUP", 1.0)) * weight * typical.max(1e-6 * dither);
+        let softness = knob("MU", 1.0) * course.softness * typical.max(1e-6 * dither);
 
         let mut blocks = rows.transformed(&context.whitening.transform, passes::FIELDS, runtime)?;
         runtime.for_each(&mut blocks, block_cost(width, 0), |index, block| {
-            let mut residuals = taufit_linalg::Strip::default();
+            let mut residuals = Strip::default();
             dithered(&rows.blocks[index], course.start, dither, &mut residuals);
-            passes::centre(block, &rows.blocks[index], &residuals, mu, weight, WILD * cap);
+            passes::begin(block, &rows.blocks[index], &residuals, softness);
         })?;
-        let pairs = 2.0 * blocks.iter().map(Block::padded).sum::<usize>() as f64;
-        Ok(Self { runtime, blocks, width, pairs })
+        Ok(Self { runtime, blocks, width, softness, hardening: (HARDENING, f64::INFINITY) })
     }
 
     fn sum<R: Send>(&mut self, cost: usize, start: fn(usize) -> R, visit: impl Fn(&mut R, &mut Block) + Sync, merge: fn(&mut R, R)) -> Result<R> {
@@ -130,18 +128,62 @@ impl<'a> Path<'a> {
             visit(summary, block);
             Ok(())
         };
-        self.runtime.fold(&mut self.blocks, block_cost(self.width, cost), || start(self.width), visit, merge)
+        self.runtime.fold(&mut self.blocks, cost, || start(self.width), visit, merge)
     }
 
-    fn normal(&mut self, step: Step) -> Result<Normal> {
-        self.sum(triangle_cost(self.width), Normal::new, |sums, block| passes::normal(block, step, sums), Normal::merge)
+    fn advance(&mut self, step: f64) -> Result<Equations> {
+        let (softness, cost) = (self.softness, block_cost(self.width, triangle_cost(self.width)));
+        self.sum(cost, Equations::new, |sums, block| passes::advance(block, step, softness, sums), Equations::merge)
     }
 
-    fn predictor(&mut self, direction: &[f64]) -> Result<Predictor> {
-        self.sum(0, Predictor::new, |sums, block| passes::predictor(block, direction, sums), Predictor::merge)
+    /// Tries a step along `direction`, or along the last one given.
+    fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
+        let (softness, cost) = (self.softness, block_cost(direction.map_or(0, <[f64]>::len), 0));
+        let visit = |sums: &mut Trial, block: &mut Block| {
+            if let Some(direction) = direction {
+                passes::aim(block, direction);
+            }
+            passes::try_step(block, step, softness, sums);
+        };
+        self.sum(cost, |_| Trial::default(), visit, Trial::merge)
     }
 
-    fn corrector(&mut self, direction: &[f64], mu: f64) -> Result<Corrector> {
-        self.sum(0, |_| Corrector::default(), |sums, block| passes::corrector(block, direction, mu, sums), Corrector::merge)
+    /// A step of at most 1 near which the barrier stops falling, by safeguarded secants.
+    ///
+    /// It falls at the rate `decrement` at first, and the linear term adds `pull` to that rate
+    /// throughout. `None` if rounding or overflow has left no descent.
+    fn line_search(&mut self, full: Trial, decrement: f64, pull: f64) -> Result<Option<(f64, Trial)>> {
+        let (mut short, mut long) = ((0.0, decrement), (1.0, full.descent + pull));
+        let (mut step, mut trial) = (1.0, full);
+        for _ in 0..MAX_TRIALS {
+            let descent = trial.descent + pull;
+            if !descent.is_finite() {
+                break;
+            }
+            if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0 {
+                return Ok(Some((step, trial)));
+            }
+            // A gross overshoot flattens the slope, so the secant then falls far beyond the root.
+            let overshot = short.0 == 0.0 && (long.0 < 1.0 || long.1 < -3.0 * short.1);
+            let share = (short.1 / (short.1 - long.1)).clamp(0.1, if overshot { 0.3 } else { 0.9 });
+            step = short.0 + share * (long.0 - short.0);
+            trial = self.try_step(None, step)?;
+            let point = (step, trial.descent + pull);
+            *(if point.1 > 0.0 { &mut short } else { &mut long }) = point;
+        }
+        Ok(None)
+    }
+
+    /// Lowers the softness after a step that left `undecided` rows, on the way to `wanted`.
+    fn harden(&mut self, step: f64, undecided: f64, wanted: f64, dither: f64) {
+        if step < STUCK {
+            return;
+        }
+        let (last, before) = self.hardening;
+        let usual = HARDENING.max(0.5 * wanted / undecided);
+        let tied = undecided > TIED * before;
+        let factor = if tied { (last * last).max(FASTEST_HARDENING).max(0.3 * dither / self.softness).min(usual) } else { usual };
+        self.softness *= factor;
+        self.hardening = (factor, undecided);
     }
 }

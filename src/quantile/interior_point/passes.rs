@@ -1,254 +1,144 @@
-//! The three fused passes of an iteration.
-//!
-//! With `q = 1 / (over / to_high + under / from_low)`, a Newton step solves
-//!
-//! ```text
-//! Z'QZ db = Z'(Q e + d) + c,      dd = Q (e - Z db),
-//! ```
-//!
-//! where `e = r` for the predictor, and the corrector adds terms for `mu` and for the products
-//! that the predictor left out. The rows that pad a block are zero, so they take part harmlessly.
+//! The fused passes of an iteration over one block.
 
 use taufit_linalg::kernels::{add_gram, add_transposed_product, product};
-use taufit_linalg::simd::{Lanes, Simd, SimdExt, arch, with_simd};
+use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Square, Strip};
 
-use crate::problem::field;
+use crate::problem::field::{HIGH, LOW};
 
-/// A block's fields: `from_low`, `to_high`, `over`, `under`, `q`, the changes in the dual, `over`
-/// and `under`, and `low`. Between predictor and corrector the last two changes hold the products.
-pub(super) const FIELDS: usize = 9;
+/// A block's fields: `r`; how fast the step raises the fitted value; `S`; half the length of the
+/// dual interval, and its middle; `t`; where `t` is headed if `r` stays; and `dt/dr`.
+pub(super) const FIELDS: usize = 8;
 
-/// The share of the way to the boundary that a step goes, at least. Nearer leaves the central path.
-const CAUTION: f64 = 0.99;
+/// The share of its way to a bound that a dual may go in one step.
+const CAUTION: f64 = 0.95;
+/// A dual that is pressed against a bound keeps this share of the slope it would have on the path.
+const LEAST_SLOPE: f64 = 0.01;
+/// Of a larger residual only the sign matters, and its square could overflow.
+const WILD: f64 = 1e100;
 
-/// The lengths of a step, for the coefficients and residuals and for the duals.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Step {
-    pub primal: f64,
-    pub dual: f64,
-}
-
-impl Step {
-    /// The longest steps up to 1 that go `share` of the way, given the largest relative decreases.
-    fn within(decrease: Step, share: f64) -> Self {
-        Self { primal: (share / decrease.primal).min(1.0), dual: (share / decrease.dual).min(1.0) }
-    }
-
-    fn raise(&mut self, primal: f64, dual: f64) {
-        (self.primal, self.dual) = (self.primal.max(primal), self.dual.max(dual));
-    }
-}
-
-/// Puts each row on its central path at `mu`, given its residual.
-#[with_simd(centre = arch())]
+/// Puts each row on its central path.
+#[with_simd(begin = arch())]
 #[inline(always)]
-pub(super) fn centre_with<S: Simd>(simd: S, block: &mut Block, given: &Block, residuals: &[f64], mu: f64, weight: f64, wild: f64) {
-    let [from_lows, to_highs, overs, unders, _, _, _, _, lows] = block.fields_mut();
-    lows.copy_from_slice(given.field(field::LOW));
-    let (zero, mu) = (simd.splat(0.0), simd.splat(mu));
-    for at in simd.steps(lows.len()) {
-        let length = simd.load(given.field(field::HIGH), at) - simd.load(lows, at);
-        let real = length.above(zero);
-        // A floor on the weight, so that the square below cannot overflow.
-        let length = real.select(length.max(simd.splat(weight / wild.max(1e30))), simd.splat(weight));
-        let residual = simd.load(residuals, at);
-        let (size, softness) = (residual.abs().min(simd.splat(wild)), mu / length);
-        let twice = softness + softness;
-        let lesser = softness + twice * softness / (twice.mul_add(twice, size * size).sqrt() + size);
-        let positive = residual.above(zero);
-        let (over, under) = (positive.select(lesser + size, lesser), positive.select(lesser, lesser + size));
-        over.store(overs, at);
-        under.store(unders, at);
-        (mu / over).store(to_highs, at);
-        (mu / under).store(from_lows, at);
+pub(super) fn begin_with<S: Simd>(simd: S, block: &mut Block, given: &Block, start: &[f64], softness: f64) {
+    let [residuals, _, spans, halves, middles, duals, aims] = block.fields_mut();
+    let (softness, wild) = (simd.splat(softness), simd.splat(WILD));
+    for at in simd.steps(residuals.len()) {
+        let (low, high) = (simd.load(given.field(LOW), at), simd.load(given.field(HIGH), at));
+        let residual = simd.load(start, at).min(wild).max(-wild);
+        let span = softness + residual.mul_add(residual, softness * softness).sqrt();
+        let (half, dual) = (simd.splat(0.5) * (high - low), residual / span);
+        residual.store(residuals, at);
+        span.store(spans, at);
+        half.store(halves, at);
+        (low + half).store(middles, at);
+        dual.store(duals, at);
+        dual.store(aims, at);
     }
 }
 
-/// The predictor's equations, and the state of the iterate.
-pub(super) struct Normal {
+/// The Newton equations `Z'QZ db = Z'd`, without the linear term.
+pub(super) struct Equations {
     pub gram: Square,
-    /// `Z'(Q r + d)`.
-    pub target: Vec<f64>,
-    pub gap: f64,
-    /// Sums of the second and fourth powers of how far inside its interval each dual is.
-    doubt: [f64; 2],
+    pub gradient: Vec<f64>,
 }
 
-impl Normal {
+impl Equations {
     pub fn new(width: usize) -> Self {
-        Self { gram: Square::zeros(width), target: vec![0.0; width], gap: 0.0, doubt: [0.0; 2] }
+        Self { gram: Square::zeros(width), gradient: vec![0.0; width] }
     }
 
     pub fn merge(&mut self, later: Self) {
         self.gram.add_scaled(1.0, &later.gram);
-        add_scaled(&mut self.target, 1.0, &later.target);
-        self.gap += later.gap;
+        add_scaled(&mut self.gradient, 1.0, &later.gradient);
+    }
+}
+
+/// Takes the last step, which was tried last and has this length, and aims the next at `softness`.
+#[with_simd(advance = arch())]
+#[inline(always)]
+pub(super) fn advance_with<S: Simd>(simd: S, block: &mut Block, step: f64, softness: f64, sums: &mut Equations) {
+    let (mut pulls, mut curvatures) = (Strip::default(), Strip::default());
+    let [residuals, rises, spans, halves, middles, duals, aims, slopes] = block.fields_mut();
+    let (one, caution, softness) = (simd.splat(1.0), simd.splat(CAUTION), simd.splat(softness));
+    for at in simd.steps(residuals.len()) {
+        let (rise, dual, half) = (simd.load(rises, at), simd.load(duals, at), simd.load(halves, at));
+        let change = simd.load(aims, at) - simd.load(slopes, at).mul_add(rise, dual);
+        let dual = dual + change.min(caution * (one - dual)).max(-caution * (one + dual));
+        let residual = rise.mul_add(simd.splat(-step), simd.load(residuals, at));
+        let resistance = dual.mul_add(residual, simd.load(spans, at)).max(softness);
+        let span = softness + residual.mul_add(residual, softness * softness).sqrt();
+        let both = one / (resistance * span);
+        let (per_span, middle) = (resistance * both, simd.load(middles, at));
+        let (aim, slope) = (residual * per_span, (one - dual) * (one + dual) * span * both);
+        let slope = slope.max(simd.splat(LEAST_SLOPE) * softness * per_span * per_span);
+        residual.store(residuals, at);
+        dual.store(duals, at);
+        aim.store(aims, at);
+        slope.store(slopes, at);
+        half.mul_add(aim, middle).store(&mut pulls, at);
+        (half * slope).store(&mut curvatures, at);
+    }
+    add_transposed_product(block, &pulls, &mut sums.gradient);
+    add_gram(block, &curvatures, &mut sums.gram);
+}
+
+/// The barrier at a trial step.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Trial {
+    /// How fast the rows' part of it falls there.
+    pub descent: f64,
+    /// How fast it would fall infinitely far along the step.
+    pub final_descent: f64,
+    /// The total weight of the rows whose dual is well inside its interval.
+    pub loose_weight: f64,
+    /// Sums of the second and fourth powers of how far inside each dual is.
+    doubt: [f64; 2],
+}
+
+impl Trial {
+    pub fn merge(&mut self, later: Self) {
+        self.descent += later.descent;
+        self.final_descent += later.final_descent;
+        self.loose_weight += later.loose_weight;
         add_scaled(&mut self.doubt, 1.0, &later.doubt);
     }
 
-    /// The effective number of rows whose dual is inside its interval, whatever the units.
+    /// The effective number of rows whose dual is inside its interval, at any level.
     pub fn undecided(&self) -> f64 {
         self.doubt[0] * self.doubt[0] / self.doubt[1].max(f64::MIN_POSITIVE)
     }
 }
 
-/// Takes the last step, and sets up the next.
-#[with_simd(normal = arch())]
+/// Sets the direction of the steps to be tried.
+pub(super) fn aim(block: &mut Block, direction: &[f64]) {
+    let (mut strip, padded) = (Strip::default(), block.padded());
+    product(block, direction, &mut strip);
+    let [_, rises] = block.fields_mut();
+    rises.copy_from_slice(&strip[..padded]);
+}
+
+#[with_simd(try_step = arch())]
 #[inline(always)]
-pub(super) fn normal_with<S: Simd>(simd: S, block: &mut Block, step: Step, sums: &mut Normal) {
-    let (len, mut targets) = (block.len(), Strip::default());
-    let mut doubts = Strip::default();
-    let [from_lows, to_highs, overs, unders, qs, dual_changes, over_changes, under_changes, lows] = block.fields_mut();
-    let (primal, dual) = (simd.splat(step.primal), simd.splat(step.dual));
-    let mut gap = simd.splat(0.0);
-    for at in simd.steps(lows.len()) {
-        let change = dual * simd.load(dual_changes, at);
-        let (from_low, to_high) = (simd.load(from_lows, at) + change, simd.load(to_highs, at) - change);
-        let over = simd.load(over_changes, at).mul_add(primal, simd.load(overs, at));
-        let under = simd.load(under_changes, at).mul_add(primal, simd.load(unders, at));
-        let (spread, length) = (over.mul_add(from_low, under * to_high), from_low + to_high);
-        let shared = from_low * to_high / (spread * length * length);
-        let q = shared * length * length;
-        gap += over.mul_add(to_high, under * from_low);
-        q.mul_add(over - under, simd.load(lows, at) + from_low).store(&mut targets, at);
-        (shared * spread).store(&mut doubts, at);
-        from_low.store(from_lows, at);
-        to_high.store(to_highs, at);
-        over.store(overs, at);
-        under.store(unders, at);
-        q.store(qs, at);
-    }
-    doubts[len..].fill(0.0);
-    let (mut second, mut fourth) = (simd.splat(0.0), simd.splat(0.0));
-    for at in simd.steps(len) {
-        let square = simd.load(&doubts, at) * simd.load(&doubts, at);
+pub(super) fn try_step_with<S: Simd>(simd: S, block: &mut Block, step: f64, softness: f64, sums: &mut Trial) {
+    let [residuals, rises, spans, halves, middles] = block.fields_mut();
+    let (zero, softness) = (simd.splat(0.0), simd.splat(softness));
+    let [mut descent, mut final_descent, mut weight, mut second, mut fourth] = [zero; 5];
+    for at in simd.steps(residuals.len()) {
+        let (rise, half, middle) = (simd.load(rises, at), simd.load(halves, at), simd.load(middles, at));
+        let residual = rise.mul_add(simd.splat(-step), simd.load(residuals, at));
+        let span = softness + residual.mul_add(residual, softness * softness).sqrt();
+        let inverse = simd.splat(1.0) / span;
+        descent = half.mul_add(residual * inverse, middle).mul_add(rise, descent);
+        final_descent += middle * rise - half * rise.abs();
+        // This is 1 - t^2; the rows that pad a block have no interval.
+        let inside = half.above(zero).select((softness + softness) * inverse, zero);
+        let square = inside * inside;
         (second, fourth) = (second + square, square.mul_add(square, fourth));
+        weight = square.mul_add(half + half, weight);
+        span.store(spans, at);
     }
-    sums.gap += gap.sum();
-    add_scaled(&mut sums.doubt, 1.0, &[second.sum(), fourth.sum()]);
-    add_transposed_product(block, &targets, &mut sums.target);
-    add_gram(block, block.field(4), &mut sums.gram);
-}
-
-/// `1 / from_low` and `1 / to_high`, for one division.
-#[inline(always)]
-fn reciprocals<S: Simd>(simd: S, a: Lanes<S>, b: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-    let both = simd.splat(1.0) / (a * b);
-    (both * b, both * a)
-}
-
-/// What the step aimed at `mu = 0` would do, and the corrector's terms.
-pub(super) struct Predictor {
-    /// To add to the target, times `mu`.
-    pub centring: Vec<f64>,
-    /// To add to the target, for the products of the predictor's changes.
-    pub bending: Vec<f64>,
-    decrease: Step,
-    /// The gap changes by these times the primal step, the dual step, and their product.
-    gap_terms: [f64; 3],
-}
-
-impl Predictor {
-    pub fn new(width: usize) -> Self {
-        Self { centring: vec![0.0; width], bending: vec![0.0; width], decrease: Step::default(), gap_terms: [0.0; 3] }
-    }
-
-    pub fn merge(&mut self, later: Self) {
-        add_scaled(&mut self.centring, 1.0, &later.centring);
-        add_scaled(&mut self.bending, 1.0, &later.bending);
-        self.decrease.raise(later.decrease.primal, later.decrease.dual);
-        add_scaled(&mut self.gap_terms, 1.0, &later.gap_terms);
-    }
-
-    /// The gap after the longest step that stays inside.
-    pub fn gap(&self, gap: f64) -> f64 {
-        let Step { primal, dual } = Step::within(self.decrease, 1.0);
-        gap + primal * self.gap_terms[0] + dual * self.gap_terms[1] + primal * dual * self.gap_terms[2]
-    }
-}
-
-#[with_simd(predictor = arch())]
-#[inline(always)]
-pub(super) fn predictor_with<S: Simd>(simd: S, block: &mut Block, direction: &[f64], sums: &mut Predictor) {
-    let (mut rises, mut bending) = (Strip::default(), Strip::default());
-    product(block, direction, &mut rises);
-    let [from_lows, to_highs, overs, unders, qs, _, over_products, under_products] = block.fields_mut();
-    let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
-    let (mut primal, mut dual, mut terms) = (zero, zero, [zero; 3]);
-    for at in simd.steps(qs.len()) {
-        let (from_low, to_high, q) = (simd.load(from_lows, at), simd.load(to_highs, at), simd.load(qs, at));
-        let (over, under) = (simd.load(overs, at), simd.load(unders, at));
-        let (per_low, per_high) = reciprocals(simd, from_low, to_high);
-        let change = q * (over - under - simd.load(&rises, at));
-        let (low_growth, high_loss) = (change * per_low, change * per_high);
-        let (over_loss, under_loss) = (one - high_loss, one + low_growth);
-        let (over_fall, under_fall) = (over * over_loss, under * under_loss);
-        primal = primal.max(over_loss.max(under_loss));
-        dual = dual.max(high_loss.max(-low_growth));
-        terms[0] = terms[0] - over_fall.mul_add(to_high, under_fall * from_low);
-        terms[1] = change.mul_add(under - over, terms[1]);
-        terms[2] = change.mul_add(over_fall - under_fall, terms[2]);
-        let (over_product, under_product) = (-(change * over_fall), change * under_fall);
-        over_product.store(over_products, at);
-        under_product.store(under_products, at);
-        (q * (per_low - per_high)).store(&mut rises, at);
-        (q * (under_product * per_low - over_product * per_high)).store(&mut bending, at);
-    }
-    sums.decrease.raise(primal.largest(), dual.largest());
-    add_scaled(&mut sums.gap_terms, 1.0, &[terms[0].sum(), terms[1].sum(), terms[2].sum()]);
-    add_transposed_product(block, &rises, &mut sums.centring);
-    add_transposed_product(block, &bending, &mut sums.bending);
-}
-
-/// How far the corrected step can go.
-#[derive(Default)]
-pub(super) struct Corrector {
-    decrease: Step,
-    /// The slope of the rows' loss far along the step. The problem is unbounded if `c` outweighs it.
-    pub final_slope: f64,
-}
-
-impl Corrector {
-    pub fn merge(&mut self, later: Self) {
-        self.decrease.raise(later.decrease.primal, later.decrease.dual);
-        self.final_slope += later.final_slope;
-    }
-
-    /// The step to take. It is bolder when the predictor could `shrink` the gap a great deal.
-    pub fn step(&self, shrink: f64) -> Step {
-        Step::within(self.decrease, (1.0 - shrink).clamp(crate::knob("CAUTION", CAUTION), 0.9999))
-    }
-}
-
-#[with_simd(corrector = arch())]
-#[inline(always)]
-pub(super) fn corrector_with<S: Simd>(simd: S, block: &mut Block, direction: &[f64], mu: f64, sums: &mut Corrector) {
-    let mut rises = Strip::default();
-    product(block, direction, &mut rises);
-    let [from_lows, to_highs, overs, unders, qs, dual_changes, over_changes, under_changes, lows] = block.fields_mut();
-    let (zero, mu) = (simd.splat(0.0), simd.splat(mu));
-    let (mut primal, mut dual, mut slope) = (zero, zero, zero);
-    for at in simd.steps(qs.len()) {
-        let (from_low, to_high, rise) = (simd.load(from_lows, at), simd.load(to_highs, at), simd.load(&rises, at));
-        let (over, under) = (simd.load(overs, at), simd.load(unders, at));
-        let (per_low, per_high) = reciprocals(simd, from_low, to_high);
-        let (per_over, per_under) = reciprocals(simd, over, under);
-        let over_aim = (mu + simd.load(over_changes, at)) * per_high;
-        let under_aim = (mu + simd.load(under_changes, at)) * per_low;
-        let change = simd.load(qs, at) * ((over - over_aim) - (under - under_aim) - rise);
-        let (low_growth, high_loss) = (change * per_low, change * per_high);
-        let over_change = over.mul_add(high_loss, over_aim - over);
-        let under_change = (under_aim - under) - under * low_growth;
-        primal = primal.min((over_change * per_over).min(under_change * per_under));
-        dual = dual.max(high_loss.max(-low_growth));
-        let low = simd.load(lows, at);
-        slope += (low * rise).min((low + from_low + to_high) * rise);
-        change.store(dual_changes, at);
-        over_change.store(over_changes, at);
-        under_change.store(under_changes, at);
-    }
-    sums.decrease.raise(-primal.smallest(), dual.largest());
-    sums.final_slope -= slope.sum();
+    let (descent, final_descent, loose_weight) = (descent.sum(), final_descent.sum(), weight.sum());
+    sums.merge(Trial { descent, final_descent, loose_weight, doubt: [second.sum(), fourth.sum()] });
 }

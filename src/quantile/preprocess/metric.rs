@@ -6,29 +6,40 @@
 //! from a noisy part of the data, which leverage misses.
 
 use taufit_linalg::select::quantile;
-use taufit_linalg::{Block, Square, Triangle};
+use taufit_linalg::kernels::{product, row_lengths};
+use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
-use super::screen::{Screen, radius};
+use super::screen::Screen;
 use crate::problem::Context;
 use crate::problem::field::REACH;
-use crate::rows::{Gram, Rows, Scan, weights};
+use crate::rows::{Gram, Rows, Scan, block_cost, triangle_cost, weights};
+use crate::residuals::dithered;
 use crate::{Result, knob};
 
 /// Rows looked at for the typical reach.
-const PROBE: usize = 64;
+const PROBE: usize = 200;
+/// Each round of the estimate can lengthen a reach several times over. A third gains nothing.
+const ROUNDS: usize = 2;
+/// A row always joins the band if its reach is this many times the median, and in this top share.
+/// The sample holds too few such rows to say where the fit will pass them.
+const OUTLYING: f64 = 4.0;
+const OUTLYING_SHARE: f64 = 0.03;
 
+/// The reach of a row is the largest of `|x' transform|`, `floor`, and `|x' ray|` for each ray.
 pub(crate) struct Metric {
-    /// The reach of a row is the length of `x' transform`, or `floor` if that is more.
     pub transform: Triangle,
-    pub floor: f64,
+    floor: f64,
+    rays: Vec<Vec<f64>>,
+    /// A row that reaches this far is in every band.
+    pub cap: f64,
 }
 
-/// `H` in whitened coordinates, from the rows of a band of this radius.
-pub(super) fn hessian(context: &Context<'_>, near: &Rows, radius: f64) -> Result<Square> {
+/// `H` in whitened coordinates, from the rows of the band that `screen` kept.
+pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -> Result<Square> {
     let factors = |block: &Block, out: &mut [f64]| {
         weights(block, out);
         for (out, reach) in out.iter_mut().zip(&block.field(REACH)[..block.len()]) {
-            *out /= 2.0 * radius * reach;
+            *out /= (screen.limits[0] + screen.limits[1]) * reach;
         }
     };
     let gram = Gram { width: near.width, transform: Some(&context.whitening.transform), factors };
@@ -36,11 +47,17 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, radius: f64) -> Result
 }
 
 impl Metric {
-    fn apply(transform: Triangle, eps: f64, sample: &mut Rows, context: &Context<'_>) -> Result<Self> {
-        let mut reaches = sample.pick(sample.spread(PROBE)).values(|block, out| taufit_linalg::kernels::row_lengths(block, &transform, 0.0, out));
-        let floor = (eps * quantile(&mut reaches, 0.9)).max(1e-100);
-        sample.set_reach(&transform, floor, context.runtime)?;
-        Ok(Self { transform, floor })
+    pub fn new(transform: Triangle) -> Self {
+        Self { transform, floor: 1e-100, rays: Vec::new(), cap: f64::INFINITY }
+    }
+
+    /// The metric with its floor and cap set from `probe`.
+    fn bounded(transform: Triangle, eps: f64, probe: &Rows) -> Self {
+        let metric = Self::new(transform);
+        let mut reaches = probe.values(|block, out| metric.reach(block, out));
+        let (median, high) = (quantile(&mut reaches, 0.5), quantile(&mut reaches, 1.0 - knob("OUTS", OUTLYING_SHARE)));
+        let floor = metric.floor.max(eps * median);
+        Self { floor, cap: (knob("OUT", OUTLYING) * median.max(floor)).max(1.01 * high), ..metric }
     }
 
     /// Estimates the metric and `H` around `centre`, and sets the reach of the sample's rows.
@@ -48,20 +65,58 @@ impl Metric {
     /// The kernel that estimates the density is the band itself, `share` of the rows wide. It
     /// starts from leverage, and each round reshapes it by the last estimate.
     pub fn estimate(context: &Context<'_>, sample: &mut Rows, centre: &[f64], share: f64, eps: f64) -> Result<(Self, Square)> {
-        let whitening = &context.whitening.transform;
-        let mut metric = Self::apply(whitening.clone(), eps, sample, context)?;
+        let (whitening, runtime) = (&context.whitening.transform, context.runtime);
+        let probe = sample.pick(sample.spread(PROBE));
+        let mut metric = Self::bounded(whitening.clone(), eps, &probe);
         let mut estimate = Square::identity(sample.width);
-        for _ in 0..knob("ROUNDS", 2.0) as usize {
-            let radius = radius(sample, centre, context.dither, share).max(1e-100);
-            let near = sample.scan(&Screen::within(radius, centre, context.dither), context.runtime)?.near;
-            estimate = hessian(context, &near, radius)?;
+        for _ in 0..knob("ROUNDS", ROUNDS as f64) as usize {
+            metric.assign(sample, runtime)?;
+            let screen = Screen::closest(sample, centre, context.dither, share);
+            estimate = hessian(context, &sample.scan(&screen, runtime)?.near, &screen)?;
             // A direction that the band misses gets a long reach, not an infinite one.
             estimate.add_to_diagonal(1e-10 * estimate.trace());
-            let scale = estimate.trace();
             let mut unit = estimate.clone();
-            unit.scale(1.0 / scale);
-            metric = Self::apply(whitening.divided_by(&unit.root_of_square()), eps, sample, context)?;
+            unit.scale(1.0 / estimate.trace());
+            metric = Self::bounded(whitening.divided_by(&unit.root_of_square()), eps, &probe);
         }
+        metric.assign(sample, runtime)?;
         Ok((metric, estimate))
+    }
+
+    pub fn reach(&self, block: &Block, out: &mut [f64]) {
+        row_lengths(block, &self.transform, self.floor, out);
+        for ray in &self.rays {
+            let mut rises = Strip::default();
+            product(block, ray, &mut rises);
+            out.iter_mut().zip(rises.iter()).for_each(|(reach, rise)| *reach = reach.max(rise.abs()));
+        }
+    }
+
+    /// Stores each row's reach with it.
+    pub fn assign(&self, rows: &mut Rows, runtime: Runtime<'_>) -> Result<()> {
+        let cost = block_cost(rows.width, triangle_cost(rows.width));
+        Ok(runtime.for_each(&mut rows.blocks, cost, |_, block| {
+            let (mut reaches, padded) = (Strip::default(), block.padded());
+            self.reach(block, &mut reaches);
+            block.field_mut(REACH).copy_from_slice(&reaches[..padded]);
+        })?)
+    }
+
+    /// Stretches the band of `screen` along `ray`, until it gains `share` of the sample's rows.
+    pub fn stretch(&mut self, mut ray: Vec<f64>, sample: &Rows, screen: &Screen<'_>, share: f64) {
+        let mut steps = sample.values(|block, out| {
+            let mut rises = Strip::default();
+            product(block, &ray, &mut rises);
+            dithered(block, screen.centre, screen.dither, out);
+            for (out, (rise, reach)) in out.iter_mut().zip(rises.iter().zip(block.field(REACH))) {
+                *out = if out.abs() > screen.limits[usize::from(*out > 0.0)] * reach { (*out / rise).abs() } else { f64::INFINITY };
+            }
+        });
+        // Where the ray meets fewer rows than that, it is followed far beyond the last of them.
+        let step = quantile(&mut steps, share);
+        let largest = ray.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+        let scale = (step / screen.limits[0].min(screen.limits[1])).min(1e100 / largest);
+        ray.iter_mut().for_each(|entry| *entry *= scale);
+        self.rays.push(ray);
     }
 }

@@ -1,7 +1,7 @@
 //! Portnoy and Koenker's preprocessing: fit a subsample, keep a band of rows near that fit, sum
 //! the others into a glob, solve, and check that every globbed row stayed on its side.
 
-mod metric;
+pub(crate) mod metric;
 mod narrow;
 mod plan;
 pub(crate) mod repair;
@@ -13,51 +13,81 @@ pub use plan::Preprocessing;
 
 use crate::fit::Viewed;
 use crate::interior_point::{Course, locate};
-use crate::problem::{Context, Linear, Vertex};
+use crate::problem::{Context, Failure, Linear, Vertex};
 use crate::rows::{Rows, Scan};
 use crate::{Result, RowSource, knob};
 use metric::Metric;
 use narrow::Guess;
-use screen::{Screen, radius};
+use screen::Screen;
 
-/// Solves the problem on all of `data`. `None` once the band would be too wide to save any work.
+/// Failed bands may take this many iterations and passes over all the rows, added up, before the
+/// rows are solved as they are. That takes twelve or more, so the total is under twice its time.
+const BUDGET: usize = 6;
+/// The share of the band that each ray adds to it. The first is enough for a few small groups.
+const STRETCHES: [f64; 2] = [0.25, 1.0];
+
+/// Solves the problem on all of `data`. `None` once preprocessing has stopped being worth its cost.
 pub(crate) fn solve(context: &mut Context<'_>, data: &Viewed<'_, impl RowSource>, plan: Plan, sample: &mut Rows, start: &[f64]) -> Result<Option<Vertex>> {
-    let (runtime, dither, width) = (context.runtime, context.dither, context.width());
-    let (none, tau) = (Linear::zero(width), data.view.tau);
+    let rows = data.source.rows();
     let mut larger;
     let (mut sample, mut draws) = (sample, 1);
-    while let Some(share) = plan.share(data.source.rows(), draws) {
-        // The pilot need only come well within its own sampling error.
-        let error = (sample.len() as f64 * width as f64 * tau * (1.0 - tau)).sqrt();
-        let course = Course { start, crossing: tau.min(1.0 - tau), undecided: (knob("PILOT", 1.0) * error).max(width as f64 + 12.0) };
-        let Some(pilot) = locate(context, sample, &none, &course)? else { break };
-        let centre = pilot.coef;
-
-        let least = (4 * width) as f64 / sample.len() as f64;
-        let (metric, mut hessian) = Metric::estimate(context, sample, &centre, share.max(least).min(0.5), plan.settings.eps)?;
-        hessian.scale(1.0 / draws as f64);
-        let screen = Screen { centre: &centre, dither, radius: radius(sample, &centre, dither, share), metric: Some(&metric) };
-        crate::trace!("metric");
-        let mut split = data.scan(&screen, runtime)?;
-        crate::trace!("screened: sample {} band {} wanted {:.0}", sample.len(), split.near.len(), share * data.source.rows() as f64);
-        context.preference.clone_from(&split.column_sums);
-
-        let guess = Guess::new(context, centre.clone(), hessian, &split, &none)?;
-        let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| narrow::solve(context, band, linear, &guess);
-        let vertex = repair::repair(context, data, &none, &mut split, Some((&centre, &metric)), plan.settings.max_bad_fixups, solve_band)?;
-        (context.effort.sample, context.effort.band) = (sample.len(), split.near.len());
-        if vertex.is_some() || plan.share(data.source.rows(), 2 * draws).is_none() {
+    while let Some(share) = plan.share(rows, draws) {
+        let vertex = attempt(context, data, plan.settings, sample, start, (share, draws))?;
+        if vertex.is_some() || !affordable(context, data) || plan.share(rows, 2 * draws).is_none() {
             return Ok(vertex);
         }
-
         let mut doubled = sample.clone();
         for seed in draws..2 * draws {
-            let mut more = data.source.draw(plan.sample, seed as u64, runtime)?;
-            data.view.apply_to(&mut more, runtime)?;
+            let mut more = data.source.draw(plan.sample, seed as u64, context.runtime)?;
+            data.view.apply_to(&mut more, context.runtime)?;
             doubled.append(more);
         }
         larger = doubled;
         (sample, draws) = (&mut larger, 2 * draws);
+    }
+    Ok(None)
+}
+
+fn affordable(context: &Context<'_>, data: &Viewed<'_, impl RowSource>) -> bool {
+    context.iterated_rows / data.source.rows() + data.passes.get() < BUDGET
+}
+
+/// Tries a band of `share` of the rows around the fit to `sample`, which is `draws` draws together.
+fn attempt(
+    context: &mut Context<'_>,
+    data: &Viewed<'_, impl RowSource>,
+    settings: Preprocessing,
+    sample: &mut Rows,
+    start: &[f64],
+    (share, draws): (f64, usize),
+) -> Result<Option<Vertex>> {
+    let (dither, width, tau) = (context.dither, context.width() as f64, data.view.tau);
+    let none = Linear::zero(sample.width);
+    // The pilot need only come well within its own sampling error.
+    let error = (sample.len() as f64 * width * tau * (1.0 - tau)).sqrt();
+    let course = Course { start, softness: tau.min(1.0 - tau), undecided: (knob("PILOT", 1.0) * error).max(width + 12.0) };
+    let Ok(pilot) = locate(context, sample, &none, &course)? else { return Ok(None) };
+    let centre = &pilot.coef;
+
+    let kernel = share.max(4.0 * width / sample.len() as f64).min(0.5);
+    let (mut metric, mut hessian) = Metric::estimate(context, sample, centre, kernel, settings.eps)?;
+    hessian.scale(1.0 / draws as f64);
+    let plain = Screen::balanced(sample, centre, dither, share);
+    crate::trace!("metric");
+
+    let mut stretches = STRETCHES.into_iter();
+    for fixups in (0..=settings.max_bad_fixups).rev() {
+        let mut split = data.scan(&Screen { metric: Some(&metric), ..plain }, context.runtime)?;
+        crate::trace!("screened: sample {} band {} wanted {:.0}", sample.len(), split.near.len(), share * data.source.rows() as f64);
+        context.preference.clone_from(&split.column_sums);
+        let guess = Guess::new(context, centre.clone(), hessian.clone(), &split, &none)?;
+        let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| narrow::solve(context, band, linear, &guess);
+        let outcome = repair::repair(context, data, &none, &mut split, Some((centre, &metric)), fixups, solve_band)?;
+        (context.effort.sample, context.effort.band) = (sample.len(), split.near.len());
+        match (outcome, stretches.next()) {
+            (Err(Failure { ray: Some(ray) }), Some(stretch)) if affordable(context, data) => metric.stretch(ray, sample, &plain, stretch * share),
+            (outcome, _) => return Ok(outcome.ok()),
+        }
     }
     Ok(None)
 }

@@ -9,8 +9,8 @@ use taufit_linalg::square::{add_scaled, norm};
 
 use super::metric::hessian;
 use super::repair::repair;
-use super::screen::{Screen, Split, radius};
-use crate::problem::{Context, Linear, Vertex};
+use super::screen::{Screen, Split};
+use crate::problem::{Context, Linear, Outcome};
 use crate::rows::{Rows, Scan};
 use crate::{Result, crossover, knob};
 
@@ -32,7 +32,7 @@ pub(super) struct Guess {
 impl Guess {
     /// The guess at the centre of `split`.
     pub fn new(context: &Context<'_>, centre: Vec<f64>, hessian: Square, split: &Split, linear: &Linear) -> Result<Self> {
-        let everything = Screen::within(0.0, &centre, context.dither);
+        let everything = Screen::empty(&centre, context.dither);
         let mut total = split.near.scan(&everything, context.runtime)?.glob;
         total.add(&split.glob);
         total.add(linear);
@@ -53,16 +53,16 @@ impl Guess {
     }
 }
 
-/// Solves the problem on the band `rows` exactly. `None` if it has no lowest optimum.
-pub(super) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, guess: &Guess) -> Result<Option<Vertex>> {
+/// Solves the problem on the band `rows` exactly.
+pub(super) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, guess: &Guess) -> Result<Outcome> {
     let least = knob("LEASTP", 20.0) * context.width() as f64 + knob("LEAST", 100.0);
     let mut guess = guess.clone();
     if rows.len() as f64 > knob("STOP", 2.5) * least {
         let share = (least / rows.len() as f64).max(knob("SHRINK", 0.125));
         if let Some(mut split) = recentre(context, rows, linear, &mut guess, share)? {
             let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| solve(context, near, linear, &guess);
-            if let Some(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
-                return Ok(Some(vertex));
+            if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
+                return Ok(Ok(vertex));
             }
         }
     }
@@ -76,11 +76,11 @@ fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Gue
     let weight = rows.weight();
     for _ in 0..MAX_STEPS {
         let Some(centre) = guess.newton_step(context) else { break };
-        let radius = radius(&probe, &centre, dither, share);
-        let split = rows.scan(&Screen::within(radius, &centre, dither), context.runtime)?;
+        let screen = Screen::closest(&probe, &centre, dither, share);
+        let split = rows.scan(&screen, context.runtime)?;
         // The old Hessian counts for ten rows a column, which steadies what the band barely holds.
         let trust = split.near.len() as f64 / (split.near.len() + 10 * rows.width) as f64;
-        let mut blended = hessian(context, &split.near, radius)?;
+        let mut blended = hessian(context, &split.near, &screen)?;
         blended.scale(trust);
         blended.add_scaled(1.0 - trust, &guess.hessian);
         let next = Guess::new(context, centre, blended, &split, linear)?;
@@ -101,7 +101,6 @@ fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Gue
     if !(share < 0.4) {
         return Ok(None);
     }
-    let radius = radius(&probe, &guess.centre, dither, share);
-    let split = rows.scan(&Screen::within(radius, &guess.centre, dither), context.runtime)?;
+    let split = rows.scan(&Screen::closest(&probe, &guess.centre, dither, share), context.runtime)?;
     Ok((2 * split.near.len() < rows.len()).then_some(split))
 }

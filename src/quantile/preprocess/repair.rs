@@ -6,7 +6,7 @@ use super::metric::Metric;
 use super::screen::Split;
 use super::verify::Verify;
 use crate::Result;
-use crate::problem::{Context, Linear, Vertex};
+use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 use crate::residuals::ZERO;
 use crate::rows::{Rows, Scan};
 
@@ -14,7 +14,7 @@ use crate::rows::{Rows, Scan};
 const TRUSTED: f64 = 0.99;
 
 /// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
-/// are none. `None` if the band is no good: it is unbounded, more rows are wrong than it holds, or
+/// are none. It fails if the band is unbounded, more rows are wrong than it holds, or
 /// `repairs` promotions were not enough.
 ///
 /// `origin` is the centre and the metric of the screen, if `rows` hold no reach of their own.
@@ -25,12 +25,15 @@ pub(crate) fn repair(
     split: &mut Split,
     origin: Option<(&[f64], &Metric)>,
     repairs: usize,
-    mut solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Option<Vertex>>,
-) -> Result<Option<Vertex>> {
+    mut solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Outcome>,
+) -> Result<Outcome> {
     for round in 0..=repairs {
         let mut total = linear.clone();
         total.add(&split.glob);
-        let Some(mut vertex) = solve(context, &mut split.near, &total)? else { break };
+        let mut vertex = match solve(context, &mut split.near, &total)? {
+            Ok(vertex) => vertex,
+            failure => return Ok(failure),
+        };
 
         if let Some((centre, metric)) = origin.filter(|_| round == 0) {
             // By Cauchy-Schwarz, no fitted value moved by more than its reach times this distance.
@@ -41,7 +44,7 @@ pub(crate) fn repair(
             crate::trace!("distance {:.3} of clearance", norm(&change) / split.clearance);
             if norm(&change) < TRUSTED * split.clearance {
                 vertex.loss += glob_loss;
-                return Ok(Some(vertex));
+                return Ok(Ok(vertex));
             }
         }
 
@@ -52,7 +55,7 @@ pub(crate) fn repair(
         if verdict.wrong_count == 0 {
             vertex.loss = verdict.loss;
             verdict.exceptions.append(&mut vertex.exceptions);
-            return Ok(Some(Vertex { exceptions: verdict.exceptions, ..vertex }));
+            return Ok(Ok(Vertex { exceptions: verdict.exceptions, ..vertex }));
         }
         if verdict.wrong_count > limit {
             break;
@@ -62,10 +65,10 @@ pub(crate) fn repair(
             (sides.above, sides.below) = (sides.above & !wrong, sides.below & !wrong);
         }
         if let Some((_, metric)) = origin {
-            verdict.wrong.set_reach(&metric.transform, metric.floor, context.runtime)?;
+            metric.assign(&mut verdict.wrong, context.runtime)?;
         }
         add_scaled(&mut split.glob.sum, -1.0, &verdict.wrong_sum);
         split.near.append(verdict.wrong);
     }
-    Ok(None)
+    Ok(Err(Failure::default()))
 }

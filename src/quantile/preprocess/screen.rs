@@ -1,6 +1,6 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
-use taufit_linalg::kernels::{add_transposed_product, row_lengths};
+use taufit_linalg::kernels::add_transposed_product;
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
@@ -13,28 +13,59 @@ use crate::problem::field::{HIGH, LOW, REACH};
 use crate::residuals::dithered;
 use crate::rows::{Pass, Rows, triangle_cost, weights};
 
-/// The radius of the band around `centre` that holds `share` of `rows`.
-pub(crate) fn radius(rows: &Rows, centre: &[f64], dither: f64, share: f64) -> f64 {
-    let mut scores = rows.values(|block, out| {
-        dithered(block, centre, dither, out);
-        out.iter_mut().zip(block.field(REACH)).for_each(|(out, reach)| *out = out.abs() / reach);
-    });
-    quantile(&mut scores, share)
-}
+/// A balanced band has at least this share of its rows on each side, or all that there are.
+const LEAST_ON_A_SIDE: f64 = 0.35;
 
-/// A row is near when its dithered residual at `centre` is within `radius` times its reach.
+/// A row is near when its dithered residual at `centre`, over its reach, lies within `limits`.
+#[derive(Clone, Copy)]
 pub(crate) struct Screen<'a> {
     pub centre: &'a [f64],
     pub dither: f64,
-    pub radius: f64,
+    /// How far the band extends below the centre, and above it.
+    pub limits: [f64; 2],
     /// For the caller's rows, which have no reach yet. Their weighted column sums are formed too.
     pub metric: Option<&'a Metric>,
 }
 
+/// Each row's dithered residual over its reach.
+fn scores(rows: &Rows, centre: &[f64], dither: f64) -> Vec<f64> {
+    rows.values(|block, out| {
+        dithered(block, centre, dither, out);
+        out.iter_mut().zip(block.field(REACH)).for_each(|(out, reach)| *out /= reach);
+    })
+}
+
+fn radius(scores: &[f64], share: f64) -> f64 {
+    let mut sizes: Vec<f64> = scores.iter().map(|score| score.abs()).collect();
+    quantile(&mut sizes, share).max(1e-100)
+}
+
 impl<'a> Screen<'a> {
-    /// A screen for rows that hold their reach.
-    pub fn within(radius: f64, centre: &'a [f64], dither: f64) -> Self {
-        Self { centre, dither, radius, metric: None }
+    /// The screen that globs every row.
+    pub fn empty(centre: &'a [f64], dither: f64) -> Self {
+        Self { centre, dither, limits: [0.0; 2], metric: None }
+    }
+
+    /// The screen that keeps the `share` of `rows` closest to `centre`.
+    pub fn closest(rows: &Rows, centre: &'a [f64], dither: f64, share: f64) -> Self {
+        Self { limits: [radius(&scores(rows, centre, dither), share); 2], ..Self::empty(centre, dither) }
+    }
+
+    /// The same, but widened on a side where the residuals are sparse. The fit moves by a number of
+    /// rows, not by a distance, so it needs room to cross about as many either way.
+    pub fn balanced(rows: &Rows, centre: &'a [f64], dither: f64, share: f64) -> Self {
+        let scores = scores(rows, centre, dither);
+        let (radius, wanted) = (radius(&scores, share), crate::knob("SIDE", LEAST_ON_A_SIDE) * share * scores.len() as f64);
+        let limits = [-1.0, 1.0].map(|sign| {
+            let side = scores.iter().map(|score| sign * score);
+            if side.clone().filter(|&score| (0.0 < score) & (score <= radius)).count() as f64 >= wanted {
+                return radius;
+            }
+            let mut side: Vec<f64> = side.filter(|&score| score > 0.0).collect();
+            let share = wanted / side.len() as f64;
+            if share < 1.0 { quantile(&mut side, share) } else { f64::INFINITY }
+        });
+        Self { limits, ..Self::empty(centre, dither) }
     }
 }
 
@@ -69,7 +100,7 @@ impl Pass for Screen<'_> {
         if let Some(metric) = self.metric {
             weights(block, &mut strip);
             add_transposed_product(block, &strip, &mut split.column_sums);
-            row_lengths(block, &metric.transform, metric.floor, &mut lengths);
+            metric.reach(block, &mut lengths);
             reach = &lengths;
         }
         let near = classify(block, self, reach, &mut strip, split);
@@ -94,14 +125,16 @@ fn classify_with<S: Simd>(simd: S, block: &Block, screen: &Screen<'_>, reaches: 
     let mut residuals = Strip::default();
     crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, &mut residuals, duals);
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
-    let (zero, radius, dither) = (simd.splat(0.0), simd.splat(screen.radius), simd.splat(screen.dither));
+    let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
+    let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
+    let cap = simd.splat(screen.metric.map_or(f64::INFINITY, |metric| metric.cap));
     let (mut weighty, mut globbed, mut positive) = (Mask::default(), Mask::default(), Mask::default());
     let (mut mass, mut loss, mut clearance) = (zero, zero, simd.splat(f64::INFINITY));
     for at in simd.steps(block.padded()) {
         let (low, high, reach) = (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
         let (residual, noisy) = (simd.load(&residuals, at), simd.load(duals, at));
         let (has_weight, above) = (high.above(low), noisy.above(zero));
-        let far = noisy.abs().above(radius * reach).and(has_weight);
+        let far = noisy.abs().above(above.select(upper, lower) * reach).and(cap.above(reach)).and(has_weight);
         let dual = far.select(above.select(high, low), zero);
         mass += dual.abs();
         loss += far.select(dual * residual, zero);

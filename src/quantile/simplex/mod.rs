@@ -12,7 +12,7 @@ mod state;
 use taufit_linalg::square::add_scaled;
 
 use crate::preprocess::verify::Verify;
-use crate::problem::{Context, Linear, Vertex};
+use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 use crate::rows::{Rows, Scan};
 use crate::{Error, Result};
 use interpolate::interpolate;
@@ -23,18 +23,19 @@ const TIE: f64 = 4.0 * f64::EPSILON;
 /// Enough rounds to work through responses that span the whole range of a double.
 const MAX_ROUNDS: usize = 32;
 
-/// Solves the problem on `rows`, starting from `start`. `None` if it has no lowest optimum.
-pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, start: &[f64]) -> Result<Option<Vertex>> {
+/// Solves the problem on `rows`, starting from `start`.
+pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, start: &[f64]) -> Result<Outcome> {
     let (runtime, whitening) = (context.runtime, context.whitening);
     let mut simplex = Simplex::new(context, rows, linear)?;
     let mut coef = start.to_vec();
     for round in 0..MAX_ROUNDS {
         simplex.load_residuals(rows, &coef)?;
         let before = context.effort.pivots;
-        let bounded = simplex.optimise(&mut context.effort.pivots)?;
+        let ray = simplex.optimise(&mut context.effort.pivots)?;
+        let bounded = ray.is_none();
         crate::trace!("simplex {} rows, round {round}, {} pivots, bounded {bounded}", rows.len(), context.effort.pivots - before);
-        if !bounded {
-            return Ok(None);
+        if let Some(ray) = ray {
+            return Ok(Err(Failure { ray: Some(whitening.transform.times(&ray)) }));
         }
         let basis = rows.pick(simplex.basis());
         let sides = simplex.sides();
@@ -54,7 +55,7 @@ pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, sta
                 let basis = ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
                 let unique = simplex.is_unique(&mut context.effort.pivots)?;
                 let (loss, exceptions) = (verdict.loss, verdict.exceptions);
-                return Ok(Some(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
+                return Ok(Ok(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
             }
         }
     }

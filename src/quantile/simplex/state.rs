@@ -121,8 +121,8 @@ impl<'a> Simplex<'a> {
         Ok(())
     }
 
-    /// Pivots to the preferred optimum. False if there is none, as the problem is unbounded.
-    pub fn optimise(&mut self, pivots: &mut usize) -> Result<bool> {
+    /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
+    pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
         self.refresh()?;
         let mut fresh = true;
         for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
@@ -131,11 +131,11 @@ impl<'a> Simplex<'a> {
                 Some(release) => {
                     *pivots += 1;
                     if self.pivot(release)? == Move::Endless {
-                        return Ok(false);
+                        return Ok(Some(self.direction(release)));
                     }
                     fresh = false;
                 }
-                None if fresh => return Ok(true),
+                None if fresh => return Ok(None),
                 None => {
                     self.refresh()?;
                     fresh = true;
@@ -278,9 +278,13 @@ impl<'a> Simplex<'a> {
         })
     }
 
+    fn direction(&self, release: Release) -> Vec<f64> {
+        self.edges.edge(release.slot).iter().map(|entry| release.sign * entry).collect()
+    }
+
     /// The breakpoints along the edge, far enough out to use up its descent. `None` if none do.
     fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
-        let direction: Vec<f64> = self.edges.edge(release.slot).iter().map(|z| release.sign * z).collect();
+        let direction = self.direction(release);
         let length = self.edges.lengths[release.slot];
         for window in WINDOWS {
             let limit = window * self.recent_step / length;

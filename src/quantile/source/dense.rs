@@ -2,7 +2,8 @@
 
 use taufit_linalg::hash::{GOLDEN, mix, stratified, uniform};
 use taufit_linalg::kernels::{checksum, range};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Values};
+use taufit_linalg::simd::{Simd, SimdExt, arch, vectorised, with_simd};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values};
 
 use super::{Pass, RowSource, Rows, View};
 use crate::error::require;
@@ -36,11 +37,12 @@ impl<'a> Dense<'a> {
     /// Fills in what every row has alike.
     fn fill_constants(&self, block: &mut Block) {
         let len = block.len();
+        let fill = |values: &mut [f64]| vectorised(#[inline(always)] move || { values }.fill(1.0));
         if self.intercept {
-            block.column_mut(0)[..len].fill(1.0);
+            fill(&mut block.column_mut(0)[..len]);
         }
         if self.weights.is_none() {
-            block.field_mut(HIGH)[..len].fill(1.0);
+            fill(&mut block.field_mut(HIGH)[..len]);
         }
     }
 
@@ -54,10 +56,8 @@ impl<'a> Dense<'a> {
             weights.read(rows.clone(), block.field_mut(HIGH));
         }
         self.fill_constants(block);
-        let first = rows.start as f64;
-        for (offset, id) in (0..rows.len() as i32).zip(block.field_mut(ID)) {
-            *id = first + f64::from(offset);
-        }
+        let (first, ids) = (rows.start as f64, (0..rows.len() as i32).zip(block.field_mut(ID)));
+        vectorised(#[inline(always)] move || ids.for_each(|(offset, id)| *id = first + f64::from(offset)));
         let sum = self.checked(block).ok_or_else(|| self.first_bad_value(block))?;
         Ok(mix(sum.wrapping_add(GOLDEN.wrapping_mul(index as u64))))
     }
@@ -158,11 +158,10 @@ impl<'a> Dense<'a> {
 }
 
 /// Draws each row with chance `min(1, weight / certain)`.
-#[taufit_linalg::simd::with_simd(lottery = taufit_linalg::simd::arch())]
+#[with_simd(lottery = arch())]
 #[inline(always)]
-fn lottery_with<S: taufit_linalg::simd::Simd>(simd: S, weights: &Strip, certain: f64, key: u64) -> taufit_linalg::Mask {
-    use taufit_linalg::simd::SimdExt;
-    let (mut tickets, mut drawn) = (Strip::default(), taufit_linalg::Mask::default());
+fn lottery_with<S: Simd>(simd: S, weights: &Strip, certain: f64, key: u64) -> Mask {
+    let (mut tickets, mut drawn) = (Strip::default(), Mask::default());
     for (row, ticket) in tickets.iter_mut().enumerate() {
         *ticket = certain * uniform(key.wrapping_add(row as u64));
     }

@@ -1,0 +1,151 @@
+//! Each fast routine against its definition, on shapes that leave partial vectors and tiles.
+
+use ndarray::{Array2, ShapeBuilder, s};
+use taufit_linalg::hash::{stratified, uniform};
+use taufit_linalg::select::{self, Weighted};
+use taufit_linalg::{BLOCK_ROWS, Block, Interrupted, Runtime, Square, Strip, Table, Triangle, kernels};
+
+/// Small whole numbers, so that every sum of products is exact in any order.
+fn whole(key: usize) -> f64 {
+    (uniform(key as u64) * 17.0).floor() - 8.0
+}
+
+fn matrix(rows: usize, width: usize) -> Array2<f64> {
+    Array2::from_shape_fn((rows, width), |(i, j)| whole(1000 * i + j))
+}
+
+fn block_of(x: &Array2<f64>) -> Block {
+    let mut block = Block::zeros(x.nrows(), x.ncols(), 0);
+    Table::from(x.view()).read(0..x.nrows(), &mut block, 0);
+    block
+}
+
+fn to_matrix(block: &Block) -> Array2<f64> {
+    Array2::from_shape_fn((block.len(), block.width()), |(i, j)| block.column(j)[i])
+}
+
+fn shapes() -> impl Iterator<Item = (usize, usize)> {
+    [1, 7, 33, BLOCK_ROWS].into_iter().flat_map(|rows| [1, 2, 3, 4, 5, 9, 14].map(|width| (rows, width)))
+}
+
+#[test]
+fn products_match_their_definitions() {
+    for (rows, width) in shapes() {
+        let x = matrix(rows, width);
+        let (block, mut out) = (block_of(&x), Strip::default());
+        let coef = ndarray::Array1::from_shape_fn(width, whole);
+        kernels::product(&block, coef.as_slice().unwrap(), &mut out);
+        assert_eq!(out[..rows], x.dot(&coef).to_vec());
+        kernels::absolute_product(&block, coef.as_slice().unwrap(), &mut out);
+        assert_eq!(out[..rows], x.abs().dot(&coef.abs()).to_vec());
+
+        let mut sums = vec![0.0; width];
+        kernels::add_transposed_product(&block, block.column(0), &mut sums);
+        assert_eq!(sums, x.t().dot(&x.column(0)).to_vec());
+
+        let mut gram = Square::zeros(width);
+        kernels::add_gram(&block, block.column(0), &mut gram);
+        let expected = x.t().dot(&(&x * &x.slice(s![.., ..1])));
+        for j in 0..width {
+            assert_eq!(gram.column(j)[..=j], expected.slice(s![..=j, j]).to_vec());
+        }
+    }
+}
+
+#[test]
+fn transforms_match_their_definitions() {
+    for (rows, width) in shapes() {
+        let x = matrix(rows, width);
+        let upper = Array2::from_shape_fn((width, width), |(i, j)| if i <= j { whole(i + 50 * j) } else { 0.0 });
+        let mut square = Square::zeros(width);
+        (0..width).for_each(|j| square.column_mut(j).copy_from_slice(&upper.column(j).to_vec()));
+        let (block, triangle, expected) = (block_of(&x), Triangle::new(square), x.dot(&upper));
+
+        let (mut out, mut lengths) = (block.clone(), Strip::default());
+        kernels::transform(&block, &triangle, &mut out);
+        assert_eq!(to_matrix(&out), expected);
+        kernels::row_lengths(&block, &triangle, 3.0, &mut lengths);
+        for (length, row) in lengths.iter().zip(expected.rows()) {
+            assert_eq!(*length, row.dot(&row).sqrt().max(3.0));
+        }
+    }
+}
+
+#[test]
+fn precise_residuals_survive_cancellation() {
+    let block = block_of(&ndarray::array![[1e30, 1.0 + f64::EPSILON, -1e30]]);
+    let (mut y, mut out) = (Strip::default(), Strip::default());
+    y[0] = 1.0;
+    kernels::precise_residuals(&block, &y, &[1.0, 0.5, 1.0], &mut out);
+    assert!((out[0] - 0.5).abs() <= f64::EPSILON);
+    kernels::precise_residuals(&block, &y, &[0.0, 1.0 - f64::EPSILON, 0.0], &mut out);
+    assert_eq!(out[0], f64::EPSILON * f64::EPSILON);
+}
+
+#[test]
+fn every_layout_reads_and_gathers_the_same() {
+    for width in [1, 4, 7] {
+        let x = matrix(300, width);
+        let mut fortran = Array2::zeros(x.raw_dim().f());
+        fortran.assign(&x);
+        let (single, wide) = (x.mapv(|value| value as f32), matrix(300, width + 2));
+        let reversed = x.slice(s![..;-1, ..]).to_owned();
+        let columns = Table::Columns(x.columns().into_iter().map(Into::into).collect());
+        let views = [x.view(), fortran.view(), wide.slice(s![.., ..width]), reversed.slice(s![..;-1, ..])];
+        let picked: Vec<usize> = (0..70).map(|k| stratified(k, 70, 300, 1)).collect();
+        for table in views.map(Table::from).into_iter().chain([single.view().into(), columns]) {
+            let mut block = Block::zeros(70, width, 0);
+            table.read(230..300, &mut block, 0);
+            assert_eq!(to_matrix(&block), x.slice(s![230.., ..]));
+            table.gather(&picked, &mut block, 0);
+            assert_eq!(to_matrix(&block), x.select(ndarray::Axis(0), &picked));
+        }
+    }
+}
+
+#[test]
+fn checksum_sees_changes_swaps_and_bad_values() {
+    let x = matrix(100, 3);
+    let sum = |change: &dyn Fn(&mut Array2<f64>)| {
+        let mut x = x.clone();
+        change(&mut x);
+        kernels::checksum(&block_of(&x), 0)
+    };
+    let original = sum(&|_| ());
+    assert!(original.is_some());
+    assert_ne!(sum(&|x| x[[99, 2]] = x[[99, 2]].next_up()), original);
+    assert_ne!(sum(&|x| x.mapv_inplace(|value| -value)), original);
+    assert_ne!(sum(&|x| x.invert_axis(ndarray::Axis(0))), original);
+    assert_eq!(sum(&|x| x[[5, 1]] = f64::NAN), None);
+    assert_eq!(sum(&|x| x[[0, 0]] = f64::NEG_INFINITY), None);
+}
+
+#[test]
+fn weighted_selection_matches_sorting() {
+    for count in [1, 5, 13, 200] {
+        let item = |index| Weighted { key: (uniform(index as u64) * 1e9) as u64, weight: whole(index).abs() + 1.0, index };
+        let mut sorted: Vec<Weighted> = (0..count).map(item).collect();
+        sorted.sort_by_key(|item| item.key);
+        let mut total = 0.0;
+        for (rank, expected) in sorted.iter().enumerate() {
+            total += expected.weight;
+            let mut items: Vec<Weighted> = (0..count).map(item).collect();
+            assert_eq!(select::weighted(&mut items, total), rank);
+            assert_eq!(items[rank].index, expected.index);
+            assert!(items[..rank].iter().all(|item| item.key <= expected.key));
+        }
+    }
+}
+
+#[test]
+fn a_fold_has_the_same_bits_in_parallel_and_can_be_stopped() {
+    let total = |runtime: Runtime<'_>| {
+        let visit = |sum: &mut f64, index, (): &mut ()| {
+            *sum += uniform(index as u64);
+            Ok(())
+        };
+        runtime.fold(&mut [(); 5000], 10_000, || 0.0, visit, |sum, later| *sum += later)
+    };
+    assert_eq!(total(Runtime::SERIAL), total(Runtime::PARALLEL));
+    assert_eq!(total(Runtime::new(true, &|| true)), Err(Interrupted));
+}
