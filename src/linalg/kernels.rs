@@ -5,7 +5,7 @@
 
 use crate::hash::{GOLDEN, mix};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
-use crate::{BLOCK_ROWS, Block, Square, Triangle};
+use crate::{BLOCK_ROWS, Block, Square, Total, Triangle};
 
 /// Independent sums kept in flight, to hide the latency of a multiply-add.
 const UNROLL: usize = 4;
@@ -64,16 +64,13 @@ pub fn absolute_product_with<S: Simd>(simd: S, block: &Block, coef: &[f64], out:
 #[inline(always)]
 pub fn precise_residuals_with<S: Simd>(simd: S, block: &Block, y: &[f64], coef: &[f64], out: &mut [f64]) {
     for at in simd.steps(block.len()) {
-        let (mut sum, mut error) = (simd.load(y, at), simd.splat(0.0));
+        let mut total = Total { sum: simd.load(y, at), error: simd.splat(0.0) };
         for (column, &coef) in coef.iter().enumerate() {
             let (x, coef) = (simd.load(block.column(column), at), simd.splat(-coef));
             let term = x * coef;
-            let next = sum + term;
-            let added = next - sum;
-            error += x.fused(coef, -term) + ((sum - (next - added)) + (term - added));
-            sum = next;
+            total.merge(Total { sum: term, error: x.fused(coef, -term) });
         }
-        (sum + error).store(out, at);
+        total.value().store(out, at);
     }
 }
 

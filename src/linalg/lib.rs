@@ -10,6 +10,7 @@ pub mod select;
 pub mod simd;
 pub mod square;
 pub mod table;
+mod total;
 mod transpose;
 pub mod triangle;
 
@@ -17,4 +18,5 @@ pub use block::{BLOCK_ROWS, Block, Mask, Strip};
 pub use runtime::{Interrupted, Runtime};
 pub use square::Square;
 pub use table::{Table, Values};
+pub use total::Total;
 pub use triangle::Triangle;

@@ -1,5 +1,6 @@
 //! Refusing work that cannot fit, since a failed allocation would abort the process.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 
 /// The system would not promise this many bytes.
@@ -11,12 +12,21 @@ pub struct OutOfMemory(pub f64);
 const ALWAYS_GRANTED: f64 = 64e6;
 
 /// Asks the system for room for `numbers` doubles, and hands it back untouched.
+///
+/// It goes past the global allocator, which may reserve addresses without any promise of memory.
 pub fn ensure_room(numbers: f64) -> Result<(), OutOfMemory> {
     let bytes = 8.0 * numbers;
-    let mut probe = Vec::<u8>::new();
-    if bytes > ALWAYS_GRANTED && probe.try_reserve_exact(bytes as usize).is_err() {
-        return Err(OutOfMemory(bytes));
+    if bytes <= ALWAYS_GRANTED {
+        return Ok(());
     }
-    black_box(probe);
+    let layout = Layout::array::<u8>(bytes as usize).map_err(|_| OutOfMemory(bytes))?;
+    // SAFETY: the layout is not empty, and the pointer is only freed, with that same layout.
+    unsafe {
+        let room = black_box(System.alloc(layout));
+        if room.is_null() {
+            return Err(OutOfMemory(bytes));
+        }
+        System.dealloc(room, layout);
+    }
     Ok(())
 }

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 
 pub use pulp::{Arch, Simd, with_simd};
 
+use crate::Total;
+
 static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("TAUFIT_SIMD").as_deref() {
     Ok("none") => Arch::Scalar,
     #[cfg(target_arch = "x86_64")]
@@ -155,6 +157,18 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn smallest(self) -> f64 {
         self.0.reduce_min_f64s(self.1)
+    }
+}
+
+impl<S: Simd> Total<Lanes<S>> {
+    /// The total of all the lanes.
+    #[inline(always)]
+    pub fn gathered(self) -> Total {
+        let mut total = Total { sum: 0.0, error: self.error.sum() };
+        for &lane in bytemuck::cast_slice::<_, f64>(&[self.sum.1]) {
+            total.add(lane);
+        }
+        total
     }
 }
 

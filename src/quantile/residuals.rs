@@ -3,7 +3,7 @@
 use taufit_linalg::hash::uniform;
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
-use taufit_linalg::{Block, Mask, Strip};
+use taufit_linalg::{Block, Mask, Strip, Total};
 
 use crate::problem::field::{HIGH, ID, LOW, RESPONSE};
 
@@ -60,7 +60,7 @@ pub(crate) struct Judged {
     pub positive: Mask,
     /// Rows whose residual does not count as zero.
     pub nonzero: Mask,
-    pub loss: f64,
+    pub loss: Total,
 }
 
 /// Judges a block at `coef`; `zero` is as [`ZERO`].
@@ -72,7 +72,7 @@ pub(crate) fn judge_with<S: Simd>(simd: S, block: &Block, coef: &[f64], zero: f6
     let (responses, lows, highs) = (block.field(RESPONSE), block.field(LOW), block.field(HIGH));
     let (mut positives, mut nonzero) = (Mask::default(), Mask::default());
     let nothing = simd.splat(0.0);
-    let mut loss = nothing;
+    let mut loss = Total { sum: nothing, error: nothing };
     for at in simd.steps(block.padded()) {
         let (y, low, high) = (simd.load(responses, at), simd.load(lows, at), simd.load(highs, at));
         let residual = y - simd.load(&out.residuals, at);
@@ -83,9 +83,9 @@ pub(crate) fn judge_with<S: Simd>(simd: S, block: &Block, coef: &[f64], zero: f6
         nonzero.insert(at, residual.abs().above(slack).bits());
         // Written so that a NaN from an overflow reaches the loss, unless the row has no weight.
         let residual = slack.above(residual.abs()).select(nothing, residual);
-        loss += high.above(low).select(positive.select(high, low) * residual, nothing);
+        loss.add(high.above(low).select(positive.select(high, low) * residual, nothing));
         residual.store(&mut out.residuals, at);
         slack.store(&mut out.slack, at);
     }
-    (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.sum());
+    (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.gathered());
 }

@@ -53,7 +53,7 @@ pub(crate) fn repair(
         let mut verdict = rows.scan(&verify, context.runtime)?;
         crate::trace!("verify {} blocks: {} wrong, band {}", split.sides.len(), verdict.wrong_count, limit);
         if verdict.wrong_count == 0 {
-            vertex.loss = verdict.loss;
+            vertex.loss = verdict.loss.value();
             verdict.exceptions.append(&mut vertex.exceptions);
             return Ok(Ok(Vertex { exceptions: verdict.exceptions, ..vertex }));
         }

@@ -3,7 +3,7 @@
 use taufit_linalg::kernels::add_transposed_product;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
 
 use crate::problem::field::{HIGH, ID, LOW};
 use crate::residuals::{Judged, judge};
@@ -43,7 +43,7 @@ pub(crate) struct Verify<'a> {
 }
 
 pub(crate) struct Verdict {
-    pub loss: f64,
+    pub loss: Total,
     /// As in [`crate::problem::Vertex`].
     pub exceptions: Vec<usize>,
     pub wrong_count: usize,
@@ -58,13 +58,13 @@ impl Pass for Verify<'_> {
 
     fn start(&self, width: usize) -> Verdict {
         let (wrong, wrong_sum) = (Rows::new(width), vec![0.0; width]);
-        Verdict { loss: 0.0, exceptions: Vec::new(), wrong_count: 0, wrong, places: Vec::new(), wrong_sum }
+        Verdict { loss: Total::default(), exceptions: Vec::new(), wrong_count: 0, wrong, places: Vec::new(), wrong_sum }
     }
 
     fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
         let mut judged = Judged::default();
         judge(block, self.coef, self.zero, &mut judged);
-        verdict.loss += judged.loss;
+        verdict.loss.merge(judged.loss);
         let Sides { above, below } = self.sides[index];
         let opposed = above & !judged.positive | below & judged.positive;
         if opposed.is_empty() {
@@ -89,7 +89,7 @@ impl Pass for Verify<'_> {
     }
 
     fn merge(&self, verdict: &mut Verdict, later: Verdict) {
-        verdict.loss += later.loss;
+        verdict.loss.merge(later.loss);
         verdict.exceptions.extend(later.exceptions);
         verdict.wrong_count += later.wrong_count;
         if verdict.wrong_count <= self.limit {

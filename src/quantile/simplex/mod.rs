@@ -47,14 +47,14 @@ pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, sta
         // rounding for the others. The point that a short walk ended on is then the better one.
         for candidate in [&coef, &walked].into_iter().take(round + 1) {
             let verdict = rows.scan(&Verify { coef: candidate, sides: &sides, zero: 2.0 * TIE, limit: 0 }, runtime)?;
-            if !verdict.loss.is_finite() {
+            if !verdict.loss.value().is_finite() {
                 return Err(Error::Overflow);
             }
             if verdict.wrong_count == 0 {
                 let ids = basis.values(|block, out| out[..block.padded()].copy_from_slice(block.field(crate::problem::field::ID)));
                 let basis = ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
-                let unique = simplex.is_unique(&mut context.effort.pivots)?;
-                let (loss, exceptions) = (verdict.loss, verdict.exceptions);
+                let unique = simplex.is_unique(rows, candidate, &mut context.effort.pivots)?;
+                let (loss, exceptions) = (verdict.loss.value(), verdict.exceptions);
                 return Ok(Ok(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
             }
         }

@@ -145,8 +145,11 @@ impl<'a> Simplex<'a> {
         Err(Error::Unproved("the simplex reached its limit on pivots"))
     }
 
-    /// Whether the optimum just found is also the least preferred one. This spoils the basis.
-    pub fn is_unique(&mut self, pivots: &mut usize) -> Result<bool> {
+    /// Whether the optimum just found, `coef`, is also the least preferred. This spoils the basis.
+    pub fn is_unique(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<bool> {
+        if self.preferred(-1.0).is_some() {
+            self.load_residuals(rows, coef)?;
+        }
         for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
             let Some(release) = self.preferred(-1.0) else { return Ok(true) };
             *pivots += 1;
