@@ -4,6 +4,8 @@ use std::ops::{BitAnd, BitOr, Deref, DerefMut, Not};
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::prefetch::Upcoming;
+
 /// Rows in a block of a large matrix. With ten columns a block fits the first-level cache.
 pub const BLOCK_ROWS: usize = 256;
 
@@ -125,6 +127,8 @@ pub struct Block {
     len: usize,
     width: usize,
     fields: usize,
+    /// Where the rows that follow lie in the caller's arrays, if the block was read from those.
+    pub upcoming: Upcoming,
 }
 
 impl Block {
@@ -133,7 +137,7 @@ impl Block {
         // The extra line keeps the columns from falling into the same cache sets.
         let stride = len.next_multiple_of(PADDING) + LINE;
         let lines = bytemuck::zeroed_vec(stride / LINE * (width + fields));
-        Self { lines, stride, len, width, fields }
+        Self { lines, stride, len, width, fields, upcoming: Upcoming::default() }
     }
 
     /// An empty block with room for [`BLOCK_ROWS`] rows.
@@ -216,6 +220,7 @@ impl Block {
     /// Changes the shape within the room that the block was made with, before it is overwritten.
     pub fn reshape(&mut self, len: usize, width: usize) {
         (self.len, self.width) = (len, width);
+        self.upcoming.clear();
         if len < self.padded() {
             for field in 0..self.fields + width {
                 self.field_mut(field)[len..].fill(0.0);

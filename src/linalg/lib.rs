@@ -5,6 +5,7 @@ pub mod block;
 pub mod hash;
 pub mod kernels;
 pub mod memory;
+mod prefetch;
 pub mod runtime;
 pub mod select;
 pub mod simd;

@@ -6,10 +6,11 @@ use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, s};
 
 use crate::{BLOCK_ROWS, Block};
 use crate::simd::vectorised;
-use crate::transpose::{prefetch, transpose};
+use crate::prefetch::{Upcoming, prefetch};
+use crate::transpose::transpose;
 
 /// A type of number that is read without a copy.
-pub trait Number: Copy {
+pub trait Number: Copy + 'static {
     fn to_f64(self) -> f64;
 }
 
@@ -62,17 +63,27 @@ impl Values<'_> {
         with_view!(self, view => read_column(view, rows, out));
     }
 
+    /// Notes the run of entries that follows `rows`.
+    pub fn announce(&self, rows: Range<usize>, upcoming: &mut Upcoming) {
+        with_view!(self, view => announce(view.as_slice(), rows, upcoming));
+    }
+
     /// Copies the listed entries to the start of `out`.
     pub fn gather(&self, rows: &[usize], out: &mut [f64]) {
         with_view!(self, view => gather_column(view, rows, out));
     }
 }
 
+fn announce<T>(values: Option<&[T]>, run: Range<usize>, upcoming: &mut Upcoming) {
+    if let Some(values) = values {
+        upcoming.add(&values[run.end..values.len().min(run.end + run.len())]);
+    }
+}
+
 fn read_column<T: Number>(column: &ArrayView1<'_, T>, rows: Range<usize>, out: &mut [f64]) {
     if let Some(values) = column.as_slice() {
-        let (current, next) = values[rows.start..].split_at(rows.len());
-        prefetch(&next[..next.len().min(rows.len())]);
-        let pairs = out.iter_mut().zip(current);
+        prefetch(&values[rows.end..values.len().min(rows.end + rows.len())]);
+        let pairs = out.iter_mut().zip(&values[rows]);
         vectorised(#[inline(always)] || pairs.for_each(|(out, value)| *out = value.to_f64()));
     } else {
         for (out, value) in out.iter_mut().zip(column.slice(s![rows])) {
@@ -126,6 +137,7 @@ impl Table<'_> {
             Self::Columns(columns) => {
                 for (j, column) in columns.iter().enumerate() {
                     column.read(rows.clone(), block.column_mut(first + j));
+                    column.announce(rows.clone(), &mut block.upcoming);
                 }
             }
         }
@@ -153,24 +165,29 @@ fn row<'a, T>(matrix: &ArrayView2<'a, T>, row: usize) -> &'a [T] {
     (*matrix).index_axis_move(Axis(0), row).to_slice().expect("the matrix is row-major")
 }
 
+/// Bytes between a read of consecutive rows and its prefetch: about what memory has in flight.
+const READ_AHEAD: usize = 6144;
+
 fn read_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: Range<usize>, block: &mut Block, first: usize) {
     if !is_row_major(matrix) {
         for (j, column) in matrix.columns().into_iter().enumerate() {
             read_column(&column, rows.clone(), block.column_mut(first + j));
+            announce(column.as_slice(), rows.clone(), &mut block.upcoming);
         }
         return;
     }
     let (count, width) = (rows.len(), matrix.ncols());
-    let (mut slices, mut next): ([&[T]; BLOCK_ROWS], &[T]) = ([&[]; BLOCK_ROWS], &[]);
+    let mut slices: [&[T]; BLOCK_ROWS] = [&[]; BLOCK_ROWS];
     if let Some(values) = matrix.as_slice() {
         let chunks = values[rows.start * width..].chunks_exact(width);
         slices.iter_mut().zip(chunks).for_each(|(slice, row)| *slice = row);
-        next = &values[rows.end * width..];
+        announce(Some(values), rows.start * width..rows.end * width, &mut block.upcoming);
     } else {
         slices.iter_mut().zip(rows).for_each(|(slice, index)| *slice = row(matrix, index));
     }
     let (out, stride) = block.columns_mut(first);
-    transpose(&slices[..count], next, out, stride);
+    let step = size_of::<T>() * matrix.strides()[0].unsigned_abs().max(1);
+    transpose(&slices[..count], step * READ_AHEAD.div_ceil(step).max(8), out, stride);
 }
 
 /// Scattered rows are fetched this many at a time, which is about what memory can have in flight.
@@ -189,8 +206,7 @@ fn gather_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: &[usize], block: &
         for (slice, &index) in slices.iter_mut().zip(rows) {
             *slice = row(matrix, index);
             prefetch(slice);
-            prefetch(&slice[slice.len() - 1..]);
         }
-        transpose(&slices[..rows.len()], &[], &mut out[run * GATHER_AT_ONCE..], stride);
+        transpose(&slices[..rows.len()], 0, &mut out[run * GATHER_AT_ONCE..], stride);
     }
 }

@@ -1,90 +1,118 @@
-//! Turning rows into columns, which needs shuffles and prefetches that portable SIMD lacks.
+//! Turning rows into columns, which needs shuffles that portable SIMD lacks.
 
 use crate::simd::{Simd, arch, with_simd};
 use crate::table::Number;
 
-/// Asks for `values` to be brought into the second-level cache.
-#[inline(always)]
-pub fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
-        let (mut line, end) = (values.as_ptr().cast::<i8>(), values.as_ptr_range().end.cast());
-        while line < end {
-            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line);
-            line = line.wrapping_add(64);
-        }
-    }
-    let _ = values;
-}
-
 /// Copies `rows`, of at least four entries each, into columns that are `stride` apart in `out`.
 ///
-/// Meanwhile it prefetches an equal part of `next` for each row.
+/// If the rows follow each other in memory, it pays to prefetch `ahead` bytes past each one read.
 #[with_simd(transpose = arch())]
 #[inline(always)]
-pub fn transpose_with<S: Simd, T: Number>(_simd: S, rows: &[&[T]], next: &[T], out: &mut [f64], stride: usize) {
-    #[allow(unused_mut)]
-    let mut done = 0;
+pub fn transpose_with<S: Simd, T: Number>(_simd: S, rows: &[&[T]], ahead: usize, out: &mut [f64], stride: usize) {
     #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = pulp::x86::V3::try_new().filter(|_| S::F64_LANES >= 4) {
-        let mut next = next.chunks(4 * rows.first().map_or(1, |row| row.len()));
-        for &four in rows.as_chunks().0 {
-            prefetch(next.next().unwrap_or_default());
-            x86::four_rows(simd, four, &mut out[done..], stride);
-            done += 4;
-        }
-    }
+    let done = x86::whole_tiles(S::F64_LANES, rows, ahead, out, stride);
+    #[cfg(not(target_arch = "x86_64"))]
+    let (done, _) = (0, ahead);
     for (i, row) in rows.iter().enumerate().skip(done) {
         for (column, value) in row.iter().enumerate() {
             out[column * stride + i] = value.to_f64();
         }
     }
-    let _ = next;
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::__m256d;
+    use std::any::TypeId;
+    use std::arch::x86_64::*;
 
-    use pulp::x86::V3;
-
+    use crate::prefetch::fetch;
     use crate::table::Number;
 
+    /// Transposes as many rows as fill vectors of `lanes` numbers, and returns how many that is.
+    ///
+    /// With checked indexing this took three times as long.
     #[inline(always)]
-    fn four<T: Number>(row: &[T], first: usize) -> __m256d {
-        let run = &row[first..first + 4];
-        pulp::cast([run[0].to_f64(), run[1].to_f64(), run[2].to_f64(), run[3].to_f64()])
+    pub fn whole_tiles<T: Number>(lanes: usize, rows: &[&[T]], ahead: usize, out: &mut [f64], stride: usize) -> usize {
+        let Some(width) = rows.first().map(|row| row.len()).filter(|_| lanes >= 4) else { return 0 };
+        assert!(width >= 4 && (width - 1) * stride + rows.len() <= out.len());
+        for (index, rows) in rows.chunks_exact(lanes).enumerate() {
+            assert!(rows.iter().fold(true, |equal, row| equal & (row.len() == width)));
+            for tile in 0..width.div_ceil(4) {
+                // The last tile overlaps the one before it, so that none is partial.
+                let first = (4 * tile).min(width - 4);
+                if tile % 2 == 0 {
+                    for row in rows {
+                        fetch(row.as_ptr().addr() + size_of::<T>() * first + ahead);
+                    }
+                }
+                // SAFETY: the caller's vectors have `lanes` numbers, so the processor has their
+                // instructions. The assertions keep every load and store within its slice.
+                unsafe {
+                    let out = out.as_mut_ptr().add(first * stride + index * lanes);
+                    if lanes == 8 { eight_rows(rows, first, out, stride) } else { four_rows(rows, first, out, stride) }
+                }
+            }
+        }
+        rows.len() / lanes * lanes
     }
 
+    /// # Safety
+    /// Needs AVX, and four entries of `row` from `first` on.
     #[inline(always)]
-    fn tile<T: Number>(simd: V3, rows: [&[T]; 4], first: usize, out: &mut [f64], stride: usize) {
-        let avx = simd.avx;
-        let (a, b) = (four(rows[0], first), four(rows[1], first));
-        let (c, d) = (four(rows[2], first), four(rows[3], first));
-        let (ab_even, ab_odd) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
-        let (cd_even, cd_odd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
-        let columns = [
-            avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
-            avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
-            avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
-            avx._mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
-        ];
-        for (k, column) in columns.into_iter().enumerate() {
-            let at = (first + k) * stride;
-            out[at..at + 4].copy_from_slice(&pulp::cast::<_, [f64; 4]>(column));
+    unsafe fn four<T: Number>(row: &[T], first: usize) -> __m256d {
+        // SAFETY: as required; each cast is to the type that `T` was found to be.
+        unsafe {
+            let run = row.as_ptr().add(first);
+            if TypeId::of::<T>() == TypeId::of::<f64>() {
+                _mm256_loadu_pd(run.cast())
+            } else if TypeId::of::<T>() == TypeId::of::<f32>() {
+                _mm256_cvtps_pd(_mm_loadu_ps(run.cast()))
+            } else {
+                let [a, b, c, d] = run.cast::<[T; 4]>().read();
+                _mm256_setr_pd(a.to_f64(), b.to_f64(), c.to_f64(), d.to_f64())
+            }
         }
     }
 
+    /// # Safety
+    /// As [`four`] for each row, and room for four numbers in each of four columns at `out`.
     #[inline(always)]
-    pub fn four_rows<T: Number>(simd: V3, rows: [&[T]; 4], out: &mut [f64], stride: usize) {
-        let width = rows[0].len();
-        let rows = [rows[0], &rows[1][..width], &rows[2][..width], &rows[3][..width]];
-        for first in 0..width / 4 {
-            tile(simd, rows, 4 * first, out, stride);
+    unsafe fn four_rows<T: Number>(rows: &[&[T]], first: usize, out: *mut f64, stride: usize) {
+        // SAFETY: as required.
+        unsafe {
+            let (a, b) = (four(rows[0], first), four(rows[1], first));
+            let (c, d) = (four(rows[2], first), four(rows[3], first));
+            let (even, odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+            let (later_even, later_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
+            _mm256_storeu_pd(out, _mm256_permute2f128_pd::<0x20>(even, later_even));
+            _mm256_storeu_pd(out.add(stride), _mm256_permute2f128_pd::<0x20>(odd, later_odd));
+            _mm256_storeu_pd(out.add(2 * stride), _mm256_permute2f128_pd::<0x31>(even, later_even));
+            _mm256_storeu_pd(out.add(3 * stride), _mm256_permute2f128_pd::<0x31>(odd, later_odd));
         }
-        // The last tile overlaps the one before it, so that none is partial.
-        if !width.is_multiple_of(4) {
-            tile(simd, rows, width - 4, out, stride);
+    }
+
+    /// # Safety
+    /// Needs AVX-512, and as [`four`] for both rows.
+    #[inline(always)]
+    unsafe fn pair<T: Number>(low: &[T], high: &[T], first: usize) -> __m512d {
+        // SAFETY: as required.
+        unsafe { _mm512_insertf64x4::<1>(_mm512_castpd256_pd512(four(low, first)), four(high, first)) }
+    }
+
+    /// # Safety
+    /// As [`pair`] for each row, and room for eight numbers in each of four columns at `out`.
+    #[inline(always)]
+    unsafe fn eight_rows<T: Number>(rows: &[&[T]], first: usize, out: *mut f64, stride: usize) {
+        // SAFETY: as required.
+        unsafe {
+            let (a, b) = (pair(rows[0], rows[2], first), pair(rows[1], rows[3], first));
+            let (c, d) = (pair(rows[4], rows[6], first), pair(rows[5], rows[7], first));
+            let (even, odd) = (_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b));
+            let (later_even, later_odd) = (_mm512_unpacklo_pd(c, d), _mm512_unpackhi_pd(c, d));
+            _mm512_storeu_pd(out, _mm512_shuffle_f64x2::<0x88>(even, later_even));
+            _mm512_storeu_pd(out.add(stride), _mm512_shuffle_f64x2::<0x88>(odd, later_odd));
+            _mm512_storeu_pd(out.add(2 * stride), _mm512_shuffle_f64x2::<0xdd>(even, later_even));
+            _mm512_storeu_pd(out.add(3 * stride), _mm512_shuffle_f64x2::<0xdd>(odd, later_odd));
         }
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear,
     let metric: Triangle = located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
     Metric::new(metric).assign(rows, context.runtime)?;
     while 2 * size < rows.len() {
-        let screen = Screen::closest(rows, centre, context.dither, size as f64 / rows.len() as f64);
+        let screen = Screen::closest(context, rows, centre, size as f64 / rows.len() as f64)?;
         let mut split = rows.scan(&screen, context.runtime)?;
         let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| simplex::solve(context, near, linear, centre);
         if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {

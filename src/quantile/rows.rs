@@ -118,14 +118,9 @@ impl Rows {
         (0..count).map(move |stratum| stratified(stratum, count, len, 0))
     }
 
-    /// One value a row, which `fill` computes a block at a time.
-    pub(crate) fn values(&self, fill: impl Fn(&Block, &mut [f64])) -> Vec<f64> {
-        let (mut values, mut strip) = (Vec::with_capacity(self.len()), Strip::default());
-        for block in &self.blocks {
-            fill(block, &mut strip);
-            values.extend_from_slice(&strip[..block.len()]);
-        }
-        values
+    /// [`EachRow`] on the calling thread, for a few rows.
+    pub(crate) fn values(&self, fill: impl Fn(&Block, &mut [f64]) + Sync) -> Vec<f64> {
+        self.scan(&EachRow(fill), Runtime::SERIAL).expect("nothing stops a serial pass")
     }
 
     /// The total length of the dual intervals.
@@ -160,6 +155,27 @@ impl Scan for Rows {
             },
             |summary, later| pass.merge(summary, later),
         )
+    }
+}
+
+/// The pass that lists one value a row, which the function computes a block at a time.
+pub(crate) struct EachRow<F>(pub F);
+
+impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for EachRow<F> {
+    type Summary = Vec<f64>;
+
+    fn start(&self, _: usize) -> Vec<f64> {
+        Vec::new()
+    }
+
+    fn visit(&self, values: &mut Vec<f64>, _: usize, block: &Block) {
+        let mut strip = Strip::default();
+        self.0(block, &mut strip);
+        values.extend_from_slice(&strip[..block.len()]);
+    }
+
+    fn merge(&self, values: &mut Vec<f64>, later: Vec<f64>) {
+        values.extend(later);
     }
 }
 

@@ -6,7 +6,8 @@
 //! from a noisy part of the data, which leverage misses.
 
 use taufit_linalg::select::quantile;
-use taufit_linalg::kernels::{product, row_lengths};
+use taufit_linalg::square::norm;
+use taufit_linalg::kernels::{product, range, row_lengths};
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
 use super::screen::Screen;
@@ -20,6 +21,12 @@ use crate::{Result, knob};
 const PROBE: usize = 200;
 /// Each round of the estimate can lengthen a reach several times over. A third gains nothing.
 const ROUNDS: usize = 2;
+/// The estimate has settled when a round changes no reach this many times more than another.
+const SETTLED: f64 = 1.8;
+/// From this many columns a reach costs more than reading the row, so all rows get the same one if
+/// none in the sample is this many times the typical.
+const COSTLY_WIDTH: usize = 24;
+const ALIKE: f64 = 1.8;
 /// A row always joins the band if its reach is this many times the median, and in this top share.
 /// The sample holds too few such rows to say where the fit will pass them.
 const OUTLYING: f64 = 4.0;
@@ -27,7 +34,7 @@ const OUTLYING_SHARE: f64 = 0.03;
 
 /// The reach of a row is the largest of `|x' transform|`, `floor`, and `|x' ray|` for each ray.
 pub(crate) struct Metric {
-    pub transform: Triangle,
+    transform: Option<Triangle>,
     floor: f64,
     rays: Vec<Vec<f64>>,
     /// A row that reaches this far is in every band.
@@ -46,9 +53,13 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
     Ok(near.scan(&gram, context.runtime)?.0)
 }
 
+fn reaches(rows: &Rows) -> Vec<f64> {
+    rows.values(|block, out| out[..block.padded()].copy_from_slice(block.field(REACH)))
+}
+
 impl Metric {
     pub fn new(transform: Triangle) -> Self {
-        Self { transform, floor: 1e-100, rays: Vec::new(), cap: f64::INFINITY }
+        Self { transform: Some(transform), floor: 1e-100, rays: Vec::new(), cap: f64::INFINITY }
     }
 
     /// The metric with its floor and cap set from `probe`.
@@ -69,22 +80,52 @@ impl Metric {
         let probe = sample.pick(sample.spread(PROBE));
         let mut metric = Self::bounded(whitening.clone(), eps, &probe);
         let mut estimate = Square::identity(sample.width);
+        metric.assign(sample, runtime)?;
         for _ in 0..knob("ROUNDS", ROUNDS as f64) as usize {
-            metric.assign(sample, runtime)?;
-            let screen = Screen::closest(sample, centre, context.dither, share);
+            let screen = Screen::closest(context, sample, centre, share)?;
             estimate = hessian(context, &sample.scan(&screen, runtime)?.near, &screen)?;
             // A direction that the band misses gets a long reach, not an infinite one.
             estimate.add_to_diagonal(1e-10 * estimate.trace());
             let mut unit = estimate.clone();
             unit.scale(1.0 / estimate.trace());
             metric = Self::bounded(whitening.divided_by(&unit.root_of_square()), eps, &probe);
+            let before = reaches(sample);
+            metric.assign(sample, runtime)?;
+            let growth: Vec<f64> = reaches(sample).iter().zip(before).map(|(now, before)| now / before).collect();
+            let (least, most) = range(&growth);
+            crate::trace!("growth {:.2}", most / least);
+            if most < knob("SETTLED", SETTLED) * least {
+                break;
+            }
         }
-        metric.assign(sample, runtime)?;
+
+        let all = reaches(sample);
+        let typical = norm(&all) / (all.len() as f64).sqrt();
+        crate::trace!("alike {:.2}", range(&all).1 / typical);
+        if sample.width >= COSTLY_WIDTH && range(&all).1 < ALIKE * typical {
+            metric = Self { transform: None, floor: typical, ..metric };
+            metric.assign(sample, runtime)?;
+        }
         Ok((metric, estimate))
     }
 
+    /// Multiply-adds a row.
+    pub fn cost(&self) -> usize {
+        self.transform.as_ref().map_or(0, |transform| triangle_cost(transform.side()))
+    }
+
+    /// By Cauchy-Schwarz, `change` moves no fitted value by more than its reach times this.
+    pub fn distance(&self, mut change: Vec<f64>) -> f64 {
+        let Some(transform) = &self.transform else { return f64::INFINITY };
+        transform.solve(&mut change);
+        norm(&change)
+    }
+
     pub fn reach(&self, block: &Block, out: &mut [f64]) {
-        row_lengths(block, &self.transform, self.floor, out);
+        match &self.transform {
+            Some(transform) => row_lengths(block, transform, self.floor, out),
+            None => out.fill(self.floor),
+        }
         for ray in &self.rays {
             let mut rises = Strip::default();
             product(block, ray, &mut rises);
@@ -94,7 +135,7 @@ impl Metric {
 
     /// Stores each row's reach with it.
     pub fn assign(&self, rows: &mut Rows, runtime: Runtime<'_>) -> Result<()> {
-        let cost = block_cost(rows.width, triangle_cost(rows.width));
+        let cost = block_cost(rows.width, self.cost());
         Ok(runtime.for_each(&mut rows.blocks, cost, |_, block| {
             let (mut reaches, padded) = (Strip::default(), block.padded());
             self.reach(block, &mut reaches);

@@ -61,7 +61,7 @@ fn attempt(
     start: &[f64],
     (share, draws): (f64, usize),
 ) -> Result<Option<Vertex>> {
-    let (dither, width, tau) = (context.dither, context.width() as f64, data.view.tau);
+    let (width, tau) = (context.width() as f64, data.view.tau);
     let none = Linear::zero(sample.width);
     // The pilot need only come well within its own sampling error.
     let error = (sample.len() as f64 * width * tau * (1.0 - tau)).sqrt();
@@ -72,7 +72,7 @@ fn attempt(
     let kernel = share.max(4.0 * width / sample.len() as f64).min(0.5);
     let (mut metric, mut hessian) = Metric::estimate(context, sample, centre, kernel, settings.eps)?;
     hessian.scale(1.0 / draws as f64);
-    let plain = Screen::balanced(sample, centre, dither, share);
+    let plain = Screen::balanced(context, sample, centre, share)?;
     crate::trace!("metric");
 
     let mut stretches = STRETCHES.into_iter();
@@ -80,7 +80,7 @@ fn attempt(
         let mut split = data.scan(&Screen { metric: Some(&metric), ..plain }, context.runtime)?;
         crate::trace!("screened: sample {} band {} wanted {:.0}", sample.len(), split.near.len(), share * data.source.rows() as f64);
         context.preference.clone_from(&split.column_sums);
-        let guess = Guess::new(context, centre.clone(), hessian.clone(), &split, &none)?;
+        let guess = Guess::new(context, centre.clone(), hessian.clone(), &split, &none);
         let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| narrow::solve(context, band, linear, &guess);
         let outcome = repair::repair(context, data, &none, &mut split, Some((centre, &metric)), fixups, solve_band)?;
         (context.effort.sample, context.effort.band) = (sample.len(), split.near.len());

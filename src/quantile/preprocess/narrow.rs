@@ -31,12 +31,11 @@ pub(super) struct Guess {
 
 impl Guess {
     /// The guess at the centre of `split`.
-    pub fn new(context: &Context<'_>, centre: Vec<f64>, hessian: Square, split: &Split, linear: &Linear) -> Result<Self> {
-        let everything = Screen::empty(&centre, context.dither);
-        let mut total = split.near.scan(&everything, context.runtime)?.glob;
-        total.add(&split.glob);
-        total.add(linear);
-        Ok(Self { gradient: context.whitening.transform.transposed_times(&total.sum), centre, hessian })
+    pub fn new(context: &Context<'_>, centre: Vec<f64>, hessian: Square, split: &Split, linear: &Linear) -> Self {
+        let mut total = split.near_sum.clone();
+        add_scaled(&mut total, 1.0, &split.glob.sum);
+        add_scaled(&mut total, 1.0, &linear.sum);
+        Self { gradient: context.whitening.transform.transposed_times(&total), centre, hessian }
     }
 
     /// The weight that a band around this guess should hold.
@@ -72,21 +71,21 @@ pub(super) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear,
 /// Improves `guess` until `share` of the rows make a safe band around it, and cuts that band. If
 /// the steps stall first, it cuts the band that is safe, unless that would save little.
 fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Guess, share: f64) -> Result<Option<Split>> {
-    let (probe, dither) = (rows.pick(rows.spread(PROBE)), context.dither);
-    let weight = rows.weight();
+    let probe = rows.pick(rows.spread(PROBE));
+    let weight = probe.weight() * rows.len() as f64 / probe.len() as f64;
     for _ in 0..MAX_STEPS {
         let Some(centre) = guess.newton_step(context) else { break };
-        let screen = Screen::closest(&probe, &centre, dither, share);
+        let screen = Screen::closest(context, &probe, &centre, share)?;
         let split = rows.scan(&screen, context.runtime)?;
         // The old Hessian counts for ten rows a column, which steadies what the band barely holds.
         let trust = split.near.len() as f64 / (split.near.len() + 10 * rows.width) as f64;
         let mut blended = hessian(context, &split.near, &screen)?;
         blended.scale(trust);
         blended.add_scaled(1.0 - trust, &guess.hessian);
-        let next = Guess::new(context, centre, blended, &split, linear)?;
+        let next = Guess::new(context, centre, blended, &split, linear);
         let progress = next.weight_needed() / guess.weight_needed();
         crate::trace!("newton {} rows: near {} need {:.0} from {:.0}", rows.len(), split.near.len(), next.weight_needed() / weight * rows.len() as f64, guess.weight_needed() / weight * rows.len() as f64);
-        if next.weight_needed() <= split.near.weight() && 2 * split.near.len() < rows.len() {
+        if next.weight_needed() <= split.near_weight && 2 * split.near.len() < rows.len() {
             *guess = next;
             return Ok(Some(split));
         }
@@ -101,6 +100,6 @@ fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Gue
     if !(share < 0.4) {
         return Ok(None);
     }
-    let split = rows.scan(&Screen::closest(&probe, &guess.centre, dither, share), context.runtime)?;
+    let split = rows.scan(&Screen::closest(context, &probe, &guess.centre, share)?, context.runtime)?;
     Ok((2 * split.near.len() < rows.len()).then_some(split))
 }

@@ -1,6 +1,6 @@
 //! Turning the optimum of a band into the optimum of all the rows that it was cut from.
 
-use taufit_linalg::square::{add_scaled, dot, norm};
+use taufit_linalg::square::{add_scaled, dot};
 
 use super::metric::Metric;
 use super::screen::Split;
@@ -36,13 +36,12 @@ pub(crate) fn repair(
         };
 
         if let Some((centre, metric)) = origin.filter(|_| round == 0) {
-            // By Cauchy-Schwarz, no fitted value moved by more than its reach times this distance.
+            // A fit that stayed this close to the centre needs no second look at the rows.
             let mut change = vertex.coef.clone();
             add_scaled(&mut change, -1.0, centre);
             let glob_loss = split.loss - dot(&split.glob.sum, &change);
-            metric.transform.solve(&mut change);
-            crate::trace!("distance {:.3} of clearance", norm(&change) / split.clearance);
-            if norm(&change) < TRUSTED * split.clearance {
+            crate::trace!("distance {:.3} of clearance", metric.distance(change.clone()) / split.clearance);
+            if metric.distance(change) < TRUSTED * split.clearance {
                 vertex.loss += glob_loss;
                 return Ok(Ok(vertex));
             }

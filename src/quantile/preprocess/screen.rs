@@ -8,10 +8,11 @@ use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip};
 
 use super::metric::Metric;
 use super::verify::Sides;
-use crate::problem::Linear;
+use crate::Result;
+use crate::problem::{Context, Linear};
 use crate::problem::field::{HIGH, LOW, REACH};
 use crate::residuals::dithered;
-use crate::rows::{Pass, Rows, triangle_cost, weights};
+use crate::rows::{EachRow, Pass, Rows, Scan, weights};
 
 /// A balanced band has at least this share of its rows on each side, or all that there are.
 const LEAST_ON_A_SIDE: f64 = 0.35;
@@ -28,11 +29,13 @@ pub(crate) struct Screen<'a> {
 }
 
 /// Each row's dithered residual over its reach.
-fn scores(rows: &Rows, centre: &[f64], dither: f64) -> Vec<f64> {
-    rows.values(|block, out| {
+fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Result<Vec<f64>> {
+    let dither = context.dither;
+    let score = |block: &Block, out: &mut [f64]| {
         dithered(block, centre, dither, out);
         out.iter_mut().zip(block.field(REACH)).for_each(|(out, reach)| *out /= reach);
-    })
+    };
+    rows.scan(&EachRow(score), context.runtime)
 }
 
 fn radius(scores: &[f64], share: f64) -> f64 {
@@ -41,20 +44,16 @@ fn radius(scores: &[f64], share: f64) -> f64 {
 }
 
 impl<'a> Screen<'a> {
-    /// The screen that globs every row.
-    pub fn empty(centre: &'a [f64], dither: f64) -> Self {
-        Self { centre, dither, limits: [0.0; 2], metric: None }
-    }
-
     /// The screen that keeps the `share` of `rows` closest to `centre`.
-    pub fn closest(rows: &Rows, centre: &'a [f64], dither: f64, share: f64) -> Self {
-        Self { limits: [radius(&scores(rows, centre, dither), share); 2], ..Self::empty(centre, dither) }
+    pub fn closest(context: &Context<'_>, rows: &Rows, centre: &'a [f64], share: f64) -> Result<Self> {
+        let limits = [radius(&scores(context, rows, centre)?, share); 2];
+        Ok(Self { centre, dither: context.dither, limits, metric: None })
     }
 
     /// The same, but widened on a side where the residuals are sparse. The fit moves by a number of
     /// rows, not by a distance, so it needs room to cross about as many either way.
-    pub fn balanced(rows: &Rows, centre: &'a [f64], dither: f64, share: f64) -> Self {
-        let scores = scores(rows, centre, dither);
+    pub fn balanced(context: &Context<'_>, rows: &Rows, centre: &'a [f64], share: f64) -> Result<Self> {
+        let scores = scores(context, rows, centre)?;
         let (radius, wanted) = (radius(&scores, share), crate::knob("SIDE", LEAST_ON_A_SIDE) * share * scores.len() as f64);
         let limits = [-1.0, 1.0].map(|sign| {
             let side = scores.iter().map(|score| sign * score);
@@ -65,7 +64,7 @@ impl<'a> Screen<'a> {
             let share = wanted / side.len() as f64;
             if share < 1.0 { quantile(&mut side, share) } else { f64::INFINITY }
         });
-        Self { limits, ..Self::empty(centre, dither) }
+        Ok(Self { centre, dither: context.dither, limits, metric: None })
     }
 }
 
@@ -80,18 +79,21 @@ pub(crate) struct Split {
     /// No globbed row changes side before its fitted value moves by this many times its reach.
     pub clearance: f64,
     pub column_sums: Vec<f64>,
+    /// What the near rows add to `X'd` at the centre, and their weight.
+    pub near_sum: Vec<f64>,
+    pub near_weight: f64,
 }
 
 impl Pass for Screen<'_> {
     type Summary = Split;
 
     fn cost(&self) -> usize {
-        self.metric.map_or(0, |_| triangle_cost(self.centre.len()))
+        self.metric.map_or(0, Metric::cost)
     }
 
     fn start(&self, width: usize) -> Split {
         let (near, glob, column_sums) = (Rows::new(width), Linear::zero(width), vec![0.0; width]);
-        Split { near, glob, sides: Vec::new(), loss: 0.0, clearance: f64::INFINITY, column_sums }
+        Split { near, glob, sides: Vec::new(), loss: 0.0, clearance: f64::INFINITY, near_sum: column_sums.clone(), column_sums, near_weight: 0.0 }
     }
 
     fn visit(&self, split: &mut Split, _: usize, block: &Block) {
@@ -103,7 +105,9 @@ impl Pass for Screen<'_> {
             metric.reach(block, &mut lengths);
             reach = &lengths;
         }
-        let near = classify(block, self, reach, &mut strip, split);
+        let mut near_duals = Strip::default();
+        let near = classify(block, self, reach, &mut strip, &mut near_duals, split);
+        add_transposed_product(block, &near_duals, &mut split.near_sum);
         add_transposed_product(block, &strip, &mut split.glob.sum);
         split.near.extend(block, near.rows(&mut [0; BLOCK_ROWS]), self.metric.map(|_| reach));
     }
@@ -113,29 +117,33 @@ impl Pass for Screen<'_> {
         split.glob.add(&later.glob);
         split.sides.extend(later.sides);
         split.loss += later.loss;
+        split.near_weight += later.near_weight;
+        add_scaled(&mut split.near_sum, 1.0, &later.near_sum);
         split.clearance = split.clearance.min(later.clearance);
         add_scaled(&mut split.column_sums, 1.0, &later.column_sums);
     }
 }
 
-/// Returns the near rows, and leaves the duals of the others in `duals`, without a branch.
+/// Returns the near rows, and leaves the duals of the glob and of the band, without a branch.
 #[with_simd(classify = arch())]
 #[inline(always)]
-fn classify_with<S: Simd>(simd: S, block: &Block, screen: &Screen<'_>, reaches: &[f64], duals: &mut Strip, split: &mut Split) -> Mask {
-    let mut residuals = Strip::default();
-    crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, &mut residuals, duals);
+fn classify_with<S: Simd>(simd: S, block: &Block, screen: &Screen<'_>, reaches: &[f64], duals: &mut Strip, near_duals: &mut Strip, split: &mut Split) -> Mask {
+    crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, near_duals, duals);
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
     let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
     let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
     let cap = simd.splat(screen.metric.map_or(f64::INFINITY, |metric| metric.cap));
     let (mut weighty, mut globbed, mut positive) = (Mask::default(), Mask::default(), Mask::default());
-    let (mut mass, mut loss, mut clearance) = (zero, zero, simd.splat(f64::INFINITY));
+    let (mut mass, mut loss, mut near_weight, mut clearance) = (zero, zero, zero, simd.splat(f64::INFINITY));
     for at in simd.steps(block.padded()) {
         let (low, high, reach) = (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
-        let (residual, noisy) = (simd.load(&residuals, at), simd.load(duals, at));
+        let (residual, noisy) = (simd.load(near_duals, at), simd.load(duals, at));
         let (has_weight, above) = (high.above(low), noisy.above(zero));
         let far = noisy.abs().above(above.select(upper, lower) * reach).and(cap.above(reach)).and(has_weight);
-        let dual = far.select(above.select(high, low), zero);
+        let bound = above.select(high, low);
+        let dual = far.select(bound, zero);
+        (bound - dual).store(near_duals, at);
+        near_weight += far.select(zero, high - low);
         mass += dual.abs();
         loss += far.select(dual * residual, zero);
         clearance = far.select(clearance.min((above.select(residual, -residual) - dither) / reach), clearance);
@@ -146,6 +154,7 @@ fn classify_with<S: Simd>(simd: S, block: &Block, screen: &Screen<'_>, reaches: 
     }
     split.glob.mass += mass.sum();
     split.loss += loss.sum();
+    split.near_weight += near_weight.sum();
     split.clearance = split.clearance.min(clearance.smallest());
     split.sides.push(Sides { above: globbed & positive, below: globbed & !positive });
     weighty & !globbed

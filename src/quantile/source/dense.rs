@@ -52,8 +52,10 @@ impl<'a> Dense<'a> {
         block.reshape(rows.len(), self.width());
         self.x.read(rows.clone(), block, usize::from(self.intercept));
         self.y.read(rows.clone(), block.field_mut(RESPONSE));
+        self.y.announce(rows.clone(), &mut block.upcoming);
         if let Some(weights) = &self.weights {
             weights.read(rows.clone(), block.field_mut(HIGH));
+            weights.announce(rows.clone(), &mut block.upcoming);
         }
         self.fill_constants(block);
         let (first, ids) = (rows.start as f64, (0..rows.len() as i32).zip(block.field_mut(ID)));
