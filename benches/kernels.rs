@@ -27,14 +27,17 @@ fn on_a_block(criterion: &mut Criterion) {
         let (block, mut other) = (random_block(width), random_block(width));
         let (coef, per_row) = (vec![0.5; width], block.column(0));
         let triangle = Triangle::new(Square::identity(width));
-        let (mut strip, mut sums, mut gram) = (Strip::default(), coef.clone(), Square::zeros(width));
+        let (mut strip, mut sums, mut gram) =
+            (Strip::default(), coef.clone(), Square::zeros(width));
         let mut time = |name: &str, kernel: &mut dyn FnMut(&Block)| {
             let id = BenchmarkId::new(name, width);
             group.bench_function(id, |bencher| bencher.iter(|| kernel(black_box(&block))));
         };
         time("product", &mut |x| kernels::product(x, &coef, &mut strip));
         time("absolute_product", &mut |x| kernels::absolute_product(x, &coef, &mut strip));
-        time("precise_residuals", &mut |x| kernels::precise_residuals(x, per_row, &coef, &mut strip));
+        time("precise_residuals", &mut |x| {
+            kernels::precise_residuals(x, per_row, &coef, &mut strip)
+        });
         time("transposed_product", &mut |x| kernels::add_transposed_product(x, per_row, &mut sums));
         time("gram", &mut |x| kernels::add_gram(x, per_row, &mut gram));
         time("transform", &mut |x| kernels::transform(x, &triangle, &mut other));

@@ -11,8 +11,10 @@ use taufit::quantile::{Dense, Method, Preprocessing, fit};
 fn synthetic(rows: usize, width: usize) -> (Array2<f64>, Array1<f64>) {
     let mut rng = StdRng::seed_from_u64(0);
     let noise = StudentT::new(3.0).expect("three degrees of freedom are valid");
-    let x = Array2::from_shape_simple_fn((rows, width - 1), || rng.sample::<f64, _>(StandardNormal));
-    let y = x.rows().into_iter().map(|row| row.sum() + (1.0 + 0.5 * row[0].abs()) * rng.sample(noise));
+    let x =
+        Array2::from_shape_simple_fn((rows, width - 1), || rng.sample::<f64, _>(StandardNormal));
+    let y =
+        x.rows().into_iter().map(|row| row.sum() + (1.0 + 0.5 * row[0].abs()) * rng.sample(noise));
     let y = y.collect();
     (x, y)
 }
@@ -26,9 +28,12 @@ fn solvers(criterion: &mut Criterion) {
     ];
     let mut group = criterion.benchmark_group("median");
     group.sample_size(20);
-    for (rows, width) in [(235, 2), (1000, 5), (5000, 10), (100_000, 10), (1_000_000, 10), (1_000_000, 50)] {
+    for (rows, width) in
+        [(235, 2), (1000, 5), (5000, 10), (100_000, 10), (1_000_000, 10), (1_000_000, 50)]
+    {
         let (x, y) = synthetic(rows, width);
-        let data = Dense::new(x.view().into(), y.view().into(), None, true).expect("the lengths match");
+        let data =
+            Dense::new(x.view().into(), y.view().into(), None, true).expect("the lengths match");
         let runtime = if rows < 100_000 { Runtime::SERIAL } else { Runtime::PARALLEL };
         group.throughput(Throughput::Elements(rows as u64));
         for (name, method, _) in methods.into_iter().filter(|&(.., most_rows)| rows <= most_rows) {

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import QuantileRegressor as LinearProgram
 from sklearn.metrics import d2_pinball_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -24,20 +25,11 @@ FRAME = pd.DataFrame(X, columns=["a", "b"])
 LEVELS = [0.9, 0.1, 0.5]
 
 
-class Unpenalised(tf.QuantileRegressor):
-    """Keeps alpha at 0 whatever is assigned to it."""
-
-    alpha = property(lambda self: 0.0, lambda self, value: None)
-
-
 @pytest.mark.filterwarnings("ignore::taufit.CollinearityWarning")
 @estimator_checks.parametrize_with_checks(
     [tf.QuantileRegressor(), tf.QuantileRegressor(0.4, method=tf.PreprocessingSolver())]
 )
 def test_scikit_learn_checks(estimator, check):
-    # This check gives any regressor that has an `alpha` a penalty, which ours refuses.
-    if check.func is estimator_checks.check_regressors_train:
-        estimator = Unpenalised(**estimator.get_params())
     check(estimator)
 
 
@@ -130,7 +122,7 @@ def test_errors_use_the_estimator_s_argument_names(call):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("alpha", 0.1), ("alpha", np.nan), ("tau", 1.5), ("method", "highs")]
+    ("name", "value"), [("alpha", -0.1), ("alpha", np.nan), ("tau", 1.5), ("method", "highs")]
 )
 def test_bad_parameters_are_refused_by_name_and_leave_no_fit(name, value):
     model = tf.QuantileRegressor(**{name: value})
@@ -145,3 +137,22 @@ def test_a_pickle_holds_no_rows_and_still_predicts():
     stored = pickle.dumps(model)
     assert len(stored) < 2000
     assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("rows", "columns"), [(300, 6), (20, 30)])
+def test_alpha_is_the_penalty_of_scikit_learn(rows, columns, intercept):
+    x, y = noisy_plane(rows, columns)
+    weights = np.linspace(0.5, 2, rows)
+    options = {"alpha": 0.11, "fit_intercept": intercept}
+    ours = tf.QuantileRegressor(0.7, **options).fit(x * np.linspace(0.1, 2, columns), y, weights)
+    theirs = LinearProgram(quantile=0.7, **options)
+    theirs.fit(x * np.linspace(0.1, 2, columns), y, weights)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-9)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9)
+    assert 0 < np.count_nonzero(ours.coef_) == np.sum(abs(theirs.coef_) > 1e-9) < columns
+
+
+def test_a_penalised_fit_names_the_bad_value():
+    with pytest.raises(ValueError, match="X contains NaN or a missing value at row 7, column 'b'"):
+        tf.QuantileRegressor(alpha=0.1).fit(FRAME.assign(b=FRAME.b.where(FRAME.index != 7)), Y)

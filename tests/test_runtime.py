@@ -191,3 +191,16 @@ def test_every_public_name_is_there():
     assert all(hasattr(tf, name) for name in dir(tf))
     assert "QuantileRegressor" in dir(tf)
     assert not hasattr(tf, "QuantileClassifier")
+
+
+@pytest.mark.parametrize("simd", ["avx2", "none"])
+def test_narrower_vectors_give_the_same_fits(simd):
+    code = """
+        import taufit as tf
+        from support import noisy_plane, tied_counts
+        for make in (noisy_plane, tied_counts):
+            for method, n in (("br", 500), ("fn", 5000), ("auto", 50_000)):
+                fit = tf.quantile_regression(*make(n, 6), 0.3, method=method)
+                print(fit.coef.round(11).tolist(), round(fit.loss, 6))
+    """
+    assert run_python(code, TAUFIT_SIMD=simd) == run_python(code)

@@ -16,7 +16,9 @@ pub enum Array<'py, D: Dimension = Ix1> {
 }
 
 /// The array as `T`, if it is one. An unaligned array would be misread, so it is not one.
-fn borrow<'py, T: Element, D: Dimension>(object: &Bound<'py, PyAny>) -> Option<PyReadonlyArray<'py, T, D>> {
+fn borrow<'py, T: Element, D: Dimension>(
+    object: &Bound<'py, PyAny>,
+) -> Option<PyReadonlyArray<'py, T, D>> {
     object.cast::<PyArray<T, D>>().ok().filter(|array| array.is_aligned())?.try_readonly().ok()
 }
 
@@ -28,7 +30,9 @@ impl<'py, D: Dimension> FromPyObject<'_, 'py> for Array<'py, D> {
             .or_else(|| borrow(&object).map(Self::F32))
             .or_else(|| borrow(&object).map(Self::I64))
             .or_else(|| borrow(&object).map(Self::Bool))
-            .ok_or_else(|| PyTypeError::new_err("expected an aligned array of float64, float32, int64 or bool"))
+            .ok_or_else(|| {
+                PyTypeError::new_err("expected an aligned array of float64, float32, int64 or bool")
+            })
     }
 }
 
@@ -53,7 +57,11 @@ impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        if object.is_instance_of::<PyList>() { object.extract().map(Self::Columns) } else { object.extract().map(Self::Whole) }
+        if object.is_instance_of::<PyList>() {
+            object.extract().map(Self::Columns)
+        } else {
+            object.extract().map(Self::Whole)
+        }
     }
 }
 

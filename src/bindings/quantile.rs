@@ -9,7 +9,12 @@ use super::arrays::{Array, Matrix};
 use super::errors::to_python;
 use super::run::run;
 
-fn dense<'a>(x: &'a Matrix<'_>, y: &'a Array<'_>, weights: &'a Option<Array<'_>>, intercept: bool) -> PyResult<Dense<'a>> {
+fn dense<'a>(
+    x: &'a Matrix<'_>,
+    y: &'a Array<'_>,
+    weights: &'a Option<Array<'_>>,
+    intercept: bool,
+) -> PyResult<Dense<'a>> {
     Dense::new(x.view(), y.view(), weights.as_ref().map(Array::view), intercept).map_err(to_python)
 }
 
@@ -26,14 +31,34 @@ pub struct Proof {
 
 #[pymethods]
 impl Proof {
-    fn residuals(&self, py: Python<'_>, x: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+    fn residuals(
+        &self,
+        py: Python<'_>,
+        x: Matrix<'_>,
+        y: Array<'_>,
+        weights: Option<Array<'_>>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
         let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
-        run(py, threads, reading(out.len(), data.width(), 1), |runtime| self.proof.residuals(&data, out, runtime))
+        run(py, threads, reading(out.len(), data.width(), 1), |runtime| {
+            self.proof.residuals(&data, out, runtime)
+        })
     }
 
-    fn dual(&self, py: Python<'_>, x: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+    fn dual(
+        &self,
+        py: Python<'_>,
+        x: Matrix<'_>,
+        y: Array<'_>,
+        weights: Option<Array<'_>>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
         let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
-        run(py, threads, reading(out.len(), data.width(), 1), |runtime| self.proof.dual(&data, out, runtime))
+        run(py, threads, reading(out.len(), data.width(), 1), |runtime| {
+            self.proof.dual(&data, out, runtime)
+        })
     }
 }
 
@@ -58,7 +83,11 @@ pub fn fit<'py>(
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
 ) -> PyResult<Fitted<'py>> {
-    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing { mm_factor, max_bad_fixups, eps });
+    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing {
+        mm_factor,
+        max_bad_fixups,
+        eps,
+    });
     let method = match method {
         "auto" => Method::Auto,
         "br" => Method::Simplex,
@@ -67,27 +96,54 @@ pub fn fit<'py>(
         _ => return Err(PyValueError::new_err(format!("unknown method {method:?}"))),
     };
     let data = dense(&x, &y, &weights, intercept)?;
-    let work = reading(data.rows(), data.width(), 1) * (2.0 + data.width() as f64 / 8.0);
+    let passes = if matches!(method, Method::Simplex | Method::InteriorPoint) { 6.0 } else { 2.0 };
+    let work = reading(data.rows(), data.width(), 1) * (passes + data.width() as f64 / 8.0);
     let fit = run(py, threads, work, |runtime| core::fit(&data, &taus, method, runtime))?;
 
-    let coef = ndarray::Array2::from_shape_fn((taus.len(), data.width()), |(k, j)| fit.levels[k].coef[j]);
+    let coef =
+        ndarray::Array2::from_shape_fn((taus.len(), data.width()), |(k, j)| fit.levels[k].coef[j]);
     let method = match fit.method {
         Method::Simplex => "br",
         Method::InteriorPoint => "fn",
         Method::Auto | Method::Preprocessing(_) => "pfn",
     };
     let records = fit.levels.into_iter().map(record).collect();
-    Ok((PyArray2::from_array(py, &coef), fit.aliased, method, records, Proof { proof: fit.proof, intercept }))
+    Ok((
+        PyArray2::from_array(py, &coef),
+        fit.aliased,
+        method,
+        records,
+        Proof { proof: fit.proof, intercept },
+    ))
 }
 
 #[pyfunction]
-pub fn predict(py: Python<'_>, x: Matrix<'_>, coef: PyReadonlyArray2<'_, f64>, intercept: bool, order: Option<Vec<usize>>, mut out: PyReadwriteArray2<'_, f64>, threads: Option<usize>) -> PyResult<()> {
+pub fn predict(
+    py: Python<'_>,
+    x: Matrix<'_>,
+    coef: PyReadonlyArray2<'_, f64>,
+    intercept: bool,
+    order: Option<Vec<usize>>,
+    mut out: PyReadwriteArray2<'_, f64>,
+    threads: Option<usize>,
+) -> PyResult<()> {
     let (x, coef, out) = (x.view(), coef.as_array(), out.as_slice_mut()?);
-    run(py, threads, reading(out.len(), coef.ncols(), 1), |runtime| core::predict(x, intercept, coef, order.as_deref(), out, runtime))
+    run(py, threads, reading(out.len(), coef.ncols(), 1), |runtime| {
+        core::predict(x, intercept, coef, order.as_deref(), out, runtime)
+    })
 }
 
 #[pyfunction]
-pub fn pinball_loss(py: Python<'_>, predictions: Matrix<'_>, y: Array<'_>, weights: Option<Array<'_>>, taus: Vec<f64>, threads: Option<usize>) -> PyResult<Vec<f64>> {
+pub fn pinball_loss(
+    py: Python<'_>,
+    predictions: Matrix<'_>,
+    y: Array<'_>,
+    weights: Option<Array<'_>>,
+    taus: Vec<f64>,
+    threads: Option<usize>,
+) -> PyResult<Vec<f64>> {
     let data = dense(&predictions, &y, &weights, false)?;
-    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| core::pinball_loss(&data, &taus, runtime))
+    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
+        core::pinball_loss(&data, &taus, runtime)
+    })
 }

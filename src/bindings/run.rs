@@ -15,7 +15,7 @@ use super::errors::to_python;
 /// How often Python is asked whether a signal has come.
 const POLL: Duration = Duration::from_millis(50);
 /// Jobs of fewer multiply-adds than this are over before a second thread would wake.
-const PARALLEL_FROM: f64 = 2e6;
+const PARALLEL_FROM: f64 = 3e6;
 /// More threads than this cannot be kept busy.
 const MAX_THREADS: usize = 256;
 
@@ -42,8 +42,11 @@ fn take_pool(_: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
             return Ok(pool);
         }
     }
-    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|k| format!("taufit-{k}"));
-    builder.build().map_err(|error| PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}")))
+    let builder =
+        ThreadPoolBuilder::new().num_threads(threads).thread_name(|k| format!("taufit-{k}"));
+    builder.build().map_err(|error| {
+        PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}"))
+    })
 }
 
 fn return_pool(_: Python<'_>, pool: ThreadPool) {
@@ -57,10 +60,11 @@ pub fn run<T: Send>(
     work: f64,
     job: impl FnOnce(Runtime<'_>) -> taufit_quantile::Result<T> + Send,
 ) -> PyResult<T> {
-    let threads = if work < taufit_quantile::knob("PAR", PARALLEL_FROM) { 1 } else { threads.unwrap_or_else(default_threads) };
+    let threads = if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(default_threads) };
     // Python runs signal handlers on the calling thread alone.
     let signal = OnceLock::new();
-    let poll = || Python::attach(|py| py.check_signals()).map_err(|error| signal.set(error)).is_err();
+    let poll =
+        || Python::attach(|py| py.check_signals()).map_err(|error| signal.set(error)).is_err();
 
     let outcome = if threads <= 1 {
         let polled = Mutex::new((0u32, None::<Instant>));
@@ -85,7 +89,9 @@ pub fn run<T: Send>(
                 scope.spawn(move |_| drop(sender.send(job(Runtime::new(true, &should_stop)))));
                 loop {
                     match receiver.recv_timeout(POLL) {
-                        Err(RecvTimeoutError::Timeout) => stop.store(should_stop() || poll(), Ordering::Relaxed),
+                        Err(RecvTimeoutError::Timeout) => {
+                            stop.store(should_stop() || poll(), Ordering::Relaxed)
+                        }
                         outcome => break outcome,
                     }
                 }

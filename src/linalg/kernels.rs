@@ -3,6 +3,9 @@
 //! A row's result never depends on where in which block the row lies. Vectors with one entry a row
 //! are at least as long as the padded block.
 
+// Tiles of registers are indexed by counters, which is what the compiler unrolls.
+#![allow(clippy::needless_range_loop)]
+
 use crate::hash::{GOLDEN, mix};
 use crate::prefetch::Pacer;
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
@@ -31,7 +34,12 @@ fn store_run<S: Simd>(vectors: [Lanes<S>; UNROLL], values: &mut [f64], at: usize
 }
 
 #[inline(always)]
-fn combine_columns<S: Simd, const ABSOLUTE: bool>(simd: S, block: &Block, coef: &[f64], out: &mut [f64]) {
+fn combine_columns<S: Simd, const ABSOLUTE: bool>(
+    simd: S,
+    block: &Block,
+    coef: &[f64],
+    out: &mut [f64],
+) {
     let (values, stride) = block.columns(0);
     for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
         let mut sums = [simd.splat(0.0); UNROLL];
@@ -63,7 +71,13 @@ pub fn absolute_product_with<S: Simd>(simd: S, block: &Block, coef: &[f64], out:
 /// `out = y - X coef`, as accurate as if computed in twice the precision.
 #[with_simd(precise_residuals = arch())]
 #[inline(always)]
-pub fn precise_residuals_with<S: Simd>(simd: S, block: &Block, y: &[f64], coef: &[f64], out: &mut [f64]) {
+pub fn precise_residuals_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    y: &[f64],
+    coef: &[f64],
+    out: &mut [f64],
+) {
     for at in simd.steps(block.len()) {
         let mut total = Total { sum: simd.load(y, at), error: simd.splat(0.0) };
         for (column, &coef) in coef.iter().enumerate() {
@@ -78,7 +92,12 @@ pub fn precise_residuals_with<S: Simd>(simd: S, block: &Block, y: &[f64], coef: 
 /// `sums += X' factors`.
 #[with_simd(add_transposed_product = arch())]
 #[inline(always)]
-pub fn add_transposed_product_with<S: Simd>(simd: S, block: &Block, factors: &[f64], sums: &mut [f64]) {
+pub fn add_transposed_product_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    factors: &[f64],
+    sums: &mut [f64],
+) {
     let count = block.padded() / S::F64_LANES / UNROLL;
     let factors = simd.vectors(factors, count * UNROLL).as_chunks::<UNROLL>().0;
     for (column, sum) in sums[..block.width()].iter_mut().enumerate() {
@@ -94,7 +113,12 @@ pub fn add_transposed_product_with<S: Simd>(simd: S, block: &Block, factors: &[f
 }
 
 #[inline(always)]
-fn gram_tiles<S: Simd, const TILE: usize>(simd: S, block: &Block, weights: &[f64], gram: &mut Square) {
+fn gram_tiles<S: Simd, const TILE: usize>(
+    simd: S,
+    block: &Block,
+    weights: &[f64],
+    gram: &mut Square,
+) {
     let (width, count) = (block.width(), block.padded() / S::F64_LANES);
     let mut scaled: [crate::Strip; UNROLL] = Default::default();
     for right in (0..width).step_by(UNROLL) {
@@ -149,7 +173,13 @@ pub fn add_gram_with<S: Simd>(simd: S, block: &Block, weights: &[f64], gram: &mu
 
 /// Forms `X T` for the run of rows from `at`, a panel of columns at a time, and hands on each.
 #[inline(always)]
-fn transform_run<S: Simd, const PANEL: usize>(simd: S, block: &Block, triangle: &Triangle, at: usize, sink: &mut impl Sink<S>) {
+fn transform_run<S: Simd, const PANEL: usize>(
+    simd: S,
+    block: &Block,
+    triangle: &Triangle,
+    at: usize,
+    sink: &mut impl Sink<S>,
+) {
     let (values, stride) = block.columns(0);
     // The panel that overhangs the matrix comes first, where the columns of `T` are short.
     let mut first = 0;
@@ -259,7 +289,13 @@ pub fn sum_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
 /// The length of each row of `X T`, or `floor` if that is more. It fetches the upcoming rows.
 #[with_simd(row_lengths = arch())]
 #[inline(always)]
-pub fn row_lengths_with<S: Simd>(simd: S, block: &Block, triangle: &Triangle, floor: f64, out: &mut [f64]) {
+pub fn row_lengths_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    triangle: &Triangle,
+    floor: f64,
+    out: &mut [f64],
+) {
     let mut pacer = block.upcoming.paced(block.padded() / (UNROLL * S::F64_LANES) * block.width());
     for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
         let mut squares = Squares { sums: [simd.splat(0.0); UNROLL], pacer: &mut pacer };

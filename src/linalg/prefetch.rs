@@ -20,7 +20,8 @@ pub fn fetch(address: usize) {
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
     let start = values.as_ptr().addr();
-    (start / LINE..(start + size_of_val(values)).div_ceil(LINE)).for_each(|line| fetch(line * LINE));
+    (start / LINE..(start + size_of_val(values)).div_ceil(LINE))
+        .for_each(|line| fetch(line * LINE));
 }
 
 /// The cache lines that will be read next.
@@ -40,7 +41,10 @@ impl Upcoming {
 
     pub fn add<T>(&mut self, values: &[T]) {
         let start = values.as_ptr().addr();
-        self.groups.extend((0..size_of_val(values).div_ceil(GROUP * LINE)).map(|group| start + group * GROUP * LINE));
+        self.groups.extend(
+            (0..size_of_val(values).div_ceil(GROUP * LINE))
+                .map(|group| start + group * GROUP * LINE),
+        );
     }
 
     /// Spreads the lines over `steps` calls of [`Pacer::step`].

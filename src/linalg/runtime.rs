@@ -12,6 +12,9 @@ const TASKS: usize = 32;
 /// Items in a task at most, so that a huge job can occupy any number of cores.
 const TASK_ITEMS: usize = 256;
 
+/// Work on a run of items, given the index of the first.
+type Task<'a, T, R> = dyn Fn(usize, &mut [T]) -> R + Sync + 'a;
+
 /// How work is run: on the current rayon pool or on the calling thread, and until when.
 #[derive(Clone, Copy)]
 pub struct Runtime<'a> {
@@ -78,7 +81,7 @@ impl<'a> Runtime<'a> {
         first: usize,
         items: &mut [T],
         grain: usize,
-        task: &(dyn Fn(usize, &mut [T]) -> Result<R, E> + Sync),
+        task: &Task<'_, T, Result<R, E>>,
         merge: &(dyn Fn(&mut R, R) + Sync),
     ) -> Result<R, E> {
         if items.len() < 2 * grain {
@@ -88,7 +91,8 @@ impl<'a> Runtime<'a> {
         let (left, right) = items.split_at_mut(middle);
         let mut left = || self.split(first, left, grain, task, merge);
         let mut right = || self.split(first + middle, right, grain, task, merge);
-        let (left, right) = if self.parallel { rayon::join(left, right) } else { (left(), right()) };
+        let (left, right) =
+            if self.parallel { rayon::join(left, right) } else { (left(), right()) };
         let mut summary = left?;
         merge(&mut summary, right?);
         Ok(summary)

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, s};
 
-use crate::{BLOCK_ROWS, Block};
-use crate::simd::vectorised;
 use crate::prefetch::{Upcoming, prefetch};
+use crate::simd::vectorised;
 use crate::transpose::transpose;
+use crate::{BLOCK_ROWS, Block};
 
 /// A type of number that is read without a copy.
 pub trait Number: Copy + 'static {
@@ -84,7 +84,10 @@ fn read_column<T: Number>(column: &ArrayView1<'_, T>, rows: Range<usize>, out: &
     if let Some(values) = column.as_slice() {
         prefetch(&values[rows.end..values.len().min(rows.end + rows.len())]);
         let pairs = out.iter_mut().zip(&values[rows]);
-        vectorised(#[inline(always)] || pairs.for_each(|(out, value)| *out = value.to_f64()));
+        vectorised(
+            #[inline(always)]
+            || pairs.for_each(|(out, value)| *out = value.to_f64()),
+        );
     } else {
         for (out, value) in out.iter_mut().zip(column.slice(s![rows])) {
             *out = value.to_f64();
@@ -133,7 +136,9 @@ impl Table<'_> {
     /// Copies a run of rows into the columns of `block` from `first` on.
     pub fn read(&self, rows: Range<usize>, block: &mut Block, first: usize) {
         match self {
-            Self::Matrix(matrix) => with_view!(matrix, view => read_matrix(view, rows, block, first)),
+            Self::Matrix(matrix) => {
+                with_view!(matrix, view => read_matrix(view, rows, block, first))
+            }
             Self::Columns(columns) => {
                 for (j, column) in columns.iter().enumerate() {
                     column.read(rows.clone(), block.column_mut(first + j));
@@ -146,7 +151,9 @@ impl Table<'_> {
     /// Copies the listed rows into the columns of `block` from `first` on.
     pub fn gather(&self, rows: &[usize], block: &mut Block, first: usize) {
         match self {
-            Self::Matrix(matrix) => with_view!(matrix, view => gather_matrix(view, rows, block, first)),
+            Self::Matrix(matrix) => {
+                with_view!(matrix, view => gather_matrix(view, rows, block, first))
+            }
             Self::Columns(columns) => {
                 for (j, column) in columns.iter().enumerate() {
                     column.gather(rows, block.column_mut(first + j));
@@ -168,7 +175,12 @@ fn row<'a, T>(matrix: &ArrayView2<'a, T>, row: usize) -> &'a [T] {
 /// Bytes between a read of consecutive rows and its prefetch: about what memory has in flight.
 const READ_AHEAD: usize = 6144;
 
-fn read_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: Range<usize>, block: &mut Block, first: usize) {
+fn read_matrix<T: Number>(
+    matrix: &ArrayView2<'_, T>,
+    rows: Range<usize>,
+    block: &mut Block,
+    first: usize,
+) {
     if !is_row_major(matrix) {
         for (j, column) in matrix.columns().into_iter().enumerate() {
             read_column(&column, rows.clone(), block.column_mut(first + j));
@@ -193,7 +205,12 @@ fn read_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: Range<usize>, block:
 /// Scattered rows are fetched this many at a time, which is about what memory can have in flight.
 const GATHER_AT_ONCE: usize = 32;
 
-fn gather_matrix<T: Number>(matrix: &ArrayView2<'_, T>, rows: &[usize], block: &mut Block, first: usize) {
+fn gather_matrix<T: Number>(
+    matrix: &ArrayView2<'_, T>,
+    rows: &[usize],
+    block: &mut Block,
+    first: usize,
+) {
     if !is_row_major(matrix) {
         for (j, column) in matrix.columns().into_iter().enumerate() {
             gather_column(&column, rows, block.column_mut(first + j));

@@ -8,7 +8,13 @@ use crate::table::Number;
 /// If the rows follow each other in memory, it pays to prefetch `ahead` bytes past each one read.
 #[with_simd(transpose = arch())]
 #[inline(always)]
-pub fn transpose_with<S: Simd, T: Number>(_simd: S, rows: &[&[T]], ahead: usize, out: &mut [f64], stride: usize) {
+pub fn transpose_with<S: Simd, T: Number>(
+    _simd: S,
+    rows: &[&[T]],
+    ahead: usize,
+    out: &mut [f64],
+    stride: usize,
+) {
     #[cfg(target_arch = "x86_64")]
     let done = x86::whole_tiles(S::F64_LANES, rows, ahead, out, stride);
     #[cfg(not(target_arch = "x86_64"))]
@@ -32,8 +38,16 @@ mod x86 {
     ///
     /// With checked indexing this took three times as long.
     #[inline(always)]
-    pub fn whole_tiles<T: Number>(lanes: usize, rows: &[&[T]], ahead: usize, out: &mut [f64], stride: usize) -> usize {
-        let Some(width) = rows.first().map(|row| row.len()).filter(|_| lanes >= 4) else { return 0 };
+    pub fn whole_tiles<T: Number>(
+        lanes: usize,
+        rows: &[&[T]],
+        ahead: usize,
+        out: &mut [f64],
+        stride: usize,
+    ) -> usize {
+        let Some(width) = rows.first().map(|row| row.len()).filter(|_| lanes >= 4) else {
+            return 0;
+        };
         assert!(width >= 4 && (width - 1) * stride + rows.len() <= out.len());
         for (index, rows) in rows.chunks_exact(lanes).enumerate() {
             assert!(rows.iter().fold(true, |equal, row| equal & (row.len() == width)));
@@ -49,7 +63,11 @@ mod x86 {
                 // instructions. The assertions keep every load and store within its slice.
                 unsafe {
                     let out = out.as_mut_ptr().add(first * stride + index * lanes);
-                    if lanes == 8 { eight_rows(rows, first, out, stride) } else { four_rows(rows, first, out, stride) }
+                    if lanes == 8 {
+                        eight_rows(rows, first, out, stride)
+                    } else {
+                        four_rows(rows, first, out, stride)
+                    }
                 }
             }
         }
@@ -96,7 +114,9 @@ mod x86 {
     #[inline(always)]
     unsafe fn pair<T: Number>(low: &[T], high: &[T], first: usize) -> __m512d {
         // SAFETY: as required.
-        unsafe { _mm512_insertf64x4::<1>(_mm512_castpd256_pd512(four(low, first)), four(high, first)) }
+        unsafe {
+            _mm512_insertf64x4::<1>(_mm512_castpd256_pd512(four(low, first)), four(high, first))
+        }
     }
 
     /// # Safety

@@ -3,13 +3,19 @@
 use taufit_linalg::Triangle;
 
 use crate::interior_point::{Course, locate};
+use crate::pass::Scan;
 use crate::preprocess::metric::Metric;
 use crate::preprocess::repair::repair;
 use crate::preprocess::screen::Screen;
 use crate::problem::{Context, Linear, Outcome};
-use crate::rows::{Rows, Scan};
-use crate::{Result, knob, simplex};
+use crate::rows::Rows;
+use crate::{Result, simplex};
 
+/// The interior point stops at this many undecided rows a column, plus this many. Another iteration
+/// would cost more than the pivots that it saves.
+const UNDECIDED: (f64, f64) = (1.4, 30.0);
+/// The simplex gets this many rows for each of those, which is nearly always enough.
+const SET_PER_UNDECIDED: f64 = 3.0;
 /// A working set that proves too small grows by this factor.
 const GROWTH: usize = 4;
 /// Rounds of promoting wrongly signed rows before it does.
@@ -18,13 +24,18 @@ const REPAIRS: usize = 4;
 /// Solves the problem on `rows` exactly.
 ///
 /// `softness` is as in [`Course`]. The rows' reach is overwritten.
-pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, start: &[f64], softness: f64) -> Result<Outcome> {
-    let width = context.width();
-    let mut size = (knob("WORKP", 4.0) * width as f64 + knob("WORK", 90.0)) as usize;
+pub(crate) fn solve(
+    context: &mut Context<'_>,
+    rows: &mut Rows,
+    linear: &Linear,
+    start: &[f64],
+    softness: f64,
+) -> Result<Outcome> {
+    let undecided = UNDECIDED.0 * context.width() as f64 + UNDECIDED.1;
+    let mut size = (SET_PER_UNDECIDED * undecided) as usize;
     if rows.len() <= 2 * size {
         return simplex::solve(context, rows, linear, start);
     }
-    let undecided = knob("UNDP", 1.5) * width as f64 + knob("UND", 30.0);
     let located = match locate(context, rows, linear, &Course { start, softness, undecided })? {
         Ok(located) => located,
         Err(failure) => return Ok(Err(failure)),
@@ -33,12 +44,15 @@ pub(crate) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear,
 
     // A row's reach is how far its fitted value can move before the barrier objects.
     let transform = &context.whitening.transform;
-    let metric: Triangle = located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
+    let metric: Triangle =
+        located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
     Metric::new(metric).assign(rows, context.runtime)?;
     while 2 * size < rows.len() {
         let screen = Screen::closest(context, rows, centre, size as f64 / rows.len() as f64)?;
         let mut split = rows.scan(&screen, context.runtime)?;
-        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| simplex::solve(context, near, linear, centre);
+        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+            simplex::solve(context, near, linear, centre)
+        };
         if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
             return Ok(Ok(vertex));
         }

@@ -7,15 +7,20 @@ use taufit_linalg::memory::ensure_room;
 
 use crate::error::require;
 use crate::frame::{View, set_level};
+use crate::pass::{Collect, ColumnSums, Pass, Scan, weights};
 use crate::preprocess::{self, Plan, Preprocessing};
 use crate::problem::{Context, Effort, Linear, Vertex};
-use crate::rows::{Collect, ColumnSums, Pass, Scan, weights};
 use crate::start::Start;
 use crate::survey::Survey;
-use crate::{Error, Proof, Result, RowSource, crossover, knob, simplex};
+use crate::{Error, Proof, Result, RowSource, crossover, simplex};
 
 /// The most coefficients a fit may have. Each solver holds a few square matrices of this side.
 pub const MAX_COLUMNS: usize = 4096;
+
+/// Up to this many rows a column, plus this many, the simplex alone is the fastest.
+const SIMPLEX_ROWS: (usize, usize) = (6, 500);
+/// Likewise, the rows that show the units and the correlations when there is no preprocessing.
+const SURVEY_ROWS: (usize, usize) = (16, 512);
 
 /// The solver. All of them return the same solution.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -79,18 +84,23 @@ pub(crate) fn check_levels(taus: &[f64]) -> Result<()> {
 }
 
 /// Settles the method, with its plan if it preprocesses.
-fn choose(method: Method, rows: usize, width: usize, taus: &[f64]) -> Result<(Method, Option<Plan>)> {
+fn choose(
+    method: Method,
+    rows: usize,
+    width: usize,
+    taus: &[f64],
+) -> Result<(Method, Option<Plan>)> {
     Ok(match method {
         Method::Preprocessing(settings) => {
             settings.validate()?;
             (method, Some(Plan::chosen(settings, rows, width, taus)))
         }
-        Method::Auto if rows as f64 <= knob("BR", 600.0) + 6.0 * width as f64 => (Method::Simplex, None),
+        Method::Auto if rows <= SIMPLEX_ROWS.0 * width + SIMPLEX_ROWS.1 => (Method::Simplex, None),
         Method::Auto => {
             let plan = Plan::tuned(rows, width, taus);
             match plan.share(rows, 1) {
-                Some(_) if rows as f64 > knob("FN", 2500.0) => (Method::Preprocessing(plan.settings), Some(plan)),
-                _ => (Method::InteriorPoint, None),
+                Some(_) => (Method::Preprocessing(plan.settings), Some(plan)),
+                None => (Method::InteriorPoint, None),
             }
         }
         _ => (method, None),
@@ -98,21 +108,28 @@ fn choose(method: Method, rows: usize, width: usize, taus: &[f64]) -> Result<(Me
 }
 
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b)` exactly, at each level in `taus`.
-pub fn fit(source: &impl RowSource, taus: &[f64], method: Method, runtime: Runtime<'_>) -> Result<Fit> {
+pub fn fit(
+    source: &impl RowSource,
+    taus: &[f64],
+    method: Method,
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
     let (rows, width) = (source.rows(), source.width());
     check_levels(taus)?;
     require(rows > 0, || "X and y have no rows".into())?;
-    require(width <= MAX_COLUMNS, || format!("X gives {width} coefficients, and the limit is {MAX_COLUMNS}"))?;
+    require(width <= MAX_COLUMNS, || {
+        format!("X gives {width} coefficients, and the limit is {MAX_COLUMNS}")
+    })?;
     let (method, plan) = choose(method, rows, width, taus)?;
     let plan = plan.filter(|plan| plan.share(rows, 1).is_some());
-    // Without preprocessing, the sample only has to show the units and the correlations.
-    let sample = plan.map_or(512 + 16 * width, |plan| plan.sample);
-    let held = plan.map_or(rows as f64, |plan| plan.sample as f64 * (1.0 + plan.settings.mm_factor));
-    ensure_room(working_numbers(held, width) + rows as f64 / 16.0 + (taus.len() * width) as f64 * 5.0)?;
+    let sample = plan.map_or(SURVEY_ROWS.0 * width + SURVEY_ROWS.1, |plan| plan.sample);
+    let held =
+        plan.map_or(rows as f64, |plan| plan.sample as f64 * (1.0 + plan.settings.mm_factor));
+    ensure_room(
+        working_numbers(held, width) + rows as f64 / 16.0 + (taus.len() * width) as f64 * 5.0,
+    )?;
 
-    crate::trace!("fit");
     let mut survey = Survey::new(source, sample, runtime)?;
-    crate::trace!("surveyed");
     let checksum = Cell::new(None);
     let mut proof = Proof::new(survey.frame.clone(), rows);
     let mut levels = Vec::with_capacity(taus.len());
@@ -121,8 +138,20 @@ pub fn fit(source: &impl RowSource, taus: &[f64], method: Method, runtime: Runti
         set_level(&mut survey.sample, tau);
         let start = Start::new(&survey, rows, tau, runtime)?;
         let Survey { frame, whitening, sample, passes } = &mut survey;
-        let data = Viewed { source, view: View { frame, tau }, checksum: &checksum, passes: Cell::new(*passes) };
-        let mut context = Context { runtime, whitening, dither: start.dither, preference: Vec::new(), effort: Effort::default(), iterated_rows: 0 };
+        let data = Viewed {
+            source,
+            view: View { frame, tau },
+            checksum: &checksum,
+            passes: Cell::new(*passes),
+        };
+        let mut context = Context {
+            runtime,
+            whitening,
+            dither: start.dither,
+            preference: Vec::new(),
+            effort: Effort::default(),
+            iterated_rows: 0,
+        };
         let preprocessed = match plan.filter(|_| context.width() > 0) {
             Some(plan) => preprocess::solve(&mut context, &data, plan, sample, &start.coef)?,
             None => None,
@@ -132,7 +161,8 @@ pub fn fit(source: &impl RowSource, taus: &[f64], method: Method, runtime: Runti
             None => solve_whole(&mut context, &data, method, &start.coef)?,
         };
 
-        let (coef, loss) = (frame.coefficients(&vertex.coef), frame.dual(frame.residual(vertex.loss)));
+        let (coef, loss) =
+            (frame.coefficients(&vertex.coef), frame.dual(frame.residual(vertex.loss)));
         if !(loss.is_finite() && coef.iter().all(|value| value.is_finite())) {
             return Err(Error::Overflow);
         }
@@ -142,7 +172,6 @@ pub fn fit(source: &impl RowSource, taus: &[f64], method: Method, runtime: Runti
         levels.push(Level { coef, loss: loss.max(0.0), basis, unique: vertex.unique, effort });
         proof.push(tau, vertex, checksum.get());
     }
-    crate::trace!("done");
     Ok(Fit { levels, aliased: survey.frame.aliased(), method, proof })
 }
 
@@ -152,7 +181,12 @@ fn working_numbers(rows: f64, width: usize) -> f64 {
 }
 
 /// Solves with every row in memory.
-fn solve_whole(context: &mut Context<'_>, data: &Viewed<'_, impl RowSource>, method: Method, start: &[f64]) -> Result<Vertex> {
+fn solve_whole(
+    context: &mut Context<'_>,
+    data: &Viewed<'_, impl RowSource>,
+    method: Method,
+    start: &[f64],
+) -> Result<Vertex> {
     ensure_room(working_numbers(data.source.rows() as f64, context.width()))?;
     let mut rows = data.scan(&Collect, context.runtime)?;
     context.preference = rows.scan(&ColumnSums(weights), context.runtime)?;

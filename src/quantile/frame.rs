@@ -10,8 +10,9 @@ use taufit_linalg::simd::vectorised;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
 use crate::Result;
+use crate::pass::block_cost;
 use crate::problem::field::{HIGH, LOW, RESPONSE};
-use crate::rows::{Rows, block_cost};
+use crate::rows::Rows;
 
 /// Magnitudes within this factor of 1 are left alone: their eighth powers still fit a double.
 const ORDINARY: f64 = 1e12;
@@ -34,13 +35,19 @@ impl Unit {
 
     fn scaled(magnitude: f64) -> Self {
         let ordinary = magnitude == 0.0 || (1.0 / ORDINARY..ORDINARY).contains(&magnitude);
-        let exponent = if ordinary { return Self::SAME } else { magnitude.log2().clamp(-1000.0, 1000.0) };
+        let exponent =
+            if ordinary { return Self::SAME } else { magnitude.log2().clamp(-1000.0, 1000.0) };
         Self { scale: 2f64.powi(-exponent as i32), shift: 0.0 }
     }
 
     fn apply(self, values: &mut [f64], first: &[f64]) {
         let rows = values.iter_mut().zip(first);
-        vectorised(#[inline(always)] move || rows.for_each(|(value, first)| *value = *value * self.scale - self.shift * first));
+        vectorised(
+            #[inline(always)]
+            move || {
+                rows.for_each(|(value, first)| *value = *value * self.scale - self.shift * first)
+            },
+        );
     }
 }
 
@@ -80,7 +87,9 @@ impl Frame {
             let (low, high) = extent(sample, |block| block.column(column));
             let mut unit = Unit::scaled(low.abs().max(high.abs()));
             match constant {
-                None if column == 0 && low == high && low != 0.0 => constant = Some(low * unit.scale),
+                None if column == 0 && low == high && low != 0.0 => {
+                    constant = Some(low * unit.scale)
+                }
                 Some(constant) if low.abs().min(high.abs()) > COLUMN_OFFSET * (high - low) => {
                     unit.shift = low * unit.scale / constant;
                 }
@@ -90,7 +99,8 @@ impl Frame {
         }
 
         // Halves, so that no difference overflows.
-        let half = |row: usize| 0.5 * sample.blocks[row / BLOCK_ROWS].field(RESPONSE)[row % BLOCK_ROWS];
+        let half =
+            |row: usize| 0.5 * sample.blocks[row / BLOCK_ROWS].field(RESPONSE)[row % BLOCK_ROWS];
         let mut probe: Vec<f64> = sample.spread(PROBE).map(half).collect();
         let middle = quantile(&mut probe, 0.5);
         probe.iter_mut().for_each(|y| *y -= middle);
@@ -183,7 +193,14 @@ impl View<'_> {
         let [_, highs, lows] = block.fields_mut();
         let (scale, tau) = (frame.weight.scale, self.tau);
         let rows = highs.iter_mut().zip(lows);
-        vectorised(#[inline(always)] move || rows.for_each(|(high, low)| (*high, *low) = (*high * scale * tau, *high * scale * (tau - 1.0))));
+        vectorised(
+            #[inline(always)]
+            move || {
+                rows.for_each(|(high, low)| {
+                    (*high, *low) = (*high * scale * tau, *high * scale * (tau - 1.0))
+                })
+            },
+        );
     }
 
     /// Converts rows that were drawn or gathered.

@@ -18,6 +18,7 @@ mod error;
 mod fit;
 mod frame;
 mod interior_point;
+mod pass;
 mod predict;
 mod preprocess;
 pub mod problem;
@@ -37,10 +38,3 @@ pub use preprocess::Preprocessing;
 pub use problem::Effort;
 pub use proof::Proof;
 pub use source::{Dense, RowSource};
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect());
-    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-#[macro_export]
-macro_rules! trace { ($($t:tt)*) => { if $crate::knob("TRACE", 0.0) > 0.0 { eprintln!("{:8.3} {}", (std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap().as_micros() % 10_000_000) as f64 / 1e3, format!($($t)*)); } } }

@@ -13,9 +13,17 @@ use crate::{Dense, Result, RowSource};
 /// Fills `out` (rows by levels) from `coef` (levels by coefficients, any intercept first).
 ///
 /// `order` lists the levels from lowest to highest. With it, each row is rearranged to rise too.
-pub fn predict(x: Table<'_>, intercept: bool, coef: ArrayView2<'_, f64>, order: Option<&[usize]>, out: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
+pub fn predict(
+    x: Table<'_>,
+    intercept: bool,
+    coef: ArrayView2<'_, f64>,
+    order: Option<&[usize]>,
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
     let levels = coef.nrows();
-    let ordered = order.is_none_or(|order| order.len() == levels && order.iter().all(|&level| level < levels));
+    let ordered = order
+        .is_none_or(|order| order.len() == levels && order.iter().all(|&level| level < levels));
     require(levels > 0 && ordered, || "the levels do not match the coefficients".into())?;
     let zeros = (out.len() / levels,).strides((0,));
     let no_response = ArrayView1::from_shape(zeros, &[0.0]).expect("every row reads the one value");
@@ -27,10 +35,15 @@ pub fn predict(x: Table<'_>, intercept: bool, coef: ArrayView2<'_, f64>, order: 
         let mut fitted = Strip::default();
         for (level, coef) in coef.iter().enumerate() {
             product(block, coef, &mut fitted);
-            out.iter_mut().skip(level).step_by(levels).zip(fitted.iter()).for_each(|(out, value)| *out = *value);
+            out.iter_mut()
+                .skip(level)
+                .step_by(levels)
+                .zip(fitted.iter())
+                .for_each(|(out, value)| *out = *value);
         }
         let Some(order) = order.filter(|_| levels > 1) else { return };
-        for row in out.chunks_mut(levels).filter(|row| !order.is_sorted_by_key(|&level| row[level])) {
+        for row in out.chunks_mut(levels).filter(|row| !order.is_sorted_by_key(|&level| row[level]))
+        {
             sorted.clear();
             sorted.extend(order.iter().map(|&level| row[level]));
             sorted.sort_unstable_by(f64::total_cmp);
@@ -48,7 +61,9 @@ pub fn pinball_loss(data: &Dense<'_>, taus: &[f64], runtime: Runtime<'_>) -> Res
     let visit = |(losses, weight): &mut (Vec<f64>, f64), _, block: &mut Block, (): &mut ()| {
         let mut checks = Strip::default();
         for (column, (loss, tau)) in losses.iter_mut().zip(taus).enumerate() {
-            for (check, (y, fitted)) in checks.iter_mut().zip(block.field(RESPONSE).iter().zip(block.column(column))) {
+            for (check, (y, fitted)) in
+                checks.iter_mut().zip(block.field(RESPONSE).iter().zip(block.column(column)))
+            {
                 *check = (y - fitted) * if y > fitted { *tau } else { tau - 1.0 };
             }
             *loss += dot(&checks, block.field(HIGH));

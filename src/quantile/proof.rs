@@ -6,10 +6,10 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
 use crate::error::require;
 use crate::frame::{Frame, View};
+use crate::pass::Pass;
 use crate::problem::Vertex;
 use crate::problem::field::{HIGH, LOW};
 use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Pass;
 use crate::{Error, Result, RowSource};
 
 /// What proves each level optimal, given the rows that were fitted.
@@ -42,16 +42,32 @@ impl Proof {
     }
 
     /// Fills `out` (levels by rows) with residuals. Those within rounding of zero are zero.
-    pub fn residuals(&self, source: &impl RowSource, out: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
-        let residual = |_: &LevelProof, _: &Block, judged: &Judged, _, row: usize| self.frame.residual(judged.residuals[row]);
+    pub fn residuals(
+        &self,
+        source: &impl RowSource,
+        out: &mut [f64],
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        let residual = |_: &LevelProof, _: &Block, judged: &Judged, _, row: usize| {
+            self.frame.residual(judged.residuals[row])
+        };
         self.fill(source, out, runtime, residual, |_| 0.0)
     }
 
     /// Fills `out` (levels by rows) with `d`: `X'd = 0`, `w (tau - 1) <= d <= w tau`, `y'd = loss`.
-    pub fn dual(&self, source: &impl RowSource, out: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
+    pub fn dual(
+        &self,
+        source: &impl RowSource,
+        out: &mut [f64],
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
         let dual = |level: &LevelProof, block: &Block, judged: &Judged, id: usize, row: usize| {
-            let exception = level.exceptions.get(id / 64).is_some_and(|word| word >> (id % 64) & 1 == 1);
-            self.frame.dual(block.field(if judged.positive.contains(row) != exception { HIGH } else { LOW })[row])
+            let exception =
+                level.exceptions.get(id / 64).is_some_and(|word| word >> (id % 64) & 1 == 1);
+            self.frame.dual(
+                block.field(if judged.positive.contains(row) != exception { HIGH } else { LOW })
+                    [row],
+            )
         };
         self.fill(source, out, runtime, dual, |dual| self.frame.dual(dual))
     }

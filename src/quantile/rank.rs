@@ -7,7 +7,8 @@
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Square, Triangle};
 
-use crate::rows::{Gram, Rows, Scan};
+use crate::pass::{Gram, Scan};
+use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// A column is aliased when what the earlier ones leave of it is this small a share of the terms
@@ -47,10 +48,17 @@ fn diagonal_roots(gram: &Square) -> Vec<f64> {
 
 impl Rank {
     /// `offsets` are what centring took from each column, in units of the first.
-    pub fn new(sample: &Rows, offsets: impl Iterator<Item = f64>, runtime: Runtime<'_>) -> Result<Self> {
+    pub fn new(
+        sample: &Rows,
+        offsets: impl Iterator<Item = f64>,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
         let gram = mean_gram(sample, None, runtime)?;
         let sizes = diagonal_roots(&gram);
-        let noise: Vec<f64> = offsets.zip(&sizes).map(|(offset, size)| size + OFFSET_SHARE * offset * sizes[0]).collect();
+        let noise: Vec<f64> = offsets
+            .zip(&sizes)
+            .map(|(offset, size)| size + OFFSET_SHARE * offset * sizes[0])
+            .collect();
         let mut aliased = vec![false; sample.width];
         let (mut transform, mut doubtful) = round(&gram, &noise, &mut aliased, runtime)?;
         for _ in 0..MAX_ROUNDS {
@@ -58,7 +66,8 @@ impl Rank {
                 return Ok(Self { transform, aliased, sizes, noise });
             }
             let gram = mean_gram(sample, Some(&transform), runtime)?;
-            let noise: Vec<f64> = (0..sample.width).map(|j| terms(transform.column(j), &noise)).collect();
+            let noise: Vec<f64> =
+                (0..sample.width).map(|j| terms(transform.column(j), &noise)).collect();
             let step;
             (step, doubtful) = round(&gram, &noise, &mut aliased, runtime)?;
             transform = transform.followed_by(&step);
@@ -68,7 +77,12 @@ impl Rank {
 }
 
 /// One round of Gram-Schmidt. Returns its transform, and whether any column is left in doubt.
-fn round(gram: &Square, noise: &[f64], aliased: &mut [bool], runtime: Runtime<'_>) -> Result<(Triangle, bool)> {
+fn round(
+    gram: &Square,
+    noise: &[f64],
+    aliased: &mut [bool],
+    runtime: Runtime<'_>,
+) -> Result<(Triangle, bool)> {
     let sizes = diagonal_roots(gram);
     let mut step = Square::zeros(gram.side());
     let (mut settled, mut doubtful) = (Vec::with_capacity(gram.side()), false);

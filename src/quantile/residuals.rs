@@ -21,7 +21,10 @@ pub(crate) const NEGLIGIBLE: f64 = 1e-150;
 pub(crate) fn weighty_with<S: Simd>(simd: S, block: &Block) -> Mask {
     let mut mask = Mask::default();
     for at in simd.steps(block.padded()) {
-        mask.insert(at, simd.load(block.field(HIGH), at).above(simd.load(block.field(LOW), at)).bits());
+        mask.insert(
+            at,
+            simd.load(block.field(HIGH), at).above(simd.load(block.field(LOW), at)).bits(),
+        );
     }
     mask
 }
@@ -33,7 +36,13 @@ fn noise(id: f64) -> f64 {
 
 /// `y - X coef` into `plain`, and [`dithered`] into `noisy`. To be inlined into a kernel.
 #[inline(always)]
-pub(crate) fn plain_and_dithered(block: &Block, coef: &[f64], dither: f64, plain: &mut [f64], noisy: &mut [f64]) {
+pub(crate) fn plain_and_dithered(
+    block: &Block,
+    coef: &[f64],
+    dither: f64,
+    plain: &mut [f64],
+    noisy: &mut [f64],
+) {
     product(block, coef, plain);
     let rows = block.field(RESPONSE).iter().zip(block.field(ID));
     for ((plain, noisy), (y, id)) in plain.iter_mut().zip(noisy).zip(rows) {
@@ -45,7 +54,13 @@ pub(crate) fn plain_and_dithered(block: &Block, coef: &[f64], dither: f64, plain
 /// `y - X coef`, plus noise in `(-dither, dither)` that depends on the row's number alone.
 #[with_simd(dithered = arch())]
 #[inline(always)]
-pub(crate) fn dithered_with<S: Simd>(_simd: S, block: &Block, coef: &[f64], dither: f64, out: &mut [f64]) {
+pub(crate) fn dithered_with<S: Simd>(
+    _simd: S,
+    block: &Block,
+    coef: &[f64],
+    dither: f64,
+    out: &mut [f64],
+) {
     plain_and_dithered(block, coef, dither, &mut Strip::default(), out);
 }
 
@@ -66,7 +81,13 @@ pub(crate) struct Judged {
 /// Judges a block at `coef`; `zero` is as [`ZERO`].
 #[with_simd(judge = arch())]
 #[inline(always)]
-pub(crate) fn judge_with<S: Simd>(simd: S, block: &Block, coef: &[f64], zero: f64, out: &mut Judged) {
+pub(crate) fn judge_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    coef: &[f64],
+    zero: f64,
+    out: &mut Judged,
+) {
     product(block, coef, &mut out.residuals);
     absolute_product(block, coef, &mut out.slack);
     let (responses, lows, highs) = (block.field(RESPONSE), block.field(LOW), block.field(HIGH));

@@ -1,46 +1,12 @@
-//! Rows held in memory, and the passes that can be made over any rows.
+//! Rows of the problem held in memory: samples, bands and working sets.
 
 use taufit_linalg::hash::stratified;
-use taufit_linalg::kernels::{add_gram, add_transposed_product, transform};
-use taufit_linalg::simd::vectorised;
-use taufit_linalg::square::add_scaled;
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
+use taufit_linalg::kernels::{sum, transform};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Triangle};
 
 use crate::Result;
+use crate::pass::{EachRow, Pass, Scan, block_cost, triangle_cost};
 use crate::problem::field::{self, HIGH, LOW, REACH};
-
-/// A computation over all rows, whose results for separate runs of rows add up.
-pub trait Pass: Sync {
-    type Summary: Send;
-
-    /// Multiply-adds a row, beyond a few products with a vector.
-    fn cost(&self) -> usize {
-        0
-    }
-
-    fn start(&self, width: usize) -> Self::Summary;
-
-    /// Takes in the block that is number `index` among all the rows.
-    fn visit(&self, summary: &mut Self::Summary, index: usize, block: &Block);
-
-    /// Takes in the summary of the rows that follow.
-    fn merge(&self, summary: &mut Self::Summary, later: Self::Summary);
-}
-
-/// Rows of the problem: the caller's, or some that were copied out of them.
-pub(crate) trait Scan {
-    fn scan<P: Pass>(&self, pass: &P, runtime: Runtime<'_>) -> Result<P::Summary>;
-}
-
-/// The multiply-adds that a pass over one block is worth, with `extra` of them a row.
-pub(crate) fn block_cost(width: usize, extra: usize) -> usize {
-    BLOCK_ROWS * (4 * width + 20 + extra)
-}
-
-/// Multiply-adds a row of a Gram matrix, or of a product with a triangle.
-pub(crate) fn triangle_cost(width: usize) -> usize {
-    width * width / 2
-}
 
 /// Rows in blocks, all full but the last.
 #[derive(Clone)]
@@ -123,14 +89,27 @@ impl Rows {
         self.scan(&EachRow(fill), Runtime::SERIAL).expect("nothing stops a serial pass")
     }
 
+    /// One field of every row.
+    pub(crate) fn field(&self, field: usize) -> Vec<f64> {
+        self.blocks
+            .iter()
+            .map(|block| &block.field(field)[..block.len()])
+            .collect::<Vec<_>>()
+            .concat()
+    }
+
     /// The total length of the dual intervals.
     pub(crate) fn weight(&self) -> f64 {
-        let total = |values: &[f64]| taufit_linalg::kernels::sum(values);
-        self.blocks.iter().map(|block| total(block.field(HIGH)) - total(block.field(LOW))).sum()
+        self.blocks.iter().map(|block| sum(block.field(HIGH)) - sum(block.field(LOW))).sum()
     }
 
     /// The rows in the coordinates `z = transform' x`, in blocks with `fields` empty fields.
-    pub(crate) fn transformed(&self, triangle: &Triangle, fields: usize, runtime: Runtime<'_>) -> Result<Vec<Block>> {
+    pub(crate) fn transformed(
+        &self,
+        triangle: &Triangle,
+        fields: usize,
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<Block>> {
         let visit = |blocks: &mut Vec<Block>, _, block: &mut &Block| {
             let mut out = Block::zeros(block.len(), self.width, fields);
             transform(block, triangle, &mut out);
@@ -155,105 +134,5 @@ impl Scan for Rows {
             },
             |summary, later| pass.merge(summary, later),
         )
-    }
-}
-
-/// The pass that lists one value a row, which the function computes a block at a time.
-pub(crate) struct EachRow<F>(pub F);
-
-impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for EachRow<F> {
-    type Summary = Vec<f64>;
-
-    fn start(&self, _: usize) -> Vec<f64> {
-        Vec::new()
-    }
-
-    fn visit(&self, values: &mut Vec<f64>, _: usize, block: &Block) {
-        let mut strip = Strip::default();
-        self.0(block, &mut strip);
-        values.extend_from_slice(&strip[..block.len()]);
-    }
-
-    fn merge(&self, values: &mut Vec<f64>, later: Vec<f64>) {
-        values.extend(later);
-    }
-}
-
-/// The pass that forms `X'v`, where the function fills in `v` for a block.
-pub(crate) struct ColumnSums<F>(pub F);
-
-impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for ColumnSums<F> {
-    type Summary = Vec<f64>;
-
-    fn start(&self, width: usize) -> Vec<f64> {
-        vec![0.0; width]
-    }
-
-    fn visit(&self, sums: &mut Vec<f64>, _: usize, block: &Block) {
-        let mut factors = Strip::default();
-        self.0(block, &mut factors);
-        add_transposed_product(block, &factors, sums);
-    }
-
-    fn merge(&self, sums: &mut Vec<f64>, later: Vec<f64>) {
-        add_scaled(sums, 1.0, &later);
-    }
-}
-
-/// Fills in the weight of each row: the length of its dual interval.
-pub(crate) fn weights(block: &Block, out: &mut [f64]) {
-    let rows = out.iter_mut().zip(block.field(HIGH).iter().zip(block.field(LOW)));
-    vectorised(#[inline(always)] || rows.for_each(|(out, (high, low))| *out = high - low));
-}
-
-/// The pass that forms `Z' diag(v) Z` for `Z = X transform`, where `factors` fills in `v`.
-pub(crate) struct Gram<'a, F> {
-    pub width: usize,
-    pub transform: Option<&'a Triangle>,
-    pub factors: F,
-}
-
-impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for Gram<'_, F> {
-    type Summary = (Square, Option<Block>);
-
-    fn cost(&self) -> usize {
-        triangle_cost(self.width)
-    }
-
-    fn start(&self, width: usize) -> Self::Summary {
-        (Square::zeros(width), None)
-    }
-
-    fn visit(&self, (gram, scratch): &mut Self::Summary, _: usize, block: &Block) {
-        let mut factors = Strip::default();
-        (self.factors)(block, &mut factors);
-        let Some(triangle) = self.transform else { return add_gram(block, &factors, gram) };
-        let scratch = scratch.get_or_insert_with(|| Block::empty(self.width, 0));
-        scratch.reshape(block.len(), self.width);
-        transform(block, triangle, scratch);
-        add_gram(scratch, &factors, gram);
-    }
-
-    fn merge(&self, summary: &mut Self::Summary, later: Self::Summary) {
-        summary.0.add_scaled(1.0, &later.0);
-    }
-}
-
-/// The pass that copies out every row of positive weight.
-pub(crate) struct Collect;
-
-impl Pass for Collect {
-    type Summary = Rows;
-
-    fn start(&self, width: usize) -> Rows {
-        Rows::new(width)
-    }
-
-    fn visit(&self, rows: &mut Rows, _: usize, block: &Block) {
-        rows.extend(block, crate::residuals::weighty(block).rows(&mut [0; BLOCK_ROWS]), None);
-    }
-
-    fn merge(&self, rows: &mut Rows, later: Rows) {
-        rows.append(later);
     }
 }

@@ -6,10 +6,10 @@ use taufit_linalg::{Block, Runtime};
 
 use crate::Result;
 use crate::frame::typical_size;
+use crate::pass::{ColumnSums, Scan};
 use crate::problem::field::RESPONSE;
 use crate::rank::terms;
 use crate::residuals::dithered;
-use crate::rows::{ColumnSums, Scan};
 use crate::survey::Survey;
 
 /// Responses are clipped this many typical distances from their median, against wild values.
@@ -31,7 +31,9 @@ impl Start {
     pub fn new(survey: &Survey, rows: usize, tau: f64, runtime: Runtime<'_>) -> Result<Self> {
         let Survey { frame, whitening, sample, .. } = survey;
         let share = 1.0 / sample.len() as f64;
-        let least_squares = |moments: Vec<f64>| whitening.transform.times(&whitening.transform.transposed_times(&moments));
+        let least_squares = |moments: Vec<f64>| {
+            whitening.transform.times(&whitening.transform.transposed_times(&moments))
+        };
         let (low, high) = (frame.middle - CLIP * frame.spread, frame.middle + CLIP * frame.spread);
         let clipped = |block: &Block, out: &mut [f64]| {
             for (out, y) in out.iter_mut().zip(block.field(RESPONSE)) {
@@ -47,6 +49,9 @@ impl Start {
         add_scaled(&mut coef, quantile(&mut residuals, tau), &lift);
         let spread = typical_size(&mut residuals).unwrap_or(0.0).min(frame.spread);
         let fitted = frame.spread + terms(&coef, &whitening.sizes);
-        Ok(Self { coef, dither: (crate::knob("DITHER", DITHER) * spread / rows.max(1000) as f64).max(LEAST_DITHER * fitted) })
+        Ok(Self {
+            coef,
+            dither: (DITHER * spread / rows.max(1000) as f64).max(LEAST_DITHER * fitted),
+        })
     }
 }

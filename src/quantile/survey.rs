@@ -5,11 +5,12 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 
 use crate::error::require;
 use crate::frame::{Frame, View};
+use crate::pass::Pass;
 use crate::problem::Whitening;
 use crate::problem::field::ID;
 use crate::rank::{ALIASED, Rank, terms};
 use crate::residuals::weighty;
-use crate::rows::{Pass, Rows};
+use crate::rows::Rows;
 use crate::{Result, RowSource};
 
 pub(crate) struct Survey {
@@ -31,7 +32,6 @@ impl Survey {
             let mut sample = source.draw(size, 0, runtime)?;
             require(!sample.is_empty(), || "weights are all zero".into())?;
             sample.append(source.gather(&rare, runtime)?);
-            crate::trace!("drawn {}", sample.len());
             let mut frame = Frame::new(&sample);
             let view = View { frame: &frame, tau: 0.5 };
             view.apply_to(&mut sample, runtime)?;
@@ -40,7 +40,8 @@ impl Survey {
 
             if kept.len() < sample.width && !complete && last_rank < Some(kept.len()) {
                 let limit = size.max(sample.width);
-                let (outside, _) = source.scan(view, &Outside::new(&rank, sample.len(), limit), runtime)?;
+                let (outside, _) =
+                    source.scan(view, &Outside::new(&rank, sample.len(), limit), runtime)?;
                 passes += 1;
                 if !outside.is_empty() {
                     (complete, last_rank) = (outside.len() < limit, Some(kept.len()));
@@ -53,9 +54,15 @@ impl Survey {
             sample.width = kept.len();
             let transform = rank.transform.restricted(&kept);
             let sizes: Vec<f64> = kept.iter().map(|&j| rank.sizes[j]).collect();
-            let condition = (0..kept.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
+            let condition =
+                (0..kept.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
             frame.kept = kept;
-            return Ok(Self { frame, whitening: Whitening { transform, sizes, condition }, sample, passes });
+            return Ok(Self {
+                frame,
+                whitening: Whitening { transform, sizes, condition },
+                sample,
+                passes,
+            });
         }
     }
 }
@@ -72,7 +79,8 @@ struct Outside<'a> {
 impl<'a> Outside<'a> {
     fn new(rank: &'a Rank, sample_size: usize, limit: usize) -> Self {
         let aliased = (0..rank.aliased.len()).filter(|&j| rank.aliased[j]);
-        let vanishing = aliased.map(|j| rank.transform.column(j)).map(|v| (v, terms(v, &rank.noise)));
+        let vanishing =
+            aliased.map(|j| rank.transform.column(j)).map(|v| (v, terms(v, &rank.noise)));
         let threshold = 2.0 * ALIASED * ((sample_size + limit) as f64).sqrt();
         Self { vanishing: vanishing.collect(), threshold, limit }
     }

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from taufit._input.arguments import as_number
+from taufit._input.arguments import as_flag, as_number
 from taufit._input.data import Data, Table, require_same_index
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.method import PreprocessingSolver
+from taufit._quantile.penalty import with_penalty_rows
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import quantile, solve
 
@@ -30,7 +31,7 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     method : {"auto", "br", "fn", "pfn"} or PreprocessingSolver, default "auto"
         The solver. The choice changes the time, never the loss.
     alpha : float, default 0.0
-        The L1 penalty. Only 0 is accepted.
+        The L1 penalty: the objective is the weighted mean loss plus ``alpha * sum(abs(coef_))``.
     fit_intercept : bool, default True
         Whether to fit an intercept.
 
@@ -83,8 +84,10 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        if as_number(self.alpha, "alpha") != 0.0:
-            raise ValueError(f"alpha must be 0, not {self.alpha}: this estimator has no penalty")
+        alpha = as_number(self.alpha, "alpha")
+        if not 0.0 <= alpha < np.inf:
+            raise ValueError(f"alpha must be finite and not negative, not {alpha}")
+        fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
         if y is None:
             raise ValueError("QuantileRegressor requires y to be passed, but the target y is None")
         data = Data(X, y, sample_weight, weights_name="sample_weight")
@@ -92,15 +95,20 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        fit = solve(data, self.tau, self.fit_intercept, self.method, None)
+        if alpha:
+            penalised = with_penalty_rows(data, alpha, fit_intercept)
+            fit = solve(penalised, self.tau, False, self.method, None)
+            coef = np.roll(fit.coef, fit_intercept, axis=-1)
+        else:
+            fit = solve(data, self.tau, fit_intercept, self.method, None)
+            coef = fit.coef
 
         # Nothing is recorded before the solve, so a failed fit leaves the estimator as it was.
         validate_data(self, X, skip_check_array=True, ensure_2d=False)
         self.n_features_in_ = data.x.columns
         self._column_names = data.x.names
         self._levels: list[float] = np.atleast_1d(fit.tau).tolist()
-        coef = fit.coef
-        intercept = coef[..., 0].copy() if self.fit_intercept else np.zeros(coef.shape[:-1])
+        intercept = coef[..., 0].copy() if fit_intercept else np.zeros(coef.shape[:-1])
         self.coef_ = coef[..., -data.x.columns :].copy()
         self.intercept_ = intercept if intercept.ndim else float(intercept)
         return self

@@ -3,7 +3,9 @@
 use ndarray::{Array2, ShapeBuilder, s};
 use taufit_linalg::hash::{stratified, uniform};
 use taufit_linalg::select::{self, Weighted};
-use taufit_linalg::{BLOCK_ROWS, Block, Interrupted, Runtime, Square, Strip, Table, Triangle, kernels};
+use taufit_linalg::{
+    BLOCK_ROWS, Block, Interrupted, Runtime, Square, Strip, Table, Triangle, kernels,
+};
 
 /// Small whole numbers, so that every sum of products is exact in any order.
 fn whole(key: usize) -> f64 {
@@ -25,7 +27,9 @@ fn to_matrix(block: &Block) -> Array2<f64> {
 }
 
 fn shapes() -> impl Iterator<Item = (usize, usize)> {
-    [1, 7, 33, BLOCK_ROWS].into_iter().flat_map(|rows| [1, 2, 3, 4, 5, 9, 14].map(|width| (rows, width)))
+    [1, 7, 33, BLOCK_ROWS]
+        .into_iter()
+        .flat_map(|rows| [1, 2, 3, 4, 5, 9, 14].map(|width| (rows, width)))
 }
 
 #[test]
@@ -56,7 +60,11 @@ fn products_match_their_definitions() {
 fn transforms_match_their_definitions() {
     for (rows, width) in shapes() {
         let x = matrix(rows, width);
-        let upper = Array2::from_shape_fn((width, width), |(i, j)| if i <= j { whole(i + 50 * j) } else { 0.0 });
+        let upper =
+            Array2::from_shape_fn(
+                (width, width),
+                |(i, j)| if i <= j { whole(i + 50 * j) } else { 0.0 },
+            );
         let mut square = Square::zeros(width);
         (0..width).for_each(|j| square.column_mut(j).copy_from_slice(&upper.column(j).to_vec()));
         let (block, triangle, expected) = (block_of(&x), Triangle::new(square), x.dot(&upper));
@@ -91,7 +99,8 @@ fn every_layout_reads_and_gathers_the_same() {
         let (single, wide) = (x.mapv(|value| value as f32), matrix(300, width + 2));
         let reversed = x.slice(s![..;-1, ..]).to_owned();
         let columns = Table::Columns(x.columns().into_iter().map(Into::into).collect());
-        let views = [x.view(), fortran.view(), wide.slice(s![.., ..width]), reversed.slice(s![..;-1, ..])];
+        let views =
+            [x.view(), fortran.view(), wide.slice(s![.., ..width]), reversed.slice(s![..;-1, ..])];
         let picked: Vec<usize> = (0..70).map(|k| stratified(k, 70, 300, 1)).collect();
         for table in views.map(Table::from).into_iter().chain([single.view().into(), columns]) {
             let mut block = Block::zeros(70, width, 0);
@@ -123,7 +132,11 @@ fn checksum_sees_changes_swaps_and_bad_values() {
 #[test]
 fn weighted_selection_matches_sorting() {
     for count in [1, 5, 13, 200] {
-        let item = |index| Weighted { key: (uniform(index as u64) * 1e9) as u64, weight: whole(index).abs() + 1.0, index };
+        let item = |index| Weighted {
+            key: (uniform(index as u64) * 1e9) as u64,
+            weight: whole(index).abs() + 1.0,
+            index,
+        };
         let mut sorted: Vec<Weighted> = (0..count).map(item).collect();
         sorted.sort_by_key(|item| item.key);
         let mut total = 0.0;

@@ -21,10 +21,11 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
+use crate::Result;
+use crate::pass::{block_cost, triangle_cost};
 use crate::problem::{Context, Failure, Linear, Outcome};
 use crate::residuals::dithered;
-use crate::rows::{Rows, block_cost, triangle_cost};
-use crate::{Result, knob};
+use crate::rows::Rows;
 use passes::{Equations, Trial};
 
 /// Runs take 4 to 20 iterations. After this many the simplex does better.
@@ -37,6 +38,8 @@ const STUCK: f64 = 0.2;
 /// Tied rows stay undecided down to the dither, so it falls ever faster while this share remain.
 const TIED: f64 = 0.65;
 const FASTEST_HARDENING: f64 = 3e-3;
+/// The last step may promise this much, in units of softness times the undecided weight.
+const CENTRED: f64 = 10.0;
 /// A line search ends when the slope is within this share of the first, or after this many trials.
 const FLAT_ENOUGH: f64 = 0.4;
 const MAX_TRIALS: usize = 40;
@@ -57,36 +60,38 @@ pub(crate) struct Located {
 }
 
 /// Comes close to the optimum of `rows`.
-pub(crate) fn locate(context: &mut Context<'_>, rows: &Rows, linear: &Linear, course: &Course<'_>) -> Result<Outcome<Located>> {
+pub(crate) fn locate(
+    context: &mut Context<'_>,
+    rows: &Rows,
+    linear: &Linear,
+    course: &Course<'_>,
+) -> Result<Outcome<Located>> {
     let transform = &context.whitening.transform;
     let linear = transform.transposed_times(&linear.sum);
     let mut path = Path::new(context, rows, course)?;
     let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
-    for iteration in 0..MAX_ITERATIONS {
+    for _ in 0..MAX_ITERATIONS {
         context.effort.iterations += 1;
         context.iterated_rows += rows.len();
         let Equations { gram, mut gradient } = path.advance(step)?;
         add_scaled(&mut gradient, 1.0, &linear);
-        let Some(factor) = gram.cholesky() else { crate::trace!("chol"); break };
+        let Some(factor) = gram.cholesky() else { break };
         let mut direction = gradient.clone();
         curvature.insert(factor).solve_normal(&mut direction);
 
         let (decrement, pull) = (dot(&gradient, &direction), dot(&linear, &direction));
         let full = path.try_step(Some(&direction), 1.0)?;
         if full.final_descent + (1.0 - 1e-9) * pull > 0.0 {
-            crate::trace!("ipm {} rows unbounded at {iteration}", rows.len());
             return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
         }
-        let Some((length, trial)) = path.line_search(full, decrement, pull)? else { crate::trace!("search"); break };
+        let Some((length, trial)) = path.line_search(full, decrement, pull)? else { break };
         step = length;
         add_scaled(&mut moved, step, &direction);
-        if knob("TRACE", 0.0) > 1.0 { crate::trace!("  it {iteration} k {:.1e} undecided {:.1} dec {:.2e} step {step:.3}", path.softness, trial.undecided(), decrement / (path.softness * trial.loose_weight)); }
 
-        let centred = decrement <= knob("FIN", 10.0) * path.softness * trial.loose_weight;
+        let centred = decrement <= CENTRED * path.softness * trial.loose_weight;
         if trial.undecided() > course.undecided && path.softness > 1e-9 * context.dither {
             path.harden(step, trial.undecided(), course.undecided, context.dither);
         } else if centred {
-            crate::trace!("ipm {} rows, {} iterations", rows.len(), iteration + 1);
             break;
         }
     }
@@ -108,11 +113,13 @@ struct Path<'a> {
 impl<'a> Path<'a> {
     fn new(context: &Context<'a>, rows: &Rows, course: &Course<'_>) -> Result<Self> {
         let (runtime, dither, width) = (context.runtime, context.dither, rows.width);
-        let mut sizes = rows.pick(rows.spread(PROBE)).values(|block, out| dithered(block, course.start, dither, out));
+        let mut sizes = rows
+            .pick(rows.spread(PROBE))
+            .values(|block, out| dithered(block, course.start, dither, out));
         sizes.iter_mut().for_each(|size| *size = size.abs());
         let cap = quantile(&mut sizes, 0.9);
         let typical = sizes.iter().map(|size| size.min(cap)).sum::<f64>() / sizes.len() as f64;
-        let softness = knob("MU", 1.0) * course.softness * typical.max(1e-6 * dither);
+        let softness = course.softness * typical.max(1e-6 * dither);
 
         let mut blocks = rows.transformed(&context.whitening.transform, passes::FIELDS, runtime)?;
         runtime.for_each(&mut blocks, block_cost(width, 0), |index, block| {
@@ -123,7 +130,13 @@ impl<'a> Path<'a> {
         Ok(Self { runtime, blocks, width, softness, hardening: (HARDENING, f64::INFINITY) })
     }
 
-    fn sum<R: Send>(&mut self, cost: usize, start: fn(usize) -> R, visit: impl Fn(&mut R, &mut Block) + Sync, merge: fn(&mut R, R)) -> Result<R> {
+    fn sum<R: Send>(
+        &mut self,
+        cost: usize,
+        start: fn(usize) -> R,
+        visit: impl Fn(&mut R, &mut Block) + Sync,
+        merge: fn(&mut R, R),
+    ) -> Result<R> {
         let visit = |summary: &mut R, _, block: &mut Block| {
             visit(summary, block);
             Ok(())
@@ -133,7 +146,12 @@ impl<'a> Path<'a> {
 
     fn advance(&mut self, step: f64) -> Result<Equations> {
         let (softness, cost) = (self.softness, block_cost(self.width, triangle_cost(self.width)));
-        self.sum(cost, Equations::new, |sums, block| passes::advance(block, step, softness, sums), Equations::merge)
+        self.sum(
+            cost,
+            Equations::new,
+            |sums, block| passes::advance(block, step, softness, sums),
+            Equations::merge,
+        )
     }
 
     /// Tries a step along `direction`, or along the last one given.
@@ -152,7 +170,12 @@ impl<'a> Path<'a> {
     ///
     /// It falls at the rate `decrement` at first, and the linear term adds `pull` to that rate
     /// throughout. `None` if rounding or overflow has left no descent.
-    fn line_search(&mut self, full: Trial, decrement: f64, pull: f64) -> Result<Option<(f64, Trial)>> {
+    fn line_search(
+        &mut self,
+        full: Trial,
+        decrement: f64,
+        pull: f64,
+    ) -> Result<Option<(f64, Trial)>> {
         let (mut short, mut long) = ((0.0, decrement), (1.0, full.descent + pull));
         let (mut step, mut trial) = (1.0, full);
         for _ in 0..MAX_TRIALS {
@@ -160,7 +183,8 @@ impl<'a> Path<'a> {
             if !descent.is_finite() {
                 break;
             }
-            if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0 {
+            if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0
+            {
                 return Ok(Some((step, trial)));
             }
             // A gross overshoot flattens the slope, so the secant then falls far beyond the root.
@@ -182,7 +206,11 @@ impl<'a> Path<'a> {
         let (last, before) = self.hardening;
         let usual = HARDENING.max(0.5 * wanted / undecided);
         let tied = undecided > TIED * before;
-        let factor = if tied { (last * last).max(FASTEST_HARDENING).max(0.3 * dither / self.softness).min(usual) } else { usual };
+        let factor = if tied {
+            (last * last).max(FASTEST_HARDENING).max(0.3 * dither / self.softness).min(usual)
+        } else {
+            usual
+        };
         self.softness *= factor;
         self.hardening = (factor, undecided);
     }

@@ -21,7 +21,13 @@ const WILD: f64 = 1e100;
 /// Puts each row on its central path.
 #[with_simd(begin = arch())]
 #[inline(always)]
-pub(super) fn begin_with<S: Simd>(simd: S, block: &mut Block, given: &Block, start: &[f64], softness: f64) {
+pub(super) fn begin_with<S: Simd>(
+    simd: S,
+    block: &mut Block,
+    given: &Block,
+    start: &[f64],
+    softness: f64,
+) {
     let [residuals, _, spans, halves, middles, duals, aims] = block.fields_mut();
     let (softness, wild) = (simd.splat(softness), simd.splat(WILD));
     for at in simd.steps(residuals.len()) {
@@ -58,12 +64,19 @@ impl Equations {
 /// Takes the last step, which was tried last and has this length, and aims the next at `softness`.
 #[with_simd(advance = arch())]
 #[inline(always)]
-pub(super) fn advance_with<S: Simd>(simd: S, block: &mut Block, step: f64, softness: f64, sums: &mut Equations) {
+pub(super) fn advance_with<S: Simd>(
+    simd: S,
+    block: &mut Block,
+    step: f64,
+    softness: f64,
+    sums: &mut Equations,
+) {
     let (mut pulls, mut curvatures) = (Strip::default(), Strip::default());
     let [residuals, rises, spans, halves, middles, duals, aims, slopes] = block.fields_mut();
     let (one, caution, softness) = (simd.splat(1.0), simd.splat(CAUTION), simd.splat(softness));
     for at in simd.steps(residuals.len()) {
-        let (rise, dual, half) = (simd.load(rises, at), simd.load(duals, at), simd.load(halves, at));
+        let (rise, dual, half) =
+            (simd.load(rises, at), simd.load(duals, at), simd.load(halves, at));
         let change = simd.load(aims, at) - simd.load(slopes, at).mul_add(rise, dual);
         let dual = dual + change.min(caution * (one - dual)).max(-caution * (one + dual));
         let residual = rise.mul_add(simd.splat(-step), simd.load(residuals, at));
@@ -121,12 +134,19 @@ pub(super) fn aim(block: &mut Block, direction: &[f64]) {
 
 #[with_simd(try_step = arch())]
 #[inline(always)]
-pub(super) fn try_step_with<S: Simd>(simd: S, block: &mut Block, step: f64, softness: f64, sums: &mut Trial) {
+pub(super) fn try_step_with<S: Simd>(
+    simd: S,
+    block: &mut Block,
+    step: f64,
+    softness: f64,
+    sums: &mut Trial,
+) {
     let [residuals, rises, spans, halves, middles] = block.fields_mut();
     let (zero, softness) = (simd.splat(0.0), simd.splat(softness));
     let [mut descent, mut final_descent, mut weight, mut second, mut fourth] = [zero; 5];
     for at in simd.steps(residuals.len()) {
-        let (rise, half, middle) = (simd.load(rises, at), simd.load(halves, at), simd.load(middles, at));
+        let (rise, half, middle) =
+            (simd.load(rises, at), simd.load(halves, at), simd.load(middles, at));
         let residual = rise.mul_add(simd.splat(-step), simd.load(residuals, at));
         let span = softness + residual.mul_add(residual, softness * softness).sqrt();
         let inverse = simd.splat(1.0) / span;

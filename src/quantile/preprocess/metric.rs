@@ -5,17 +5,18 @@
 //! of its fitted value. It is large for a rare or far-out row, as leverage is, and also for a row
 //! from a noisy part of the data, which leverage misses.
 
+use taufit_linalg::kernels::{product, range, row_lengths};
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::norm;
-use taufit_linalg::kernels::{product, range, row_lengths};
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
 use super::screen::Screen;
+use crate::Result;
+use crate::pass::{Gram, Scan, block_cost, triangle_cost, weights};
 use crate::problem::Context;
 use crate::problem::field::REACH;
-use crate::rows::{Gram, Rows, Scan, block_cost, triangle_cost, weights};
 use crate::residuals::dithered;
-use crate::{Result, knob};
+use crate::rows::Rows;
 
 /// Rows looked at for the typical reach.
 const PROBE: usize = 200;
@@ -53,10 +54,6 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
     Ok(near.scan(&gram, context.runtime)?.0)
 }
 
-fn reaches(rows: &Rows) -> Vec<f64> {
-    rows.values(|block, out| out[..block.padded()].copy_from_slice(block.field(REACH)))
-}
-
 impl Metric {
     pub fn new(transform: Triangle) -> Self {
         Self { transform: Some(transform), floor: 1e-100, rays: Vec::new(), cap: f64::INFINITY }
@@ -66,22 +63,29 @@ impl Metric {
     fn bounded(transform: Triangle, eps: f64, probe: &Rows) -> Self {
         let metric = Self::new(transform);
         let mut reaches = probe.values(|block, out| metric.reach(block, out));
-        let (median, high) = (quantile(&mut reaches, 0.5), quantile(&mut reaches, 1.0 - knob("OUTS", OUTLYING_SHARE)));
+        let (median, high) =
+            (quantile(&mut reaches, 0.5), quantile(&mut reaches, 1.0 - OUTLYING_SHARE));
         let floor = metric.floor.max(eps * median);
-        Self { floor, cap: (knob("OUT", OUTLYING) * median.max(floor)).max(1.01 * high), ..metric }
+        Self { floor, cap: (OUTLYING * median.max(floor)).max(1.01 * high), ..metric }
     }
 
     /// Estimates the metric and `H` around `centre`, and sets the reach of the sample's rows.
     ///
     /// The kernel that estimates the density is the band itself, `share` of the rows wide. It
     /// starts from leverage, and each round reshapes it by the last estimate.
-    pub fn estimate(context: &Context<'_>, sample: &mut Rows, centre: &[f64], share: f64, eps: f64) -> Result<(Self, Square)> {
+    pub fn estimate(
+        context: &Context<'_>,
+        sample: &mut Rows,
+        centre: &[f64],
+        share: f64,
+        eps: f64,
+    ) -> Result<(Self, Square)> {
         let (whitening, runtime) = (&context.whitening.transform, context.runtime);
         let probe = sample.pick(sample.spread(PROBE));
         let mut metric = Self::bounded(whitening.clone(), eps, &probe);
         let mut estimate = Square::identity(sample.width);
         metric.assign(sample, runtime)?;
-        for _ in 0..knob("ROUNDS", ROUNDS as f64) as usize {
+        for _ in 0..ROUNDS {
             let screen = Screen::closest(context, sample, centre, share)?;
             estimate = hessian(context, &sample.scan(&screen, runtime)?.near, &screen)?;
             // A direction that the band misses gets a long reach, not an infinite one.
@@ -89,19 +93,18 @@ impl Metric {
             let mut unit = estimate.clone();
             unit.scale(1.0 / estimate.trace());
             metric = Self::bounded(whitening.divided_by(&unit.root_of_square()), eps, &probe);
-            let before = reaches(sample);
+            let before = sample.field(REACH);
             metric.assign(sample, runtime)?;
-            let growth: Vec<f64> = reaches(sample).iter().zip(before).map(|(now, before)| now / before).collect();
+            let growth: Vec<f64> =
+                sample.field(REACH).iter().zip(before).map(|(now, before)| now / before).collect();
             let (least, most) = range(&growth);
-            crate::trace!("growth {:.2}", most / least);
-            if most < knob("SETTLED", SETTLED) * least {
+            if most < SETTLED * least {
                 break;
             }
         }
 
-        let all = reaches(sample);
+        let all = sample.field(REACH);
         let typical = norm(&all) / (all.len() as f64).sqrt();
-        crate::trace!("alike {:.2}", range(&all).1 / typical);
         if sample.width >= COSTLY_WIDTH && range(&all).1 < ALIKE * typical {
             metric = Self { transform: None, floor: typical, ..metric };
             metric.assign(sample, runtime)?;
@@ -129,7 +132,9 @@ impl Metric {
         for ray in &self.rays {
             let mut rises = Strip::default();
             product(block, ray, &mut rises);
-            out.iter_mut().zip(rises.iter()).for_each(|(reach, rise)| *reach = reach.max(rise.abs()));
+            out.iter_mut()
+                .zip(rises.iter())
+                .for_each(|(reach, rise)| *reach = reach.max(rise.abs()));
         }
     }
 
@@ -150,7 +155,11 @@ impl Metric {
             product(block, &ray, &mut rises);
             dithered(block, screen.centre, screen.dither, out);
             for (out, (rise, reach)) in out.iter_mut().zip(rises.iter().zip(block.field(REACH))) {
-                *out = if out.abs() > screen.limits[usize::from(*out > 0.0)] * reach { (*out / rise).abs() } else { f64::INFINITY };
+                *out = if out.abs() > screen.limits[usize::from(*out > 0.0)] * reach {
+                    (*out / rise).abs()
+                } else {
+                    f64::INFINITY
+                };
             }
         });
         // Where the ray meets fewer rows than that, it is followed far beyond the last of them.

@@ -13,9 +13,10 @@ pub use plan::Preprocessing;
 
 use crate::fit::Viewed;
 use crate::interior_point::{Course, locate};
+use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Vertex};
-use crate::rows::{Rows, Scan};
-use crate::{Result, RowSource, knob};
+use crate::rows::Rows;
+use crate::{Result, RowSource};
 use metric::Metric;
 use narrow::Guess;
 use screen::Screen;
@@ -23,11 +24,19 @@ use screen::Screen;
 /// Failed bands may take this many iterations and passes over all the rows, added up, before the
 /// rows are solved as they are. That takes twelve or more, so the total is under twice its time.
 const BUDGET: usize = 6;
+/// The pilot may leave this many times its own sampling error undecided, counted in rows.
+const PILOT_SLACK: f64 = 1.5;
 /// The share of the band that each ray adds to it. The first is enough for a few small groups.
 const STRETCHES: [f64; 2] = [0.25, 1.0];
 
 /// Solves the problem on all of `data`. `None` once preprocessing has stopped being worth its cost.
-pub(crate) fn solve(context: &mut Context<'_>, data: &Viewed<'_, impl RowSource>, plan: Plan, sample: &mut Rows, start: &[f64]) -> Result<Option<Vertex>> {
+pub(crate) fn solve(
+    context: &mut Context<'_>,
+    data: &Viewed<'_, impl RowSource>,
+    plan: Plan,
+    sample: &mut Rows,
+    start: &[f64],
+) -> Result<Option<Vertex>> {
     let rows = data.source.rows();
     let mut larger;
     let (mut sample, mut draws) = (sample, 1);
@@ -63,29 +72,43 @@ fn attempt(
 ) -> Result<Option<Vertex>> {
     let (width, tau) = (context.width() as f64, data.view.tau);
     let none = Linear::zero(sample.width);
-    // The pilot need only come well within its own sampling error.
     let error = (sample.len() as f64 * width * tau * (1.0 - tau)).sqrt();
-    let course = Course { start, softness: tau.min(1.0 - tau), undecided: (knob("PILOT", 1.0) * error).max(width + 12.0) };
+    let course = Course {
+        start,
+        softness: tau.min(1.0 - tau),
+        undecided: (PILOT_SLACK * error).max(width + 12.0),
+    };
     let Ok(pilot) = locate(context, sample, &none, &course)? else { return Ok(None) };
     let centre = &pilot.coef;
 
     let kernel = share.max(4.0 * width / sample.len() as f64).min(0.5);
-    let (mut metric, mut hessian) = Metric::estimate(context, sample, centre, kernel, settings.eps)?;
+    let (mut metric, mut hessian) =
+        Metric::estimate(context, sample, centre, kernel, settings.eps)?;
     hessian.scale(1.0 / draws as f64);
     let plain = Screen::balanced(context, sample, centre, share)?;
-    crate::trace!("metric");
 
     let mut stretches = STRETCHES.into_iter();
     for fixups in (0..=settings.max_bad_fixups).rev() {
         let mut split = data.scan(&Screen { metric: Some(&metric), ..plain }, context.runtime)?;
-        crate::trace!("screened: sample {} band {} wanted {:.0}", sample.len(), split.near.len(), share * data.source.rows() as f64);
         context.preference.clone_from(&split.column_sums);
         let guess = Guess::new(context, centre.clone(), hessian.clone(), &split, &none);
-        let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| narrow::solve(context, band, linear, &guess);
-        let outcome = repair::repair(context, data, &none, &mut split, Some((centre, &metric)), fixups, solve_band)?;
+        let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| {
+            narrow::solve(context, band, linear, &guess)
+        };
+        let outcome = repair::repair(
+            context,
+            data,
+            &none,
+            &mut split,
+            Some((centre, &metric)),
+            fixups,
+            solve_band,
+        )?;
         (context.effort.sample, context.effort.band) = (sample.len(), split.near.len());
         match (outcome, stretches.next()) {
-            (Err(Failure { ray: Some(ray) }), Some(stretch)) if affordable(context, data) => metric.stretch(ray, sample, &plain, stretch * share),
+            (Err(Failure { ray: Some(ray) }), Some(stretch)) if affordable(context, data) => {
+                metric.stretch(ray, sample, &plain, stretch * share)
+            }
             (outcome, _) => return Ok(outcome.ok()),
         }
     }

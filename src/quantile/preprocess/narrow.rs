@@ -10,13 +10,28 @@ use taufit_linalg::square::{add_scaled, norm};
 use super::metric::hessian;
 use super::repair::repair;
 use super::screen::{Screen, Split};
+use crate::pass::Scan;
 use crate::problem::{Context, Linear, Outcome};
-use crate::rows::{Rows, Scan};
-use crate::{Result, crossover, knob};
+use crate::rows::Rows;
+use crate::{Result, crossover};
 
 /// Rows looked at to set a radius.
 const PROBE: usize = 512;
+/// A band is this share of the one around it, as one or two steps usually allow.
+const SHRINK: f64 = 0.125;
+/// One that is more than this share is not worth cutting.
+const WIDEST: f64 = 0.4;
+/// It has this many rows a column, plus this many, at least: its rows must give a Hessian.
+const NARROWEST: (f64, f64) = (20.0, 100.0);
+/// It holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
+const SAFETY: f64 = 7.0;
+/// The steps end when one leaves more than this share of the gradient, or after this many.
+const STALLED: f64 = 0.7;
 const MAX_STEPS: usize = 5;
+/// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
+const MEMORY: usize = 10;
+/// The interior point starts this soft, since a band's centre is already close.
+const SOFTNESS: f64 = 0.25;
 /// Rounds of promotion before a band is given up.
 const REPAIRS: usize = 2;
 
@@ -31,7 +46,13 @@ pub(super) struct Guess {
 
 impl Guess {
     /// The guess at the centre of `split`.
-    pub fn new(context: &Context<'_>, centre: Vec<f64>, hessian: Square, split: &Split, linear: &Linear) -> Self {
+    pub fn new(
+        context: &Context<'_>,
+        centre: Vec<f64>,
+        hessian: Square,
+        split: &Split,
+        linear: &Linear,
+    ) -> Self {
         let mut total = split.near_sum.clone();
         add_scaled(&mut total, 1.0, &split.glob.sum);
         add_scaled(&mut total, 1.0, &linear.sum);
@@ -40,7 +61,7 @@ impl Guess {
 
     /// The weight that a band around this guess should hold.
     fn weight_needed(&self) -> f64 {
-        knob("SAFETY", 7.0) * norm(&self.gradient)
+        SAFETY * norm(&self.gradient)
     }
 
     fn newton_step(&self, context: &Context<'_>) -> Option<Vec<f64>> {
@@ -53,38 +74,49 @@ impl Guess {
 }
 
 /// Solves the problem on the band `rows` exactly.
-pub(super) fn solve(context: &mut Context<'_>, rows: &mut Rows, linear: &Linear, guess: &Guess) -> Result<Outcome> {
-    let least = knob("LEASTP", 20.0) * context.width() as f64 + knob("LEAST", 100.0);
+pub(super) fn solve(
+    context: &mut Context<'_>,
+    rows: &mut Rows,
+    linear: &Linear,
+    guess: &Guess,
+) -> Result<Outcome> {
+    let least = NARROWEST.0 * context.width() as f64 + NARROWEST.1;
     let mut guess = guess.clone();
-    if rows.len() as f64 > knob("STOP", 2.5) * least {
-        let share = (least / rows.len() as f64).max(knob("SHRINK", 0.125));
+    if least < WIDEST * rows.len() as f64 {
+        let share = (least / rows.len() as f64).max(SHRINK);
         if let Some(mut split) = recentre(context, rows, linear, &mut guess, share)? {
-            let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| solve(context, near, linear, &guess);
+            let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+                solve(context, near, linear, &guess)
+            };
             if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
                 return Ok(Ok(vertex));
             }
         }
     }
-    crossover::solve(context, rows, linear, &guess.centre, knob("BANDMU", 0.25))
+    crossover::solve(context, rows, linear, &guess.centre, SOFTNESS)
 }
 
 /// Improves `guess` until `share` of the rows make a safe band around it, and cuts that band. If
 /// the steps stall first, it cuts the band that is safe, unless that would save little.
-fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Guess, share: f64) -> Result<Option<Split>> {
+fn recentre(
+    context: &Context<'_>,
+    rows: &Rows,
+    linear: &Linear,
+    guess: &mut Guess,
+    share: f64,
+) -> Result<Option<Split>> {
     let probe = rows.pick(rows.spread(PROBE));
     let weight = probe.weight() * rows.len() as f64 / probe.len() as f64;
     for _ in 0..MAX_STEPS {
         let Some(centre) = guess.newton_step(context) else { break };
         let screen = Screen::closest(context, &probe, &centre, share)?;
         let split = rows.scan(&screen, context.runtime)?;
-        // The old Hessian counts for ten rows a column, which steadies what the band barely holds.
-        let trust = split.near.len() as f64 / (split.near.len() + 10 * rows.width) as f64;
+        let trust = split.near.len() as f64 / (split.near.len() + MEMORY * rows.width) as f64;
         let mut blended = hessian(context, &split.near, &screen)?;
         blended.scale(trust);
         blended.add_scaled(1.0 - trust, &guess.hessian);
         let next = Guess::new(context, centre, blended, &split, linear);
         let progress = next.weight_needed() / guess.weight_needed();
-        crate::trace!("newton {} rows: near {} need {:.0} from {:.0}", rows.len(), split.near.len(), next.weight_needed() / weight * rows.len() as f64, guess.weight_needed() / weight * rows.len() as f64);
         if next.weight_needed() <= split.near_weight && 2 * split.near.len() < rows.len() {
             *guess = next;
             return Ok(Some(split));
@@ -92,14 +124,15 @@ fn recentre(context: &Context<'_>, rows: &Rows, linear: &Linear, guess: &mut Gue
         if progress < 1.0 {
             *guess = next;
         }
-        if !(progress < 0.7) {
+        if progress.is_nan() || progress > STALLED {
             break;
         }
     }
     let share = share.max(guess.weight_needed() / weight);
-    if !(share < 0.4) {
+    if share > WIDEST {
         return Ok(None);
     }
-    let split = rows.scan(&Screen::closest(context, &probe, &guess.centre, share)?, context.runtime)?;
+    let split =
+        rows.scan(&Screen::closest(context, &probe, &guess.centre, share)?, context.runtime)?;
     Ok((2 * split.near.len() < rows.len()).then_some(split))
 }

@@ -1,7 +1,18 @@
 //! How large the subsample and the band are.
 
+use crate::Result;
 use crate::error::require;
-use crate::{Result, knob};
+
+/// The best band per subsample, since a row of the subsample costs twice what one of the band does.
+const TUNED_RATIO: f64 = 4.0;
+/// Preprocessing pays while the subsample and half the band are less than this share of the rows.
+const WORTHWHILE: f64 = 0.55;
+/// A band that reaches `sqrt(p)` standard errors plus this margin nearly always proves the fit with
+/// no second pass. That is worth it up to this many errors, which is 16 columns.
+const ONE_PASS_MARGIN: f64 = 1.9;
+const ONE_PASS_ERRORS: f64 = 6.0;
+/// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
+const TWO_PASS_ERRORS: f64 = 4.4;
 
 /// The settings of preprocessing. They change the time, never the answer.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,7 +34,9 @@ impl Default for Preprocessing {
 impl Preprocessing {
     pub(crate) fn validate(&self) -> Result<()> {
         let positive = |value: f64| value > 0.0 && value.is_finite();
-        require(positive(self.mm_factor) && positive(self.eps), || "mm_factor and eps must be positive and finite".into())
+        require(positive(self.mm_factor) && positive(self.eps), || {
+            "mm_factor and eps must be positive and finite".into()
+        })
     }
 }
 
@@ -36,12 +49,15 @@ pub(crate) struct Plan {
 impl Plan {
     /// The user's settings, with a subsample sized so that the default band is wide enough.
     pub fn chosen(settings: Preprocessing, rows: usize, width: usize, taus: &[f64]) -> Self {
-        Self { settings, sample: sample_size(rows, width, taus, Preprocessing::default().mm_factor) }
+        Self {
+            settings,
+            sample: sample_size(rows, width, taus, Preprocessing::default().mm_factor),
+        }
     }
 
-    /// The fastest plan: a row of the subsample costs about twice what a row of the band does.
+    /// The fastest plan.
     pub fn tuned(rows: usize, width: usize, taus: &[f64]) -> Self {
-        let settings = Preprocessing { mm_factor: knob("RATIO", 4.0), ..Preprocessing::default() };
+        let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
         Self { settings, sample: sample_size(rows, width, taus, settings.mm_factor) }
     }
 
@@ -49,7 +65,7 @@ impl Plan {
     pub fn share(&self, rows: usize, draws: usize) -> Option<f64> {
         let sampled = (draws * self.sample) as f64 / rows as f64;
         let share = self.settings.mm_factor * sampled;
-        (sampled + 0.5 * share < knob("WORTH", 0.55)).then_some(share)
+        (sampled + 0.5 * share < WORTHWHILE).then_some(share)
     }
 }
 
@@ -59,7 +75,9 @@ impl Plan {
 /// band must reach several such errors to either side.
 fn sample_size(rows: usize, width: usize, taus: &[f64], ratio: f64) -> usize {
     let (rows, width) = (rows as f64, width as f64);
-    let errors = (width.sqrt() + knob("ZP", 1.6)).min(knob("Z", 4.5));
+    let errors = Some(width.sqrt() + ONE_PASS_MARGIN)
+        .filter(|&errors| errors <= ONE_PASS_ERRORS)
+        .unwrap_or(TWO_PASS_ERRORS);
     let variance = taus.iter().map(|tau| tau * (1.0 - tau)).fold(0.0, f64::max);
     let central = (2.0 * errors * rows * (width * variance).sqrt() / ratio).powf(2.0 / 3.0);
     // With hardly a row in the tail, the error is that of about 2 p rows instead.

@@ -6,9 +6,10 @@ use super::metric::Metric;
 use super::screen::Split;
 use super::verify::Verify;
 use crate::Result;
+use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 use crate::residuals::ZERO;
-use crate::rows::{Rows, Scan};
+use crate::rows::Rows;
 
 /// The share of the clearance that is relied on. The rest covers rounding.
 const TRUSTED: f64 = 0.99;
@@ -40,7 +41,6 @@ pub(crate) fn repair(
             let mut change = vertex.coef.clone();
             add_scaled(&mut change, -1.0, centre);
             let glob_loss = split.loss - dot(&split.glob.sum, &change);
-            crate::trace!("distance {:.3} of clearance", metric.distance(change.clone()) / split.clearance);
             if metric.distance(change) < TRUSTED * split.clearance {
                 vertex.loss += glob_loss;
                 return Ok(Ok(vertex));
@@ -50,7 +50,6 @@ pub(crate) fn repair(
         let limit = split.near.len();
         let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit };
         let mut verdict = rows.scan(&verify, context.runtime)?;
-        crate::trace!("verify {} blocks: {} wrong, band {}", split.sides.len(), verdict.wrong_count, limit);
         if verdict.wrong_count == 0 {
             vertex.loss = verdict.loss.value();
             verdict.exceptions.append(&mut vertex.exceptions);

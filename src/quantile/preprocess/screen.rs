@@ -9,10 +9,11 @@ use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip};
 use super::metric::Metric;
 use super::verify::Sides;
 use crate::Result;
-use crate::problem::{Context, Linear};
+use crate::pass::{EachRow, Pass, Scan, weights};
 use crate::problem::field::{HIGH, LOW, REACH};
+use crate::problem::{Context, Linear};
 use crate::residuals::dithered;
-use crate::rows::{EachRow, Pass, Rows, Scan, weights};
+use crate::rows::Rows;
 
 /// A balanced band has at least this share of its rows on each side, or all that there are.
 const LEAST_ON_A_SIDE: f64 = 0.35;
@@ -45,19 +46,32 @@ fn radius(scores: &[f64], share: f64) -> f64 {
 
 impl<'a> Screen<'a> {
     /// The screen that keeps the `share` of `rows` closest to `centre`.
-    pub fn closest(context: &Context<'_>, rows: &Rows, centre: &'a [f64], share: f64) -> Result<Self> {
+    pub fn closest(
+        context: &Context<'_>,
+        rows: &Rows,
+        centre: &'a [f64],
+        share: f64,
+    ) -> Result<Self> {
         let limits = [radius(&scores(context, rows, centre)?, share); 2];
         Ok(Self { centre, dither: context.dither, limits, metric: None })
     }
 
     /// The same, but widened on a side where the residuals are sparse. The fit moves by a number of
     /// rows, not by a distance, so it needs room to cross about as many either way.
-    pub fn balanced(context: &Context<'_>, rows: &Rows, centre: &'a [f64], share: f64) -> Result<Self> {
+    pub fn balanced(
+        context: &Context<'_>,
+        rows: &Rows,
+        centre: &'a [f64],
+        share: f64,
+    ) -> Result<Self> {
         let scores = scores(context, rows, centre)?;
-        let (radius, wanted) = (radius(&scores, share), crate::knob("SIDE", LEAST_ON_A_SIDE) * share * scores.len() as f64);
+        let (radius, wanted) =
+            (radius(&scores, share), LEAST_ON_A_SIDE * share * scores.len() as f64);
         let limits = [-1.0, 1.0].map(|sign| {
             let side = scores.iter().map(|score| sign * score);
-            if side.clone().filter(|&score| (0.0 < score) & (score <= radius)).count() as f64 >= wanted {
+            if side.clone().filter(|&score| (0.0 < score) & (score <= radius)).count() as f64
+                >= wanted
+            {
                 return radius;
             }
             let mut side: Vec<f64> = side.filter(|&score| score > 0.0).collect();
@@ -93,7 +107,16 @@ impl Pass for Screen<'_> {
 
     fn start(&self, width: usize) -> Split {
         let (near, glob, column_sums) = (Rows::new(width), Linear::zero(width), vec![0.0; width]);
-        Split { near, glob, sides: Vec::new(), loss: 0.0, clearance: f64::INFINITY, near_sum: column_sums.clone(), column_sums, near_weight: 0.0 }
+        Split {
+            near,
+            glob,
+            sides: Vec::new(),
+            loss: 0.0,
+            clearance: f64::INFINITY,
+            near_sum: column_sums.clone(),
+            column_sums,
+            near_weight: 0.0,
+        }
     }
 
     fn visit(&self, split: &mut Split, _: usize, block: &Block) {
@@ -127,26 +150,42 @@ impl Pass for Screen<'_> {
 /// Returns the near rows, and leaves the duals of the glob and of the band, without a branch.
 #[with_simd(classify = arch())]
 #[inline(always)]
-fn classify_with<S: Simd>(simd: S, block: &Block, screen: &Screen<'_>, reaches: &[f64], duals: &mut Strip, near_duals: &mut Strip, split: &mut Split) -> Mask {
+fn classify_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    screen: &Screen<'_>,
+    reaches: &[f64],
+    duals: &mut Strip,
+    near_duals: &mut Strip,
+    split: &mut Split,
+) -> Mask {
     crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, near_duals, duals);
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
     let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
     let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
     let cap = simd.splat(screen.metric.map_or(f64::INFINITY, |metric| metric.cap));
-    let (mut weighty, mut globbed, mut positive) = (Mask::default(), Mask::default(), Mask::default());
-    let (mut mass, mut loss, mut near_weight, mut clearance) = (zero, zero, zero, simd.splat(f64::INFINITY));
+    let (mut weighty, mut globbed, mut positive) =
+        (Mask::default(), Mask::default(), Mask::default());
+    let (mut mass, mut loss, mut near_weight, mut clearance) =
+        (zero, zero, zero, simd.splat(f64::INFINITY));
     for at in simd.steps(block.padded()) {
-        let (low, high, reach) = (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
+        let (low, high, reach) =
+            (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
         let (residual, noisy) = (simd.load(near_duals, at), simd.load(duals, at));
         let (has_weight, above) = (high.above(low), noisy.above(zero));
-        let far = noisy.abs().above(above.select(upper, lower) * reach).and(cap.above(reach)).and(has_weight);
+        let far = noisy
+            .abs()
+            .above(above.select(upper, lower) * reach)
+            .and(cap.above(reach))
+            .and(has_weight);
         let bound = above.select(high, low);
         let dual = far.select(bound, zero);
         (bound - dual).store(near_duals, at);
         near_weight += far.select(zero, high - low);
         mass += dual.abs();
         loss += far.select(dual * residual, zero);
-        clearance = far.select(clearance.min((above.select(residual, -residual) - dither) / reach), clearance);
+        clearance = far
+            .select(clearance.min((above.select(residual, -residual) - dither) / reach), clearance);
         dual.store(duals, at);
         weighty.insert(at, has_weight.bits());
         globbed.insert(at, far.bits());

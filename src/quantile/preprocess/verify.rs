@@ -5,9 +5,10 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
 
+use crate::pass::Pass;
 use crate::problem::field::{HIGH, ID, LOW};
 use crate::residuals::{Judged, judge};
-use crate::rows::{Pass, Rows};
+use crate::rows::Rows;
 
 /// The rows of a block whose residual must not be negative, and those where it must not be positive.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +59,14 @@ impl Pass for Verify<'_> {
 
     fn start(&self, width: usize) -> Verdict {
         let (wrong, wrong_sum) = (Rows::new(width), vec![0.0; width]);
-        Verdict { loss: Total::default(), exceptions: Vec::new(), wrong_count: 0, wrong, places: Vec::new(), wrong_sum }
+        Verdict {
+            loss: Total::default(),
+            exceptions: Vec::new(),
+            wrong_count: 0,
+            wrong,
+            places: Vec::new(),
+            wrong_sum,
+        }
     }
 
     fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
@@ -72,7 +80,9 @@ impl Pass for Verify<'_> {
         }
         let buffer = &mut [0; BLOCK_ROWS];
         let tied = (opposed & !judged.nonzero & !(above & below)).rows(buffer);
-        verdict.exceptions.extend(tied.iter().map(|&row| block.field(ID)[usize::from(row)] as usize));
+        verdict
+            .exceptions
+            .extend(tied.iter().map(|&row| block.field(ID)[usize::from(row)] as usize));
 
         let wrong = opposed & judged.nonzero;
         let rows = wrong.rows(buffer);

@@ -66,7 +66,13 @@ impl Edges {
 /// Takes `factors[k] * edge` from each column `k`, and measures the result.
 #[with_simd(eliminate = arch())]
 #[inline(always)]
-fn eliminate_with<S: Simd>(simd: S, inverse: &mut Block, edge: &[f64], factors: &[f64], lengths: &mut [f64]) {
+fn eliminate_with<S: Simd>(
+    simd: S,
+    inverse: &mut Block,
+    edge: &[f64],
+    factors: &[f64],
+    lengths: &mut [f64],
+) {
     for (k, length) in lengths.iter_mut().enumerate() {
         let (column, factor) = (inverse.column_mut(k), simd.splat(-factors[k]));
         let mut square = simd.splat(0.0);

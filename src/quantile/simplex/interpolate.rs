@@ -28,7 +28,9 @@ pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) ->
                 let mut judged = Judged::default();
                 judge(block, &coef, 2.0 * f64::EPSILON, &mut judged);
                 let pairs = out[..block.len()].iter_mut().zip(judged.slack.iter());
-                pairs.filter(|(residual, slack)| residual.abs() <= **slack).for_each(|(residual, _)| *residual = 0.0);
+                pairs
+                    .filter(|(residual, slack)| residual.abs() <= **slack)
+                    .for_each(|(residual, _)| *residual = 0.0);
             }
         });
         if residuals.iter().all(|&residual| residual == 0.0) {

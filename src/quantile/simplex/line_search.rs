@@ -44,7 +44,12 @@ pub(super) struct Ray<'a> {
 
 #[with_simd(steps_to_zero = arch())]
 #[inline(always)]
-fn steps_to_zero_with<S: Simd>(simd: S, block: &mut Block, ray: &Ray<'_>, steps: &mut Strip) -> Mask {
+fn steps_to_zero_with<S: Simd>(
+    simd: S,
+    block: &mut Block,
+    ray: &Ray<'_>,
+    steps: &mut Strip,
+) -> Mask {
     product(block, ray.direction, steps);
     let [residuals, sides, rates, _, lengths] = block.fields_mut();
     let parallel = simd.splat(ray.length * PARALLEL.max(ray.noise));
@@ -64,7 +69,12 @@ fn steps_to_zero_with<S: Simd>(simd: S, block: &mut Block, ray: &Ray<'_>, steps:
 }
 
 /// Lists the rows of block `index` that the ray meets: at what step, and the slope that each adds.
-pub(super) fn breakpoints(block: &mut Block, index: usize, ray: &Ray<'_>, found: &mut Vec<Weighted>) {
+pub(super) fn breakpoints(
+    block: &mut Block,
+    index: usize,
+    ray: &Ray<'_>,
+    found: &mut Vec<Weighted>,
+) {
     let mut steps = Strip::default();
     let met = steps_to_zero(block, ray, &mut steps);
     let (rates, lows, highs) = (block.field(RATE), block.field(LOW), block.field(HIGH));

@@ -11,9 +11,10 @@ mod state;
 
 use taufit_linalg::square::add_scaled;
 
+use crate::pass::Scan;
 use crate::preprocess::verify::Verify;
-use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
-use crate::rows::{Rows, Scan};
+use crate::problem::{Context, Failure, Linear, Outcome, Vertex, field};
+use crate::rows::Rows;
 use crate::{Error, Result};
 use interpolate::interpolate;
 use state::Simplex;
@@ -24,17 +25,18 @@ const TIE: f64 = 4.0 * f64::EPSILON;
 const MAX_ROUNDS: usize = 32;
 
 /// Solves the problem on `rows`, starting from `start`.
-pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, start: &[f64]) -> Result<Outcome> {
+pub(crate) fn solve(
+    context: &mut Context<'_>,
+    rows: &Rows,
+    linear: &Linear,
+    start: &[f64],
+) -> Result<Outcome> {
     let (runtime, whitening) = (context.runtime, context.whitening);
     let mut simplex = Simplex::new(context, rows, linear)?;
     let mut coef = start.to_vec();
     for round in 0..MAX_ROUNDS {
         simplex.load_residuals(rows, &coef)?;
-        let before = context.effort.pivots;
-        let ray = simplex.optimise(&mut context.effort.pivots)?;
-        let bounded = ray.is_none();
-        crate::trace!("simplex {} rows, round {round}, {} pivots, bounded {bounded}", rows.len(), context.effort.pivots - before);
-        if let Some(ray) = ray {
+        if let Some(ray) = simplex.optimise(&mut context.effort.pivots)? {
             return Ok(Err(Failure { ray: Some(whitening.transform.times(&ray)) }));
         }
         let basis = rows.pick(simplex.basis());
@@ -46,13 +48,17 @@ pub(crate) fn solve(context: &mut Context<'_>, rows: &Rows, linear: &Linear, sta
         // Where rows are tied only to within rounding, interpolating some of them magnifies that
         // rounding for the others. The point that a short walk ended on is then the better one.
         for candidate in [&coef, &walked].into_iter().take(round + 1) {
-            let verdict = rows.scan(&Verify { coef: candidate, sides: &sides, zero: 2.0 * TIE, limit: 0 }, runtime)?;
+            let verdict = rows.scan(
+                &Verify { coef: candidate, sides: &sides, zero: 2.0 * TIE, limit: 0 },
+                runtime,
+            )?;
             if !verdict.loss.value().is_finite() {
                 return Err(Error::Overflow);
             }
             if verdict.wrong_count == 0 {
-                let ids = basis.values(|block, out| out[..block.padded()].copy_from_slice(block.field(crate::problem::field::ID)));
-                let basis = ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
+                let ids = basis.field(field::ID);
+                let basis =
+                    ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
                 let unique = simplex.is_unique(rows, candidate, &mut context.effort.pivots)?;
                 let (loss, exceptions) = (verdict.loss.value(), verdict.exceptions);
                 return Ok(Ok(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));

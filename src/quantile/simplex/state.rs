@@ -7,11 +7,14 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::TIE;
 use super::edges::Edges;
-use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, Ray, SIDE, SLACK, advance, breakpoints};
+use super::line_search::{
+    FIELDS, HIGH, LENGTH, LOW, RESIDUAL, Ray, SIDE, SLACK, advance, breakpoints,
+};
+use crate::pass::block_cost;
 use crate::preprocess::verify::Sides;
 use crate::problem::{Context, Linear, field};
 use crate::residuals::{Judged, NEGLIGIBLE, judge};
-use crate::rows::{Rows, block_cost};
+use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
@@ -110,8 +113,11 @@ impl<'a> Simplex<'a> {
             judge(&rows.blocks[index], coef, TIE, &mut judged);
             block.field_mut(RESIDUAL).copy_from_slice(&judged.residuals[..padded]);
             block.field_mut(SLACK).copy_from_slice(&judged.slack[..padded]);
-            for (side, &residual) in block.field_mut(SIDE)[..len].iter_mut().zip(judged.residuals.iter()) {
-                *side = if residual == 0.0 && *side != 0.0 { *side } else { 1f64.copysign(residual) };
+            for (side, &residual) in
+                block.field_mut(SIDE)[..len].iter_mut().zip(judged.residuals.iter())
+            {
+                *side =
+                    if residual == 0.0 && *side != 0.0 { *side } else { 1f64.copysign(residual) };
             }
             advance(block, index, 0.0, Some(0.0));
         })?;
@@ -171,7 +177,8 @@ impl<'a> Simplex<'a> {
 
     /// The side of each row. A basis row is on both, since its residual must be zero.
     pub fn sides(&self) -> Vec<Sides> {
-        let mut all: Vec<Sides> = self.blocks.iter().map(|block| Sides::from_signs(block.field(SIDE))).collect();
+        let mut all: Vec<Sides> =
+            self.blocks.iter().map(|block| Sides::from_signs(block.field(SIDE))).collect();
         for row in self.basis() {
             let sides = &mut all[row / BLOCK_ROWS];
             sides.above.insert(row % BLOCK_ROWS, 1);
@@ -208,7 +215,9 @@ impl<'a> Simplex<'a> {
             let (mut duals, mut masses) = (Strip::default(), Strip::default());
             let bounds = block.field(LOW).iter().zip(block.field(HIGH));
             let rows = block.field(SIDE).iter().zip(block.field(LENGTH)).zip(bounds);
-            for ((dual, mass), ((side, length), (low, high))) in duals.iter_mut().zip(masses.iter_mut()).zip(rows) {
+            for ((dual, mass), ((side, length), (low, high))) in
+                duals.iter_mut().zip(masses.iter_mut()).zip(rows)
+            {
                 *dual = side.max(0.0) * high - side.min(0.0) * low;
                 *mass = dual.abs() * length;
             }
@@ -217,7 +226,13 @@ impl<'a> Simplex<'a> {
             Ok(())
         };
         let cost = block_cost(width, 0);
-        let mut total = self.runtime.fold(&mut self.blocks, cost, || Linear::zero(width), visit, |a, b| a.add(&b))?;
+        let mut total = self.runtime.fold(
+            &mut self.blocks,
+            cost,
+            || Linear::zero(width),
+            visit,
+            |a, b| a.add(&b),
+        )?;
         total.add(&self.linear);
         self.excess = total.sum;
         for slot in 0..width {
@@ -239,7 +254,10 @@ impl<'a> Simplex<'a> {
         for (k, slot) in self.slots.iter().enumerate() {
             let column = transposed.column_mut(k);
             match slot.row {
-                Some(row) => column.iter_mut().zip(self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS)).for_each(|(to, z)| *to = z),
+                Some(row) => column
+                    .iter_mut()
+                    .zip(self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS))
+                    .for_each(|(to, z)| *to = z),
                 None => column[k] = 1.0,
             }
         }
@@ -256,7 +274,10 @@ impl<'a> Simplex<'a> {
             let descent = under.max(over) - self.flat * length;
             let merit = (slot.row.is_none(), descent / length);
             if descent > 0.0 && merit > best.0 {
-                best = (merit, Some(Release { slot: k, sign: if under > over { 1.0 } else { -1.0 }, descent }));
+                best = (
+                    merit,
+                    Some(Release { slot: k, sign: if under > over { 1.0 } else { -1.0 }, descent }),
+                );
             }
         }
         best.1
@@ -273,7 +294,8 @@ impl<'a> Simplex<'a> {
             if rising.min(falling) > self.flat * length {
                 return None;
             }
-            let mut moves = std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
+            let mut moves =
+                std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
             let sign = -wanted * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
             // An interval narrower than the rounding error is left only by its nearer end.
             let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
@@ -296,8 +318,16 @@ impl<'a> Simplex<'a> {
                 breakpoints(block, index, &ray, found);
                 Ok(())
             };
-            let found = self.runtime.fold(&mut self.blocks, block_cost(0, direction.len()), Vec::new, visit, Vec::extend)?;
-            if !found.is_empty() && found.iter().map(|point| point.weight).sum::<f64>() >= release.descent {
+            let found = self.runtime.fold(
+                &mut self.blocks,
+                block_cost(0, direction.len()),
+                Vec::new,
+                visit,
+                Vec::extend,
+            )?;
+            if !found.is_empty()
+                && found.iter().map(|point| point.weight).sum::<f64>() >= release.descent
+            {
                 return Ok(Some(found));
             }
             if limit == f64::INFINITY {
@@ -335,14 +365,21 @@ impl<'a> Simplex<'a> {
 
         let distance = step * self.edges.lengths[release.slot];
         let real = self.get(entering, RESIDUAL).abs() > NEGLIGIBLE;
-        add_scaled(&mut self.displacement, if real { release.sign * step } else { 0.0 }, self.edges.edge(release.slot));
+        add_scaled(
+            &mut self.displacement,
+            if real { release.sign * step } else { 0.0 },
+            self.edges.edge(release.slot),
+        );
         self.travel += distance;
         let memory = if self.recent_step.is_finite() { 0.3 * self.recent_step } else { 0.0 };
         self.recent_step = distance.max(memory);
         let drift = real.then_some(self.noise * self.travel);
-        self.runtime.for_each(&mut self.blocks, block_cost(0, 0), |index, block| advance(block, index, step, drift))?;
+        self.runtime.for_each(&mut self.blocks, block_cost(0, 0), |index, block| {
+            advance(block, index, step, drift)
+        })?;
 
-        self.edges.exchange(release.slot, self.blocks[entering / BLOCK_ROWS].row(entering % BLOCK_ROWS));
+        self.edges
+            .exchange(release.slot, self.blocks[entering / BLOCK_ROWS].row(entering % BLOCK_ROWS));
         self.absorb_excess();
         self.updates += 1;
         if self.updates >= REFACTOR_EVERY.max(2 * self.slots.len()) {

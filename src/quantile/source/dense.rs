@@ -7,8 +7,8 @@ use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values};
 
 use super::{Pass, RowSource, Rows, View};
 use crate::error::require;
+use crate::pass::block_cost;
 use crate::problem::field::{self, HIGH, ID, RESPONSE};
-use crate::rows::block_cost;
 use crate::{Argument, Error, Result};
 
 /// Weights looked at to set the rate of a weighted draw: enough for its size to be within 10%.
@@ -23,7 +23,12 @@ pub struct Dense<'a> {
 }
 
 impl<'a> Dense<'a> {
-    pub fn new(x: Table<'a>, y: Values<'a>, weights: Option<Values<'a>>, intercept: bool) -> Result<Self> {
+    pub fn new(
+        x: Table<'a>,
+        y: Values<'a>,
+        weights: Option<Values<'a>>,
+        intercept: bool,
+    ) -> Result<Self> {
         let rows = y.shape()[0];
         let matched = x.has_rows(rows) && weights.as_ref().is_none_or(|w| w.shape()[0] == rows);
         require(matched, || "X, y and the weights differ in length".into())?;
@@ -37,7 +42,12 @@ impl<'a> Dense<'a> {
     /// Fills in what every row has alike.
     fn fill_constants(&self, block: &mut Block) {
         let len = block.len();
-        let fill = |values: &mut [f64]| vectorised(#[inline(always)] move || { values }.fill(1.0));
+        let fill = |values: &mut [f64]| {
+            vectorised(
+                #[inline(always)]
+                move || { values }.fill(1.0),
+            )
+        };
         if self.intercept {
             fill(&mut block.column_mut(0)[..len]);
         }
@@ -59,7 +69,10 @@ impl<'a> Dense<'a> {
         }
         self.fill_constants(block);
         let (first, ids) = (rows.start as f64, (0..rows.len() as i32).zip(block.field_mut(ID)));
-        vectorised(#[inline(always)] move || ids.for_each(|(offset, id)| *id = first + f64::from(offset)));
+        vectorised(
+            #[inline(always)]
+            move || ids.for_each(|(offset, id)| *id = first + f64::from(offset)),
+        );
         let sum = self.checked(block).ok_or_else(|| self.first_bad_value(block))?;
         Ok(mix(sum.wrapping_add(GOLDEN.wrapping_mul(index as u64))))
     }
@@ -78,7 +91,9 @@ impl<'a> Dense<'a> {
                 .map(|(column, value)| (Argument::Column(column), value))
                 .chain([(Argument::Response, block.field(RESPONSE)[row])])
                 .chain([(Argument::Weights, block.field(HIGH)[row])])
-                .find(|&(of, value)| !value.is_finite() || (of == Argument::Weights && value < 0.0))?;
+                .find(|&(of, value)| {
+                    !value.is_finite() || (of == Argument::Weights && value < 0.0)
+                })?;
             Some(Error::BadValue { argument, row: block.field(ID)[row] as usize, value })
         };
         (0..block.len()).find_map(in_row).expect("the block holds a bad value")
@@ -146,13 +161,21 @@ impl<'a> Dense<'a> {
         }
     }
 
-    fn weighted_ids(&self, weights: &Values<'_>, certain: f64, seed: u64, runtime: Runtime<'_>) -> Result<Vec<usize>> {
+    fn weighted_ids(
+        &self,
+        weights: &Values<'_>,
+        certain: f64,
+        seed: u64,
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<usize>> {
         let visit = |ids: &mut Vec<usize>, index, (): &mut ()| {
             let (rows, mut strip) = (self.block_rows(index), Strip::default());
             weights.read(rows.clone(), &mut strip);
             let key = mix(seed).wrapping_add(rows.start as u64);
             let drawn = lottery(&strip, certain, key);
-            ids.extend(drawn.rows(&mut [0; BLOCK_ROWS]).iter().map(|&row| rows.start + usize::from(row)));
+            ids.extend(
+                drawn.rows(&mut [0; BLOCK_ROWS]).iter().map(|&row| rows.start + usize::from(row)),
+            );
             Ok(())
         };
         runtime.fold(&mut self.blocks(), block_cost(0, 0), Vec::new, visit, Vec::extend)
@@ -187,7 +210,10 @@ impl RowSource for Dense<'_> {
         // Drawing in proportion to weight leaves the drawn rows with equal weights.
         let (ids, least_weight) = match &self.weights {
             None if size == rows => ((0..rows).collect(), 0.0),
-            None => ((0..size).map(|k| stratified(k, size, rows, seed)).collect(), rows as f64 / size as f64),
+            None => (
+                (0..size).map(|k| stratified(k, size, rows, seed)).collect(),
+                rows as f64 / size as f64,
+            ),
             Some(weights) => {
                 let certain = self.certain_weight(weights, size);
                 (self.weighted_ids(weights, certain, seed, runtime)?, certain)
@@ -231,7 +257,12 @@ impl RowSource for Dense<'_> {
         Ok(Rows { blocks: blocks?, width: self.width() })
     }
 
-    fn scan<P: Pass>(&self, view: View<'_>, pass: &P, runtime: Runtime<'_>) -> Result<(P::Summary, u64)> {
+    fn scan<P: Pass>(
+        &self,
+        view: View<'_>,
+        pass: &P,
+        runtime: Runtime<'_>,
+    ) -> Result<(P::Summary, u64)> {
         self.fold(
             &mut self.blocks(),
             pass.cost(),

@@ -4,9 +4,10 @@ mod dense;
 
 use taufit_linalg::Runtime;
 
-pub use crate::frame::View;
-pub use crate::rows::{Pass, Rows};
 use crate::Result;
+pub use crate::frame::View;
+pub use crate::pass::Pass;
+pub use crate::rows::Rows;
 pub use dense::Dense;
 
 /// The caller's data, with the intercept as column 0 if there is one.
@@ -26,5 +27,10 @@ pub trait RowSource: Sync {
     /// Runs `pass` over every row as `view` shows it, in blocks that are the same on every call.
     ///
     /// Returns a checksum of the data too. The first bad value is an error.
-    fn scan<P: Pass>(&self, view: View<'_>, pass: &P, runtime: Runtime<'_>) -> Result<(P::Summary, u64)>;
+    fn scan<P: Pass>(
+        &self,
+        view: View<'_>,
+        pass: &P,
+        runtime: Runtime<'_>,
+    ) -> Result<(P::Summary, u64)>;
 }
