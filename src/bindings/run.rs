@@ -16,6 +16,8 @@ use super::errors::to_python;
 const POLL: Duration = Duration::from_millis(50);
 /// Jobs of fewer multiply-adds than this are over before a second thread would wake.
 const PARALLEL_FROM: f64 = 3e6;
+/// The allocator keeps freed memory for the next job. After one this long, that can be gigabytes.
+const LONG_JOB: Duration = Duration::from_millis(400);
 /// More threads than this cannot be kept busy.
 const MAX_THREADS: usize = 256;
 
@@ -66,6 +68,8 @@ pub fn run<T: Send>(
     let poll =
         || Python::attach(|py| py.check_signals()).map_err(|error| signal.set(error)).is_err();
 
+    let started = Instant::now();
+    let release_memory = || started.elapsed() > LONG_JOB;
     let outcome = if threads <= 1 {
         let polled = Mutex::new((0u32, None::<Instant>));
         let should_stop = || {
@@ -97,9 +101,15 @@ pub fn run<T: Send>(
                 }
             })
         });
+        if release_memory() {
+            pool.broadcast(|_| mimalloc::collect(true));
+        }
         return_pool(py, pool);
         outcome.expect("a job that sends nothing has panicked, and the scope passes that on")
     };
+    if release_memory() {
+        mimalloc::collect(true);
+    }
     match signal.into_inner() {
         Some(error) => Err(error),
         None => outcome.map_err(to_python),

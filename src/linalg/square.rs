@@ -85,6 +85,16 @@ impl Square {
         self.values.iter_mut().for_each(|value| *value *= factor);
     }
 
+    /// Multiplies each row and each column by its factor.
+    pub fn scale_both_sides(&mut self, factors: &[f64]) {
+        for (j, factor) in factors.iter().enumerate() {
+            self.column_mut(j)
+                .iter_mut()
+                .zip(factors)
+                .for_each(|(entry, own)| *entry *= own * factor);
+        }
+    }
+
     pub fn add_to_diagonal(&mut self, amount: f64) {
         self.values.iter_mut().step_by(self.side + 1).for_each(|value| *value += amount);
     }

@@ -15,6 +15,12 @@ impl Triangle {
         Self(matrix)
     }
 
+    pub fn diagonal(entries: &[f64]) -> Self {
+        let mut matrix = Square::zeros(entries.len());
+        entries.iter().enumerate().for_each(|(j, &entry)| matrix.column_mut(j)[j] = entry);
+        Self(matrix)
+    }
+
     #[inline(always)]
     pub fn side(&self) -> usize {
         self.0.side()

@@ -1,7 +1,5 @@
 //! From the interior point to an exact vertex: the simplex, on the rows still in doubt.
 
-use taufit_linalg::Triangle;
-
 use crate::interior_point::{Course, locate};
 use crate::pass::Scan;
 use crate::preprocess::metric::Metric;
@@ -42,11 +40,7 @@ pub(crate) fn solve(
     };
     let centre = &located.coef;
 
-    // A row's reach is how far its fitted value can move before the barrier objects.
-    let transform = &context.whitening.transform;
-    let metric: Triangle =
-        located.curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
-    Metric::new(metric).assign(rows, context.runtime)?;
+    Metric::new(located.metric).assign(rows, context.runtime)?;
     while 2 * size < rows.len() {
         let screen = Screen::closest(context, rows, centre, size as f64 / rows.len() as f64)?;
         let mut split = rows.scan(&screen, context.runtime)?;

@@ -17,6 +17,7 @@
 
 mod passes;
 
+use taufit_linalg::kernels::product;
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
@@ -30,6 +31,8 @@ use passes::{Equations, Trial};
 
 /// Runs take 4 to 20 iterations. After this many the simplex does better.
 const MAX_ITERATIONS: usize = 60;
+/// Up to this condition the Gram matrix keeps ten digits, and the rows need no whitened copy.
+const WELL_CONDITIONED: f64 = 1e3;
 /// Residuals looked at to choose the first softness.
 const PROBE: usize = 64;
 /// The softness falls by this factor an iteration, unless the last step was shorter than `STUCK`.
@@ -55,8 +58,8 @@ pub(crate) struct Course<'a> {
 
 pub(crate) struct Located {
     pub coef: Vec<f64>,
-    /// `R` with `R'R = Z'QZ`, the curvature of the barrier there.
-    pub curvature: Option<Triangle>,
+    /// The length of `x' metric` is how far a row's fitted value moves before the barrier objects.
+    pub metric: Triangle,
 }
 
 /// Comes close to the optimum of `rows`.
@@ -66,9 +69,18 @@ pub(crate) fn locate(
     linear: &Linear,
     course: &Course<'_>,
 ) -> Result<Outcome<Located>> {
-    let transform = &context.whitening.transform;
+    let whitening = context.whitening;
+    let (whitened, scaling);
+    let (transform, design, scales) = if whitening.condition > WELL_CONDITIONED {
+        whitened = rows.transformed(&whitening.transform, 0, context.runtime)?;
+        (&whitening.transform, &whitened, vec![1.0; rows.width])
+    } else {
+        let scales: Vec<f64> = whitening.sizes.iter().map(|size| 1.0 / size).collect();
+        scaling = Triangle::diagonal(&scales);
+        (&scaling, &rows.blocks, scales)
+    };
     let linear = transform.transposed_times(&linear.sum);
-    let mut path = Path::new(context, rows, course)?;
+    let mut path = Path::new(context, rows, (design, scales), course)?;
     let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
     for _ in 0..MAX_ITERATIONS {
         context.effort.iterations += 1;
@@ -97,21 +109,29 @@ pub(crate) fn locate(
     }
     let mut coef = transform.times(&moved);
     add_scaled(&mut coef, 1.0, course.start);
-    Ok(Ok(Located { coef, curvature }))
+    let metric = curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
+    Ok(Ok(Located { coef, metric }))
 }
 
-/// The whitened rows with their iterates.
+/// The rows with their iterates.
 struct Path<'a> {
     runtime: Runtime<'a>,
-    blocks: Vec<Block>,
-    width: usize,
+    /// `Z` is these columns times these scales.
+    design: &'a [Block],
+    scales: Vec<f64>,
+    states: Vec<Block>,
     softness: f64,
     /// The last factor on the softness, and the rows that were undecided then.
     hardening: (f64, f64),
 }
 
 impl<'a> Path<'a> {
-    fn new(context: &Context<'a>, rows: &Rows, course: &Course<'_>) -> Result<Self> {
+    fn new(
+        context: &Context<'a>,
+        rows: &Rows,
+        (design, scales): (&'a [Block], Vec<f64>),
+        course: &Course<'_>,
+    ) -> Result<Self> {
         let (runtime, dither, width) = (context.runtime, context.dither, rows.width);
         let mut sizes = rows
             .pick(rows.spread(PROBE))
@@ -121,47 +141,66 @@ impl<'a> Path<'a> {
         let typical = sizes.iter().map(|size| size.min(cap)).sum::<f64>() / sizes.len() as f64;
         let softness = course.softness * typical.max(1e-6 * dither);
 
-        let mut blocks = rows.transformed(&context.whitening.transform, passes::FIELDS, runtime)?;
-        runtime.for_each(&mut blocks, block_cost(width, 0), |index, block| {
-            let mut residuals = Strip::default();
-            dithered(&rows.blocks[index], course.start, dither, &mut residuals);
-            passes::begin(block, &rows.blocks[index], &residuals, softness);
+        let mut states = vec![Block::zeros(0, 0, 0); rows.blocks.len()];
+        runtime.for_each(&mut states, block_cost(width, 0), |index, state| {
+            let (given, mut residuals) = (&rows.blocks[index], Strip::default());
+            dithered(given, course.start, dither, &mut residuals);
+            *state = Block::zeros(given.len(), 0, passes::FIELDS);
+            passes::begin(state, given, &residuals, softness);
         })?;
-        Ok(Self { runtime, blocks, width, softness, hardening: (HARDENING, f64::INFINITY) })
+        Ok(Self {
+            runtime,
+            design,
+            scales,
+            states,
+            softness,
+            hardening: (HARDENING, f64::INFINITY),
+        })
     }
 
     fn sum<R: Send>(
         &mut self,
         cost: usize,
         start: fn(usize) -> R,
-        visit: impl Fn(&mut R, &mut Block) + Sync,
+        visit: impl Fn(&mut R, &mut Block, &Block) + Sync,
         merge: fn(&mut R, R),
     ) -> Result<R> {
-        let visit = |summary: &mut R, _, block: &mut Block| {
-            visit(summary, block);
+        let visit = |summary: &mut R, index: usize, state: &mut Block| {
+            visit(summary, state, &self.design[index]);
             Ok(())
         };
-        self.runtime.fold(&mut self.blocks, cost, || start(self.width), visit, merge)
+        self.runtime.fold(&mut self.states, cost, || start(self.scales.len()), visit, merge)
+    }
+
+    fn scaled(&self, vector: &[f64]) -> Vec<f64> {
+        vector.iter().zip(&self.scales).map(|(entry, scale)| entry * scale).collect()
     }
 
     fn advance(&mut self, step: f64) -> Result<Equations> {
-        let (softness, cost) = (self.softness, block_cost(self.width, triangle_cost(self.width)));
-        self.sum(
-            cost,
+        let (softness, width) = (self.softness, self.scales.len());
+        let visit = |sums: &mut Equations, state: &mut Block, design: &Block| {
+            passes::advance(state, design, step, softness, sums)
+        };
+        let Equations { mut gram, gradient } = self.sum(
+            block_cost(width, triangle_cost(width)),
             Equations::new,
-            |sums, block| passes::advance(block, step, softness, sums),
+            visit,
             Equations::merge,
-        )
+        )?;
+        gram.scale_both_sides(&self.scales);
+        Ok(Equations { gram, gradient: self.scaled(&gradient) })
     }
 
     /// Tries a step along `direction`, or along the last one given.
     fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
         let (softness, cost) = (self.softness, block_cost(direction.map_or(0, <[f64]>::len), 0));
-        let visit = |sums: &mut Trial, block: &mut Block| {
-            if let Some(direction) = direction {
-                passes::aim(block, direction);
+        let direction = direction.map(|direction| self.scaled(direction));
+        let visit = |sums: &mut Trial, state: &mut Block, design: &Block| {
+            if let Some(direction) = &direction {
+                let [_, rises] = state.fields_mut();
+                product(design, direction, rises);
             }
-            passes::try_step(block, step, softness, sums);
+            passes::try_step(state, step, softness, sums);
         };
         self.sum(cost, |_| Trial::default(), visit, Trial::merge)
     }

@@ -1,13 +1,13 @@
 //! The fused passes of an iteration over one block.
 
-use taufit_linalg::kernels::{add_gram, add_transposed_product, product};
+use taufit_linalg::kernels::{add_gram, add_transposed_product};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Square, Strip};
 
 use crate::problem::field::{HIGH, LOW};
 
-/// A block's fields: `r`; how fast the step raises the fitted value; `S`; half the length of the
+/// The fields of a block's state: `r`; how fast the step raises the fitted value; `S`; half the length of the
 /// dual interval, and its middle; `t`; where `t` is headed if `r` stays; and `dt/dr`.
 pub(super) const FIELDS: usize = 8;
 
@@ -23,12 +23,12 @@ const WILD: f64 = 1e100;
 #[inline(always)]
 pub(super) fn begin_with<S: Simd>(
     simd: S,
-    block: &mut Block,
+    state: &mut Block,
     given: &Block,
     start: &[f64],
     softness: f64,
 ) {
-    let [residuals, _, spans, halves, middles, duals, aims] = block.fields_mut();
+    let [residuals, _, spans, halves, middles, duals, aims] = state.fields_mut();
     let (softness, wild) = (simd.splat(softness), simd.splat(WILD));
     for at in simd.steps(residuals.len()) {
         let (low, high) = (simd.load(given.field(LOW), at), simd.load(given.field(HIGH), at));
@@ -66,13 +66,14 @@ impl Equations {
 #[inline(always)]
 pub(super) fn advance_with<S: Simd>(
     simd: S,
-    block: &mut Block,
+    state: &mut Block,
+    design: &Block,
     step: f64,
     softness: f64,
     sums: &mut Equations,
 ) {
     let (mut pulls, mut curvatures) = (Strip::default(), Strip::default());
-    let [residuals, rises, spans, halves, middles, duals, aims, slopes] = block.fields_mut();
+    let [residuals, rises, spans, halves, middles, duals, aims, slopes] = state.fields_mut();
     let (one, caution, softness) = (simd.splat(1.0), simd.splat(CAUTION), simd.splat(softness));
     for at in simd.steps(residuals.len()) {
         let (rise, dual, half) =
@@ -93,8 +94,8 @@ pub(super) fn advance_with<S: Simd>(
         half.mul_add(aim, middle).store(&mut pulls, at);
         (half * slope).store(&mut curvatures, at);
     }
-    add_transposed_product(block, &pulls, &mut sums.gradient);
-    add_gram(block, &curvatures, &mut sums.gram);
+    add_transposed_product(design, &pulls, &mut sums.gradient);
+    add_gram(design, &curvatures, &mut sums.gram);
 }
 
 /// The barrier at a trial step.
@@ -124,24 +125,16 @@ impl Trial {
     }
 }
 
-/// Sets the direction of the steps to be tried.
-pub(super) fn aim(block: &mut Block, direction: &[f64]) {
-    let (mut strip, padded) = (Strip::default(), block.padded());
-    product(block, direction, &mut strip);
-    let [_, rises] = block.fields_mut();
-    rises.copy_from_slice(&strip[..padded]);
-}
-
 #[with_simd(try_step = arch())]
 #[inline(always)]
 pub(super) fn try_step_with<S: Simd>(
     simd: S,
-    block: &mut Block,
+    state: &mut Block,
     step: f64,
     softness: f64,
     sums: &mut Trial,
 ) {
-    let [residuals, rises, spans, halves, middles] = block.fields_mut();
+    let [residuals, rises, spans, halves, middles] = state.fields_mut();
     let (zero, softness) = (simd.splat(0.0), simd.splat(softness));
     let [mut descent, mut final_descent, mut weight, mut second, mut fourth] = [zero; 5];
     for at in simd.steps(residuals.len()) {

@@ -8,11 +8,13 @@ const TUNED_RATIO: f64 = 4.0;
 /// Preprocessing pays while the subsample and half the band are less than this share of the rows.
 const WORTHWHILE: f64 = 0.55;
 /// A band that reaches `sqrt(p)` standard errors plus this margin nearly always proves the fit with
-/// no second pass. That is worth it up to this many errors, which is 16 columns.
-const ONE_PASS_MARGIN: f64 = 1.9;
+/// no second pass. That is worth it up to this many errors, which is 17 columns.
+const ONE_PASS_MARGIN: f64 = 1.8;
 const ONE_PASS_ERRORS: f64 = 6.0;
 /// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
 const TWO_PASS_ERRORS: f64 = 4.4;
+/// The default narrow band needs a far larger subsample for each error, so it settles for this many.
+const NARROW_ERRORS: f64 = 3.4;
 
 /// The settings of preprocessing. They change the time, never the answer.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,14 +53,22 @@ impl Plan {
     pub fn chosen(settings: Preprocessing, rows: usize, width: usize, taus: &[f64]) -> Self {
         Self {
             settings,
-            sample: sample_size(rows, width, taus, Preprocessing::default().mm_factor),
+            sample: sample_size(
+                rows,
+                width,
+                taus,
+                Preprocessing::default().mm_factor,
+                NARROW_ERRORS,
+            ),
         }
     }
 
     /// The fastest plan.
     pub fn tuned(rows: usize, width: usize, taus: &[f64]) -> Self {
         let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
-        Self { settings, sample: sample_size(rows, width, taus, settings.mm_factor) }
+        let one_pass = (width as f64).sqrt() + ONE_PASS_MARGIN;
+        let errors = if one_pass <= ONE_PASS_ERRORS { one_pass } else { TWO_PASS_ERRORS };
+        Self { settings, sample: sample_size(rows, width, taus, settings.mm_factor, errors) }
     }
 
     /// The band's share of all the rows, after `draws` subsamples. `None` if it would save nothing.
@@ -72,12 +82,9 @@ impl Plan {
 /// The subsample whose fit is accurate enough for a band of `ratio` times its size.
 ///
 /// A fit to `m` rows misplaces a typical row by `sqrt(p tau (1 - tau) / m)` of all `n` rows, and the
-/// band must reach several such errors to either side.
-fn sample_size(rows: usize, width: usize, taus: &[f64], ratio: f64) -> usize {
+/// band must reach this many such `errors` to either side.
+fn sample_size(rows: usize, width: usize, taus: &[f64], ratio: f64, errors: f64) -> usize {
     let (rows, width) = (rows as f64, width as f64);
-    let errors = Some(width.sqrt() + ONE_PASS_MARGIN)
-        .filter(|&errors| errors <= ONE_PASS_ERRORS)
-        .unwrap_or(TWO_PASS_ERRORS);
     let variance = taus.iter().map(|tau| tau * (1.0 - tau)).fold(0.0, f64::max);
     let central = (2.0 * errors * rows * (width * variance).sqrt() / ratio).powf(2.0 / 3.0);
     // With hardly a row in the tail, the error is that of about 2 p rows instead.
