@@ -1,5 +1,6 @@
 //! Exact quantile regression, faster than least squares.
 
+pub use taufit_isotonic as isotonic;
 pub use taufit_linalg as linalg;
 pub use taufit_quantile as quantile;
 

@@ -86,3 +86,66 @@ def pinball_loss(
     predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None
 ) -> list[float]:
     """Return the weighted mean check loss of each column of predictions, at its level."""
+
+def isotonic(
+    y: NDArray[Any],
+    x: NDArray[Any] | None,
+    weights: NDArray[Any] | None,
+    groups: NDArray[np.int64] | None,
+    model: tuple[str, str, float, float, float],
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` (flat, contiguous) with fitted values, in the order of ``y``.
+
+    ``y`` is a column, or a matrix with one series in each row; ``x`` and ``weights`` have its shape
+    (they may be broadcast). ``groups``, for a column only, holds codes from 0. ``model`` is (shape,
+    loss, tau, y_min, y_max): the shape is "increasing", "decreasing", "peak" or "valley", and the
+    loss "squared", "quantile" or "max". A BadValue's row is the position in ``out``, and its
+    argument for ``x`` is "X".
+    """
+
+def isotonic_knots(
+    x: Column,
+    y: Column,
+    weights: Column | None,
+    model: tuple[str, str, float, float, float],
+    strict: bool,
+    threads: int | None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the knots of the fit: the first and last x of each level, strictly increasing.
+
+    With ``strict`` there is one knot a level: at its weighted mean x, or at the end of the range.
+    """
+
+def distinct_means(
+    x: Column, y: Column, weights: Column | None, threads: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Return each distinct x of positive weight in order, with its mean y and its total weight."""
+
+def interpolate(
+    knots_x: NDArray[np.float64],
+    knots_y: NDArray[np.float64],
+    step: bool,
+    x: Column,
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` with the curve at ``x``; it is constant beyond its ends.
+
+    The knots are contiguous and finite, with x strictly increasing. A step holds from its knot up
+    to the next. The result is exact at the knots, and monotone wherever they are.
+    """
+
+def invert(
+    knots_x: NDArray[np.float64],
+    knots_y: NDArray[np.float64],
+    step: bool,
+    y: Column,
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` with the least x at which a monotone curve reaches ``y``; NaN outside its range.
+
+    A BadValue's argument is "X".
+    """

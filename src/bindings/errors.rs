@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::{PyErr, create_exception};
-use taufit_quantile::{Argument, Error};
+use taufit_linalg::{Argument, Error};
 
 create_exception!(taufit._core, BadValue, PyValueError, "A NaN, an infinity or a negative weight.");
 create_exception!(

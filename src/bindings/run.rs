@@ -60,7 +60,7 @@ pub fn run<T: Send>(
     py: Python<'_>,
     threads: Option<usize>,
     work: f64,
-    job: impl FnOnce(Runtime<'_>) -> taufit_quantile::Result<T> + Send,
+    job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
 ) -> PyResult<T> {
     let threads = if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(default_threads) };
     // Python runs signal handlers on the calling thread alone.

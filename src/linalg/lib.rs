@@ -2,6 +2,7 @@
 //! factorisations, selection, and a runtime that is parallel, repeatable and interruptible.
 
 pub mod block;
+mod error;
 pub mod hash;
 pub mod kernels;
 pub mod memory;
@@ -16,6 +17,7 @@ mod transpose;
 pub mod triangle;
 
 pub use block::{BLOCK_ROWS, Block, Mask, Strip};
+pub use error::{Argument, Error, Result, require};
 pub use runtime::{Interrupted, Runtime};
 pub use square::Square;
 pub use table::{Table, Values};

@@ -5,7 +5,6 @@ use std::cell::Cell;
 use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 
-use crate::error::require;
 use crate::frame::{View, set_level};
 use crate::pass::{Collect, ColumnSums, Pass, Scan, weights};
 use crate::preprocess::{self, Plan, Preprocessing};
@@ -13,6 +12,7 @@ use crate::problem::{Context, Effort, Linear, Vertex};
 use crate::start::Start;
 use crate::survey::Survey;
 use crate::{Error, Proof, Result, RowSource, crossover, simplex};
+use taufit_linalg::require;
 
 /// The most coefficients a fit may have. Each solver holds a few square matrices of this side.
 pub const MAX_COLUMNS: usize = 4096;

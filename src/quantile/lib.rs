@@ -14,7 +14,6 @@
 //! ```
 
 mod crossover;
-mod error;
 mod fit;
 mod frame;
 mod interior_point;
@@ -31,10 +30,10 @@ pub mod source;
 mod start;
 mod survey;
 
-pub use error::{Argument, Error, Result};
 pub use fit::{Fit, Level, MAX_COLUMNS, Method, fit};
 pub use predict::{pinball_loss, predict};
 pub use preprocess::Preprocessing;
 pub use problem::Effort;
 pub use proof::Proof;
 pub use source::{Dense, RowSource};
+pub use taufit_linalg::{Argument, Error, Result};

@@ -5,10 +5,10 @@ use taufit_linalg::kernels::{product, sum};
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table};
 
-use crate::error::require;
 use crate::fit::check_levels;
 use crate::problem::field::{HIGH, RESPONSE};
 use crate::{Dense, Result, RowSource};
+use taufit_linalg::require;
 
 /// Fills `out` (rows by levels) from `coef` (levels by coefficients, any intercept first).
 ///

@@ -4,13 +4,13 @@ use std::sync::Mutex;
 
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
-use crate::error::require;
 use crate::frame::{Frame, View};
 use crate::pass::Pass;
 use crate::problem::Vertex;
 use crate::problem::field::{HIGH, LOW};
 use crate::residuals::{Judged, ZERO, judge};
 use crate::{Error, Result, RowSource};
+use taufit_linalg::require;
 
 /// What proves each level optimal, given the rows that were fitted.
 pub struct Proof {

@@ -3,7 +3,6 @@
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 
-use crate::error::require;
 use crate::frame::{Frame, View};
 use crate::pass::Pass;
 use crate::problem::Whitening;
@@ -12,6 +11,7 @@ use crate::rank::{ALIASED, Rank, terms};
 use crate::residuals::weighty;
 use crate::rows::Rows;
 use crate::{Result, RowSource};
+use taufit_linalg::require;
 
 pub(crate) struct Survey {
     pub frame: Frame,

@@ -1,7 +1,7 @@
 //! How large the subsample and the band are.
 
 use crate::Result;
-use crate::error::require;
+use taufit_linalg::require;
 
 /// The best band per subsample, since a row of the subsample costs twice what one of the band does.
 const TUNED_RATIO: f64 = 4.0;

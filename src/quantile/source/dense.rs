@@ -6,10 +6,10 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, vectorised, with_simd};
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values};
 
 use super::{Pass, RowSource, Rows, View};
-use crate::error::require;
 use crate::pass::block_cost;
 use crate::problem::field::{self, HIGH, ID, RESPONSE};
 use crate::{Argument, Error, Result};
+use taufit_linalg::require;
 
 /// Weights looked at to set the rate of a weighted draw: enough for its size to be within 10%.
 const WEIGHT_PROBE: usize = 2048;

@@ -1,7 +1,7 @@
 //! Bad input, kept apart from solves that could not finish.
 
-use taufit_linalg::Interrupted;
-use taufit_linalg::memory::OutOfMemory;
+use crate::Interrupted;
+use crate::memory::OutOfMemory;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -33,6 +33,6 @@ pub enum Error {
 }
 
 /// Refuses the input with `message` unless it is `valid`.
-pub(crate) fn require(valid: bool, message: impl FnOnce() -> String) -> Result<()> {
+pub fn require(valid: bool, message: impl FnOnce() -> String) -> Result<()> {
     if valid { Ok(()) } else { Err(Error::BadInput(message())) }
 }

@@ -1,0 +1,1 @@
+//! Isotonic regression: on a line, on partial orders, and centered.
