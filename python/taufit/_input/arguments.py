@@ -61,15 +61,16 @@ def as_levels(tau: object) -> tuple[list[float], bool]:
         return [tau], True
     levels = np.asanyarray(tau, dtype=object)
     if levels.ndim == 0:
-        return [_as_level(levels.tolist(), "tau")], True
+        return [as_level(levels.tolist(), "tau")], True
     if levels.ndim > 1 or levels.size == 0:
         raise ValueError(
             f"tau must be a level or a non-empty sequence of levels, but has shape {levels.shape}"
         )
-    return [_as_level(level, f"tau[{i}]") for i, level in enumerate(levels.tolist())], False
+    return [as_level(level, f"tau[{i}]") for i, level in enumerate(levels.tolist())], False
 
 
-def _as_level(value: object, name: str) -> float:
+def as_level(value: object, name: str) -> float:
+    """Return one level, strictly between 0 and 1."""
     level = as_number(value, name)
     if not 0.0 < level < 1.0:
         raise ValueError(f"{name} must be strictly between 0 and 1, not {level}")
