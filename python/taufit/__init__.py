@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from taufit import datasets
 from taufit._core import SolverError
+from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.regression import CollinearityWarning, quantile, quantile_regression
@@ -25,9 +26,11 @@ __all__ = [
     "QuantileRegressor",
     "SolverError",
     "datasets",
+    "isotonic_regression",
     "pinball_loss",
     "quantile",
     "quantile_regression",
+    "unimodal_regression",
 ]
 
 # Estimators load on first use, because scikit-learn takes ten times as long to import as NumPy.

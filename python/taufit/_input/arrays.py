@@ -25,8 +25,8 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
 
-def as_array(data: Any, name: str) -> NDArray[Any]:
-    """Return ``data`` as an array of one or two dimensions, with any mask still on it."""
+def as_array(data: Any, name: str, max_dimensions: float = 2) -> NDArray[Any]:
+    """Return ``data`` as an array of at least one dimension, with any mask still on it."""
     if isinstance(data, np.ndarray):
         array = data
     elif isinstance(data, (list, tuple)):
@@ -37,7 +37,7 @@ def as_array(data: Any, name: str) -> NDArray[Any]:
         array = np.asanyarray(data)
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array, a list or a data frame, not {_show(data)}")
-    if array.ndim > 2:
+    if array.ndim > max_dimensions:
         raise ValueError(f"{name} has too many dimensions: its shape is {array.shape}")
     return array
 
@@ -56,6 +56,13 @@ def as_numbers(array: NDArray[Any], name: str) -> NDArray[Any]:
     if kind not in "biuf":
         raise not_numeric(name, "text" if kind in "SUT" else array.dtype)
     return _copy(array, name, np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
+
+
+def place(index: tuple[int, ...]) -> str:
+    """Describe a position in an array, for an error."""
+    if len(index) > 2:
+        return f"index {tuple(map(int, index))}"
+    return f"row {index[0]}" + (f", column {index[1]}" if len(index) == 2 else "")
 
 
 def not_numeric(name: str, dtype: object) -> TypeError:
@@ -111,10 +118,9 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
     for index, value in np.ndenumerate(array):
         number = _from_object(value)
         if number is None:
-            place = f"row {index[0]}" + (f", column {index[1]}" if array.ndim == 2 else "")
             raise TypeError(
-                f"{name} contains {_show(value)} at {place}; the argument must be real-valued, "
-                "and a string is never read as a number"
+                f"{name} contains {_show(value)} at {place(index)}; the argument must be "
+                "real-valued, and a string is never read as a number"
             )
         numbers[index] = number
     return numbers

@@ -70,8 +70,8 @@ class Table:
         """Return the user's error for a bad value that the core found in this table."""
         _, row, column, value = error.args
         if self.names is not None:
-            return _bad_value(self.name, f"row {row}, column {self.names[column]!r}", value)
-        return _bad_value(self.name, f"row {row}" + f", column {column}" * (not self.flat), value)
+            return bad_value(self.name, f"row {row}, column {self.names[column]!r}", value)
+        return bad_value(self.name, f"row {row}" + f", column {column}" * (not self.flat), value)
 
 
 class Data:
@@ -99,7 +99,7 @@ class Data:
         argument, row, _, value = error.args
         if argument == "X":
             return self.x.explain(error)
-        return _bad_value("y" if argument == "y" else self.weights_name, f"row {row}", value)
+        return bad_value("y" if argument == "y" else self.weights_name, f"row {row}", value)
 
 
 def as_vector(data: Any, name: str) -> NDArray[Any]:
@@ -141,7 +141,8 @@ def _first_difference(first: Any, second: Any) -> int:
     return bisect_left(ends, True, key=lambda end: not first[:end].equals(second[:end]))
 
 
-def _bad_value(name: str, place: str, value: float) -> ValueError:
+def bad_value(name: str, place: str, value: float) -> ValueError:
+    """Return the error for a NaN, an infinity or a negative weight."""
     if math.isnan(value):
         what = "NaN or a missing value"
     else:

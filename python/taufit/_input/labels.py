@@ -1,0 +1,190 @@
+"""Group labels as integer codes.
+
+Each library's own hash table does the pass over the rows. Only the distinct labels are then
+checked and sorted, so that every form of the same labels gives the same codes.
+"""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._input.arrays import as_array, is_instance
+from taufit._input.data import bad_value
+
+Codes = NDArray[np.int64]
+# A code for each row, and the values that the codes index.
+Encoded = tuple[Codes, NDArray[Any]]
+
+# A table with a slot for each integer in the labels' range beats sorting them while it has at most
+# this many slots a row.
+_SLOTS_PER_ROW = 4
+# Up to this many distinct labels stay in cache, where searching them beats an argsort of the rows.
+_SEARCHED_LABELS = 1 << 12
+
+
+def as_labels(data: Any, name: str) -> Encoded:
+    """Return contiguous int64 codes from 0, and the sorted distinct labels: ``labels[codes]``.
+
+    The codes may share the input's memory. Text labels come back as Python strings. A categorical
+    counts as its values: neither the order of its categories nor unused ones matter.
+    """
+    column = _one_column(data, name)
+    if len(column) == 0:
+        raise ValueError(f"{name} has no rows")
+    if is_instance(column, "polars", "Series"):
+        codes, labels = _from_polars(column, name)
+    elif is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        codes, labels = _from_arrow(column, name)
+    elif isinstance(column, np.ndarray):
+        codes, labels = _from_numpy(column, name)
+    else:
+        codes, labels = _from_pandas(column, name)
+    _require_present(codes, labels, name)
+    try:
+        order = np.argsort(labels, kind="stable")
+    except TypeError as error:
+        raise TypeError(f"{name} holds labels that cannot be sorted together: {error}") from None
+    if np.any(order[1:] < order[:-1]):
+        codes, labels = np.argsort(order)[codes], labels[order]
+    return np.require(codes, np.int64, ["C", "A"]), labels
+
+
+def _one_column(data: Any, name: str) -> Any:
+    """Return a NumPy array of one dimension, or a library's own column."""
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) == 2 and shape[1] != 1:
+        raise ValueError(f"{name} must be one column, but has shape {shape}")
+    if is_instance(data, "pandas", "DataFrame"):
+        return data.iloc[:, 0]
+    if is_instance(data, "polars", "DataFrame"):
+        return data.to_series()
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        return data.column(0)
+    if (
+        is_instance(data, "pandas", "Series", "Index")
+        or is_instance(data, "pandas.api.extensions", "ExtensionArray")
+        or is_instance(data, "polars", "Series")
+        or is_instance(data, "pyarrow", "Array", "ChunkedArray")
+    ):
+        return data
+    array = as_array(data, name)
+    if array.ndim == 2 and array.shape[1] != 1:
+        raise ValueError(f"{name} must be one column, but has shape {array.shape}")
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise _missing(name, np.ma.getmaskarray(array))
+    if isinstance(data, (list, tuple)) and array.dtype.kind == "f":
+        # NumPy rounds a list of very large integers to floats, which could merge two labels.
+        objects = np.asarray(data, dtype=object)
+        array = array if np.array_equal(objects, array) else objects
+    return np.asarray(array).reshape(-1)
+
+
+def _from_pandas(column: Any, name: str) -> Encoded:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
+        return _from_integers(column.to_numpy())
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        return _from_arrow(getattr(column, "array", column).__arrow_array__(), name)
+    try:
+        codes, labels = column.factorize()
+    except TypeError as error:
+        raise _unhashable(name, error) from None
+    if codes.min() < 0:
+        raise _missing(name, codes < 0)
+    return codes, np.asarray(labels)
+
+
+def _from_polars(column: Any, name: str) -> Encoded:
+    polars = sys.modules["polars"]
+    if column.null_count():
+        raise _missing(name, column.is_null().to_numpy())
+    if column.dtype in (polars.String, polars.Categorical, polars.Enum):
+        labels = column.unique().cast(polars.String).sort()
+        codes = column.cast(polars.String).cast(polars.Enum(labels)).to_physical()
+        return codes.to_numpy(), labels.to_numpy()
+    if column.dtype.is_nested() or type(column.dtype).__name__.endswith("Int128"):
+        return _from_objects(column.to_list(), name)
+    return _from_numpy(column.to_numpy(), name)
+
+
+def _from_arrow(column: Any, name: str) -> Encoded:
+    arrow = sys.modules["pyarrow"]
+    if arrow.types.is_dictionary(column.type):
+        # Its chunks may each have their own dictionary, with repeated, unused or null entries.
+        column = column.cast(column.type.value_type)
+    if column.null_count:
+        raise _missing(name, np.asarray(column.is_null()))
+    if column.type not in (arrow.string(), arrow.large_string()):
+        return _from_numpy(column.to_numpy(zero_copy_only=False), name)
+    encoded = column.dictionary_encode()
+    if isinstance(encoded, arrow.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.indices.to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False)
+
+
+def _from_numpy(values: NDArray[Any], name: str) -> Encoded:
+    kind = values.dtype.kind
+    if kind in "biu":
+        return _from_integers(values)
+    if kind in "fmM":
+        return _by_sorting(values)
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has type {values.dtype}")
+    return _from_objects(values.tolist(), name)
+
+
+def _from_integers(values: NDArray[Any]) -> Encoded:
+    low, high = int(values.min()), int(values.max())
+    if high - low > _SLOTS_PER_ROW * len(values) or high > np.iinfo(np.int64).max:
+        return _by_sorting(values)
+    slots = np.subtract(values, low, dtype=np.int64) if low else values.astype(np.int64, copy=False)
+    used = np.zeros(high - low + 1, dtype=bool)
+    used[slots] = True
+    labels = (np.flatnonzero(used) + low).astype(values.dtype)
+    return (slots if used.all() else (np.cumsum(used) - 1)[slots]), labels
+
+
+def _by_sorting(values: NDArray[Any]) -> Encoded:
+    # Sorting values alone is vectorised, and several times as fast as an argsort.
+    ordered = np.sort(values)
+    labels = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if len(labels) <= _SEARCHED_LABELS:
+        return np.searchsorted(labels, values), labels
+    labels, codes = np.unique(values, return_inverse=True)
+    return codes, labels
+
+
+def _from_objects(values: list[Any], name: str) -> Encoded:
+    try:
+        code_of = {label: code for code, label in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise _unhashable(name, error) from None
+    codes = np.fromiter(map(code_of.__getitem__, values), np.int64, len(values))
+    return codes, np.fromiter(code_of, object, len(code_of))
+
+
+def _require_present(codes: Codes, labels: NDArray[Any], name: str) -> None:
+    """Raise for the first row whose label is missing or infinite."""
+    if labels.dtype.kind == "O":
+        if set(map(type, labels)) == {str}:
+            return
+        absent = (None, getattr(sys.modules.get("pandas"), "NA", None))
+        missing = np.array([any(one is it for it in absent) or one != one for one in labels])
+        infinite = np.array([isinstance(one, float) and math.isinf(one) for one in labels])
+    elif labels.dtype.kind in "fmM":
+        missing, infinite = np.isnan(labels), np.isinf(labels)
+    else:
+        return
+    if (bad := missing | infinite).any():
+        row = np.argmax(bad[codes])
+        raise bad_value(name, f"row {row}", math.nan if missing[codes[row]] else math.inf)
+
+
+def _missing(name: str, mask: NDArray[np.bool_]) -> ValueError:
+    return bad_value(name, f"row {np.argmax(mask)}", math.nan)
+
+
+def _unhashable(name: str, error: TypeError) -> TypeError:
+    return TypeError(f"{name} must hold one label a row, such as a number or a string ({error})")

@@ -1,0 +1,163 @@
+"""Monotone and unimodal fits along a line, as arrays of fitted values."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit import _core
+from taufit._input.arguments import as_flag, as_threads
+from taufit._input.arrays import is_readable
+from taufit._isotonic.model import Model, as_bounds, as_model
+from taufit._isotonic.series import Series
+
+# On longer arrays, the few microseconds that the general checks take no longer show.
+_SHORT_ROWS = 100_000
+_DEFAULT_MODEL = as_model(True, "squared", None, None, None)
+
+
+def isotonic_regression(
+    y: Any,
+    x: Any = None,
+    *,
+    weights: Any = None,
+    increasing: bool = True,
+    loss: str = "squared",
+    tau: float | None = None,
+    y_min: float | None = None,
+    y_max: float | None = None,
+    axis: int = -1,
+    groups: Any = None,
+    threads: int | None = None,
+) -> NDArray[np.float64]:
+    """Return the monotone values that are closest to ``y``.
+
+    Minimises ``sum(weights * loss(y - fitted))``, or ``max(weights * abs(y - fitted))``, subject to
+    ``fitted[i] <= fitted[j]`` wherever ``x[i] <= x[j]``.
+
+    Parameters
+    ----------
+    y : array-like
+        The responses. With several dimensions, each series along ``axis`` is fitted on its own.
+    x : array-like, optional
+        One value for each position along ``axis``, or the shape of ``y``. It need not be sorted,
+        and rows of equal x get one fitted value. By default, rows are in order already.
+    weights : array-like, optional
+        Non-negative weights, shaped like ``x``. A row of zero weight takes the value of the level
+        before it in x, or of the first level if none is before.
+    increasing : bool, default True
+        False makes the fit fall as x rises.
+    loss : {"squared", "absolute", "quantile", "max"}, default "squared"
+        Of equally good fits, absolute and quantile loss give the smallest. Maximum loss gives the
+        mean of the smallest and the largest, kept within the responses that a row is compared with.
+    tau : float, optional
+        The level of the quantile loss, strictly between 0 and 1.
+    y_min, y_max : float, optional
+        Bounds on the fitted values.
+    axis : int, default -1
+        The axis of ``y`` that each series runs along.
+    groups : array-like, optional
+        A label for each position along ``axis``. Each group is fitted on its own.
+    threads : int, optional
+        The most threads to use. The result does not depend on it.
+
+    Returns
+    -------
+    ndarray
+        The fitted values, as float64 in the shape and order of ``y``.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> tf.isotonic_regression([1, 3, 2, 4])
+    array([1. , 2.5, 2.5, 4. ])
+    >>> tf.isotonic_regression([4, 1, 9, 2], x=[40, 10, 20, 30], loss="absolute")
+    array([4., 1., 2., 2.])
+    >>> tf.isotonic_regression([3, 9, 1, 7], groups=["a", "b", "a", "b"])
+    array([2., 8., 2., 8.])
+    """
+    plain = type(loss) is str and loss == "squared" and tau is y_min is y_max is None
+    if plain and increasing is True:
+        model = _DEFAULT_MODEL
+    else:
+        model = as_model(increasing, loss, tau, y_min, y_max)
+    if threads is not None:
+        threads = as_threads(threads)
+    if groups is None and (fitted := _fit_short(y, x, weights, axis, model, threads)) is not None:
+        return fitted
+    series = Series(y, x, weights, groups, axis)
+    return series.fit(model, threads)
+
+
+def unimodal_regression(
+    y: Any,
+    x: Any = None,
+    *,
+    weights: Any = None,
+    peak: bool = True,
+    y_min: float | None = None,
+    y_max: float | None = None,
+    axis: int = -1,
+    groups: Any = None,
+    threads: int | None = None,
+) -> NDArray[np.float64]:
+    """Return the least-squares fit to ``y`` that rises and then falls.
+
+    The turning point is the best one; of equally good ones, the earliest in x.
+
+    Parameters
+    ----------
+    y, x, weights : array-like
+        As in `isotonic_regression`, with one value of x for each response.
+    peak : bool, default True
+        False gives a valley: a fit that falls and then rises.
+    y_min, y_max : float, optional
+        The fit is clipped to these bounds.
+    axis, groups, threads
+        As in `isotonic_regression`.
+
+    Returns
+    -------
+    ndarray
+        The fitted values, as float64 in the shape and order of ``y``.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> tf.unimodal_regression([1, 3, 2, 5, 1, 2])
+    array([1. , 2.5, 2.5, 5. , 1.5, 1.5])
+    >>> tf.unimodal_regression([4, 1, 2, 0, 5], peak=False)
+    array([4. , 1.5, 1.5, 0. , 5. ])
+    """
+    shape = "peak" if as_flag(peak, "peak") else "valley"
+    model = (shape, "squared", 0.5, *as_bounds(y_min, y_max))
+    threads = as_threads(threads)
+    if groups is None and (fitted := _fit_short(y, x, weights, axis, model, threads)) is not None:
+        return fitted
+    return Series(y, x, weights, groups, axis).fit(model, threads)
+
+
+def _fit_short(
+    y: Any, x: Any, weights: Any, axis: object, model: Model, threads: int | None
+) -> NDArray[np.float64] | None:
+    """Fit one short series that needs no conversion. For anything else, errors too, return None."""
+    if not (type(y) is np.ndarray and y.ndim == 1 and type(axis) is int and -1 <= axis <= 0):
+        return None
+    rows = len(y)
+    if not (
+        0 < rows <= _SHORT_ROWS
+        and is_readable(y)
+        and (x is None or _is_column(x, rows))
+        and (weights is None or _is_column(weights, rows))
+    ):
+        return None
+    fitted = np.empty(rows)
+    try:
+        _core.isotonic(y, x, weights, None, model, fitted, threads)
+    except ValueError:
+        return None
+    return fitted
+
+
+def _is_column(data: Any, rows: int) -> bool:
+    return type(data) is np.ndarray and data.shape == (rows,) and is_readable(data)
