@@ -2,6 +2,7 @@
 
 mod arrays;
 mod errors;
+mod isotonic;
 mod quantile;
 mod run;
 
@@ -9,6 +10,8 @@ mod run;
 mod _core {
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
+    #[pymodule_export]
+    use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
 

@@ -319,6 +319,14 @@ pub fn range_with<S: Simd>(simd: S, values: &[f64]) -> (f64, f64) {
     tail.iter().fold((low.smallest(), high.largest()), |(low, high), &x| (low.min(x), high.max(x)))
 }
 
+/// As [`range`], or `None` if any value is not finite.
+#[with_simd(finite_range = arch())]
+#[inline(always)]
+pub fn finite_range_with<S: Simd>(simd: S, values: &[f64]) -> Option<(f64, f64)> {
+    let largest = values.iter().fold(0, |largest, value| largest.max(value.to_bits() << 1));
+    (largest < f64::INFINITY.to_bits() << 1).then_some(range_with(simd, values))
+}
+
 /// A checksum of the columns and the first `fields` fields, or `None` if any value is not finite.
 ///
 /// It changes with any one value, and with the order of the rows.

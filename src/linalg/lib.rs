@@ -3,6 +3,7 @@
 
 pub mod block;
 mod error;
+pub mod groups;
 pub mod hash;
 pub mod kernels;
 pub mod memory;

@@ -57,7 +57,35 @@ impl<D: Dimension> Values<'_, D> {
     }
 }
 
+impl<'a> Values<'a, Ix2> {
+    pub fn row(&self, row: usize) -> Values<'a> {
+        with_view!(self, view => (*view).index_axis_move(Axis(0), row).into())
+    }
+}
+
 impl Values<'_> {
+    #[inline]
+    pub fn get(&self, row: usize) -> f64 {
+        with_view!(self, view => view[row].to_f64())
+    }
+
+    /// Whether single precision holds every value of this type exactly.
+    pub fn fits_f32(&self) -> bool {
+        matches!(self, Self::F32(_) | Self::Bool(_))
+    }
+
+    /// A run of entries: in place if they are doubles in a row, and otherwise copied to `room`.
+    #[inline]
+    pub fn view<'b>(&'b self, rows: Range<usize>, room: &'b mut [f64]) -> &'b [f64] {
+        if let Self::F64(view) = self
+            && let Some(values) = view.as_slice()
+        {
+            return &values[rows];
+        }
+        self.read(rows.clone(), room);
+        &room[..rows.len()]
+    }
+
     /// Copies a run of entries to the start of `out`.
     pub fn read(&self, rows: Range<usize>, out: &mut [f64]) {
         with_view!(self, view => read_column(view, rows, out));

@@ -1,0 +1,97 @@
+//! Rows in the order that the fit must rise in, with positive weights, in the solvers' units.
+
+use std::ops::Range;
+
+use taufit_linalg::simd::vectorised;
+
+use crate::Series;
+use crate::series::Units;
+
+/// Rows with equal x are *tied*. They come in an order in which any monotone fit pools them.
+pub(crate) trait Chain: Sync {
+    fn len(&self) -> usize;
+
+    /// The response and the weight of one row.
+    fn get(&self, row: usize) -> (f64, f64);
+
+    /// Whether `row`, which is not the first, is tied with the one before it.
+    fn tied(&self, row: usize) -> bool;
+
+    /// The responses of a run of rows.
+    fn responses(&self, rows: Range<usize>, out: &mut [f64]) {
+        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).0);
+    }
+
+    fn weights(&self, rows: Range<usize>, out: &mut [f64]) {
+        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).1);
+    }
+}
+
+/// A series with no x and no zero weight, read in place.
+pub(crate) struct InPlace<'a, 'b> {
+    pub series: &'a Series<'b>,
+    pub units: Units,
+}
+
+impl Chain for InPlace<'_, '_> {
+    fn len(&self) -> usize {
+        self.series.len()
+    }
+
+    #[inline]
+    fn get(&self, row: usize) -> (f64, f64) {
+        let weight = self
+            .series
+            .weights
+            .as_ref()
+            .map_or(1.0, |weights| self.units.scaled_weight(weights.get(row)));
+        (self.series.y.get(row) * self.units.response, weight)
+    }
+
+    fn tied(&self, _: usize) -> bool {
+        false
+    }
+
+    fn responses(&self, rows: Range<usize>, out: &mut [f64]) {
+        self.series.y.read(rows, out);
+        let factor = self.units.response;
+        if factor != 1.0 {
+            vectorised(
+                #[inline(always)]
+                move || { out }.iter_mut().for_each(|y| *y *= factor),
+            );
+        }
+    }
+
+    fn weights(&self, rows: Range<usize>, out: &mut [f64]) {
+        let Some(weights) = &self.series.weights else { return out.fill(1.0) };
+        weights.read(rows, out);
+        let units = self.units;
+        vectorised(
+            #[inline(always)]
+            move || { out }.iter_mut().for_each(|weight| *weight = units.scaled_weight(*weight)),
+        );
+    }
+}
+
+/// Some rows of a chain, in reverse order if `backward`.
+pub(crate) struct Part<'a, C> {
+    pub chain: &'a C,
+    pub rows: Range<usize>,
+    pub backward: bool,
+}
+
+impl<C: Chain> Chain for Part<'_, C> {
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline]
+    fn get(&self, row: usize) -> (f64, f64) {
+        self.chain.get(if self.backward { self.rows.end - 1 - row } else { self.rows.start + row })
+    }
+
+    fn tied(&self, row: usize) -> bool {
+        self.chain.tied(if self.backward { self.rows.end - row } else { self.rows.start + row })
+    }
+}

@@ -1,0 +1,150 @@
+//! A fit as a function of x.
+
+use std::ops::Range;
+
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::{Result, Runtime};
+
+use crate::chain::Chain;
+use crate::fit::solve;
+use crate::series::Units;
+use crate::sort::{Record, Sorted, Ties, mean, with_sorted};
+use crate::{Loss, Model, Series, pava};
+
+/// A strict fit that would be constant rises by this share of its value, or of the responses.
+const TILT: f64 = 1e-6;
+
+/// Points of a curve, with x strictly increasing.
+#[derive(Debug, Default, PartialEq)]
+pub struct Knots {
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+}
+
+impl Knots {
+    fn push(&mut self, x: f64, y: f64) {
+        if self.x.last().is_none_or(|&last| last < x) {
+            self.x.push(x);
+            self.y.push(y);
+        }
+    }
+}
+
+/// Visits each longest run of sorted rows that share a fitted value.
+fn for_each_level<R: Record>(
+    sorted: &Sorted<R>,
+    model: Model,
+    units: Units,
+    runtime: Runtime<'_>,
+    mut visit: impl FnMut(&[R], f64),
+) -> Result<()> {
+    let (mut start, mut current) = (0, f64::NAN);
+    let mut extend = |rows: Range<usize>, value: f64| {
+        if value != current && rows.start > 0 {
+            visit(&sorted.0[start..rows.start], current);
+            start = rows.start;
+        }
+        current = value;
+    };
+    if model.loss == Loss::Squared && !model.turns() {
+        let restore = units.restore();
+        pava::pool(sorted, runtime)?.for_each(0..sorted.len(), |rows, level| match level {
+            Some(level) => extend(rows, restore(level)),
+            None => rows.for_each(|row| extend(row..row + 1, restore(sorted.get(row).0))),
+        });
+    } else {
+        ensure_room(sorted.len() as f64)?;
+        let mut values = vec![0.0; sorted.len()];
+        solve(sorted, model, units, &mut values, runtime)?;
+        values.into_iter().enumerate().for_each(|(row, value)| extend(row..row + 1, value));
+    }
+    visit(&sorted.0[start..], current);
+    Ok(())
+}
+
+fn ties(model: Model) -> Ties {
+    if model.loss == Loss::Squared { Ties::Averaged } else { Ties::Falling }
+}
+
+pub(crate) fn knots_in(
+    series: &Series<'_>,
+    model: Model,
+    units: Units,
+    runtime: Runtime<'_>,
+) -> Result<Knots> {
+    let mut knots = Knots::default();
+    with_sorted!(series, units, ties(model), !model.turns(), runtime, sorted => {
+        for_each_level(&sorted, model, units, runtime, |rows, value| {
+            knots.push(rows[0].x(), value);
+            knots.push(rows[rows.len() - 1].x(), value);
+        })?;
+    });
+    Ok(knots)
+}
+
+/// The first and the last x of each level of the fit.
+pub fn knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
+    knots_in(series, model, series.units(model, runtime)?, runtime)
+}
+
+/// The weighted mean of x over some sorted rows.
+fn centre<R: Record>(rows: &[R]) -> f64 {
+    let (first, last) = (rows[0].x(), rows[rows.len() - 1].x());
+    let weight: f64 = rows.iter().map(Record::weight).sum();
+    let half: f64 =
+        rows.iter().map(|row| row.weight() / weight * (0.5 * row.x() - 0.5 * first)).sum();
+    (first + half + half).clamp(first, last)
+}
+
+/// The knots of a strictly monotone curve: one for each level of the fit, at its mean x. The first
+/// and the last are at the ends of the range, and a constant fit is tilted slightly.
+pub fn strict_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
+    let (units, mut knots) = (series.units(model, runtime)?, Knots::default());
+    let (first, last) = with_sorted!(series, units, ties(model), !model.turns(), runtime, sorted => {
+        for_each_level(&sorted, model, units, runtime, |rows, value| knots.push(centre(rows), value))?;
+        (sorted.0[0].x(), sorted.0[sorted.len() - 1].x())
+    });
+    if let [level] = knots.y[..]
+        && first < last
+    {
+        let size = [level.abs(), units.largest / units.response.abs(), 1.0]
+            .into_iter()
+            .find(|&size| size > 0.0);
+        let tilt = TILT * size.unwrap_or(1.0);
+        // Probabilities stay probabilities.
+        let (low, high) =
+            if (0.0..=1.0).contains(&level) { (0.0, 1.0) } else { (f64::MIN, f64::MAX) };
+        let ends = [-tilt, tilt].map(|tilt| {
+            (level + model.sign() * tilt).clamp(low, high).clamp(model.bounds.0, model.bounds.1)
+        });
+        return Ok(Knots { x: vec![first, last], y: ends.to_vec() });
+    }
+    let count = knots.x.len();
+    (knots.x[0], knots.x[count - 1]) = (first, last);
+    Ok(knots)
+}
+
+/// Each distinct x of positive weight in order, with its mean response and its total weight.
+#[derive(Debug, Default, PartialEq)]
+pub struct Means {
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    pub weights: Vec<f64>,
+}
+
+pub fn distinct_means(series: &Series<'_>, runtime: Runtime<'_>) -> Result<Means> {
+    let (units, mut means) = (series.units(Model::default(), runtime)?, Means::default());
+    with_sorted!(series, units, Ties::Averaged, true, runtime, sorted => {
+        let groups = sorted.0.chunk_by(|a, b| a.x() == b.x());
+        let count = groups.clone().count();
+        ensure_room(3.0 * count as f64)?;
+        [&mut means.x, &mut means.y, &mut means.weights].into_iter().for_each(|values| values.reserve_exact(count));
+        for tied in groups {
+            let (y, weight) = mean(tied);
+            means.x.push(tied[0].x());
+            means.y.push(y / units.response);
+            means.weights.push(weight / units.weight);
+        }
+    });
+    Ok(means)
+}

@@ -1,0 +1,64 @@
+//! Isotonic regression under the largest weighted error.
+//!
+//! An error `e` can be met if no row's lower limit `y - e / w` exceeds the upper limit `y + e / w`
+//! of a later row. The largest such excess is convex and piecewise linear in `e`, so Newton's
+//! method finds the least `e` exactly, in a few passes.
+
+use taufit_linalg::{Result, Runtime};
+
+use crate::chain::Chain;
+use crate::quantile::CHECK_EVERY;
+
+/// The pair of rows whose limits cross the most at `error`, as the error that would just fit them.
+fn next_error(chain: &impl Chain, error: f64, runtime: Runtime<'_>) -> Result<f64> {
+    let (mut floor, mut highest) = (f64::NEG_INFINITY, 0);
+    let (mut worst, mut pair) = (0.0, None);
+    for row in 0..chain.len() {
+        if row % CHECK_EVERY == 0 {
+            runtime.check()?;
+        }
+        let (y, weight) = chain.get(row);
+        let room = error / weight;
+        if floor - (y + room) > worst {
+            (worst, pair) = (floor - (y + room), Some((highest, row)));
+        }
+        if y - room > floor {
+            (floor, highest) = (y - room, row);
+        }
+    }
+    Ok(pair.map_or(error, |(earlier, later)| {
+        let ((high, high_weight), (low, low_weight)) = (chain.get(earlier), chain.get(later));
+        (high - low) / (1.0 / high_weight + 1.0 / low_weight)
+    }))
+}
+
+/// Writes the mean of the smallest and the largest optimum, kept for each row between the least
+/// response from it on and the greatest up to it. Light rows would otherwise be fitted far off.
+pub(crate) fn fit(chain: &impl Chain, out: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
+    let mut error = 0.0;
+    while let Some(next) = Some(next_error(chain, error, runtime)?).filter(|&next| next > error) {
+        error = next;
+    }
+    let room = |weight: f64| (error / weight).min(0.25 * f64::MAX);
+
+    // From the right: the largest optimum and the least response. Then the rest from the left.
+    let mut leasts = vec![0.0; out.len()];
+    let (mut ceiling, mut least) = (f64::INFINITY, f64::INFINITY);
+    for row in (0..out.len()).rev() {
+        let (y, weight) = chain.get(row);
+        (ceiling, least) = (ceiling.min(y + room(weight)), least.min(y));
+        (out[row], leasts[row]) = (ceiling, least);
+    }
+    runtime.check()?;
+    let (mut floor, mut greatest, mut start) = (f64::NEG_INFINITY, f64::NEG_INFINITY, 0);
+    for end in 1..=out.len() {
+        let (y, weight) = chain.get(end - 1);
+        (floor, greatest) = (floor.max(y - room(weight)), greatest.max(y));
+        if end == out.len() || !chain.tied(end) {
+            let value = (0.5 * floor + 0.5 * out[start]).max(leasts[start]).min(greatest);
+            out[start..end].fill(value);
+            start = end;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Isotonic regression under the check loss, in O(n log n).
+//!
+//! The least loss of the rows so far, as a function of the last fitted value or anything below it,
+//! is convex and piecewise linear. A heap holds its kinks, each with the slope that it adds. A row
+//! adds a kink, and the rising part that this creates is flattened by taking slope off the top.
+
+use std::cell::Cell;
+use std::collections::BinaryHeap;
+
+use taufit_linalg::{Result, Runtime};
+
+use crate::chain::Chain;
+use crate::sort::{from_key, key};
+
+/// Slopes that differ by less than this share of a row's are equal but for rounding.
+const EQUAL: f64 = 1e-9;
+/// Rows between two checks for an interrupt.
+pub(crate) const CHECK_EVERY: usize = 1 << 16;
+
+struct Kink {
+    place: u64,
+    slope: Cell<f64>,
+}
+
+impl PartialEq for Kink {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
+}
+
+impl Eq for Kink {}
+
+impl PartialOrd for Kink {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Kink {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.place.cmp(&other.place)
+    }
+}
+
+/// Writes the smallest non-decreasing fit at level `tau`. With `mirrored`, the responses are those
+/// of a decreasing fit negated, and it writes the largest fit at `1 - tau`, which is that smallest.
+pub(crate) fn fit(
+    chain: &impl Chain,
+    tau: f64,
+    mirrored: bool,
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    let (falling, rising) = if mirrored { (1.0 - tau, tau) } else { (tau, 1.0 - tau) };
+    // A kink that is used up exactly leaves a flat piece. Dropping it takes that piece's lower end.
+    let leeway = EQUAL * falling.min(rising) * if mirrored { -1.0 } else { 1.0 };
+    let mut kinks = BinaryHeap::<Kink>::new();
+    for (row, out) in out.iter_mut().enumerate() {
+        if row % CHECK_EVERY == 0 {
+            runtime.check()?;
+        }
+        let (y, weight) = chain.get(row);
+        let (place, mut excess) = (key(y), rising * weight);
+        while let Some(top) = kinks.peek().filter(|top| top.place > place) {
+            if top.slope.get() > excess + leeway * weight {
+                top.slope.set(top.slope.get() - excess);
+                excess = 0.0;
+                break;
+            }
+            excess -= top.slope.get();
+            kinks.pop();
+        }
+        kinks.push(Kink { place, slope: Cell::new(falling * weight + (rising * weight - excess)) });
+        *out = from_key(kinks.peek().map_or(place, |top| top.place));
+    }
+    for row in (1..out.len()).rev() {
+        out[row - 1] = out[row - 1].min(out[row]);
+    }
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! The caller's arrays for one fit, checked and brought to units in which no sum overflows.
+
+use std::ops::Range;
+
+use taufit_linalg::kernels::finite_range;
+use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values, require};
+
+use crate::Model;
+
+/// Responses are rescaled beyond these sizes, by powers of two so that nothing is rounded.
+const HUGE: f64 = 1e270;
+const TINY: f64 = 1e-200;
+/// Weights are rescaled when the largest is this many times more or less than 1.
+const ORDINARY_WEIGHT: f64 = 1e6;
+/// A positive weight stays at least this, however far below the largest it is.
+const LEAST_WEIGHT: f64 = 1e-290;
+
+/// Responses with optional positions and weights. Without `x`, the rows are in order.
+pub struct Series<'a> {
+    pub(crate) y: Values<'a>,
+    pub(crate) x: Option<Values<'a>>,
+    pub(crate) weights: Option<Values<'a>>,
+}
+
+/// The map between the caller's units and the solvers'.
+#[derive(Clone, Copy)]
+pub(crate) struct Units {
+    /// Negative for a falling shape.
+    pub response: f64,
+    pub weight: f64,
+    /// The size of the largest response, in the solvers' units.
+    pub largest: f64,
+    pub has_zero_weights: bool,
+    bounds: (f64, f64),
+}
+
+impl Units {
+    #[inline(always)]
+    pub fn scaled_weight(&self, weight: f64) -> f64 {
+        (weight * self.weight).max(LEAST_WEIGHT)
+    }
+
+    /// The map from a solver's value to the caller's. Clipping keeps any of the fits optimal.
+    pub fn restore(&self) -> impl Fn(f64) -> f64 + Copy + Sync + use<> {
+        let (factor, (low, high)) = (1.0 / self.response, self.bounds);
+        move |value| {
+            let value = value * factor;
+            let value = if value < low { low } else { value };
+            if value > high { high } else { value }
+        }
+    }
+}
+
+impl<'a> Series<'a> {
+    pub fn new(y: Values<'a>, x: Option<Values<'a>>, weights: Option<Values<'a>>) -> Result<Self> {
+        let matched = [&x, &weights].into_iter().flatten().all(|other| other.shape() == y.shape());
+        require(matched, || "x, y and the weights differ in length".into())?;
+        require(y.shape()[0] > 0, || "y has no rows".into())?;
+        Ok(Self { y, x, weights })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.y.shape()[0]
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = (Argument, &Values<'a>)> {
+        let all = [
+            (Argument::Column(0), self.x.as_ref()),
+            (Argument::Response, Some(&self.y)),
+            (Argument::Weights, self.weights.as_ref()),
+        ];
+        all.into_iter().filter_map(|(argument, values)| Some((argument, values?)))
+    }
+
+    fn first_bad_value(&self, rows: Range<usize>) -> Error {
+        let in_row = |row| {
+            self.arguments().find_map(|(argument, values)| {
+                let value = values.get(row);
+                let bad = !value.is_finite() || (argument == Argument::Weights && value < 0.0);
+                bad.then_some(Error::BadValue { argument, row, value })
+            })
+        };
+        rows.into_iter().find_map(in_row).unwrap_or(Error::DataChanged)
+    }
+
+    /// Checks every value. Returns the largest response, the largest weight, and minus the least.
+    pub(crate) fn extremes(&self, runtime: Runtime<'_>) -> Result<[f64; 3]> {
+        let raise = |all: &mut [f64; 3], more: [f64; 3]| {
+            *all = std::array::from_fn(|k| all[k].max(more[k]))
+        };
+        let visit = |(extremes, strip): &mut ([f64; 3], Strip), index: usize, (): &mut ()| {
+            let rows = index * BLOCK_ROWS..self.len().min((index + 1) * BLOCK_ROWS);
+            for (argument, values) in self.arguments() {
+                match (argument, finite_range(values.view(rows.clone(), strip))) {
+                    (Argument::Column(_), Some(_)) => {}
+                    (Argument::Response, Some((low, high))) => {
+                        raise(extremes, [high.max(-low), 0.0, f64::MIN])
+                    }
+                    (Argument::Weights, Some((low, high))) if low >= 0.0 => {
+                        raise(extremes, [0.0, high, -low])
+                    }
+                    _ => return Err(self.first_bad_value(rows)),
+                }
+            }
+            Ok(())
+        };
+        let blocks = &mut vec![(); self.len().div_ceil(BLOCK_ROWS)];
+        let start = || ([0.0, f64::from(self.weights.is_none()), f64::MIN], Strip::default());
+        Ok(runtime
+            .fold(blocks, 2 * BLOCK_ROWS, start, visit, |all, later| raise(&mut all.0, later.0))?
+            .0)
+    }
+
+    /// Checks the values and the model, and chooses the units.
+    pub(crate) fn units(&self, model: Model, runtime: Runtime<'_>) -> Result<Units> {
+        model.validate()?;
+        let [largest, heaviest, lightest] = self.extremes(runtime)?;
+        require(heaviest > 0.0, || "weights are all zero".into())?;
+        let scale = match largest {
+            HUGE.. => 2f64.powi(-128),
+            TINY.. => 1.0,
+            _ => 2f64.powi(600),
+        };
+        let ordinary = (1.0 / ORDINARY_WEIGHT..ORDINARY_WEIGHT).contains(&heaviest);
+        let weight =
+            if ordinary { 1.0 } else { 2f64.powi(-heaviest.log2().clamp(-1000.0, 1000.0) as i32) };
+        Ok(Units {
+            response: model.sign() * scale,
+            weight,
+            largest: largest * scale,
+            has_zero_weights: lightest == 0.0,
+            bounds: model.bounds,
+        })
+    }
+}
