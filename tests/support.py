@@ -1,9 +1,12 @@
 """What the tests share: data, and checks of a fit that use none of the solver's code."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import threading
+import time
 import warnings
 from pathlib import Path
 
@@ -118,3 +121,39 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def assert_ctrl_c_stops(setup, call, then):
+    """Check that Ctrl-C ends the long ``call`` within a second, and that ``then`` still works.
+
+    Each argument is one line of code for a new interpreter.
+    """
+    code = f"""
+        import signal
+        import numpy as np
+        import taufit as tf
+        from support import noisy_plane
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        {setup}
+        try:
+            print("started", flush=True)
+            {call}
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+        {then}
+        print("recovered")
+    """
+    with subprocess.Popen(python_command(code), stdout=subprocess.PIPE, text=True) as child:
+        watchdog = threading.Timer(60, child.kill)
+        watchdog.start()
+        try:
+            assert child.stdout.readline() == "started\n"
+            time.sleep(0.5)
+            child.send_signal(signal.SIGINT)
+            sent = time.monotonic()
+            assert child.stdout.readline() == "interrupted\n"
+            assert time.monotonic() - sent < 1
+            assert child.stdout.readline() == "recovered\n"
+        finally:
+            watchdog.cancel()
+            child.kill()

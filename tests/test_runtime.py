@@ -1,10 +1,7 @@
 """Threads, fork, Ctrl-C, the GIL, memory and imports."""
 
-import signal
-import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import taufit as tf
-from support import assert_same_bits, noisy_plane, python_command, run_python, tied_counts
+from support import assert_ctrl_c_stops, assert_same_bits, noisy_plane, run_python, tied_counts
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
@@ -101,35 +98,23 @@ def test_a_child_forked_after_a_large_fit_can_fit():
 @posix_only
 @pytest.mark.parametrize(("method", "threads"), [("br", 2), ("fn", 2), ("fn", 1), ("pfn", 2)])
 def test_ctrl_c_stops_a_fit_within_a_second(method, threads):
-    code = f"""
-        import signal
-        import numpy as np
-        import taufit as tf
-        from support import noisy_plane
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        X, y = noisy_plane(200_000, 100)
-        try:
-            print("started", flush=True)
-            levels = np.linspace(0.01, 0.99, 5000)
-            tf.quantile_regression(X, y, levels, method={method!r}, threads={threads})
-        except KeyboardInterrupt:
-            print("interrupted", flush=True)
-        print(tf.quantile_regression(X[:, :2], y, threads={threads}).coef.size)
-    """
-    with subprocess.Popen(python_command(code), stdout=subprocess.PIPE, text=True) as child:
-        watchdog = threading.Timer(60, child.kill)
-        watchdog.start()
-        try:
-            assert child.stdout.readline() == "started\n"
-            time.sleep(0.5)
-            child.send_signal(signal.SIGINT)
-            sent = time.monotonic()
-            assert child.stdout.readline() == "interrupted\n"
-            assert time.monotonic() - sent < 1
-            assert child.stdout.readline() == "3\n"
-        finally:
-            watchdog.cancel()
-            child.kill()
+    assert_ctrl_c_stops(
+        "X, y = noisy_plane(200_000, 100); levels = np.linspace(0.01, 0.99, 5000)",
+        f"tf.quantile_regression(X, y, levels, method={method!r}, threads={threads})",
+        then=f"tf.quantile_regression(X[:, :2], y, threads={threads})",
+    )
+
+
+@posix_only
+@pytest.mark.large
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("shape", [(40_000_000,), (4000, 20_000)])
+def test_ctrl_c_stops_an_isotonic_fit_within_a_second(shape, threads):
+    assert_ctrl_c_stops(
+        f"x = np.random.default_rng(0).random({shape}, np.float32)",
+        f"tf.isotonic_regression(x[..., ::-1], x, weights=x, loss='absolute', threads={threads})",
+        then=f"tf.isotonic_regression(x.ravel()[:500_000], threads={threads})",
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 2])

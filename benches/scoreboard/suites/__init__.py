@@ -1,6 +1,6 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
-from . import hard, interfaces, least_squares, memory, methods, real, scaling, synthetic
+from . import hard, interfaces, isotonic, least_squares, memory, methods, real, scaling, synthetic
 
 SUITES = (
     synthetic.SUITE,
@@ -11,4 +11,5 @@ SUITES = (
     hard.SUITE,
     memory.SUITE,
     interfaces.SUITE,
+    isotonic.SUITE,
 )
