@@ -7,6 +7,7 @@ from scipy.optimize import isotonic_regression as scipy_isotonic
 
 import taufit as tf
 from line_oracle import every_fit
+from support import EPS
 
 RESPONSES = {
     "noisy": lambda t, rng: 3 * t + rng.normal(size=len(t)),
@@ -65,7 +66,9 @@ def assert_matches_scipy(y, x=None, weights=None, increasing=True):
     means = np.bincount(rank, w * (y - centre))[kept] / totals[kept]
     levels = scipy_isotonic(means, weights=totals[kept], increasing=increasing).x
     expected = centre + levels[np.maximum(np.cumsum(kept) - 1, 0)][rank]
-    assert np.all(np.abs(fitted - expected) <= 1e-10 + 1e-13 * np.abs(expected))
+    # A plain sum over a tie, the reference's too, may lose an ulp a row.
+    relative = 1e-13 + EPS * np.bincount(rank).max()
+    assert np.all(np.abs(fitted - expected) <= 1e-10 + relative * np.abs(expected))
     by_rank = np.empty(len(totals))
     by_rank[rank] = fitted
     assert np.array_equal(by_rank[rank], fitted)

@@ -50,7 +50,7 @@ def _flights() -> Design:
 def late_flights() -> Design:
     """Return the departure delay in minutes, and whether the flight arrived 15 minutes late."""
     delay, arrival = design(_frame("nycflights13", "flights"), "arr_delay", "dep_delay")
-    return delay[:, 0], 1.0 * (arrival >= 15)
+    return delay[:, 0], (arrival >= 15).astype(float)
 
 
 def _fertility() -> Design:
