@@ -21,8 +21,6 @@ Encoded = tuple[Codes, NDArray[Any]]
 # A table with a slot for each integer in the labels' range beats sorting them while it has at most
 # this many slots a row.
 _SLOTS_PER_ROW = 4
-# Up to this many distinct labels stay in cache, where searching them beats an argsort of the rows.
-_SEARCHED_LABELS = 1 << 12
 
 
 def as_labels(data: Any, name: str) -> Encoded:
@@ -147,11 +145,6 @@ def _from_integers(values: NDArray[Any]) -> Encoded:
 
 
 def _by_sorting(values: NDArray[Any]) -> Encoded:
-    # Sorting values alone is vectorised, and several times as fast as an argsort.
-    ordered = np.sort(values)
-    labels = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if len(labels) <= _SEARCHED_LABELS:
-        return np.searchsorted(labels, values), labels
     labels, codes = np.unique(values, return_inverse=True)
     return codes, labels
 
