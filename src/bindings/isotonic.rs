@@ -15,7 +15,7 @@ type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type ModelArguments<'a> = (&'a str, &'a str, f64, f64, f64);
 
 /// The multiply-adds that a row is worth: to pool it, and to sort it or look it up.
-const POOLING: f64 = 30.0;
+const POOLING: f64 = 15.0;
 const SEARCHING: f64 = 120.0;
 
 fn as_model((shape, loss, tau, low, high): ModelArguments<'_>) -> PyResult<Model> {

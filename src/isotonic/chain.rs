@@ -64,7 +64,12 @@ impl Chain for InPlace<'_, '_> {
     }
 
     fn weights(&self, rows: Range<usize>, out: &mut [f64]) {
-        let Some(weights) = &self.series.weights else { return out.fill(1.0) };
+        let Some(weights) = &self.series.weights else {
+            return vectorised(
+                #[inline(always)]
+                move || { out }.fill(1.0),
+            );
+        };
         weights.read(rows, out);
         let units = self.units;
         vectorised(

@@ -1,7 +1,5 @@
 //! A fit as a function of x.
 
-use std::ops::Range;
-
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime};
 
@@ -39,24 +37,29 @@ fn for_each_level<R: Record>(
     mut visit: impl FnMut(&[R], f64),
 ) -> Result<()> {
     let (mut start, mut current) = (0, f64::NAN);
-    let mut extend = |rows: Range<usize>, value: f64| {
-        if value != current && rows.start > 0 {
-            visit(&sorted.0[start..rows.start], current);
-            start = rows.start;
+    let mut extend = |row: usize, value: f64| {
+        if value != current && row > 0 {
+            visit(&sorted.0[start..row], current);
+            start = row;
         }
         current = value;
     };
     if model.loss == Loss::Squared && !model.turns() {
         let restore = units.restore();
-        pava::pool(sorted, runtime)?.for_each(0..sorted.len(), |rows, level| match level {
-            Some(level) => extend(rows, restore(level)),
-            None => rows.for_each(|row| extend(row..row + 1, restore(sorted.get(row).0))),
+        let (stack, mut values) = (pava::pool(sorted, runtime)?, Vec::new());
+        stack.for_each(0..sorted.len(), |rows, level| match level {
+            Some(level) => extend(rows.start, restore(level)),
+            None => {
+                values.resize(rows.len(), 0.0);
+                stack.read(sorted, rows.clone(), &mut values);
+                rows.zip(&values).for_each(|(row, &value)| extend(row, restore(value)));
+            }
         });
     } else {
         ensure_room(sorted.len() as f64)?;
         let mut values = vec![0.0; sorted.len()];
         solve(sorted, model, units, &mut values, runtime)?;
-        values.into_iter().enumerate().for_each(|(row, value)| extend(row..row + 1, value));
+        values.into_iter().enumerate().for_each(|(row, value)| extend(row, value));
     }
     visit(&sorted.0[start..], current);
     Ok(())

@@ -24,7 +24,8 @@ fn prefix_errors(
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let mut block = Segment::row(chain, row);
+        let (mean, weight) = chain.get(row);
+        let mut block = Segment { start: row, sum: mean * weight, weight, mean };
         while let Some(top) = stack.pop_if(|top| top.mean >= block.mean) {
             let (pooled, gap) = (top.pool(block), (top.mean - block.mean) / unit);
             error += top.weight / pooled.weight * block.weight * gap * gap;

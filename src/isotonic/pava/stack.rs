@@ -1,8 +1,14 @@
-//! The stack of pooled blocks.
+//! The stack that pools the fits of chunks with each other.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::chunk::CHUNK;
+use super::round::between;
 use crate::chain::Chain;
+
+/// Rows of a rising run that are read at a time while they are pooled.
+const WINDOW: usize = 64;
 
 /// A run of rows that ends where the next segment starts.
 #[derive(Clone, Copy)]
@@ -10,19 +16,13 @@ pub(crate) struct Segment {
     pub start: usize,
     /// The weighted sum of the responses. Sums are kept by block, as prefix sums would lose digits.
     pub sum: f64,
-    /// Zero for rows that are in order and not pooled, so that sorted data takes no room.
+    /// Zero for a *rising run*: rows of one chunk whose values are in order, and are kept as they are.
     pub weight: f64,
     /// The fitted value of the last row.
     pub mean: f64,
 }
 
 impl Segment {
-    #[inline(always)]
-    pub fn row(chain: &impl Chain, row: usize) -> Self {
-        let (mean, weight) = chain.get(row);
-        Self { start: row, sum: mean * weight, weight, mean }
-    }
-
     /// Pools a block with the `later` one, whose mean is lower.
     #[inline(always)]
     pub fn pool(self, later: Self) -> Self {
@@ -31,158 +31,174 @@ impl Segment {
     }
 }
 
-/// Keeps a rounded mean within what it is the mean of, so that equal values come back unchanged.
-#[inline(always)]
-pub(super) fn between(mean: f64, low: f64, high: f64) -> f64 {
-    let mean = if mean > low { mean } else { low };
-    if mean < high { mean } else { high }
-}
-
-/// The segments of one task, of which those before `first` have been pooled into an earlier piece.
-#[derive(Default)]
-struct Piece {
-    segments: Vec<Segment>,
-    first: usize,
-}
-
-impl Piece {
-    fn live(&self) -> &[Segment] {
-        &self.segments[self.first..]
-    }
-
-    /// Pools the last segments into `block` for as long as they lie above it.
-    #[inline(always)]
-    fn absorb(&mut self, chain: &impl Chain, mut block: Segment) -> Segment {
-        while let Some(top) =
-            self.segments[self.first..].last_mut().filter(|top| top.mean > block.mean)
-        {
-            let earlier =
-                if top.weight > 0.0 { *top } else { Segment::row(chain, block.start - 1) };
-            block = earlier.pool(block);
-            if block.start > top.start {
-                top.mean = chain.get(block.start - 1).0;
-            } else {
-                self.segments.pop();
-            }
-        }
-        block
-    }
-}
-
-/// The fit to a run of rows. It is kept in pieces so that joining two fits copies nothing.
+/// The fit to a run of rows.
 #[derive(Default)]
 pub(crate) struct Stack {
-    earlier: Vec<Piece>,
-    last: Piece,
+    segments: Vec<Segment>,
     end: usize,
+    /// The values of the rising runs, by chunk, where they are not the responses themselves.
+    values: BTreeMap<usize, Vec<f64>>,
 }
 
 impl Stack {
-    /// Adds blocks that end at row `end`, while the stack is still in one piece.
-    #[inline(always)]
-    pub(super) fn extend(
+    /// The values of some rows of a rising run.
+    pub fn read(&self, chain: &impl Chain, rows: Range<usize>, out: &mut [f64]) {
+        match self.values.get(&(rows.start / CHUNK)) {
+            Some(values) => out.copy_from_slice(&values[rows.start % CHUNK..][..rows.len()]),
+            None => chain.responses(rows, out),
+        }
+    }
+
+    /// Pools `block` with rows of a rising run for as long as they violate it: from the run's end
+    /// if it comes `before`, else from its start. Returns how many, and the value of the next.
+    fn pool_rows(
+        &self,
+        chain: &impl Chain,
+        block: &mut Segment,
+        run: Range<usize>,
+        before: bool,
+    ) -> (usize, f64) {
+        let (mut values, mut weights) = ([0.0; WINDOW], [0.0; WINDOW]);
+        let (mut sum, mut weight, mut taken) = (block.sum, block.weight, 0);
+        let (mut last, mut next, sign) = (block.mean, None, if before { 1.0 } else { -1.0 });
+        while taken < run.len() && next.is_none() {
+            let len = WINDOW.min(run.len() - taken);
+            let start = if before { run.end - taken - len } else { run.start + taken };
+            self.read(chain, start..start + len, &mut values[..len]);
+            chain.weights(start..start + len, &mut weights[..len]);
+            for step in 0..len {
+                let row = if before { len - 1 - step } else { step };
+                // The first row is judged exactly, so that a violation is never left unpooled.
+                let excess =
+                    if taken == 0 { values[row] - last } else { values[row] * weight - sum };
+                if sign * excess <= 0.0 {
+                    next = Some(values[row]);
+                    break;
+                }
+                (sum, weight, last, taken) = (
+                    sum + values[row] * weights[row],
+                    weight + weights[row],
+                    values[row],
+                    taken + 1,
+                );
+            }
+        }
+        if taken > 0 {
+            let far = next.unwrap_or(block.mean);
+            let mean = if before {
+                between(sum / weight, far.max(block.mean).min(last), last)
+            } else {
+                between(sum / weight, last, far.min(block.mean).max(last))
+            };
+            *block =
+                Segment { start: block.start - if before { taken } else { 0 }, sum, weight, mean };
+        }
+        (taken, next.unwrap_or(last))
+    }
+
+    /// Adds a block that ends at row `end`, pooling it with all that lies above it.
+    fn push(&mut self, chain: &impl Chain, mut block: Segment, end: usize) {
+        while let Some(top) = self.segments.pop_if(|top| top.mean > block.mean) {
+            if top.weight > 0.0 {
+                block = top.pool(block);
+                continue;
+            }
+            let run = top.start..block.start;
+            let (_, mean) = self.pool_rows(chain, &mut block, run, true);
+            if block.start > top.start {
+                self.segments.push(Segment { mean, ..top });
+            }
+        }
+        self.segments.push(block);
+        self.end = end;
+    }
+
+    /// Adds a chunk whose `values`, or else whose responses, are in order.
+    pub(super) fn push_rising(
         &mut self,
         chain: &impl Chain,
-        blocks: impl ExactSizeIterator<Item = Segment>,
-        end: usize,
+        rows: Range<usize>,
+        values: Option<Vec<f64>>,
     ) {
-        let mut piece = std::mem::take(&mut self.last);
-        piece.segments.reserve(blocks.len());
-        for block in blocks {
-            let block = piece.absorb(chain, block);
-            piece.segments.push(block);
-        }
-        (self.last, self.end) = (piece, end);
+        self.values.extend(values.map(|values| (rows.start / CHUNK, values)));
+        let mut last = [0.0];
+        self.read(chain, rows.end - 1..rows.end, &mut last);
+        self.push_run(chain, rows, last[0]);
     }
 
-    fn top(&self) -> f64 {
-        self.last.live().last().map_or(f64::NEG_INFINITY, |top| top.mean)
-    }
-
-    fn push(&mut self, chain: &impl Chain, mut block: Segment) {
-        block = self.last.absorb(chain, block);
-        while self.last.live().is_empty()
-            && let Some(piece) = self.earlier.pop()
+    /// Adds a rising run whose last value is `mean`.
+    fn push_run(&mut self, chain: &impl Chain, Range { mut start, end }: Range<usize>, mean: f64) {
+        while start < end
+            && let Some(top) = self.segments.last().copied()
         {
-            self.last = piece;
-            block = self.last.absorb(chain, block);
-        }
-        self.last.segments.push(block);
-    }
-
-    /// Pools rows that are in order for as long as they lie below the top. Returns the first left.
-    fn peel(&mut self, chain: &impl Chain, rows: Range<usize>) -> usize {
-        for row in rows.clone() {
-            let block = Segment::row(chain, row);
-            if block.mean >= self.top() {
-                return row;
+            let (mut value, mut weight) = ([0.0], [0.0]);
+            self.read(chain, start..start + 1, &mut value);
+            if value[0] >= top.mean {
+                break;
             }
-            self.push(chain, block);
+            let block = if top.weight > 0.0 {
+                let mut block = self.segments.pop().unwrap_or(top);
+                start += self.pool_rows(chain, &mut block, start..end, false).0;
+                block
+            } else {
+                chain.weights(start..start + 1, &mut weight);
+                start += 1;
+                Segment {
+                    start: start - 1,
+                    sum: value[0] * weight[0],
+                    weight: weight[0],
+                    mean: value[0],
+                }
+            };
+            self.push(chain, block, start);
         }
-        rows.end
-    }
-
-    /// Adds rows that are in order.
-    pub(super) fn extend_in_order(&mut self, chain: &impl Chain, rows: Range<usize>) {
-        let start = self.peel(chain, rows.clone());
-        if start < rows.end {
-            self.last.segments.push(Segment {
-                start,
-                sum: 0.0,
-                weight: 0.0,
-                mean: chain.get(rows.end - 1).0,
-            });
+        if start < end {
+            self.segments.push(Segment { start, sum: 0.0, weight: 0.0, mean });
         }
-        self.end = rows.end;
+        self.end = end;
     }
 
     /// Joins on the fit to the rows that follow.
     pub(super) fn join(&mut self, chain: &impl Chain, mut later: Stack) {
-        later.earlier.push(later.last);
-        let mut pieces = later.earlier.into_iter().peekable();
-        'pooling: while let Some(mut piece) = pieces.next() {
-            while let Some(&front) = piece.live().first() {
-                let next = piece.live().get(1).or_else(|| pieces.peek()?.live().first());
-                let end = next.map_or(later.end, |next| next.start);
-                let left = if front.weight == 0.0 {
-                    self.peel(chain, front.start..end)
-                } else if front.mean < self.top() {
-                    self.push(chain, front);
-                    end
-                } else {
-                    front.start
-                };
-                if left < end {
-                    piece.segments[piece.first].start = left;
-                    for piece in std::iter::once(piece).chain(pieces) {
-                        self.earlier.push(std::mem::replace(&mut self.last, piece));
-                    }
-                    break 'pooling;
-                }
-                piece.first += 1;
-            }
-        }
-        self.end = later.end;
+        self.values.append(&mut later.values);
+        self.extend(chain, &later.segments, later.end);
     }
 
-    /// Visits the parts of `rows` in order: with their level, or with `None` if they are not pooled.
+    /// Adds segments that are in order among themselves, and end at row `last_end`.
+    pub(super) fn extend(&mut self, chain: &impl Chain, segments: &[Segment], last_end: usize) {
+        for (index, &segment) in segments.iter().enumerate() {
+            let (rest, count) = (&segments[index + 1..], self.segments.len());
+            let end = rest.first().map_or(last_end, |next| next.start);
+            if segment.weight > 0.0 {
+                self.push(chain, segment, end);
+            } else {
+                self.push_run(chain, segment.start..end, segment.mean);
+            }
+            if self.segments.len() > count
+                && self.segments.last().is_some_and(|top| top.mean == segment.mean)
+            {
+                self.segments.extend_from_slice(rest);
+                break;
+            }
+        }
+        self.end = last_end;
+    }
+
+    /// Visits the parts of `rows` in order: with their level, or with `None` for a rising run.
     #[inline(always)]
     pub fn for_each(&self, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, Option<f64>)) {
         let level = |segment: &Segment| (segment.weight > 0.0).then_some(segment.mean);
-        let (mut start, mut current) = (rows.start, None);
-        'rows: for piece in self.earlier.iter().chain([&self.last]) {
-            let (before, within) = piece
-                .live()
-                .split_at(piece.live().partition_point(|segment| segment.start <= rows.start));
-            current = before.last().map_or(current, level);
-            for segment in within {
-                if segment.start >= rows.end {
-                    break 'rows;
-                }
-                visit(start..segment.start, current);
-                (start, current) = (segment.start, level(segment));
+        let (before, later) = self
+            .segments
+            .split_at(self.segments.partition_point(|segment| segment.start <= rows.start));
+        let (mut start, mut current) = (rows.start, before.last().and_then(level));
+        for segment in later.iter().map(Some).chain([None]) {
+            let end = segment.map_or(rows.end, |segment| segment.start.min(rows.end));
+            visit(start..end, current);
+            if end == rows.end {
+                break;
             }
+            (start, current) = (end, segment.and_then(level));
         }
-        visit(start..rows.end, current);
     }
 }
