@@ -175,7 +175,27 @@ def test_a_mirrored_series_turns_in_its_first_half(half):
 def test_bounds_clip(fit, line, y_min, width):
     y, x, w = line
     fitted = fit(y, x, weights=w, y_min=y_min, y_max=y_min + width)
-    assert_array_equal(fitted, fit(y, x, weights=w).clip(y_min, y_min + width))
+    clipped = fit(y, x, weights=w).clip(y_min, y_min + width)
+    if getattr(fit, "func", fit) is tf.unimodal_regression:
+        # Another turning point may do better; the next test checks that the best is found.
+        assert_array_equal(fitted, fitted.clip(y_min, y_min + width))
+    else:
+        assert_array_equal(fitted, clipped)
+
+
+@pytest.mark.parametrize("peak", [True, False])
+@given(line=UNSCALED, y_min=WHOLE, width=COUNTS)
+def test_a_bounded_unimodal_fit_is_the_best_over_all_turns(peak, line, y_min, width):
+    y, bounds = np.asarray(line[0], float), {"y_min": y_min, "y_max": y_min + width}
+
+    def error(part, increasing):
+        if not len(part):
+            return 0.0
+        return np.sum((part - tf.isotonic_regression(part, increasing=increasing, **bounds)) ** 2)
+
+    best = min(error(y[:turn], peak) + error(y[turn:], not peak) for turn in range(len(y) + 1))
+    fitted = tf.unimodal_regression(y, peak=peak, **bounds)
+    assert np.sum((y - fitted) ** 2) == pytest.approx(best, rel=1e-12)
 
 
 @every_fit

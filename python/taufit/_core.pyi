@@ -1,5 +1,6 @@
 """The Rust core. Arrays must be aligned and in native byte order; any stride is read in place."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 Column: TypeAlias = NDArray[Any]
 # Two dimensions, of the same types; or a list of columns, which may be empty.
 Matrix: TypeAlias = NDArray[Any] | list[Column]
+
+# Called about every 50 ms of a long job, with the number of its parts that are finished.
+Progress: TypeAlias = Callable[[int], object] | None
 
 MAX_COLUMNS: int
 
@@ -55,6 +59,8 @@ def fit(
     method: str,
     settings: tuple[float, int, float] | None,
     threads: int | None,
+    start: NDArray[np.float64] | None = None,
+    progress: Progress = None,
 ) -> tuple[
     NDArray[np.float64],
     list[int],
@@ -66,7 +72,32 @@ def fit(
 
     ``coef`` is levels x coefficients, the intercept first. A record is (loss, unique, basis,
     pivots, iterations, passes, sample rows, band rows). ``settings`` is (mm_factor,
-    max_bad_fixups, eps), for "pfn".
+    max_bad_fixups, eps), for "pfn". ``start`` is finite, with the shape of ``coef``. The parts of
+    ``progress`` are levels.
+    """
+
+def fit_many(
+    x: Matrix,
+    y: Matrix,
+    weights: Matrix | None,
+    groups: NDArray[np.int64] | None,
+    taus: list[float],
+    intercept: bool,
+    coef: NDArray[np.float64],
+    loss: NDArray[np.float64],
+    unique: NDArray[np.bool_],
+    aliased: NDArray[np.bool_],
+    threads: int | None,
+    progress: Progress,
+) -> list[tuple[int, Exception]]:
+    """Fit each column of ``y``, or each group of the rows of its one column; return the failures.
+
+    ``weights`` has one column, or one for each of ``y``. ``groups`` holds codes from 0, each in
+    use. For m problems, k levels and p coefficients it fills the flat C-order arrays ``coef``
+    (m, k, p), ``loss`` (m, k), ``unique`` (m, k) and ``aliased`` (m, p). A failed problem gets NaN
+    and False, and is listed in order with its error; a BadValue's row counts in the whole data.
+    Without groups, a bad value in ``x`` or in shared weights is raised. The parts of ``progress``
+    are problems.
     """
 
 def predict(

@@ -1,6 +1,6 @@
 //! Running the core without the GIL: on how many threads, across a fork, and until Ctrl-C.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -62,25 +62,44 @@ pub fn run<T: Send>(
     work: f64,
     job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
 ) -> PyResult<T> {
+    run_reporting(py, threads, work, None, job)
+}
+
+/// As [`run`], and meanwhile calls `progress` with the number of parts that are finished.
+pub fn run_reporting<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    work: f64,
+    progress: Option<Py<PyAny>>,
+    job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
+) -> PyResult<T> {
     let threads = if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(default_threads) };
     // Python runs signal handlers on the calling thread alone.
-    let signal = OnceLock::new();
-    let poll =
-        || Python::attach(|py| py.check_signals()).map_err(|error| signal.set(error)).is_err();
+    let (signal, done) = (OnceLock::new(), AtomicUsize::new(0));
+    let ask = |py: Python<'_>| {
+        py.check_signals()?;
+        progress
+            .iter()
+            .try_for_each(|report| report.call1(py, (done.load(Ordering::Relaxed),)).map(drop))
+    };
+    let poll = || Python::attach(ask).map_err(|error| signal.set(error)).is_err();
+    let job = |runtime: Runtime<'_>| job(runtime.counting(progress.as_ref().map(|_| &done)));
 
     let started = Instant::now();
     let release_memory = || started.elapsed() > LONG_JOB;
     let outcome = if threads <= 1 {
-        let polled = Mutex::new((0u32, None::<Instant>));
+        let (calls, polled) = (AtomicUsize::new(1), Mutex::new(started));
         let should_stop = || {
-            let (calls, last) = &mut *polled.lock().unwrap_or_else(PoisonError::into_inner);
-            *calls = calls.wrapping_add(1);
-            // The clock is slow beside a small block, and a small job never needs it.
-            if work < PARALLEL_FROM && *calls % 256 != 0 {
-                return signal.get().is_some();
+            // The clock is slow beside the steps of a small job.
+            let count = calls.load(Ordering::Relaxed);
+            calls.store(count.wrapping_add(1), Ordering::Relaxed);
+            if signal.get().is_none() && (work >= PARALLEL_FROM || count % 256 == 0) {
+                let mut last = polled.lock().unwrap_or_else(PoisonError::into_inner);
+                if last.elapsed() > POLL && !poll() {
+                    *last = Instant::now();
+                }
             }
-            let due = last.get_or_insert_with(Instant::now).elapsed() > POLL;
-            signal.get().is_some() || (due && (poll(), *last = None).0)
+            signal.get().is_some()
         };
         py.detach(|| job(Runtime::new(false, &should_stop)))
     } else {

@@ -1,6 +1,7 @@
 //! A fitted curve at new points, and its inverse.
 
 use taufit_linalg::kernels::finite_range;
+use taufit_linalg::simd::{Simd, arch, with_simd};
 use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values, require};
 
 use crate::search::{BATCH, ranks};
@@ -17,25 +18,44 @@ pub struct Curve<'a> {
 /// The point on the line from `(x0, y0)` to `(x1, y1)`. It is monotone in `x`, and exact at `x0`.
 #[inline(always)]
 fn on_line(x: f64, (x0, y0): (f64, f64), (x1, y1): (f64, f64)) -> f64 {
-    let (run, rise) = (x1 - x0, y1 - y0);
-    let value = if (run + rise.abs()).abs() < f64::INFINITY {
-        y0 + (x - x0) / run * rise
-    } else {
-        let share = (0.5 * x - 0.5 * x0) / (0.5 * x1 - 0.5 * x0);
-        2.0 * (0.5 * y0 + share * (0.5 * y1 - 0.5 * y0))
-    };
+    // Where a difference would overflow, halves are used. Selecting a factor needs no branch.
+    let factor = if (x1 - x0).abs() + (y1 - y0).abs() < f64::INFINITY { 1.0 } else { 0.5 };
+    let share = (factor * x - factor * x0) / (factor * x1 - factor * x0);
+    let value = (factor * y0 + share * (factor * y1 - factor * y0)) * (3.0 - 2.0 * factor);
     let (low, high) = (if y0 < y1 { y0 } else { y1 }, if y0 > y1 { y0 } else { y1 });
     // An empty segment gives NaN, which these comparisons replace by its one value.
     let value = if value > low { value } else { low };
     if value < high { value } else { high }
 }
 
-/// Fills `out` with `value` of each query and of how many of `sorted` come `before` it.
+/// Interpolates a block of `x`, each of which has this rank among the knots `xs`.
+#[with_simd(on_lines = arch())]
+#[inline(always)]
+fn on_lines_with<S: Simd>(
+    _simd: S,
+    x: &[f64],
+    ranks: &[usize],
+    xs: &[f64],
+    ys: &[f64],
+    out: &mut [f64],
+) {
+    let [mut x0, mut y0, mut x1, mut y1]: [Strip; 4] = Default::default();
+    let (len, ys) = (out.len().min(BLOCK_ROWS), &ys[..xs.len()]);
+    for (row, &rank) in ranks[..len].iter().enumerate() {
+        let (left, right) = (rank.saturating_sub(1), rank.min(xs.len() - 1));
+        (x0[row], y0[row], x1[row], y1[row]) = (xs[left], ys[left], xs[right], ys[right]);
+    }
+    for (row, (out, &x)) in out[..len].iter_mut().zip(&x[..len]).enumerate() {
+        *out = on_line(x, (x0[row], y0[row]), (x1[row], y1[row]));
+    }
+}
+
+/// Fills `out` by `values`, from a block of queries and how many of `sorted` come `before` each.
 fn map(
     sorted: &[f64],
     queries: &Values<'_>,
     before: impl Fn(f64, f64) -> bool + Sync,
-    value: impl Fn(f64, usize) -> f64 + Sync,
+    values: impl Fn(&[f64], &[usize], &mut [f64]) + Sync,
     out: &mut [f64],
     runtime: Runtime<'_>,
 ) -> Result<()> {
@@ -51,12 +71,13 @@ fn map(
                 value: strip[row],
             });
         }
-        for (out, queries) in out.chunks_mut(BATCH).zip(strip.as_chunks().0) {
-            let ranks = ranks(sorted, queries, &before);
-            out.iter_mut()
-                .zip(queries.iter().zip(ranks))
-                .for_each(|(out, (&query, rank))| *out = value(query, rank));
+        let mut found = [[0; BATCH]; BLOCK_ROWS / BATCH];
+        for (found, queries) in
+            found.iter_mut().zip(strip.as_chunks().0).take(out.len().div_ceil(BATCH))
+        {
+            *found = ranks(sorted, queries, &before);
         }
+        values(strip, found.as_flattened(), out);
         Ok(())
     };
     let runs = &mut out.chunks_mut(BLOCK_ROWS).collect::<Vec<_>>();
@@ -73,11 +94,13 @@ impl<'a> Curve<'a> {
 
     pub fn evaluate(&self, x: &Values<'_>, out: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
         let Self { x: xs, y: ys, step } = *self;
-        let value = |x: f64, rank: usize| {
-            let (left, right) = (rank.saturating_sub(1), rank.min(xs.len() - 1));
-            if step { ys[left] } else { on_line(x, (xs[left], ys[left]), (xs[right], ys[right])) }
+        let values = |x: &[f64], ranks: &[usize], out: &mut [f64]| match step {
+            true => {
+                out.iter_mut().zip(ranks).for_each(|(out, rank)| *out = ys[rank.saturating_sub(1)])
+            }
+            false => on_lines(x, ranks, xs, ys, out),
         };
-        map(xs, x, |knot, x| knot <= x, value, out, runtime)
+        map(xs, x, |knot, x| knot <= x, values, out, runtime)
     }
 
     /// The least x at which a monotone curve reaches each `y`; NaN outside the curve's range.
@@ -89,6 +112,11 @@ impl<'a> Curve<'a> {
             _ => f64::NAN,
         };
         let sign = if ys[0] <= ys[ys.len() - 1] { 1.0 } else { -1.0 };
-        map(ys, y, |knot, y| sign * knot < sign * y, value, out, runtime)
+        let values = |y: &[f64], ranks: &[usize], out: &mut [f64]| {
+            out.iter_mut()
+                .zip(y.iter().zip(ranks))
+                .for_each(|(out, (&y, &rank))| *out = value(y, rank));
+        };
+        map(ys, y, |knot, y| sign * knot < sign * y, values, out, runtime)
     }
 }

@@ -7,8 +7,8 @@ use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values,
 
 use crate::Model;
 
-/// Responses are rescaled beyond these sizes, by powers of two so that nothing is rounded.
-const HUGE: f64 = 1e270;
+/// Responses are rescaled if their sum or their size is beyond these, by powers of two so that nothing is rounded.
+const HUGE: f64 = 1e307;
 const TINY: f64 = 1e-200;
 /// Weights are rescaled when the largest is this many times more or less than 1.
 const ORDINARY_WEIGHT: f64 = 1e6;
@@ -40,7 +40,13 @@ impl Units {
         (weight * self.weight).max(LEAST_WEIGHT)
     }
 
-    /// The map from a solver's value to the caller's. Clipping keeps any of the fits optimal.
+    /// The bounds on the fit, in the solvers' units.
+    pub fn scaled_bounds(&self) -> (f64, f64) {
+        let (a, b) = (self.bounds.0 * self.response, self.bounds.1 * self.response);
+        (a.min(b), a.max(b))
+    }
+
+    /// The map from a solver's value to the caller's. Clipping keeps a monotone fit optimal.
     pub fn restore(&self) -> impl Fn(f64) -> f64 + Copy + Sync + use<> {
         let (factor, (low, high)) = (1.0 / self.response, self.bounds);
         move |value| {
@@ -116,14 +122,15 @@ impl<'a> Series<'a> {
         model.validate()?;
         let [largest, heaviest, lightest] = self.extremes(runtime)?;
         require(heaviest > 0.0, || "weights are all zero".into())?;
-        let scale = match largest {
-            HUGE.. => 2f64.powi(-128),
-            TINY.. => 1.0,
-            _ => 2f64.powi(600),
-        };
         let ordinary = (1.0 / ORDINARY_WEIGHT..ORDINARY_WEIGHT).contains(&heaviest);
         let weight =
             if ordinary { 1.0 } else { 2f64.powi(-heaviest.log2().clamp(-1000.0, 1000.0) as i32) };
+        let headroom = HUGE / (self.len() as f64 * (heaviest * weight).max(1.0));
+        let scale = match largest {
+            _ if largest > headroom => 2f64.powi(-(largest / headroom).log2().ceil() as i32),
+            TINY.. => 1.0,
+            _ => 2f64.powi(600),
+        };
         Ok(Units {
             response: model.sign() * scale,
             weight,

@@ -8,57 +8,94 @@ use taufit_linalg::{Result, Runtime};
 use crate::chain::{Chain, Part};
 use crate::pava::{self, Segment};
 use crate::quantile::CHECK_EVERY;
+use crate::series::Units;
 
 /// Errors within this share of each other are equal but for rounding.
 const EQUAL: f64 = 1e-13;
 
-/// Sets `errors[k]` to the squared error, in units of `unit`, of the rising fit to rows `0..=k`.
+/// Squares span twice the range of a double. If the least error is below this and some were lost,
+/// they are measured again in a unit this much smaller, and the errors of poor fits overflow instead.
+const RESOLVED: f64 = 1e-280;
+const FINER: f64 = 1e-140;
+
+/// Sets `errors[k]` to the squared error, in units of `unit`, of the rising fit to rows `0..=k`
+/// within `bounds`. Returns whether any part of it was too small to count.
 fn prefix_errors(
     chain: &impl Chain,
     unit: f64,
+    bounds: (f64, f64),
     errors: &mut [f64],
     runtime: Runtime<'_>,
-) -> Result<()> {
-    let (mut stack, mut error) = (Vec::<Segment>::new(), 0.0);
+) -> Result<bool> {
+    let (mut pooling, mut lost) = (0.0, false);
+    let mut squared = |weight: f64, gap: f64| {
+        let error = weight * (gap / unit) * (gap / unit);
+        lost |= gap != 0.0 && error < RESOLVED;
+        error
+    };
+    // Each block is kept with what clipping adds to the error of all the blocks up to it.
+    let mut stack = Vec::<(Segment, f64)>::new();
     for (row, out) in errors.iter_mut().enumerate() {
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
         let (mean, weight) = chain.get(row);
         let mut block = Segment { start: row, sum: mean * weight, weight, mean };
-        while let Some(top) = stack.pop_if(|top| top.mean >= block.mean) {
-            let (pooled, gap) = (top.pool(block), (top.mean - block.mean) / unit);
-            error += top.weight / pooled.weight * block.weight * gap * gap;
+        while let Some((top, _)) = stack.pop_if(|(top, _)| top.mean >= block.mean) {
+            let pooled = top.pool(block);
+            pooling += squared(top.weight / pooled.weight * block.weight, top.mean - block.mean);
             block = pooled;
         }
-        stack.push(block);
-        *out = error;
+        let mut clipping = stack.last().map_or(0.0, |&(_, clipping)| clipping);
+        if !(bounds.0..=bounds.1).contains(&block.mean) {
+            clipping += squared(block.weight, block.mean - block.mean.clamp(bounds.0, bounds.1));
+        }
+        stack.push((block, clipping));
+        *out = pooling + clipping;
     }
-    Ok(())
+    Ok(lost)
 }
 
-/// Writes the fit that turns earliest among the best. Tied rows must have equal responses, and
-/// `largest` is the size of the largest response.
+/// The first row of the falling part, of the best fit that turns earliest. `rising` is scratch.
+fn best_turn(
+    chain: &impl Chain,
+    units: Units,
+    rising: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<usize> {
+    let (len, mut unit) = (chain.len(), units.largest.max(f64::MIN_POSITIVE));
+    let mut falling = vec![0.0; len];
+    loop {
+        let mut passes = [(false, &mut *rising), (true, &mut falling[..])];
+        let visit =
+            |lost: &mut bool, _, (backward, errors): &mut (bool, &mut [f64])| -> Result<()> {
+                let part = Part { chain, rows: 0..len, backward: *backward };
+                *lost |= prefix_errors(&part, unit, units.scaled_bounds(), errors, runtime)?;
+                Ok(())
+            };
+        let lost =
+            runtime.fold(&mut passes, 50 * len, || false, visit, |lost, later| *lost |= later)?;
+
+        // Rising over all the rows is the same as letting the last of them fall.
+        let error =
+            |turn: usize| falling[len - 1 - turn] + if turn > 0 { rising[turn - 1] } else { 0.0 };
+        let mut turns = (0..len).filter(|&turn| turn == 0 || !chain.tied(turn));
+        let least = turns.clone().map(error).fold(f64::INFINITY, f64::min);
+        unit *= FINER;
+        if !(lost && least < RESOLVED && unit > 0.0) {
+            return Ok(turns.find(|&turn| error(turn) <= least * (1.0 + EQUAL)).unwrap_or(0));
+        }
+    }
+}
+
+/// Writes the fit, which is yet to be clipped to the bounds. Tied rows must have equal responses.
 pub(crate) fn fit(
     chain: &impl Chain,
-    largest: f64,
+    units: Units,
     out: &mut [f64],
     runtime: Runtime<'_>,
 ) -> Result<()> {
-    let (len, unit) = (chain.len(), largest.max(f64::MIN_POSITIVE));
-    let mut falling = vec![0.0; len];
-    let mut passes = [(false, &mut *out), (true, &mut falling[..])];
-    let visit = |(): &mut (), _, (backward, errors): &mut (bool, &mut [f64])| {
-        prefix_errors(&Part { chain, rows: 0..len, backward: *backward }, unit, errors, runtime)
-    };
-    runtime.fold(&mut passes, 50 * len, || (), visit, |(), ()| ())?;
-
-    // Rising over all the rows is the same as letting the last of them fall.
-    let error = |turn: usize| falling[len - 1 - turn] + if turn > 0 { out[turn - 1] } else { 0.0 };
-    let turns = (0..len).filter(|&turn| turn == 0 || !chain.tied(turn));
-    let least = turns.clone().map(error).fold(f64::INFINITY, f64::min);
-    let turn = turns.into_iter().find(|&turn| error(turn) <= least * (1.0 + EQUAL)).unwrap_or(0);
-
+    let (turn, len) = (best_turn(chain, units, out, runtime)?, chain.len());
     let (left, right) = out.split_at_mut(turn);
     pava::fit(&Part { chain, rows: 0..turn, backward: false }, |value| value, left, runtime)?;
     pava::fit(&Part { chain, rows: turn..len, backward: true }, |value| value, right, runtime)?;

@@ -1,5 +1,7 @@
 //! Parallel work that gives the same bits on any number of threads, and can be stopped.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 /// The caller asked for the work to stop.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 #[error("interrupted")]
@@ -20,17 +22,32 @@ type Task<'a, T, R> = dyn Fn(usize, &mut [T]) -> R + Sync + 'a;
 pub struct Runtime<'a> {
     parallel: bool,
     should_stop: &'a (dyn Fn() -> bool + Sync),
+    done: Option<&'a AtomicUsize>,
 }
 
 impl<'a> Runtime<'a> {
     /// On the calling thread, to the end.
-    pub const SERIAL: Runtime<'static> = Runtime { parallel: false, should_stop: &|| false };
+    pub const SERIAL: Runtime<'static> =
+        Runtime { parallel: false, should_stop: &|| false, done: None };
     /// On the current rayon pool, to the end.
-    pub const PARALLEL: Runtime<'static> = Runtime { parallel: true, should_stop: &|| false };
+    pub const PARALLEL: Runtime<'static> =
+        Runtime { parallel: true, should_stop: &|| false, done: None };
 
     /// `should_stop` is asked often and from any of the threads, so it must be quick.
     pub fn new(parallel: bool, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
-        Self { parallel, should_stop }
+        Self { parallel, should_stop, done: None }
+    }
+
+    /// Counts the finished parts of the job in `done`, or nowhere: a part's own parts do not count.
+    pub fn counting(self, done: Option<&'a AtomicUsize>) -> Self {
+        Self { done, ..self }
+    }
+
+    /// Reports that this many more parts of the job, such as levels or draws, are finished.
+    pub fn advance(&self, parts: usize) {
+        if let Some(done) = self.done {
+            done.fetch_add(parts, Ordering::Relaxed);
+        }
     }
 
     #[inline]

@@ -14,6 +14,11 @@ pub trait Number: Copy + 'static {
     fn to_f64(self) -> f64;
 }
 
+/// The byte of a boolean. NumPy takes any byte but zero as true, which Rust's `bool` does not allow.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Truth(u8);
+
 macro_rules! numbers {
     ($($variant:ident $type:ty => $convert:expr),*) => {
         $(
@@ -38,7 +43,14 @@ macro_rules! numbers {
         }
     };
 }
-numbers!(F64 f64 => |x| x, F32 f32 => f64::from, I64 i64 => |x| x as f64, Bool bool => f64::from);
+numbers!(F64 f64 => |x| x, F32 f32 => f64::from, I64 i64 => |x| x as f64, Bool Truth => |x: Truth| f64::from(x.0 != 0));
+
+impl<'a, D: Dimension> From<ArrayView<'a, bool, D>> for Values<'a, D> {
+    fn from(view: ArrayView<'a, bool, D>) -> Self {
+        // SAFETY: the same bytes for the same lifetime, as a type of which any byte is a value.
+        Self::Bool(unsafe { view.raw_view().cast().deref_into_view() })
+    }
+}
 
 macro_rules! with_view {
     ($values:expr, $view:ident => $body:expr) => {

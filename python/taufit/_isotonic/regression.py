@@ -112,7 +112,7 @@ def unimodal_regression(
     peak : bool, default True
         False gives a valley: a fit that falls and then rises.
     y_min, y_max : float, optional
-        The fit is clipped to these bounds.
+        Bounds on the fitted values.
     axis, groups, threads
         As in `isotonic_regression`.
 

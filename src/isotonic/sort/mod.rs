@@ -6,7 +6,9 @@
 mod bucket;
 mod record;
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice::IterMut;
 
 use taufit_linalg::hash::stratified;
 use taufit_linalg::memory::ensure_room;
@@ -179,8 +181,9 @@ fn distribute<R: Record>(
 
     let sizes: Vec<usize> =
         (0..buckets).map(|bucket| tasks.iter().map(|(_, counts)| counts[bucket]).sum()).collect();
-    let mut rows: Vec<R> = bytemuck::zeroed_vec(sizes.iter().sum());
-    let mut rest = &mut rows[..];
+    let total = sizes.iter().sum();
+    let mut rows = Vec::<R>::with_capacity(total);
+    let mut rest = &mut rows.spare_capacity_mut()[..total];
     let mut moves: Vec<_> =
         tasks.iter().map(|(labels, _)| (&**labels, Vec::with_capacity(buckets))).collect();
     for bucket in 0..buckets {
@@ -192,7 +195,7 @@ fn distribute<R: Record>(
     let scatter =
         |(): &mut (),
          task: usize,
-         (labels, places): &mut (&[u16], Vec<std::slice::IterMut<'_, R>>)| {
+         (labels, places): &mut (&[u16], Vec<IterMut<'_, MaybeUninit<R>>>)| {
             Reader::new(series).each(
                 task * share..task * share + labels.len(),
                 true,
@@ -202,7 +205,7 @@ fn distribute<R: Record>(
                         if let Some(place) =
                             places.get_mut(usize::from(label)).and_then(Iterator::next)
                         {
-                            *place = reader.record(row, units);
+                            place.write(reader.record(row, units));
                         }
                     }
                 },
@@ -210,6 +213,9 @@ fn distribute<R: Record>(
         };
     runtime.fold(&mut moves, 40 * share, || (), scatter, |(), ()| ())?;
     drop(moves);
+    // SAFETY: each task wrote one row for each label it counted, which is all the room it was
+    // given. Zeroing the room first would be a pass on one thread that Ctrl-C could not stop.
+    unsafe { rows.set_len(total) };
     Ok((rows, sizes))
 }
 

@@ -1,7 +1,5 @@
 //! A row while it is sorted, in as few bytes as its types allow.
 
-use bytemuck::{Pod, Zeroable};
-
 /// An integer that is ordered as the number is. The two zeros share one.
 #[inline(always)]
 pub(crate) fn key(value: f64) -> u64 {
@@ -14,7 +12,7 @@ pub(crate) fn from_key(key: u64) -> f64 {
     f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
 }
 
-pub(crate) trait Record: Pod + Send + Sync {
+pub(crate) trait Record: Copy + Send + Sync {
     /// Whether a response keeps every digit, so that it can be replaced by a mean.
     const EXACT: bool = true;
 
@@ -28,16 +26,13 @@ pub(crate) trait Record: Pod + Send + Sync {
 }
 
 /// For x and y that are single precision or boolean, with no weights.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Narrow(f32, f32);
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Plain(f64, f64);
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy)]
 pub(crate) struct Weighted(f64, f64, f64);
 
 impl Record for Narrow {
