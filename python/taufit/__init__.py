@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 
 from taufit import datasets
 from taufit._core import SolverError
+from taufit._isotonic.curve import IsotonicCurve
+from taufit._isotonic.curve_fit import isotonic_curve
+from taufit._isotonic.dose import DoseResponse, dose_response
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.method import PreprocessingSolver
@@ -20,12 +23,18 @@ from taufit._quantile.regression import CollinearityWarning, quantile, quantile_
 from taufit._quantile.result import QuantileFit
 
 __all__ = [
+    "CenteredIsotonicRegression",
     "CollinearityWarning",
+    "DoseResponse",
+    "IsotonicCurve",
+    "IsotonicRegression",
     "PreprocessingSolver",
     "QuantileFit",
     "QuantileRegressor",
     "SolverError",
     "datasets",
+    "dose_response",
+    "isotonic_curve",
     "isotonic_regression",
     "pinball_loss",
     "quantile",
@@ -34,9 +43,14 @@ __all__ = [
 ]
 
 # Estimators load on first use, because scikit-learn takes ten times as long to import as NumPy.
-_ESTIMATORS = {"QuantileRegressor": "taufit._quantile.estimator"}
+_ESTIMATORS = {
+    "CenteredIsotonicRegression": "taufit._isotonic.estimators",
+    "IsotonicRegression": "taufit._isotonic.estimators",
+    "QuantileRegressor": "taufit._quantile.estimator",
+}
 
 if TYPE_CHECKING:
+    from taufit._isotonic.estimators import CenteredIsotonicRegression, IsotonicRegression
     from taufit._quantile.estimator import QuantileRegressor
 else:
 

@@ -154,6 +154,46 @@ def distinct_means(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Return each distinct x of positive weight in order, with its mean y and its total weight."""
 
+def centered_knots(
+    x: Column,
+    y: Column,
+    weights: Column | None,
+    model: tuple[str, str, float, float, float],
+    threads: int | None,
+) -> list[NDArray[np.float64]]:
+    """Return the x and y of the centered fit's knots. The model's loss must be "squared"."""
+
+def event_rates(events: Column, trials: Column | None) -> NDArray[np.float64]:
+    """Return events over trials (1 by default), or a ValueError if a row does not hold counts."""
+
+@final
+class Trial:
+    """A dose-response fit to the result of `distinct_means`. No pickle.
+
+    ``pooling`` is "interior", "all", "none" or "uncentered". Points are contiguous, finite and at
+    least one, and ``out`` is flat, with one stretch of their length for each result.
+    """
+
+    def __new__(
+        cls,
+        doses: NDArray[np.float64],
+        rates: NDArray[np.float64],
+        trials: NDArray[np.float64],
+        increasing: bool,
+        shrink_to: float | None,
+        pooling: str,
+    ) -> Trial: ...
+    def nodes(self) -> list[NDArray[np.float64]]:
+        """Return the knots' doses, rates and pooled trials."""
+    def rate_intervals(
+        self, doses: NDArray[np.float64], level: float, out: NDArray[np.float64]
+    ) -> None:
+        """Fill ``out`` with the lower bounds, then the upper."""
+    def doses(
+        self, targets: NDArray[np.float64], level: float, method: str, out: NDArray[np.float64]
+    ) -> None:
+        """Fill ``out`` with the estimates, then the lower bounds, then the upper."""
+
 def interpolate(
     knots_x: NDArray[np.float64],
     knots_y: NDArray[np.float64],

@@ -10,15 +10,15 @@ use super::arrays::Array;
 use super::errors::to_python;
 use super::run::run;
 
-type Floats<'py> = Bound<'py, PyArray1<f64>>;
+pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 /// The shape, the loss, the level and the two bounds.
-type ModelArguments<'a> = (&'a str, &'a str, f64, f64, f64);
+pub type ModelArguments<'a> = (&'a str, &'a str, f64, f64, f64);
 
 /// The multiply-adds that a row is worth: to pool it, and to sort it or look it up.
 const POOLING: f64 = 15.0;
-const SEARCHING: f64 = 120.0;
+pub const SEARCHING: f64 = 120.0;
 
-fn as_model((shape, loss, tau, low, high): ModelArguments<'_>) -> PyResult<Model> {
+pub fn as_model((shape, loss, tau, low, high): ModelArguments<'_>) -> PyResult<Model> {
     let unknown = |name| PyValueError::new_err(format!("unknown shape or loss {name:?}"));
     let shape = match shape {
         "increasing" => Shape::Increasing,
@@ -36,7 +36,7 @@ fn as_model((shape, loss, tau, low, high): ModelArguments<'_>) -> PyResult<Model
     Ok(Model { shape, loss, bounds: (low, high) })
 }
 
-fn series<'a>(
+pub fn series<'a>(
     y: &'a Array<'_>,
     x: Option<&'a Array<'_>>,
     weights: &'a Option<Array<'_>>,

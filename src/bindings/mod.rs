@@ -1,6 +1,7 @@
 //! The Python module `taufit._core`. Its signatures are documented in `_core.pyi`.
 
 mod arrays;
+mod centered;
 mod errors;
 mod isotonic;
 mod quantile;
@@ -8,6 +9,8 @@ mod run;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use super::centered::{Trial, centered_knots, event_rates};
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]

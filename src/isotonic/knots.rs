@@ -128,7 +128,7 @@ pub fn strict_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> 
 }
 
 /// Each distinct x of positive weight in order, with its mean response and its total weight.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Means {
     pub x: Vec<f64>,
     pub y: Vec<f64>,

@@ -13,6 +13,7 @@
 //! ```
 
 mod batch;
+pub mod centered;
 mod chain;
 mod curve;
 mod fit;

@@ -50,6 +50,15 @@ def as_flag(value: object, name: str) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
+def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
+    """Return one of some strings."""
+    if isinstance(value, str) and value in choices:
+        return str(value)
+    kind = ValueError if isinstance(value, str) else TypeError
+    listed = ", ".join(map(repr, choices[:-1]))
+    raise kind(f"{name} must be {listed} or {choices[-1]!r}, not {value!r}")
+
+
 def as_threads(threads: object) -> int | None:
     """Return a thread count, or None to let the core choose."""
     return None if threads is None else as_count(threads, "threads", 1)

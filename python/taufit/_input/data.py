@@ -52,6 +52,13 @@ class Table:
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
 
+    def only_column(self) -> NDArray[Any]:
+        """Return the table as a one-dimensional array, or raise if it is not one column."""
+        if self.columns != 1:
+            shape = (self.rows, self.columns)
+            raise ValueError(f"{self.name} must be one column, but has shape {shape}")
+        return self.values[0] if isinstance(self.values, list) else self.values[:, 0]
+
     def require_columns(self, count: int, names: list[str] | None) -> None:
         """Raise unless these are the columns that a model was fitted on."""
         if names is not None and self.names is not None and names != self.names:
@@ -106,10 +113,7 @@ def as_vector(data: Any, name: str) -> NDArray[Any]:
     """Return one column as a one-dimensional array that the core reads."""
     if type(data) is np.ndarray and data.ndim == 1 and is_readable(data) and len(data):
         return data
-    table = Table(data, name)
-    if table.columns != 1:
-        raise ValueError(f"{name} must be one column, but has shape {(table.rows, table.columns)}")
-    return table.values[0] if isinstance(table.values, list) else table.values[:, 0]
+    return Table(data, name).only_column()
 
 
 def column_names(names: list[str] | None, count: int) -> list[str]:

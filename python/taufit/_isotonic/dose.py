@@ -1,0 +1,240 @@
+"""Dose-response trials with a binary outcome."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit import _core
+from taufit._input.arguments import as_choice, as_flag, as_level, as_number
+from taufit._input.data import Table, as_vector, require_same_index
+from taufit._isotonic.curve import IsotonicCurve
+from taufit._isotonic.curve_points import Points
+from taufit._isotonic.plot import plot_trial
+from taufit._memory import allocate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_METHODS = ("local", "curved", "global")
+_TIES = ("interior", "all", "none")
+# A longer table is cut to its two ends.
+_PRINTED_DOSES = 20
+
+
+class DoseResponse:
+    """The result of `dose_response`.
+
+    Attributes
+    ----------
+    curve : IsotonicCurve
+        The estimated rate of events against the dose.
+    knot_trials : ndarray
+        The trials pooled into each of its knots; 0 at a knot that only extends it to an end.
+    doses, events, trials : ndarray
+        The distinct doses that had trials, in increasing order, and the totals at each.
+    increasing : bool
+    shrink_to : float or None
+    """
+
+    def __init__(
+        self,
+        doses: NDArray[np.float64],
+        rates: NDArray[np.float64],
+        trials: NDArray[np.float64],
+        increasing: bool,
+        shrink_to: float | None,
+        pooling: str,
+    ) -> None:
+        self._arguments = (doses, rates, trials, increasing, shrink_to, pooling)
+        self._trial = _core.Trial(*self._arguments)
+        x, y, pooled = self._trial.nodes()
+        self.curve = IsotonicCurve._fitted(x, y, "linear", "clip")
+        self.knot_trials = pooled.astype(np.int64)
+        self.doses, self.trials = doses.copy(), trials.astype(np.int64)
+        self.events = np.rint(rates * trials).astype(np.int64)
+        self.increasing, self.shrink_to = increasing, shrink_to
+
+    def interval(self, dose: Any = None, *, level: float = 0.9) -> tuple[Any, Any]:
+        """Return pointwise confidence bounds on the rate of events.
+
+        At each knot they are the tighter of Morris's ordered-binomial bounds and Wilson's. Beyond
+        the doses that were tried only monotonicity is known, so one bound there is 0 or 1.
+
+        Parameters
+        ----------
+        dose : float or array-like, optional
+            By default, ``self.doses``.
+        level : float, default 0.9
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            In the shape of ``dose``.
+        """
+        level = as_level(level, "level")
+        points = Points(self.doses if dose is None else dose, "dose")
+        out = allocate((2, len(points.flat)), "the intervals")
+        if out.size:
+            self._trial.rate_intervals(points.finite(), level, out.ravel())
+        return points.shaped(out[0]), points.shaped(out[1])
+
+    def dose(
+        self, target: Any, *, level: float = 0.9, method: str = "local"
+    ) -> tuple[Any, Any, Any]:
+        """Return the dose at which the rate of events is ``target``, and its confidence interval.
+
+        Where the curve is flat at the target, this is the end of the stretch that lies toward
+        higher rates.
+
+        Parameters
+        ----------
+        target : float or array-like
+            Rates from 0 to 1.
+        level : float, default 0.9
+        method : {"local", "curved", "global"}, default "local"
+            "local" is a delta method, whose bounds can lie beyond the doses that were tried.
+            "curved" widens it, for an adaptive design with a target outside (0.4, 0.6). "global"
+            keeps every dose at which `interval` holds the target: it is conservative, can have
+            infinite bounds, and stands in where the delta method has no answer.
+
+        Returns
+        -------
+        estimate, lower, upper : float or ndarray
+            In the shape of ``target``. They are NaN, -inf and inf if the curve is constant or does
+            not reach the target.
+        """
+        level, method = as_level(level, "level"), as_choice(method, "method", _METHODS)
+        points = Points(target, "target")
+        targets = points.finite()
+        if (outside := (targets < 0) | (targets > 1)).any():
+            first = int(outside.argmax())
+            raise ValueError(
+                f"target must be a rate from 0 to 1, but is {targets[first]} at "
+                f"{points.place(first)}"
+            )
+        out = allocate((3, len(targets)), "the doses")
+        if out.size:
+            self._trial.doses(targets, level, method, out.ravel())
+        return points.shaped(out[0]), points.shaped(out[1]), points.shaped(out[2])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        target: float | None = None,
+        level: float = 0.9,
+        method: str = "local",
+    ) -> "Axes":
+        """Draw the observed rates, the curve and its bounds. This needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default, the axes of a new figure.
+        target : float, optional
+            Also mark the dose for this rate, with its interval.
+        level, method
+            As in `dose`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        level, method = as_level(level, "level"), as_choice(method, "method", _METHODS)
+        return plot_trial(
+            self, ax, None if target is None else as_number(target, "target"), level, method
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+    def __repr__(self) -> str:
+        count, half = len(self.doses), _PRINTED_DOSES // 2
+        shown = np.r_[:half, -half:0] if count > _PRINTED_DOSES else np.arange(count)
+        doses = self.doses[shown]
+        rows = zip(doses, self.events[shown], self.trials[shown], self.curve(doses), strict=True)
+        lines = [f"{dose:>10g} {k:>8} {n:>8} {rate:>8.4g}" for dose, k, n, rate in rows]
+        if count > _PRINTED_DOSES:
+            lines.insert(half, f"{'...':>10}")
+        title = f"DoseResponse: {self.trials.sum():,} trials at {count:,} dose{'s' * (count > 1)}"
+        return "\n".join([title, f"{'dose':>10} {'events':>8} {'trials':>8} {'fitted':>8}", *lines])
+
+
+def dose_response(
+    dose: Any,
+    events: Any,
+    trials: Any = None,
+    *,
+    shrink_to: float | None = None,
+    increasing: bool = True,
+    centered: bool = True,
+    pool_ties: str | None = None,
+) -> DoseResponse:
+    """Estimate a monotone dose-response curve from binary outcomes, with confidence intervals.
+
+    The curve is the centered isotonic regression of Oron and Flournoy (2017).
+
+    Parameters
+    ----------
+    dose : array-like of shape (n,)
+        In any order. Rows with equal doses are added up.
+    events : array-like of shape (n,)
+        The number of events in each row; 0 or 1, or booleans, for one row a patient.
+    trials : array-like of shape (n,), optional
+        The number of patients in each row; by default 1. Rows with none are left out.
+    shrink_to : float, optional
+        The target rate of an adaptive design, such as up-and-down, which biases the observed rates
+        away from it. Each dose with two or more trials gains one trial's worth of this rate.
+    increasing : bool, default True
+        Whether the rate rises with the dose.
+    centered : bool, default True
+        False gives ordinary isotonic regression, with a knot at every dose.
+    pool_ties : {"interior", "all", "none"}, optional
+        Which neighbouring doses with equal rates share a knot of a centered curve. The default,
+        "interior", pools all but runs of 0 or 1.
+
+    Returns
+    -------
+    DoseResponse
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> trial = tf.dose_response([1, 2, 3, 4], [1, 12, 2, 7], [10, 30, 10, 10])
+    >>> trial.curve.x, trial.curve.y
+    (array([1.  , 2.25, 4.  ]), array([0.1 , 0.35, 0.7 ]))
+    >>> estimate, lower, upper = trial.dose(0.3)
+    >>> round(estimate, 6)
+    2.0
+    """
+    increasing = as_flag(increasing, "increasing")
+    target = None if shrink_to is None else as_number(shrink_to, "shrink_to")
+    if target is not None and not 0.0 <= target <= 1.0:
+        raise ValueError(f"shrink_to must be a rate from 0 to 1, not {target}")
+    if as_flag(centered, "centered"):
+        pooling = as_choice("interior" if pool_ties is None else pool_ties, "pool_ties", _TIES)
+    elif pool_ties is None:
+        pooling = "uncentered"
+    else:
+        raise ValueError("pool_ties applies only to centered=True")
+    return DoseResponse(*_rates_by_dose(dose, events, trials), increasing, target, pooling)
+
+
+def _rates_by_dose(
+    dose: Any, events: Any, trials: Any
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Return the distinct doses, with the rate of events and the number of trials at each."""
+    table, counts = Table(dose, "dose"), as_vector(events, "events")
+    sizes = None if trials is None else as_vector(trials, "trials")
+    for name, column in (("events", counts), ("trials", sizes)):
+        if column is not None and len(column) != table.rows:
+            raise ValueError(f"{name} has {len(column)} rows, but dose has {table.rows}")
+    require_same_index({"dose": dose, "events": events, "trials": trials})
+    rates = _core.event_rates(counts, sizes)
+    if sizes is not None and not sizes.any():
+        raise ValueError("trials are all zero")
+    try:
+        return _core.distinct_means(table.only_column(), rates, sizes, None)
+    except _core.BadValue as error:
+        raise table.explain(error) from None

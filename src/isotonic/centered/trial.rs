@@ -1,0 +1,239 @@
+//! A dose-response trial with binary outcomes: its curve, bounds on the rate, and doses for rates.
+
+use taufit_linalg::{Result, Runtime, require};
+
+use super::bounds::Bounds;
+use super::delta::Delta;
+use super::nodes::Level;
+use super::polyline::{Place, is_constant};
+use crate::Means;
+
+/// Rates are compared to 8 decimals, as in the R package cir.
+const RATE_SCALE: f64 = 1e8;
+/// The global interval is read off a grid with this many steps a gap between doses, as in cir.
+const GLOBAL_STEPS: usize = 100;
+/// Intervals on this many nodes take seconds.
+const MAX_NODES: usize = 100_000;
+/// Beyond this, binomial probabilities lose too many digits.
+const MAX_TRIALS: f64 = 1e9;
+/// Gaps between doses stay within this factor of 1, so that slopes and their sums are finite.
+const MAX_GAP: f64 = 1e200;
+
+/// Which neighbouring doses become one node. Those whose rates fall always do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pooling {
+    /// Also equal rates, other than runs of 0 or 1.
+    InteriorTies,
+    AllTies,
+    NoTies,
+    /// Ordinary isotonic regression: rates are pooled, but every dose stays a node.
+    Uncentered,
+}
+
+/// How the interval for a dose is found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DoseInterval {
+    /// The delta method.
+    Local,
+    /// The same, widened for adaptive designs with a target far from one half.
+    Curved,
+    /// Every dose at which the bounds on the rate hold the target.
+    Global,
+}
+
+/// A fitted trial. A decreasing one is held with its doses negated.
+pub struct Trial {
+    nodes: Means,
+    doses: usize,
+    increasing: bool,
+}
+
+pub(super) fn rounded(rate: f64) -> f64 {
+    (rate * RATE_SCALE).round_ties_even() / RATE_SCALE
+}
+
+impl Trial {
+    /// Fits `rates`, whose weights count trials. `shrink_to` is the target of an adaptive design,
+    /// which pushes observed rates away from it (Flournoy and Oron 2020).
+    pub fn new(
+        mut rates: Means,
+        increasing: bool,
+        shrink_to: Option<f64>,
+        pooling: Pooling,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        check(&rates, shrink_to)?;
+        make_exact(&mut rates);
+        if let Some(target) = shrink_to {
+            for (rate, &trials) in rates.y.iter_mut().zip(&rates.weights) {
+                if trials >= 2.0 {
+                    *rate = rounded((trials * *rate + target) / (trials + 1.0));
+                }
+            }
+        }
+        if !increasing {
+            rates.reflect();
+        }
+        let doses = rates.len();
+        let mut nodes = rates.clone();
+        let starts = nodes.pool(|left, right| pooling.joins(left, right), runtime)?;
+        if shrink_to.is_none() {
+            make_exact(&mut nodes);
+        }
+        if pooling == Pooling::Uncentered {
+            let ends = starts.iter().skip(1).chain([&doses]);
+            for ((&start, &end), &rate) in starts.iter().zip(ends).zip(&nodes.y) {
+                rates.y[start..end].fill(rate);
+            }
+            nodes = rates;
+        } else {
+            nodes.pad(rates.x[0], rates.x[doses - 1]);
+        }
+        // Ties that were left unpooled can fall in the ninth decimal.
+        for j in 1..nodes.len() {
+            nodes.y[j] = nodes.y[j].max(nodes.y[j - 1]);
+        }
+        Ok(Self { nodes, doses, increasing })
+    }
+
+    /// The knots of the curve by increasing dose, with the trials pooled into each.
+    pub fn nodes(&self) -> Means {
+        let mut nodes = self.nodes.clone();
+        if !self.increasing {
+            nodes.reflect();
+        }
+        nodes
+    }
+
+    /// Fills `out` with the lower and upper bound on the rate at each dose. Beyond the doses that
+    /// were tried only monotonicity is known, so one bound there is 0 or 1.
+    pub fn rate_intervals(
+        &self,
+        doses: &[f64],
+        level: f64,
+        out: [&mut [f64]; 2],
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        let bounds = self.bounds(level, runtime)?;
+        let (first, last) = self.range();
+        let [lowers, uppers] = out;
+        for ((&dose, lower), upper) in doses.iter().zip(lowers).zip(uppers) {
+            runtime.check()?;
+            let dose = self.oriented(dose);
+            let (below, above) = bounds.at(dose);
+            *lower = if dose < first { 0.0 } else { below };
+            *upper = if dose > last { 1.0 } else { above };
+        }
+        Ok(())
+    }
+
+    /// Fills `out` with the dose for each target rate, and its lower and upper bound. These are
+    /// NaN, -inf and inf if the curve is flat or does not reach the target.
+    pub fn doses(
+        &self,
+        targets: &[f64],
+        level: f64,
+        method: DoseInterval,
+        out: [&mut [f64]; 3],
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        let bounds = self.bounds(level, runtime)?;
+        let delta = match method {
+            DoseInterval::Global => None,
+            _ => Delta::new(&self.nodes, level, self.doses - 1, runtime)?,
+        };
+        let find = |target| {
+            let place =
+                Place::find(&self.nodes.y, target).filter(|_| !is_constant(&self.nodes.y))?;
+            let dose = place.of(&self.nodes.x);
+            let (lower, upper) = match &delta {
+                Some(delta) => delta.interval(target, method == DoseInterval::Curved),
+                None => self.global_interval(&bounds, target),
+            };
+            let [dose, a, b] = [dose, lower.min(dose), upper.max(dose)].map(|x| self.oriented(x));
+            Some((dose, a.min(b), a.max(b)))
+        };
+        let [doses, lowers, uppers] = out;
+        for (((&target, dose), lower), upper) in targets.iter().zip(doses).zip(lowers).zip(uppers) {
+            runtime.check()?;
+            (*dose, *lower, *upper) =
+                find(target).unwrap_or((f64::NAN, f64::NEG_INFINITY, f64::INFINITY));
+        }
+        Ok(())
+    }
+
+    /// From the last grid point whose upper bound is at most `target`, to the first whose lower
+    /// bound is at least that.
+    fn global_interval(&self, bounds: &Bounds, target: f64) -> (f64, f64) {
+        let (first, last) = self.range();
+        let steps = GLOBAL_STEPS * (self.doses - 1);
+        let dose = |i: usize| (first + i as f64 * ((last - first) / steps as f64)).min(last);
+        let count_while = |holds: &dyn Fn((f64, f64)) -> bool| {
+            let (mut low, mut high) = (0, steps + 1);
+            while low < high {
+                let middle = usize::midpoint(low, high);
+                if holds(bounds.at(dose(middle))) { low = middle + 1 } else { high = middle }
+            }
+            low
+        };
+        let too_low = count_while(&|(_, upper)| upper <= target);
+        let not_too_high = count_while(&|(lower, _)| lower < target);
+        (
+            too_low.checked_sub(1).map_or(f64::NEG_INFINITY, dose),
+            if not_too_high > steps { f64::INFINITY } else { dose(not_too_high) },
+        )
+    }
+
+    fn bounds(&self, level: f64, runtime: Runtime<'_>) -> Result<Bounds> {
+        let nodes = self.nodes.len();
+        require(nodes <= MAX_NODES, || {
+            format!("intervals take at most {MAX_NODES} knots, not {nodes}: round the doses")
+        })?;
+        Bounds::new(&self.nodes, level, runtime)
+    }
+
+    fn range(&self) -> (f64, f64) {
+        (self.nodes.x[0], self.nodes.x[self.nodes.len() - 1])
+    }
+
+    fn oriented(&self, dose: f64) -> f64 {
+        if self.increasing { dose } else { 0.0 - dose }
+    }
+}
+
+impl Pooling {
+    fn joins(self, left: Level, right: Level) -> bool {
+        let (a, b) = (left.value, right.value);
+        let ties = match self {
+            Self::InteriorTies => !(a == b && (a == 0.0 || a == 1.0)),
+            Self::AllTies => true,
+            Self::NoTies | Self::Uncentered => false,
+        };
+        rounded(a) > rounded(b) || (ties && rounded(a) == rounded(b))
+    }
+}
+
+/// Undoes the rounding of means, so that 3 events in 10 trials meet a target of 0.3.
+fn make_exact(rates: &mut Means) {
+    for (rate, trials) in rates.y.iter_mut().zip(&rates.weights) {
+        *rate = (*rate * trials).round() / trials;
+    }
+}
+
+fn check(rates: &Means, shrink_to: Option<f64>) -> Result<()> {
+    rates.check()?;
+    let is_rate = |rate: &f64| (0.0..=1.0).contains(rate);
+    let is_count = |trials: &f64| *trials >= 1.0 && trials.fract() == 0.0;
+    require(
+        rates.y.iter().chain(&shrink_to).all(is_rate) && rates.weights.iter().all(is_count),
+        || "rates must lie between 0 and 1, and trials be positive whole numbers".into(),
+    )?;
+    let total: f64 = rates.weights.iter().sum();
+    require(total <= MAX_TRIALS, || {
+        format!("trials must total at most {MAX_TRIALS:e}, not {total:e}")
+    })?;
+    let is_gap = |pair: &[f64]| (1.0 / MAX_GAP..=MAX_GAP).contains(&(pair[1] - pair[0]));
+    require(rates.x.windows(2).all(is_gap), || {
+        format!("doses must be from {:e} to {MAX_GAP:e} apart: rescale dose", 1.0 / MAX_GAP)
+    })
+}
