@@ -4,6 +4,7 @@ mod arrays;
 mod centered;
 mod errors;
 mod isotonic;
+mod many;
 mod quantile;
 mod run;
 
@@ -15,6 +16,8 @@ mod _core {
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
+    #[pymodule_export]
+    use super::many::fit_many;
     #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
 

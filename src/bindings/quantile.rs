@@ -7,7 +7,7 @@ use taufit_quantile::{self as core, Dense, Effort, Level, Method, Preprocessing,
 
 use super::arrays::{Array, Matrix};
 use super::errors::to_python;
-use super::run::run;
+use super::run::{run, run_reporting};
 
 fn dense<'a>(
     x: &'a Matrix<'_>,
@@ -21,6 +21,11 @@ fn dense<'a>(
 /// The multiply-adds of reading this many rows and columns once for each level.
 fn reading(rows: usize, width: usize, levels: usize) -> f64 {
     rows as f64 * (width + 4) as f64 * levels as f64 * 4.0
+}
+
+/// The same for fitting them, by a method that is worth this many passes.
+pub fn fitting(rows: usize, width: usize, levels: usize, passes: f64) -> f64 {
+    reading(rows, width, levels) * (passes + width as f64 / 8.0)
 }
 
 #[pyclass(frozen, module = "taufit._core")]
@@ -71,6 +76,7 @@ fn record(level: Level) -> Record {
 }
 
 #[pyfunction]
+#[pyo3(signature = (x, y, weights, taus, intercept, method, settings, threads, start=None, progress=None))]
 #[allow(clippy::too_many_arguments)]
 pub fn fit<'py>(
     py: Python<'py>,
@@ -82,6 +88,8 @@ pub fn fit<'py>(
     method: &str,
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
+    start: Option<PyReadonlyArray2<'py, f64>>,
+    progress: Option<Py<PyAny>>,
 ) -> PyResult<Fitted<'py>> {
     let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing {
         mm_factor,
@@ -97,8 +105,11 @@ pub fn fit<'py>(
     };
     let data = dense(&x, &y, &weights, intercept)?;
     let passes = if matches!(method, Method::Simplex | Method::InteriorPoint) { 6.0 } else { 2.0 };
-    let work = reading(data.rows(), data.width(), 1) * (passes + data.width() as f64 / 8.0);
-    let fit = run(py, threads, work, |runtime| core::fit(&data, &taus, method, runtime))?;
+    let work = fitting(data.rows(), data.width(), taus.len(), passes);
+    let start: Option<Vec<f64>> = start.map(|start| start.as_array().iter().copied().collect());
+    let fit = run_reporting(py, threads, work, progress, |runtime| {
+        core::fit_from(&data, &taus, start.as_deref(), method, runtime)
+    })?;
 
     let coef =
         ndarray::Array2::from_shape_fn((taus.len(), data.width()), |(k, j)| fit.levels[k].coef[j]);

@@ -17,8 +17,21 @@ pub struct Weighted {
     pub index: usize,
 }
 
-/// Below this many items, sorting beats partitioning.
-const SORT_BELOW: usize = 12;
+/// Partitions made by the quick rule before the sure one, in case its pivots keep being poor.
+const QUICK_ROUNDS: usize = 48;
+
+/// Moves the items that are `first` to the front without a branch. Returns their count and weight.
+#[inline(always)]
+fn partition(items: &mut [Weighted], first: impl Fn(u64) -> bool) -> (usize, f64) {
+    let (mut count, mut weight) = (0, 0.0);
+    for next in 0..items.len() {
+        let item = items[next];
+        (items[next], items[count]) = (items[count], item);
+        weight += f64::from_bits(item.weight.to_bits() & u64::from(first(item.key)).wrapping_neg());
+        count += usize::from(first(item.key));
+    }
+    (count, weight)
+}
 
 /// Finds the first item, in order of key, at which the weights add up to `target` (or the last).
 ///
@@ -26,21 +39,30 @@ const SORT_BELOW: usize = 12;
 /// items that precede it come before it.
 pub fn weighted(items: &mut [Weighted], mut target: f64) -> usize {
     let (mut start, mut end) = (0, items.len());
-    while end - start > SORT_BELOW {
-        let half = (end - start) / 2;
-        let (before, ..) = items[start..end].select_nth_unstable_by_key(half, |item| item.key);
-        let weight: f64 = before.iter().map(|item| item.weight).sum();
+    for round in 0.. {
+        let part = &mut items[start..end];
+        if part.len() == 1 {
+            break;
+        }
+        let (a, b, c) = (part[0].key, part[part.len() / 2].key, part[part.len() - 1].key);
+        let mut pivot = a.min(b).max(a.max(b).min(c));
+        if round >= QUICK_ROUNDS {
+            pivot = part.select_nth_unstable_by_key(part.len() / 2, |item| item.key).1.key;
+        }
+        let (mut count, mut weight) = partition(part, |key| key < pivot);
+        if count == 0 {
+            (count, weight) = partition(part, |key| key == pivot);
+        }
+        if count == part.len() {
+            // The keys are equal, so any order will do.
+            count /= 2;
+            weight = part[..count].iter().map(|item| item.weight).sum();
+        }
         if weight >= target {
-            end = start + half;
+            end = start + count;
         } else {
-            target -= weight;
-            start += half;
+            (start, target) = (start + count, target - weight);
         }
     }
-    items[start..end].sort_unstable_by_key(|item| item.key);
-    let reached = items[start..end].iter().position(|item| {
-        target -= item.weight;
-        target <= 0.0
-    });
-    reached.map_or(end - 1, |offset| start + offset)
+    start
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, s};
+use ndarray::{ArrayView, ArrayView1, ArrayView2, Axis, Dimension, Ix1, Ix2, ShapeBuilder, s};
 
 use crate::prefetch::{Upcoming, prefetch};
 use crate::simd::vectorised;
@@ -76,6 +76,13 @@ impl<'a> Values<'a, Ix2> {
 }
 
 impl Values<'_> {
+    /// This many zeros, in no memory.
+    pub fn zeros(len: usize) -> Self {
+        ArrayView1::from_shape((len,).strides((0,)), &[0.0])
+            .expect("every row reads the one value")
+            .into()
+    }
+
     #[inline]
     pub fn get(&self, row: usize) -> f64 {
         with_view!(self, view => view[row].to_f64())
@@ -157,7 +164,16 @@ where
     }
 }
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    pub fn column(&self, column: usize) -> Values<'a> {
+        match self {
+            Self::Matrix(matrix) => {
+                with_view!(matrix, view => (*view).index_axis_move(Axis(1), column).into())
+            }
+            Self::Columns(columns) => columns[column].clone(),
+        }
+    }
+
     pub fn width(&self) -> usize {
         match self {
             Self::Matrix(matrix) => matrix.shape()[1],

@@ -72,11 +72,6 @@ impl Triangle {
         Self(quotient)
     }
 
-    /// `T R`.
-    pub fn followed_by(&self, factor: &Triangle) -> Triangle {
-        Self(Square::from_view((self.0.view() * factor.0.view()).as_ref()))
-    }
-
     /// The rows and columns that are `kept`, in increasing order.
     pub fn restricted(&self, kept: &[usize]) -> Triangle {
         let mut matrix = Square::zeros(kept.len());

@@ -5,13 +5,16 @@ use std::cell::Cell;
 use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 
-use crate::frame::{View, set_level};
-use crate::pass::{Collect, ColumnSums, Pass, Scan, weights};
-use crate::preprocess::{self, Plan, Preprocessing};
-use crate::problem::{Context, Effort, Linear, Vertex};
+use crate::frame::{Frame, View};
+use crate::levels::{Job, Solved};
+use crate::pass::{Pass, Scan};
+use crate::preprocess::{Plan, Preprocessing};
+use crate::problem::Effort;
+use crate::proof::LevelProof;
+use crate::rows::Rows;
 use crate::start::Start;
 use crate::survey::Survey;
-use crate::{Error, Proof, Result, RowSource, crossover, simplex};
+use crate::{Error, Proof, Result, RowSource};
 use taufit_linalg::require;
 
 /// The most coefficients a fit may have. Each solver holds a few square matrices of this side.
@@ -19,7 +22,9 @@ pub const MAX_COLUMNS: usize = 4096;
 
 /// Up to this many rows a column, plus this many, the simplex alone is the fastest.
 const SIMPLEX_ROWS: (usize, usize) = (6, 500);
-/// Likewise, the rows that show the units and the correlations when there is no preprocessing.
+/// Each further level adds this many rows to that.
+const ROWS_A_LEVEL: usize = 60;
+/// Rows a column, plus this many, show the units and the correlations when there is no preprocessing.
 const SURVEY_ROWS: (usize, usize) = (16, 512);
 
 /// The solver. All of them return the same solution.
@@ -83,6 +88,25 @@ pub(crate) fn check_levels(taus: &[f64]) -> Result<()> {
     require(valid, || "tau must be one or more levels strictly between 0 and 1".into())
 }
 
+pub(crate) fn check_size(rows: usize, width: usize) -> Result<()> {
+    require(rows > 0, || "X and y have no rows".into())?;
+    require(width <= MAX_COLUMNS, || {
+        format!("X gives {width} coefficients, and the limit is {MAX_COLUMNS}")
+    })
+}
+
+/// The places of the levels, from the lowest to the highest.
+pub(crate) fn increasing(taus: &[f64]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..taus.len()).collect();
+    order.sort_by(|&a, &b| taus[a].total_cmp(&taus[b]));
+    order
+}
+
+/// Whether the simplex alone is the fastest. The more levels, the fewer pivots lie between them.
+pub(crate) fn sweeps(rows: usize, width: usize, levels: usize) -> bool {
+    rows <= SIMPLEX_ROWS.0 * width + SIMPLEX_ROWS.1 + ROWS_A_LEVEL * (levels - 1).min(100)
+}
+
 /// Settles the method, with its plan if it preprocesses.
 fn choose(
     method: Method,
@@ -90,19 +114,17 @@ fn choose(
     width: usize,
     taus: &[f64],
 ) -> Result<(Method, Option<Plan>)> {
+    let usable = |plan: &Plan| plan.share(rows, 1).is_some();
     Ok(match method {
         Method::Preprocessing(settings) => {
             settings.validate()?;
-            (method, Some(Plan::chosen(settings, rows, width, taus)))
+            (method, Some(Plan::chosen(settings, rows, width, taus)).filter(usable))
         }
-        Method::Auto if rows <= SIMPLEX_ROWS.0 * width + SIMPLEX_ROWS.1 => (Method::Simplex, None),
-        Method::Auto => {
-            let plan = Plan::tuned(rows, width, taus);
-            match plan.share(rows, 1) {
-                Some(_) => (Method::Preprocessing(plan.settings), Some(plan)),
-                None => (Method::InteriorPoint, None),
-            }
-        }
+        Method::Auto if sweeps(rows, width, taus.len()) => (Method::Simplex, None),
+        Method::Auto => match Some(Plan::tuned(rows, width, taus)).filter(usable) {
+            Some(plan) => (Method::Preprocessing(plan.settings), Some(plan)),
+            None => (Method::InteriorPoint, None),
+        },
         _ => (method, None),
     })
 }
@@ -114,90 +136,83 @@ pub fn fit(
     method: Method,
     runtime: Runtime<'_>,
 ) -> Result<Fit> {
+    fit_from(source, taus, None, method, runtime)
+}
+
+/// As [`fit`], from coefficients that may be close: levels by coefficients, in C order.
+pub fn fit_from(
+    source: &impl RowSource,
+    taus: &[f64],
+    start: Option<&[f64]>,
+    method: Method,
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
     let (rows, width) = (source.rows(), source.width());
     check_levels(taus)?;
-    require(rows > 0, || "X and y have no rows".into())?;
-    require(width <= MAX_COLUMNS, || {
-        format!("X gives {width} coefficients, and the limit is {MAX_COLUMNS}")
+    check_size(rows, width)?;
+    require(start.is_none_or(|start| start.len() == taus.len() * width), || {
+        "start must have one coefficient for each column and level".into()
     })?;
     let (method, plan) = choose(method, rows, width, taus)?;
-    let plan = plan.filter(|plan| plan.share(rows, 1).is_some());
     let sample = plan.map_or(SURVEY_ROWS.0 * width + SURVEY_ROWS.1, |plan| plan.sample);
     let held =
         plan.map_or(rows as f64, |plan| plan.sample as f64 * (1.0 + plan.settings.mm_factor));
     ensure_room(
-        working_numbers(held, width) + rows as f64 / 16.0 + (taus.len() * width) as f64 * 5.0,
+        working_numbers(held, width) + rows as f64 / 16.0 + (taus.len() * (width + 8)) as f64 * 8.0,
     )?;
 
     let mut survey = Survey::new(source, sample, runtime)?;
-    let checksum = Cell::new(None);
-    let mut proof = Proof::new(survey.frame.clone(), rows);
-    let mut levels = Vec::with_capacity(taus.len());
-    for &tau in taus {
-        runtime.check()?;
-        set_level(&mut survey.sample, tau);
-        let start = Start::new(&survey, rows, tau, runtime)?;
-        let Survey { frame, whitening, sample, passes } = &mut survey;
-        let data = Viewed {
-            source,
-            view: View { frame, tau },
-            checksum: &checksum,
-            passes: Cell::new(*passes),
-        };
-        let mut context = Context {
-            runtime,
-            whitening,
-            dither: start.dither,
-            preference: Vec::new(),
-            effort: Effort::default(),
-            iterated_rows: 0,
-        };
-        let preprocessed = match plan.filter(|_| context.width() > 0) {
-            Some(plan) => preprocess::solve(&mut context, &data, plan, sample, &start.coef)?,
-            None => None,
-        };
-        let mut vertex = match preprocessed {
-            Some(vertex) => vertex,
-            None => solve_whole(&mut context, &data, method, &start.coef)?,
-        };
+    let plan = plan.filter(|_| survey.sample.width > 0);
+    let given = |level: usize| start.map(|start| &start[level * width..][..width]);
+    let mut solved = if let [tau] = *taus {
+        // The sample is as large as a band, so it is handed over and not copied.
+        let start =
+            Start::new(&survey, rows, tau, runtime)?.or_given(given(0), &survey, tau, runtime)?;
+        let mut sample = std::mem::replace(&mut survey.sample, Rows::new(0));
+        let solved = Job { source, survey: &survey, method, plan, runtime }.single(
+            &mut sample,
+            tau,
+            &start,
+        )?;
+        vec![(0, finish(&survey.frame, tau, solved, Some(rows)))]
+    } else {
+        let order = increasing(taus);
+        let (taus, starts): (Vec<_>, Vec<_>) =
+            order.iter().map(|&level| (taus[level], given(level))).unzip();
+        let job = Job { source, survey: &survey, method, plan, runtime };
+        let solved =
+            job.all(&taus, &starts, |tau, solved| finish(&survey.frame, tau, solved, None))?;
+        order.into_iter().zip(solved).collect()
+    };
+    solved.sort_by_key(|&(level, _)| level);
+    let (levels, proofs) =
+        solved.into_iter().map(|(_, finished)| finished).collect::<Result<_>>()?;
+    Ok(Fit {
+        levels,
+        aliased: survey.frame.aliased(),
+        method,
+        proof: Proof::new(survey.frame, rows, proofs),
+    })
+}
 
-        let (coef, loss) =
-            (frame.coefficients(&vertex.coef), frame.dual(frame.residual(vertex.loss)));
-        if !(loss.is_finite() && coef.iter().all(|value| value.is_finite())) {
-            return Err(Error::Overflow);
-        }
-        vertex.basis.sort_unstable_by_key(|&(row, _)| row);
-        let basis = vertex.basis.iter().map(|&(row, _)| row).collect();
-        let effort = Effort { passes: data.passes.get(), ..context.effort };
-        levels.push(Level { coef, loss: loss.max(0.0), basis, unique: vertex.unique, effort });
-        proof.push(tau, vertex, checksum.get());
-    }
-    Ok(Fit { levels, aliased: survey.frame.aliased(), method, proof })
+/// A level as the caller sees it, and its proof; see [`LevelProof::new`] for `rows`.
+fn finish(
+    frame: &Frame,
+    tau: f64,
+    solved: Solved,
+    rows: Option<usize>,
+) -> Result<(Level, LevelProof)> {
+    let Solved { mut vertex, effort, checksum } = solved;
+    let (coef, loss) = frame.restore(&vertex)?;
+    vertex.basis.sort_unstable_by_key(|&(row, _)| row);
+    let basis = vertex.basis.iter().map(|&(row, _)| row).collect();
+    Ok((
+        Level { coef, loss, basis, unique: vertex.unique, effort },
+        LevelProof::new(tau, vertex, checksum, rows),
+    ))
 }
 
 /// The doubles that solving this many rows in memory takes: two copies, and square matrices.
-fn working_numbers(rows: f64, width: usize) -> f64 {
+pub(crate) fn working_numbers(rows: f64, width: usize) -> f64 {
     (rows + 512.0) * (2 * width + 16) as f64 + 12.0 * (width * width) as f64
-}
-
-/// Solves with every row in memory.
-fn solve_whole(
-    context: &mut Context<'_>,
-    data: &Viewed<'_, impl RowSource>,
-    method: Method,
-    start: &[f64],
-) -> Result<Vertex> {
-    ensure_room(working_numbers(data.source.rows() as f64, context.width()))?;
-    let mut rows = data.scan(&Collect, context.runtime)?;
-    context.preference = rows.scan(&ColumnSums(weights), context.runtime)?;
-    let (none, tau) = (Linear::zero(rows.width), data.view.tau);
-    let vertex = if method == Method::Simplex || rows.width == 0 {
-        simplex::solve(context, &rows, &none, start)?
-    } else {
-        crossover::solve(context, &mut rows, &none, start, tau.min(1.0 - tau))?
-    };
-    if let Method::Preprocessing(_) = method {
-        context.effort.band = rows.len();
-    }
-    vertex.map_err(|_| Error::Unproved("X is too close to singular"))
 }

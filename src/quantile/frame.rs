@@ -9,10 +9,11 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
-use crate::Result;
 use crate::pass::block_cost;
+use crate::problem::Vertex;
 use crate::problem::field::{HIGH, LOW, RESPONSE};
 use crate::rows::Rows;
+use crate::{Error, Result};
 
 /// Magnitudes within this factor of 1 are left alone: their eighth powers still fit a double.
 const ORDINARY: f64 = 1e12;
@@ -76,6 +77,12 @@ pub(crate) fn typical_size(values: &mut Vec<f64>) -> Option<f64> {
         *value > 0.0
     });
     (!values.is_empty()).then(|| quantile(values, 0.5))
+}
+
+/// Whether a response with this range can be solved for in the caller's units.
+pub(crate) fn is_ordinary((low, high): (f64, f64)) -> bool {
+    let size = high.max(-low);
+    Unit::scaled(size) == Unit::SAME && size <= RESPONSE_OFFSET * (high - low)
 }
 
 impl Frame {
@@ -145,6 +152,23 @@ impl Frame {
             *value = *value / self.response.scale * unit.scale + 0.0;
         }
         all
+    }
+
+    /// The inverse of [`Frame::coefficients`], for the columns that are kept.
+    pub fn coordinates(&self, coef: &[f64]) -> Vec<f64> {
+        let scaled =
+            |column: usize| coef[column] * self.response.scale / self.columns[column].scale;
+        let shift: f64 =
+            self.kept.iter().map(|&column| self.columns[column].shift * scaled(column)).sum();
+        let first = |column| if column == 0 { shift - self.response.shift } else { 0.0 };
+        self.kept.iter().map(|&column| scaled(column) + first(column)).collect()
+    }
+
+    /// The caller's coefficients and loss.
+    pub fn restore(&self, vertex: &Vertex) -> Result<(Vec<f64>, f64)> {
+        let (coef, loss) = (self.coefficients(&vertex.coef), self.dual(self.residual(vertex.loss)));
+        let finite = loss.is_finite() && coef.iter().all(|value| value.is_finite());
+        if finite { Ok((coef, loss.max(0.0))) } else { Err(Error::Overflow) }
     }
 
     pub fn residual(&self, residual: f64) -> f64 {

@@ -17,6 +17,8 @@ mod crossover;
 mod fit;
 mod frame;
 mod interior_point;
+mod levels;
+mod many;
 mod pass;
 mod predict;
 mod preprocess;
@@ -30,7 +32,8 @@ pub mod source;
 mod start;
 mod survey;
 
-pub use fit::{Fit, Level, MAX_COLUMNS, Method, fit};
+pub use fit::{Fit, Level, MAX_COLUMNS, Method, fit, fit_from};
+pub use many::{Failures, Results, fit_groups, fit_responses};
 pub use predict::{pinball_loss, predict};
 pub use preprocess::Preprocessing;
 pub use problem::Effort;

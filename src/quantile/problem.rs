@@ -91,6 +91,13 @@ pub(crate) struct Whitening {
     pub condition: f64,
 }
 
+impl Whitening {
+    /// The least-squares coefficients of a response whose mean product with `x` is `moments`.
+    pub fn least_squares(&self, moments: &[f64]) -> Vec<f64> {
+        self.transform.times(&self.transform.transposed_times(moments))
+    }
+}
+
 /// What the solvers share while they work on one level.
 pub(crate) struct Context<'a> {
     pub runtime: Runtime<'a>,
@@ -105,7 +112,18 @@ pub(crate) struct Context<'a> {
     pub iterated_rows: usize,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn new(runtime: Runtime<'a>, whitening: &'a Whitening, dither: f64) -> Self {
+        Self {
+            runtime,
+            whitening,
+            dither,
+            preference: Vec::new(),
+            effort: Effort::default(),
+            iterated_rows: 0,
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.whitening.sizes.len()
     }

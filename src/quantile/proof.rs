@@ -9,36 +9,67 @@ use crate::pass::Pass;
 use crate::problem::Vertex;
 use crate::problem::field::{HIGH, LOW};
 use crate::residuals::{Judged, ZERO, judge};
-use crate::{Error, Result, RowSource};
+use crate::{Error, Method, Result, RowSource, fit};
 use taufit_linalg::require;
+
+/// Of several levels, one with more exceptions than this keeps none, and is solved again if its dual
+/// is asked for. A grid on tied data would otherwise hold something for every row and level.
+pub(crate) const KEPT_EXCEPTIONS: usize = 256;
 
 /// What proves each level optimal, given the rows that were fitted.
 pub struct Proof {
     frame: Frame,
     rows: usize,
-    checksum: Option<u64>,
     levels: Vec<LevelProof>,
 }
 
-struct LevelProof {
+/// The rows of [`Vertex::exceptions`].
+enum Exceptions {
+    Sorted(Vec<usize>),
+    /// A bit a row.
+    Many(Vec<u64>),
+    Dropped,
+}
+
+pub(crate) struct LevelProof {
     tau: f64,
     coef: Vec<f64>,
     basis: Vec<(usize, f64)>,
-    /// A bit a row for [`Vertex::exceptions`]; empty if there are none, as without ties.
-    exceptions: Vec<u64>,
+    exceptions: Exceptions,
+    checksum: Option<u64>,
+}
+
+impl LevelProof {
+    /// With the number of `rows`, every exception is kept.
+    pub fn new(tau: f64, mut vertex: Vertex, checksum: Option<u64>, rows: Option<usize>) -> Self {
+        let exceptions = match rows {
+            _ if vertex.exceptions.len() <= KEPT_EXCEPTIONS => {
+                vertex.exceptions.sort_unstable();
+                vertex.exceptions.shrink_to_fit();
+                Exceptions::Sorted(vertex.exceptions)
+            }
+            Some(rows) => {
+                let mut bits = vec![0; rows.div_ceil(64)];
+                vertex.exceptions.iter().for_each(|row| bits[row / 64] |= 1 << (row % 64));
+                Exceptions::Many(bits)
+            }
+            None => Exceptions::Dropped,
+        };
+        Self { tau, coef: vertex.coef, basis: vertex.basis, exceptions, checksum }
+    }
+
+    fn is_exception(&self, row: usize) -> bool {
+        match &self.exceptions {
+            Exceptions::Sorted(rows) => rows.binary_search(&row).is_ok(),
+            Exceptions::Many(bits) => bits[row / 64] >> (row % 64) & 1 == 1,
+            Exceptions::Dropped => false,
+        }
+    }
 }
 
 impl Proof {
-    pub(crate) fn new(frame: Frame, rows: usize) -> Self {
-        Self { frame, rows, checksum: None, levels: Vec::new() }
-    }
-
-    pub(crate) fn push(&mut self, tau: f64, vertex: Vertex, checksum: Option<u64>) {
-        let words = if vertex.exceptions.is_empty() { 0 } else { self.rows.div_ceil(64) };
-        let mut exceptions = vec![0; words];
-        vertex.exceptions.iter().for_each(|row| exceptions[row / 64] |= 1 << (row % 64));
-        self.levels.push(LevelProof { tau, coef: vertex.coef, basis: vertex.basis, exceptions });
-        self.checksum = checksum;
+    pub(crate) fn new(frame: Frame, rows: usize, levels: Vec<LevelProof>) -> Self {
+        Self { frame, rows, levels }
     }
 
     /// Fills `out` (levels by rows) with residuals. Those within rounding of zero are zero.
@@ -62,14 +93,21 @@ impl Proof {
         runtime: Runtime<'_>,
     ) -> Result<()> {
         let dual = |level: &LevelProof, block: &Block, judged: &Judged, id: usize, row: usize| {
-            let exception =
-                level.exceptions.get(id / 64).is_some_and(|word| word >> (id % 64) & 1 == 1);
+            let exception = level.is_exception(id);
             self.frame.dual(
                 block.field(if judged.positive.contains(row) != exception { HIGH } else { LOW })
                     [row],
             )
         };
-        self.fill(source, out, runtime, dual, |dual| self.frame.dual(dual))
+        self.fill(source, out, runtime, dual, |dual| self.frame.dual(dual))?;
+        for (level, out) in self.levels.iter().zip(out.chunks_mut(self.rows)) {
+            if let Exceptions::Dropped = level.exceptions {
+                fit(source, &[level.tau], Method::Auto, runtime)?
+                    .proof
+                    .dual(source, out, runtime)?;
+            }
+        }
+        Ok(())
     }
 
     fn fill(
@@ -94,7 +132,7 @@ impl Proof {
             };
             let pass = Fill { runs: out.chunks_mut(BLOCK_ROWS).map(Mutex::new).collect(), fill };
             match source.scan(View { frame: &self.frame, tau: level.tau }, &pass, runtime) {
-                Ok(((), checksum)) if Some(checksum) == self.checksum => {}
+                Ok(((), checksum)) if Some(checksum) == level.checksum => {}
                 Ok(_) | Err(Error::BadValue { .. }) => return Err(Error::DataChanged),
                 Err(error) => return Err(error),
             }

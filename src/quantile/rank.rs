@@ -4,9 +4,11 @@
 //! cannot settle is left in doubt, the rows are transformed by what was found, and the next round
 //! sees the small remainder of that column at full precision.
 
+use taufit_linalg::kernels::{absolute_product, range};
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Square, Triangle};
 
+use crate::frame::typical_size;
 use crate::pass::{Gram, Scan};
 use crate::rows::Rows;
 use crate::{Error, Result};
@@ -20,6 +22,10 @@ const OFFSET_SHARE: f64 = 1e-3;
 const RESOLVED: f64 = 1e-5;
 /// Each round gains eight digits or so on every column; this many are never needed.
 const MAX_ROUNDS: usize = 12;
+
+/// A row counts as no longer than this many times the typical one, which this many rows show.
+const LONG_ROW: f64 = 1e3;
+const PROBE: usize = 64;
 
 pub(crate) struct Rank {
     /// A kept column of `X transform` has mean square 1, and an aliased one is about zero.
@@ -36,14 +42,55 @@ pub(crate) fn terms(coef: &[f64], sizes: &[f64]) -> f64 {
     coef.iter().zip(sizes).map(|(coef, size)| coef.abs() * size).sum()
 }
 
-fn mean_gram(sample: &Rows, transform: Option<&Triangle>, runtime: Runtime<'_>) -> Result<Square> {
-    let share = 1.0 / sample.len() as f64;
-    let factors = |_: &Block, out: &mut [f64]| out.fill(share);
-    Ok(sample.scan(&Gram { width: sample.width, transform, factors }, runtime)?.0)
-}
-
 fn diagonal_roots(gram: &Square) -> Vec<f64> {
     (0..gram.side()).map(|j| gram.column(j)[j].sqrt()).collect()
+}
+
+/// A sample whose rows count in its Gram matrix by their factors.
+struct Weighed<'a, F> {
+    sample: &'a Rows,
+    factors: F,
+    runtime: Runtime<'a>,
+}
+
+impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
+    fn gram(&self, transform: Option<&Triangle>) -> Result<Square> {
+        let gram = Gram { width: self.sample.width, transform, factors: &self.factors };
+        Ok(self.sample.scan(&gram, self.runtime)?.0)
+    }
+
+    fn rank(&self, offsets: &[f64]) -> Result<Rank> {
+        let first = self.gram(None)?;
+        let sizes = diagonal_roots(&first);
+        let noise: Vec<f64> = offsets
+            .iter()
+            .zip(&sizes)
+            .map(|(offset, size)| size + OFFSET_SHARE * offset * sizes[0])
+            .collect();
+        let mut columns = vec![Column::Doubtful; sizes.len()];
+        let mut transform = None;
+        for _ in 0..MAX_ROUNDS * (1 + sizes.len()) {
+            let later =
+                transform.as_ref().map(|transform| self.gram(Some(transform))).transpose()?;
+            transform = round(
+                later.as_ref().unwrap_or(&first),
+                transform.as_ref(),
+                &noise,
+                &mut columns,
+                self.runtime,
+            )?;
+            // What vanishes is known to full precision only from a second round.
+            let rough =
+                |j: usize| later.is_none() && columns[j] == Column::Aliased && sizes[j] > 0.0;
+            let settled = (0..sizes.len())
+                .all(|j| matches!(columns[j], Column::Settled | Column::Aliased) && !rough(j));
+            if let Some(transform) = transform.take_if(|_| settled) {
+                let aliased = columns.iter().map(|&column| column == Column::Aliased).collect();
+                return Ok(Rank { transform, aliased, sizes, noise });
+            }
+        }
+        Err(Error::Unproved("the rank of X could not be settled"))
+    }
 }
 
 impl Rank {
@@ -53,63 +100,99 @@ impl Rank {
         offsets: impl Iterator<Item = f64>,
         runtime: Runtime<'_>,
     ) -> Result<Self> {
-        let gram = mean_gram(sample, None, runtime)?;
-        let sizes = diagonal_roots(&gram);
-        let noise: Vec<f64> = offsets
-            .zip(&sizes)
-            .map(|(offset, size)| size + OFFSET_SHARE * offset * sizes[0])
-            .collect();
-        let mut aliased = vec![false; sample.width];
-        let (mut transform, mut doubtful) = round(&gram, &noise, &mut aliased, runtime)?;
-        for _ in 0..MAX_ROUNDS {
-            if !doubtful {
-                return Ok(Self { transform, aliased, sizes, noise });
-            }
-            let gram = mean_gram(sample, Some(&transform), runtime)?;
-            let noise: Vec<f64> =
-                (0..sample.width).map(|j| terms(transform.column(j), &noise)).collect();
-            let step;
-            (step, doubtful) = round(&gram, &noise, &mut aliased, runtime)?;
-            transform = transform.followed_by(&step);
+        let (share, offsets) = (1.0 / sample.len() as f64, offsets.collect::<Vec<_>>());
+        let equally = |_: &Block, out: &mut [f64]| out.fill(share);
+        let rank = Weighed { sample, factors: equally, runtime }.rank(&offsets)?;
+        if rank.dropped() == rank.sizes.iter().filter(|&&size| size == 0.0).count() {
+            return Ok(rank);
         }
-        Err(Error::Unproved("the rank of X could not be settled"))
+
+        // One huge row makes its columns look alike. Rank does not depend on the scale of a row.
+        let probe = sample.pick(sample.spread(PROBE));
+        let per_unit = |column: usize| {
+            let mut values = probe
+                .values(|block, out| out[..block.padded()].copy_from_slice(block.column(column)));
+            typical_size(&mut values)
+                .map_or(0.0, |size| 1.0 / (size * LONG_ROW * sample.width as f64))
+        };
+        let per_unit: Vec<f64> = (0..sample.width).map(per_unit).collect();
+        if range(&sample.values(|block, out| absolute_product(block, &per_unit, out))).1 <= 1.0 {
+            return Ok(rank);
+        }
+        let shortened = |block: &Block, out: &mut [f64]| {
+            absolute_product(block, &per_unit, out);
+            out.iter_mut().for_each(|out| *out = share / out.max(1.0).powi(2));
+        };
+        let other = Weighed { sample, factors: shortened, runtime }.rank(&offsets)?;
+        Ok(if other.dropped() < rank.dropped() { other } else { rank })
+    }
+
+    fn dropped(&self) -> usize {
+        self.aliased.iter().filter(|&&aliased| aliased).count()
     }
 }
 
-/// One round of Gram-Schmidt. Returns its transform, and whether any column is left in doubt.
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Doubtful,
+    /// Later columns have been made orthogonal to it.
+    Settled,
+    /// Settled once, and now in doubt.
+    Reopened,
+    Aliased,
+}
+
+/// One round of Gram-Schmidt on the Gram matrix of `X so_far`. Returns the whole transform, or
+/// `None` if it must be found anew because a column that others were built on has been dropped.
 fn round(
     gram: &Square,
+    so_far: Option<&Triangle>,
     noise: &[f64],
-    aliased: &mut [bool],
+    columns: &mut [Column],
     runtime: Runtime<'_>,
-) -> Result<(Triangle, bool)> {
-    let sizes = diagonal_roots(gram);
-    let mut step = Square::zeros(gram.side());
-    let (mut settled, mut doubtful) = (Vec::with_capacity(gram.side()), false);
-    let mut column = vec![0.0; gram.side()];
-    for j in 0..gram.side() {
+) -> Result<Option<Triangle>> {
+    let (sizes, side) = (diagonal_roots(gram), gram.side());
+    let mut transform = Square::zeros(side);
+    let mut settled: Vec<Vec<f64>> = Vec::new();
+    for j in 0..side {
         runtime.check()?;
-        let (column, products) = (&mut column[..=j], &gram.column(j)[..=j]);
-        column.fill(0.0);
-        column[j] = 1.0;
-        let mut square = products[j];
-        for &k in &settled {
-            let earlier = &step.column(k)[..=k];
+        let products = &gram.column(j)[..=j];
+        let (mut step, mut square) = (vec![0.0; j + 1], products[j]);
+        step[j] = 1.0;
+        for earlier in &settled {
             let overlap = dot(earlier, products);
-            add_scaled(column, -overlap, earlier);
+            add_scaled(&mut step, -overlap, earlier);
             square -= overlap * overlap;
         }
-        let remainder = square.max(0.0).sqrt();
-        let resolved = remainder > RESOLVED * terms(column, &sizes);
-        let at_most = if resolved { remainder } else { sizes[j] };
-        aliased[j] |= at_most <= ALIASED * terms(column, noise);
-        let mut scale = 1.0;
-        if !aliased[j] && resolved {
-            settled.push(j);
-            scale /= remainder;
+        let column = &mut transform.column_mut(j)[..=j];
+        match so_far {
+            None => column.copy_from_slice(&step),
+            Some(so_far) => (0..=j)
+                .filter(|&k| step[k] != 0.0)
+                .for_each(|k| add_scaled(column, step[k], &so_far.column(k)[..=k])),
         }
-        doubtful |= !aliased[j] && !resolved;
-        add_scaled(step.column_mut(j), scale, column);
+
+        let remainder = square.max(0.0).sqrt();
+        let resolved = remainder > RESOLVED * terms(&step, &sizes);
+        let at_most = if resolved { remainder } else { sizes[j] };
+        if columns[j] == Column::Aliased || at_most <= ALIASED * terms(column, noise) {
+            if let Column::Settled | Column::Reopened =
+                std::mem::replace(&mut columns[j], Column::Aliased)
+            {
+                columns[..j]
+                    .iter_mut()
+                    .filter(|state| **state != Column::Aliased)
+                    .for_each(|state| *state = Column::Doubtful);
+                columns[j + 1..].fill(Column::Doubtful);
+                return Ok(None);
+            }
+        } else if resolved {
+            columns[j] = Column::Settled;
+            column.iter_mut().chain(&mut step).for_each(|entry| *entry /= remainder);
+            settled.push(step);
+        } else if columns[j] != Column::Doubtful {
+            columns[j] = Column::Reopened;
+        }
     }
-    Ok((Triangle::new(step), doubtful))
+    Ok(Some(Triangle::new(transform)))
 }

@@ -110,3 +110,20 @@ pub(crate) fn judge_with<S: Simd>(
     }
     (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.gathered());
 }
+
+/// The loss of these residuals at the level `tau`, for a block that was read at the level 0.5.
+#[with_simd(loss_at = arch())]
+#[inline(always)]
+pub(crate) fn loss_at_with<S: Simd>(simd: S, block: &Block, residuals: &[f64], tau: f64) -> Total {
+    let (zero, above, below) =
+        (simd.splat(0.0), simd.splat(2.0 * tau), simd.splat(2.0 * (tau - 1.0)));
+    let mut loss = Total { sum: zero, error: zero };
+    for at in simd.steps(block.padded()) {
+        let (half, residual) = (simd.load(block.field(HIGH), at), simd.load(residuals, at));
+        loss.add(
+            half.above(zero)
+                .select(half * residual.above(zero).select(above, below) * residual, zero),
+        );
+    }
+    loss.gathered()
+}

@@ -98,6 +98,16 @@ impl Rows {
             .concat()
     }
 
+    /// Sets the dual intervals to those of the level `tau`, given half of each row's weight.
+    pub(crate) fn set_intervals(&mut self, halves: &[f64], tau: f64) {
+        for (block, halves) in self.blocks.iter_mut().zip(halves.chunks(BLOCK_ROWS)) {
+            let [_, highs, lows] = block.fields_mut();
+            for ((high, low), half) in highs.iter_mut().zip(lows).zip(halves) {
+                (*high, *low) = (half * (2.0 * tau), half * (2.0 * (tau - 1.0)));
+            }
+        }
+    }
+
     /// The total length of the dual intervals.
     pub(crate) fn weight(&self) -> f64 {
         self.blocks.iter().map(|block| sum(block.field(HIGH)) - sum(block.field(LOW))).sum()

@@ -9,7 +9,7 @@ use crate::frame::typical_size;
 use crate::pass::{ColumnSums, Scan};
 use crate::problem::field::RESPONSE;
 use crate::rank::terms;
-use crate::residuals::dithered;
+use crate::residuals::{Judged, dithered, judge, loss_at};
 use crate::survey::Survey;
 
 /// Responses are clipped this many typical distances from their median, against wild values.
@@ -22,27 +22,29 @@ const DITHER: f64 = 0.02;
 /// Its floor, as a share of the fitted values: a thousand roundings, so that it is not lost.
 const LEAST_DITHER: f64 = 1024.0 * f64::EPSILON;
 
+/// Least squares is fitted to the sample, so a good start may lose to it there by this much.
+const CLOSE_ENOUGH: f64 = 1.1;
+
 pub(crate) struct Start {
     pub coef: Vec<f64>,
     pub dither: f64,
+    /// Whether the coefficients are the caller's, which may be all but optimal.
+    pub given: bool,
 }
 
 impl Start {
     pub fn new(survey: &Survey, rows: usize, tau: f64, runtime: Runtime<'_>) -> Result<Self> {
         let Survey { frame, whitening, sample, .. } = survey;
         let share = 1.0 / sample.len() as f64;
-        let least_squares = |moments: Vec<f64>| {
-            whitening.transform.times(&whitening.transform.transposed_times(&moments))
-        };
         let (low, high) = (frame.middle - CLIP * frame.spread, frame.middle + CLIP * frame.spread);
         let clipped = |block: &Block, out: &mut [f64]| {
             for (out, y) in out.iter_mut().zip(block.field(RESPONSE)) {
                 *out = share * y.max(low).min(high);
             }
         };
-        let mut coef = least_squares(sample.scan(&ColumnSums(clipped), runtime)?);
+        let mut coef = whitening.least_squares(&sample.scan(&ColumnSums(clipped), runtime)?);
         let constant = |_: &Block, out: &mut [f64]| out.fill(share);
-        let lift = least_squares(sample.scan(&ColumnSums(constant), runtime)?);
+        let lift = whitening.least_squares(&sample.scan(&ColumnSums(constant), runtime)?);
 
         let probe = sample.pick(sample.spread(PROBE.max(TAIL_ROWS / tau.min(1.0 - tau)) as usize));
         let mut residuals = probe.values(|block, out| dithered(block, &coef, 0.0, out));
@@ -52,6 +54,34 @@ impl Start {
         Ok(Self {
             coef,
             dither: (DITHER * spread / rows.max(1000) as f64).max(LEAST_DITHER * fitted),
+            given: false,
+        })
+    }
+
+    /// Takes the caller's coefficients instead, if there are any and they fit the sample as well.
+    pub fn or_given(
+        self,
+        given: Option<&[f64]>,
+        survey: &Survey,
+        tau: f64,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        let Some(given) = given.map(|given| survey.frame.coordinates(given)) else {
+            return Ok(self);
+        };
+        let mut losses = [0.0; 2];
+        for block in &survey.sample.blocks {
+            runtime.check()?;
+            let mut judged = Judged::default();
+            for (loss, coef) in losses.iter_mut().zip([&given, &self.coef]) {
+                judge(block, coef, 0.0, &mut judged);
+                *loss += loss_at(block, &judged.residuals, tau).value();
+            }
+        }
+        Ok(if losses[0] <= CLOSE_ENOUGH * losses[1] {
+            Self { coef: given, given: true, ..self }
+        } else {
+            self
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Portnoy and Koenker's preprocessing: fit a subsample, keep a band of rows near that fit, sum
 //! the others into a glob, solve, and check that every globbed row stayed on its side.
 
+pub(crate) mod grid;
 pub(crate) mod metric;
 mod narrow;
 mod plan;
@@ -16,16 +17,22 @@ use crate::interior_point::{Course, locate};
 use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Vertex};
 use crate::rows::Rows;
+use crate::start::Start;
 use crate::{Result, RowSource};
 use metric::Metric;
 use narrow::Guess;
 use screen::Screen;
+use taufit_linalg::square::norm;
 
 /// Failed bands may take this many iterations and passes over all the rows, added up, before the
 /// rows are solved as they are. That takes twelve or more, so the total is under twice its time.
 const BUDGET: usize = 6;
 /// The pilot may leave this many times its own sampling error undecided, counted in rows.
 const PILOT_SLACK: f64 = 1.5;
+/// The caller's start replaces the pilot if the sample's gradient there is within this many of its
+/// own standard errors. It is then likely far closer than a pilot, and gets this share of the band.
+const PLAUSIBLE: f64 = 2.0;
+const GIVEN_BAND: f64 = 0.4;
 /// The share of the band that each ray adds to it. The first is enough for a few small groups.
 const STRETCHES: [f64; 2] = [0.25, 1.0];
 
@@ -35,13 +42,25 @@ pub(crate) fn solve(
     data: &Viewed<'_, impl RowSource>,
     plan: Plan,
     sample: &mut Rows,
-    start: &[f64],
+    start: &Start,
 ) -> Result<Option<Vertex>> {
-    let rows = data.source.rows();
+    let (rows, tau) = (data.source.rows(), data.view.tau);
+    if let Some(share) = plan.share(rows, 1).filter(|_| start.given)
+        && is_plausible(context, sample, &start.coef, tau)?
+    {
+        let settings =
+            Preprocessing { max_bad_fixups: plan.settings.max_bad_fixups.min(1), ..plan.settings };
+        let vertex =
+            attempt(context, data, settings, sample, &start.coef, (GIVEN_BAND * share, 1))?;
+        if vertex.is_some() {
+            return Ok(vertex);
+        }
+    }
     let mut larger;
     let (mut sample, mut draws) = (sample, 1);
     while let Some(share) = plan.share(rows, draws) {
-        let vertex = attempt(context, data, plan.settings, sample, start, (share, draws))?;
+        let Some(centre) = pilot(context, sample, &start.coef, tau)? else { break };
+        let vertex = attempt(context, data, plan.settings, sample, &centre, (share, draws))?;
         if vertex.is_some() || !affordable(context, data) || plan.share(rows, 2 * draws).is_none() {
             return Ok(vertex);
         }
@@ -61,27 +80,56 @@ fn affordable(context: &Context<'_>, data: &Viewed<'_, impl RowSource>) -> bool 
     context.iterated_rows / data.source.rows() + data.passes.get() < BUDGET
 }
 
-/// Tries a band of `share` of the rows around the fit to `sample`, which is `draws` draws together.
+/// The sampling error of a fit to `sample`, as the number of its rows that the fit is off by.
+fn sampling_error(sample: &Rows, tau: f64) -> f64 {
+    ((sample.len() * sample.width) as f64 * tau * (1.0 - tau)).sqrt()
+}
+
+/// A rough fit to `sample`, whose intervals are those of `tau`.
+fn pilot(
+    context: &mut Context<'_>,
+    sample: &Rows,
+    start: &[f64],
+    tau: f64,
+) -> Result<Option<Vec<f64>>> {
+    let undecided = (PILOT_SLACK * sampling_error(sample, tau)).max(sample.width as f64 + 12.0);
+    let course = Course { start, softness: tau.min(1.0 - tau), undecided };
+    Ok(locate(context, sample, &Linear::zero(sample.width), &course)?.ok().map(|pilot| pilot.coef))
+}
+
+/// Whether the sample gives no reason to think that `coef` is not the optimum of all the rows.
+fn is_plausible(context: &Context<'_>, sample: &Rows, coef: &[f64], tau: f64) -> Result<bool> {
+    let nothing = Screen {
+        centre: coef,
+        dither: context.dither,
+        limits: [0.0; 2],
+        metric: None,
+        half_gap: None,
+    };
+    let gradient = context
+        .whitening
+        .transform
+        .transposed_times(&sample.scan(&nothing, context.runtime)?.glob.sum);
+    let errors = 1.0 + PLAUSIBLE / (sample.width as f64).sqrt();
+    Ok(norm(&gradient) * sample.len() as f64
+        <= errors * sampling_error(sample, tau) * sample.weight())
+}
+
+/// The share of the sample that estimates the density, for a band of `share` of the rows.
+fn kernel_share(sample: &Rows, share: f64) -> f64 {
+    share.max(4.0 * sample.width as f64 / sample.len() as f64).min(0.5)
+}
+
+/// Tries a band of `share` of the rows around `centre`. `sample` is `draws` draws together.
 fn attempt(
     context: &mut Context<'_>,
     data: &Viewed<'_, impl RowSource>,
     settings: Preprocessing,
     sample: &mut Rows,
-    start: &[f64],
+    centre: &[f64],
     (share, draws): (f64, usize),
 ) -> Result<Option<Vertex>> {
-    let (width, tau) = (context.width() as f64, data.view.tau);
-    let none = Linear::zero(sample.width);
-    let error = (sample.len() as f64 * width * tau * (1.0 - tau)).sqrt();
-    let course = Course {
-        start,
-        softness: tau.min(1.0 - tau),
-        undecided: (PILOT_SLACK * error).max(width + 12.0),
-    };
-    let Ok(pilot) = locate(context, sample, &none, &course)? else { return Ok(None) };
-    let centre = &pilot.coef;
-
-    let kernel = share.max(4.0 * width / sample.len() as f64).min(0.5);
+    let (none, kernel) = (Linear::zero(sample.width), kernel_share(sample, share));
     let (mut metric, mut hessian) =
         Metric::estimate(context, sample, centre, kernel, settings.eps)?;
     hessian.scale(1.0 / draws as f64);
@@ -91,9 +139,9 @@ fn attempt(
     for fixups in (0..=settings.max_bad_fixups).rev() {
         let mut split = data.scan(&Screen { metric: Some(&metric), ..plain }, context.runtime)?;
         context.preference.clone_from(&split.column_sums);
-        let guess = Guess::new(context, centre.clone(), hessian.clone(), &split, &none);
+        let guess = Guess::new(context, centre.to_vec(), hessian.clone(), &split, &none);
         let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| {
-            narrow::solve(context, band, linear, &guess)
+            narrow::solve(context, band, linear, &mut guess.clone())
         };
         let outcome = repair::repair(
             context,

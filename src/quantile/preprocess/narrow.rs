@@ -59,6 +59,21 @@ impl Guess {
         Self { gradient: context.whitening.transform.transposed_times(&total), centre, hessian }
     }
 
+    /// Raises the level by `change`. `column_sums` are those of all the rows, weighted.
+    pub fn tilt(&mut self, context: &Context<'_>, change: f64, column_sums: &[f64]) {
+        add_scaled(
+            &mut self.gradient,
+            change,
+            &context.whitening.transform.transposed_times(column_sums),
+        );
+    }
+
+    /// Moves to the optimum, `coef`.
+    pub fn settle(&mut self, coef: &[f64]) {
+        self.centre.copy_from_slice(coef);
+        self.gradient.fill(0.0);
+    }
+
     /// The weight that a band around this guess should hold.
     fn weight_needed(&self) -> f64 {
         SAFETY * norm(&self.gradient)
@@ -73,20 +88,19 @@ impl Guess {
     }
 }
 
-/// Solves the problem on the band `rows` exactly.
+/// Solves the problem on the band `rows` exactly. `guess` is improved on the way.
 pub(super) fn solve(
     context: &mut Context<'_>,
     rows: &mut Rows,
     linear: &Linear,
-    guess: &Guess,
+    guess: &mut Guess,
 ) -> Result<Outcome> {
     let least = NARROWEST.0 * context.width() as f64 + NARROWEST.1;
-    let mut guess = guess.clone();
     if least < WIDEST * rows.len() as f64 {
         let share = (least / rows.len() as f64).max(SHRINK);
-        if let Some(mut split) = recentre(context, rows, linear, &mut guess, share)? {
+        if let Some(mut split) = recentre(context, rows, linear, guess, share)? {
             let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
-                solve(context, near, linear, &guess)
+                solve(context, near, linear, &mut guess.clone())
             };
             if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
                 return Ok(Ok(vertex));

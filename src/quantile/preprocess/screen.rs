@@ -1,6 +1,6 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
-use taufit_linalg::kernels::add_transposed_product;
+use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
@@ -27,6 +27,8 @@ pub(crate) struct Screen<'a> {
     pub limits: [f64; 2],
     /// For the caller's rows, which have no reach yet. Their weighted column sums are formed too.
     pub metric: Option<&'a Metric>,
+    /// If given, the band also holds all that lies between `centre - half_gap` and `centre + half_gap`.
+    pub half_gap: Option<&'a [f64]>,
 }
 
 /// Each row's dithered residual over its reach.
@@ -53,7 +55,7 @@ impl<'a> Screen<'a> {
         share: f64,
     ) -> Result<Self> {
         let limits = [radius(&scores(context, rows, centre)?, share); 2];
-        Ok(Self { centre, dither: context.dither, limits, metric: None })
+        Ok(Self { centre, dither: context.dither, limits, metric: None, half_gap: None })
     }
 
     /// The same, but widened on a side where the residuals are sparse. The fit moves by a number of
@@ -78,7 +80,7 @@ impl<'a> Screen<'a> {
             let share = wanted / side.len() as f64;
             if share < 1.0 { quantile(&mut side, share) } else { f64::INFINITY }
         });
-        Ok(Self { centre, dither: context.dither, limits, metric: None })
+        Ok(Self { centre, dither: context.dither, limits, metric: None, half_gap: None })
     }
 }
 
@@ -160,6 +162,10 @@ fn classify_with<S: Simd>(
     split: &mut Split,
 ) -> Mask {
     crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, near_duals, duals);
+    let mut gaps = Strip::default();
+    if let Some(half_gap) = screen.half_gap {
+        product(block, half_gap, &mut gaps);
+    }
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
     let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
     let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
@@ -175,7 +181,7 @@ fn classify_with<S: Simd>(
         let (has_weight, above) = (high.above(low), noisy.above(zero));
         let far = noisy
             .abs()
-            .above(above.select(upper, lower) * reach)
+            .above(above.select(upper, lower).mul_add(reach, simd.load(&gaps, at).abs()))
             .and(cap.above(reach))
             .and(has_weight);
         let bound = above.select(high, low);

@@ -54,24 +54,9 @@ pub(crate) struct Verdict {
     pub wrong_sum: Vec<f64>,
 }
 
-impl Pass for Verify<'_> {
-    type Summary = Verdict;
-
-    fn start(&self, width: usize) -> Verdict {
-        let (wrong, wrong_sum) = (Rows::new(width), vec![0.0; width]);
-        Verdict {
-            loss: Total::default(),
-            exceptions: Vec::new(),
-            wrong_count: 0,
-            wrong,
-            places: Vec::new(),
-            wrong_sum,
-        }
-    }
-
-    fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
-        let mut judged = Judged::default();
-        judge(block, self.coef, self.zero, &mut judged);
+impl Verify<'_> {
+    /// Takes in a block that has been judged.
+    pub fn record(&self, verdict: &mut Verdict, index: usize, block: &Block, judged: &Judged) {
         verdict.loss.merge(judged.loss);
         let Sides { above, below } = self.sides[index];
         let opposed = above & !judged.positive | below & judged.positive;
@@ -96,6 +81,28 @@ impl Pass for Verify<'_> {
             verdict.wrong.extend(block, rows, None);
             verdict.places.push((index, wrong));
         }
+    }
+}
+
+impl Pass for Verify<'_> {
+    type Summary = Verdict;
+
+    fn start(&self, width: usize) -> Verdict {
+        let (wrong, wrong_sum) = (Rows::new(width), vec![0.0; width]);
+        Verdict {
+            loss: Total::default(),
+            exceptions: Vec::new(),
+            wrong_count: 0,
+            wrong,
+            places: Vec::new(),
+            wrong_sum,
+        }
+    }
+
+    fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
+        let mut judged = Judged::default();
+        judge(block, self.coef, self.zero, &mut judged);
+        self.record(verdict, index, block, &judged);
     }
 
     fn merge(&self, verdict: &mut Verdict, later: Verdict) {

@@ -15,10 +15,20 @@ pub(super) struct Edges {
 impl Edges {
     /// The edges of the artificial basis, whose rows are the coordinate axes.
     pub fn identity(width: usize) -> Self {
-        let mut inverse = Block::zeros(width, width, 0);
-        (0..width).for_each(|k| inverse.column_mut(k)[k] = 1.0);
+        let inverse = Block::zeros(width, width, 0);
         let scratch = vec![0.0; inverse.padded()];
-        Self { inverse, lengths: vec![1.0; width], scratch, overlaps: vec![0.0; width] }
+        let mut edges =
+            Self { inverse, lengths: vec![1.0; width], scratch, overlaps: vec![0.0; width] };
+        edges.reset();
+        edges
+    }
+
+    /// Returns to [`Edges::identity`].
+    pub fn reset(&mut self) {
+        for (k, length) in self.lengths.iter_mut().enumerate() {
+            self.inverse.column_mut(k).fill(0.0);
+            (self.inverse.column_mut(k)[k], *length) = (1.0, 1.0);
+        }
     }
 
     /// Recomputes the edges from the basis, whose rows are the columns of `transposed`.

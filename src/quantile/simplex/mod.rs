@@ -8,6 +8,7 @@ mod edges;
 mod interpolate;
 mod line_search;
 mod state;
+mod sweep;
 
 use taufit_linalg::square::add_scaled;
 
@@ -18,6 +19,7 @@ use crate::rows::Rows;
 use crate::{Error, Result};
 use interpolate::interpolate;
 use state::Simplex;
+pub(crate) use sweep::Sweep;
 
 /// The pivots treat a residual as a tie within this share of `|y| + |x|'|b|`.
 const TIE: f64 = 4.0 * f64::EPSILON;
@@ -31,13 +33,25 @@ pub(crate) fn solve(
     linear: &Linear,
     start: &[f64],
 ) -> Result<Outcome> {
+    settle(&mut Simplex::new(context, rows, linear)?, context, rows, start)
+}
+
+/// Takes `simplex` to the optimum of `rows`. `start` passes through whatever basis it has.
+fn settle(
+    simplex: &mut Simplex<'_>,
+    context: &mut Context<'_>,
+    rows: &Rows,
+    start: &[f64],
+) -> Result<Outcome> {
     let (runtime, whitening) = (context.runtime, context.whitening);
-    let mut simplex = Simplex::new(context, rows, linear)?;
     let mut coef = start.to_vec();
     for round in 0..MAX_ROUNDS {
         simplex.load_residuals(rows, &coef)?;
         if let Some(ray) = simplex.optimise(&mut context.effort.pivots)? {
             return Ok(Err(Failure { ray: Some(whitening.transform.times(&ray)) }));
+        }
+        if simplex.is_blind() {
+            return Ok(Err(Failure::default()));
         }
         let basis = rows.pick(simplex.basis());
         let sides = simplex.sides();

@@ -19,6 +19,8 @@ use crate::{Error, Result};
 
 /// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
 const FLAT: f64 = 8.0 * f64::EPSILON;
+/// No optimum is claimed once that error is this share of the heaviest row's weight.
+const BLIND: f64 = 0.01;
 /// A unit edge that moves less than this along a preferred direction does not move along it.
 const INDIFFERENT: f64 = 1e-9;
 /// The inverse is rebuilt after this many updates, or twice its side if that is more.
@@ -36,6 +38,10 @@ struct Slot {
     dual: f64,
     low: f64,
     high: f64,
+}
+
+impl Slot {
+    const ARTIFICIAL: Slot = Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 };
 }
 
 /// Releasing `slot` so that its fitted value goes up (`sign` 1) or down (-1).
@@ -82,19 +88,20 @@ impl<'a> Simplex<'a> {
             let mut lengths = Strip::default();
             taufit_linalg::kernels::plain_row_lengths(block, &mut lengths);
             block.field_mut(LENGTH).copy_from_slice(&lengths[..given.padded()]);
-            block.field_mut(LOW).copy_from_slice(given.field(field::LOW));
-            block.field_mut(HIGH).copy_from_slice(given.field(field::HIGH));
         }
         let mut preference = transform.transposed_times(&context.preference);
         let scale = 1.0 / norm(&preference).max(f64::MIN_POSITIVE);
         preference.iter_mut().for_each(|value| *value *= scale);
-        Ok(Self {
+        let sum = transform.transposed_times(&linear.sum);
+        // A far-out row in the glob adds to its rounding error, and shows in its size.
+        let linear = Linear { mass: linear.mass + norm(&sum), sum };
+        let mut simplex = Self {
             runtime: context.runtime,
             blocks,
-            linear: Linear { sum: transform.transposed_times(&linear.sum), mass: linear.mass },
+            linear,
             preference,
             noise: 4.0 * f64::EPSILON * context.whitening.condition,
-            slots: vec![Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 }; width],
+            slots: vec![Slot::ARTIFICIAL; width],
             edges: Edges::identity(width),
             excess: vec![0.0; width],
             flat: 0.0,
@@ -102,7 +109,45 @@ impl<'a> Simplex<'a> {
             travel: 0.0,
             recent_step: f64::INFINITY,
             updates: 0,
-        })
+        };
+        simplex.set_intervals(rows);
+        Ok(simplex)
+    }
+
+    /// Takes the dual intervals from `rows`, and keeps the basis.
+    pub fn set_intervals(&mut self, rows: &Rows) {
+        for (block, given) in self.blocks.iter_mut().zip(&rows.blocks) {
+            block.field_mut(LOW).copy_from_slice(given.field(field::LOW));
+            block.field_mut(HIGH).copy_from_slice(given.field(field::HIGH));
+        }
+        for slot in 0..self.slots.len() {
+            if let Some(row) = self.slots[slot].row {
+                (self.slots[slot].low, self.slots[slot].high) =
+                    (self.get(row, LOW), self.get(row, HIGH));
+            }
+        }
+    }
+
+    /// Returns to the artificial basis, as if new.
+    pub fn forget_basis(&mut self) {
+        self.slots.fill(Slot::ARTIFICIAL);
+        self.edges.reset();
+        self.blocks.iter_mut().for_each(|block| block.field_mut(SIDE).fill(0.0));
+        self.updates = 0;
+    }
+
+    /// Whether rounding hides the slope of even the heaviest row, so that nothing can be proved.
+    pub fn is_blind(&self) -> bool {
+        let hidden =
+            self.flat * self.edges.lengths.iter().fold(0.0, |longest, length| length.max(longest));
+        let sees = |block: &Block| {
+            block
+                .field(HIGH)
+                .iter()
+                .zip(block.field(LOW))
+                .any(|(high, low)| BLIND * (high - low) >= hidden)
+        };
+        !self.blocks.iter().any(sees)
     }
 
     /// Takes the residuals at `coef`, which passes through the basis. Tied rows keep their sides.
@@ -130,14 +175,22 @@ impl<'a> Simplex<'a> {
     /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
     pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
         self.refresh()?;
-        let mut fresh = true;
+        let (mut fresh, mut wanted) = (true, 1.0);
         for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
             // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
-            match self.steepest().or_else(|| self.preferred(1.0).filter(|_| fresh)) {
+            match self.steepest().or_else(|| self.preferred(wanted).filter(|_| fresh)) {
                 Some(release) => {
                     *pivots += 1;
                     if self.pivot(release)? == Move::Endless {
-                        return Ok(Some(self.direction(release)));
+                        // With no glob every edge ends. A flat one that seems not to is held only by
+                        // rows too light to count, so the other way is as good.
+                        if self.linear.mass > 0.0 || release.descent > 0.0 {
+                            return Ok(Some(self.direction(release)));
+                        }
+                        wanted = 0.0;
+                        if self.slots[release.slot].row.is_none() {
+                            self.pivot(Release { sign: -release.sign, ..release })?;
+                        }
                     }
                     fresh = false;
                 }
@@ -153,6 +206,10 @@ impl<'a> Simplex<'a> {
 
     /// Whether the optimum just found, `coef`, is also the least preferred. This spoils the basis.
     pub fn is_unique(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<bool> {
+        let too_light = |(slot, length): (&Slot, &f64)| slot.high - slot.low <= self.flat * length;
+        if self.slots.iter().zip(&self.edges.lengths).any(too_light) {
+            return Ok(false);
+        }
         if self.preferred(-1.0).is_some() {
             self.load_residuals(rows, coef)?;
         }
@@ -284,6 +341,7 @@ impl<'a> Simplex<'a> {
     }
 
     /// A flat edge that leads to a more preferred optimum (`wanted` 1) or a less preferred (-1).
+    /// With `wanted` 0, only artificial rows are released.
     ///
     /// Optima are ordered by their value along the preference, and then by their coefficients from
     /// the last to the first. The whitening is triangular, so it keeps that order.
@@ -291,12 +349,13 @@ impl<'a> Simplex<'a> {
         self.slots.iter().enumerate().find_map(|(k, slot)| {
             let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
             let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
-            if rising.min(falling) > self.flat * length {
+            if rising.min(falling) > self.flat * length || (wanted == 0.0 && slot.row.is_some()) {
                 return None;
             }
             let mut moves =
                 std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
-            let sign = -wanted * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
+            let sign = (-wanted).signum()
+                * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
             // An interval narrower than the rounding error is left only by its nearer end.
             let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
             nearer.then_some(Release { slot: k, sign, descent: 0.0 })

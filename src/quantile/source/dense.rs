@@ -1,7 +1,9 @@
 //! Arrays in memory as a row source.
 
+use ndarray::aview1;
 use taufit_linalg::hash::{GOLDEN, mix, stratified, uniform};
 use taufit_linalg::kernels::{checksum, range};
+use taufit_linalg::memory::ensure_room;
 use taufit_linalg::simd::{Simd, SimdExt, arch, vectorised, with_simd};
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values};
 
@@ -33,6 +35,24 @@ impl<'a> Dense<'a> {
         let matched = x.has_rows(rows) && weights.as_ref().is_none_or(|w| w.shape()[0] == rows);
         require(matched, || "X, y and the weights differ in length".into())?;
         Ok(Self { x, y, weights, intercept })
+    }
+
+    /// The listed rows as data of their own, copied into `room`.
+    pub(crate) fn subset<'b>(&self, ids: &[usize], room: &'b mut Vec<f64>) -> Result<Dense<'b>> {
+        require(!ids.is_empty(), || "X and y have no rows".into())?;
+        let columns = (0..self.x.width()).map(|column| self.x.column(column));
+        let all: Vec<Values<'_>> =
+            columns.chain([self.y.clone()]).chain(self.weights.clone()).collect();
+        ensure_room((all.len() * ids.len()) as f64)?;
+        room.resize(all.len() * ids.len(), 0.0);
+        all.iter()
+            .zip(room.chunks_mut(ids.len()))
+            .for_each(|(values, copy)| values.gather(ids, copy));
+        let mut copies: Vec<Values<'b>> =
+            room.chunks(ids.len()).map(|copy| aview1(copy).into()).collect();
+        let weights = copies.pop_if(|_| self.weights.is_some());
+        let y = copies.pop().expect("the response was copied");
+        Dense::new(Table::Columns(copies), y, weights, self.intercept)
     }
 
     fn block_rows(&self, index: usize) -> std::ops::Range<usize> {
@@ -132,7 +152,7 @@ impl<'a> Dense<'a> {
     }
 
     /// Reads all the rows, to name the first bad value if there is one.
-    fn validate(&self, runtime: Runtime<'_>) -> Result<()> {
+    pub(crate) fn validate(&self, runtime: Runtime<'_>) -> Result<()> {
         self.fold(&mut self.blocks(), 0, runtime, || (), |(), _, _, ()| (), |(), ()| ()).map(drop)
     }
 
