@@ -22,8 +22,8 @@ pub const MAX_COLUMNS: usize = 4096;
 
 /// Up to this many rows a column, plus this many, the simplex alone is the fastest.
 const SIMPLEX_ROWS: (usize, usize) = (6, 500);
-/// Each further level adds this many rows to that.
-const ROWS_A_LEVEL: usize = 60;
+/// Each further level adds rows that hold this many numbers.
+const NUMBERS_A_LEVEL: usize = 600;
 /// Rows a column, plus this many, show the units and the correlations when there is no preprocessing.
 const SURVEY_ROWS: (usize, usize) = (16, 512);
 
@@ -104,7 +104,9 @@ pub(crate) fn increasing(taus: &[f64]) -> Vec<usize> {
 
 /// Whether the simplex alone is the fastest. The more levels, the fewer pivots lie between them.
 pub(crate) fn sweeps(rows: usize, width: usize, levels: usize) -> bool {
-    rows <= SIMPLEX_ROWS.0 * width + SIMPLEX_ROWS.1 + ROWS_A_LEVEL * (levels - 1).min(100)
+    rows <= SIMPLEX_ROWS.0 * width
+        + SIMPLEX_ROWS.1
+        + NUMBERS_A_LEVEL * (levels - 1).min(100) / width.max(12)
 }
 
 /// Settles the method, with its plan if it preprocesses.
@@ -155,6 +157,25 @@ pub fn fit_from(
     })?;
     let (method, plan) = choose(method, rows, width, taus)?;
     let sample = plan.map_or(SURVEY_ROWS.0 * width + SURVEY_ROWS.1, |plan| plan.sample);
+    match solve(source, taus, start, (method, plan), sample, runtime) {
+        // Rows far beyond any in the sample leave the coordinates too coarse to prove anything in.
+        Err(Error::Unproved(_)) if sample < rows => {
+            solve(source, taus, start, (method, None), rows, runtime.counting(None))
+        }
+        fit => fit,
+    }
+}
+
+/// Fits checked arguments, in the coordinates that a sample of this many rows suggests.
+fn solve(
+    source: &impl RowSource,
+    taus: &[f64],
+    start: Option<&[f64]>,
+    (method, plan): (Method, Option<Plan>),
+    sample: usize,
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
+    let (rows, width) = (source.rows(), source.width());
     let held =
         plan.map_or(rows as f64, |plan| plan.sample as f64 * (1.0 + plan.settings.mm_factor));
     ensure_room(

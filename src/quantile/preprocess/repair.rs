@@ -40,9 +40,10 @@ pub(crate) fn repair(
             // A fit that stayed this close to the centre needs no second look at the rows.
             let mut change = vertex.coef.clone();
             add_scaled(&mut change, -1.0, centre);
-            let glob_loss = split.loss - dot(&split.glob.sum, &change);
+            let mut loss = split.loss;
+            loss.add(vertex.loss - dot(&split.glob.sum, &change));
             if metric.distance(change) < TRUSTED * split.clearance {
-                vertex.loss += glob_loss;
+                vertex.loss = loss.value();
                 return Ok(Ok(vertex));
             }
         }

@@ -4,7 +4,7 @@ use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
 
 use super::metric::Metric;
 use super::verify::Sides;
@@ -91,7 +91,7 @@ pub(crate) struct Split {
     /// The side that each globbed row was taken to be on, block by block.
     pub sides: Vec<Sides>,
     /// The loss of the globbed rows at the centre.
-    pub loss: f64,
+    pub loss: Total,
     /// No globbed row changes side before its fitted value moves by this many times its reach.
     pub clearance: f64,
     pub column_sums: Vec<f64>,
@@ -113,7 +113,7 @@ impl Pass for Screen<'_> {
             near,
             glob,
             sides: Vec::new(),
-            loss: 0.0,
+            loss: Total::default(),
             clearance: f64::INFINITY,
             near_sum: column_sums.clone(),
             column_sums,
@@ -141,7 +141,7 @@ impl Pass for Screen<'_> {
         split.near.append(later.near);
         split.glob.add(&later.glob);
         split.sides.extend(later.sides);
-        split.loss += later.loss;
+        split.loss.merge(later.loss);
         split.near_weight += later.near_weight;
         add_scaled(&mut split.near_sum, 1.0, &later.near_sum);
         split.clearance = split.clearance.min(later.clearance);
@@ -173,7 +173,7 @@ fn classify_with<S: Simd>(
     let (mut weighty, mut globbed, mut positive) =
         (Mask::default(), Mask::default(), Mask::default());
     let (mut mass, mut loss, mut near_weight, mut clearance) =
-        (zero, zero, zero, simd.splat(f64::INFINITY));
+        (zero, Total { sum: zero, error: zero }, zero, simd.splat(f64::INFINITY));
     for at in simd.steps(block.padded()) {
         let (low, high, reach) =
             (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
@@ -189,7 +189,7 @@ fn classify_with<S: Simd>(
         (bound - dual).store(near_duals, at);
         near_weight += far.select(zero, high - low);
         mass += dual.abs();
-        loss += far.select(dual * residual, zero);
+        loss.add(far.select(dual * residual, zero));
         clearance = far
             .select(clearance.min((above.select(residual, -residual) - dither) / reach), clearance);
         dual.store(duals, at);
@@ -198,7 +198,7 @@ fn classify_with<S: Simd>(
         positive.insert(at, above.bits());
     }
     split.glob.mass += mass.sum();
-    split.loss += loss.sum();
+    split.loss.merge(loss.gathered());
     split.near_weight += near_weight.sum();
     split.clearance = split.clearance.min(clearance.smallest());
     split.sides.push(Sides { above: globbed & positive, below: globbed & !positive });
