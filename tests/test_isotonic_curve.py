@@ -131,6 +131,8 @@ def test_centered_bounds_and_extreme_values():
     assert_same_knots(curve, [0, 2, 3.5, 5], [0, 0, 3, 5])
     curve = tf.isotonic_curve([1e308, 1.5e308], [1.5e308, 1e308], centered=True)
     assert_same_knots(curve, [1e308, 1.5e308], [1.25e308] * 2)
+    curve = tf.isotonic_curve([1, 1, 2, 3], [3, 3, 0, 7], weights=[1e308] * 4, centered=True)
+    assert_allclose((curve.x, curve.y), ([1, 4 / 3, 3], [2, 2, 7]))
 
 
 @given(small_rows, st.booleans())

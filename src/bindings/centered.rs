@@ -3,8 +3,8 @@
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use taufit_isotonic::Means;
 use taufit_isotonic::centered::{self as core, DoseInterval, Pooling};
-use taufit_isotonic::{Means, Shape, distinct_means};
 
 use super::arrays::Array;
 use super::isotonic::{Floats, ModelArguments, SEARCHING, as_model, series};
@@ -31,13 +31,8 @@ pub fn centered_knots<'py>(
     threads: Option<usize>,
 ) -> PyResult<[Floats<'py>; 2]> {
     let (series, model) = (series(&y, Some(&x), &weights)?, as_model(model)?);
-    let (y, weights) = (y.view(), weights.as_ref().map(Array::view));
-    let knots = run(py, threads, y.shape()[0] as f64 * SEARCHING, |runtime| {
-        let means = distinct_means(&series, runtime)?;
-        let binomial = core::is_binomial(&y, weights.as_ref(), runtime)?;
-        let increasing = model.shape == Shape::Increasing;
-        core::centered_knots(means, increasing, model.bounds, binomial, runtime)
-    })?;
+    let work = y.view().shape()[0] as f64 * SEARCHING;
+    let knots = run(py, threads, work, |runtime| core::centered_knots(&series, model, runtime))?;
     Ok([knots.x, knots.y].map(|values| PyArray1::from_vec(py, values)))
 }
 

@@ -1,7 +1,7 @@
 //! A fit as a function of x.
 
 use taufit_linalg::memory::ensure_room;
-use taufit_linalg::{Result, Runtime};
+use taufit_linalg::{Result, Runtime, Total};
 
 use crate::chain::Chain;
 use crate::fit::solve;
@@ -20,7 +20,7 @@ pub struct Knots {
 }
 
 impl Knots {
-    fn push(&mut self, x: f64, y: f64) {
+    pub(crate) fn push(&mut self, x: f64, y: f64) {
         if self.x.last().is_none_or(|&last| last < x) {
             self.x.push(x);
             self.y.push(y);
@@ -91,12 +91,18 @@ pub fn knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<
 }
 
 /// The weighted mean of x over some sorted rows.
-fn centre<R: Record>(rows: &[R]) -> f64 {
+pub(crate) fn centre<R: Record>(rows: &[R]) -> f64 {
+    const EXPONENT: u64 = 0x7ff << 52;
     let (first, last) = (rows[0].x(), rows[rows.len() - 1].x());
-    let weight: f64 = rows.iter().map(Record::weight).sum();
-    let half: f64 =
-        rows.iter().map(|row| row.weight() / weight * (0.5 * row.x() - 0.5 * first)).sum();
-    (first + half + half).clamp(first, last)
+    // In units of a power of two, the sum cannot overflow and rounds as it would have.
+    let size = first.abs().max(last.abs()).max(f64::MIN_POSITIVE);
+    let unit = f64::from_bits(size.to_bits() & EXPONENT);
+    let (mut sum, mut weight) = (Total::default(), Total::default());
+    for row in rows {
+        sum.add(row.weight() * (row.x() * unit.recip()));
+        weight.add(row.weight());
+    }
+    (sum.value() / weight.value() * unit).clamp(first, last)
 }
 
 /// The knots of a strictly monotone curve: one for each level of the fit, at its mean x. The first

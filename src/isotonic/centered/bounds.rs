@@ -29,7 +29,7 @@ impl Bounds {
         require(0.0 < level && level < 1.0, || "level must be strictly between 0 and 1".into())?;
         let tail = (1.0 - level) / 2.0;
         let z = -Normal::standard().inverse_cdf(tail);
-        let observed: Vec<_> = (0..nodes.len()).filter(|&j| nodes.weights[j] > 0.0).collect();
+        let observed: Vec<_> = (0..nodes.x.len()).filter(|&j| nodes.weights[j] > 0.0).collect();
         let counts = observed.iter().map(|&j| Count {
             events: (nodes.y[j] * nodes.weights[j]).round_ties_even() as u64,
             trials: nodes.weights[j] as u64,

@@ -1,60 +1,63 @@
 //! The centered curve for data of any kind.
 
+use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, require};
 
-use super::nodes::Level;
-use crate::{Knots, Means};
+use super::counts::is_binomial;
+use super::pools::{Level, pools};
+use crate::knots::centre;
+use crate::sort::{Record, Ties, with_sorted};
+use crate::{Knots, Loss, Model, Series};
 
 /// Means this close, relative to the size of their terms, are a tie that rounding has broken.
 /// Each was rounded a few times; without this, a change of units would move the knots.
 const TIE: f64 = 4.0 * f64::EPSILON;
 
-/// The knots of the centered fit, whose values are clipped to `bounds`.
+/// The knots of the centered fit.
 ///
-/// Ties are pooled like violators, except at or beyond the bounds, where a flat run is no
-/// accident of sampling. For `binomial` data, 0 and 1 are bounds too.
-pub fn centered_knots(
-    mut means: Means,
-    increasing: bool,
-    bounds: (f64, f64),
-    binomial: bool,
-    runtime: Runtime<'_>,
-) -> Result<Knots> {
-    means.check()?;
-    let (low, high) = bounds;
-    require(low <= high, || "y_min must not exceed y_max".into())?;
-    let (floor, ceiling) = if binomial { (low.max(0.0), high.min(1.0)) } else { bounds };
+/// Ties are pooled like violators, except at or beyond the model's bounds, where a flat run is no
+/// accident of sampling. For binomial data, 0 and 1 are bounds too.
+pub fn centered_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
+    require(model.loss == Loss::Squared && !model.turns(), || {
+        "a centered fit is monotone, with squared loss".into()
+    })?;
+    let units = series.units(model, runtime)?;
+    let (mut floor, mut ceiling) = units.scaled_bounds();
+    if is_binomial(&series.y, series.weights.as_ref(), runtime)? {
+        floor = floor.max(units.response.min(0.0));
+        ceiling = ceiling.min(units.response.max(0.0));
+    }
     let violate = |left: Level, right: Level| {
         let rise = right.value - left.value;
         let tied = rise <= TIE * left.magnitude.max(right.magnitude);
         rise < 0.0 || (tied && right.value > floor && left.value < ceiling)
     };
 
-    if !increasing {
-        means.reflect();
-    }
-    let (first, last) = (means.x[0], means.x[means.len() - 1]);
-    means.pool(violate, runtime)?;
-    means.pad(first, last);
-    means.y.iter_mut().for_each(|y| *y = y.clamp(low, high));
-    if !increasing {
-        means.reflect();
-    }
-    Ok(corners(means))
+    let (mut knots, restore) = (Knots::default(), units.restore());
+    with_sorted!(series, units, Ties::Averaged, true, runtime, sorted => {
+        let pools = pools(&sorted.0, violate, runtime)?;
+        ensure_room(4.0 * pools.len() as f64)?;
+        for pool in &pools {
+            let (rows, y) = (&sorted.0[pool.rows.clone()], restore(pool.level.value));
+            if pool.flat || pool.rows.start == 0 {
+                extend(&mut knots, rows[0].x(), y);
+            }
+            if !pool.flat {
+                extend(&mut knots, centre(rows), y);
+            }
+            if pool.flat || pool.rows.end == sorted.0.len() {
+                extend(&mut knots, rows[rows.len() - 1].x(), y);
+            }
+        }
+    });
+    Ok(knots)
 }
 
-/// The nodes, less those in the middle of a flat run.
-fn corners(Means { mut x, mut y, .. }: Means) -> Knots {
-    let mut kept = 1;
-    for node in 1..x.len() {
-        if y[node] != y[kept - 1] || y.get(node + 1) != Some(&y[node]) {
-            (x[kept], y[kept]) = (x[node], y[node]);
-            kept += 1;
-        }
+/// Continues the curve to a point. A flat stretch keeps only its ends.
+fn extend(knots: &mut Knots, x: f64, y: f64) {
+    if knots.y.ends_with(&[y, y]) {
+        knots.x.pop();
+        knots.y.pop();
     }
-    for values in [&mut x, &mut y] {
-        values.truncate(kept);
-        values.shrink_to_fit();
-    }
-    Knots { x, y }
+    knots.push(x, y);
 }

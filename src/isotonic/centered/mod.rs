@@ -7,10 +7,10 @@ mod bounds;
 mod counts;
 mod curve;
 mod delta;
-mod nodes;
 mod polyline;
+mod pools;
 mod trial;
 
-pub use counts::{event_rates, is_binomial};
+pub use counts::event_rates;
 pub use curve::centered_knots;
 pub use trial::{DoseInterval, Pooling, Trial};

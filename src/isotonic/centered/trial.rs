@@ -1,18 +1,21 @@
 //! A dose-response trial with binary outcomes: its curve, bounds on the rate, and doses for rates.
 
+use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, require};
 
 use super::bounds::Bounds;
 use super::delta::Delta;
-use super::nodes::Level;
 use super::polyline::{Place, is_constant};
+use super::pools::{Level, pools};
 use crate::Means;
+use crate::knots::centre;
+use crate::sort::{Record, Weighted};
 
 /// Rates are compared to 8 decimals, as in the R package cir.
 const RATE_SCALE: f64 = 1e8;
 /// The global interval is read off a grid with this many steps a gap between doses, as in cir.
 const GLOBAL_STEPS: usize = 100;
-/// Intervals on this many nodes take seconds.
+/// Intervals on this many nodes take seconds, or a minute if each has thousands of trials.
 const MAX_NODES: usize = 100_000;
 /// Beyond this, binomial probabilities lose too many digits.
 const MAX_TRIALS: f64 = 1e9;
@@ -63,37 +66,38 @@ impl Trial {
         runtime: Runtime<'_>,
     ) -> Result<Self> {
         check(&rates, shrink_to)?;
-        make_exact(&mut rates);
-        if let Some(target) = shrink_to {
-            for (rate, &trials) in rates.y.iter_mut().zip(&rates.weights) {
-                if trials >= 2.0 {
-                    *rate = rounded((trials * *rate + target) / (trials + 1.0));
-                }
-            }
-        }
+        ensure_room(6.0 * rates.x.len() as f64)?;
         if !increasing {
             rates.reflect();
         }
-        let doses = rates.len();
-        let mut nodes = rates.clone();
-        let starts = nodes.pool(|left, right| pooling.joins(left, right), runtime)?;
-        if shrink_to.is_none() {
-            make_exact(&mut nodes);
-        }
-        if pooling == Pooling::Uncentered {
-            let ends = starts.iter().skip(1).chain([&doses]);
-            for ((&start, &end), &rate) in starts.iter().zip(ends).zip(&nodes.y) {
-                rates.y[start..end].fill(rate);
+        let observe = |((&dose, &rate), &trials): ((&f64, &f64), &f64)| {
+            let rate = exact(rate, trials);
+            let shrunk = |target| rounded((trials * rate + target) / (trials + 1.0));
+            Weighted::new(dose, shrink_to.filter(|_| trials >= 2.0).map_or(rate, shrunk), trials)
+        };
+        let rows: Vec<_> = rates.x.iter().zip(&rates.y).zip(&rates.weights).map(observe).collect();
+
+        let mut nodes = Means::default();
+        for pool in pools(&rows, |left, right| pooling.joins(left, right), runtime)? {
+            let (pooled, value) = (&rows[pool.rows.clone()], pool.level.value);
+            let rate = if shrink_to.is_none() { exact(value, pool.weight()) } else { value };
+            // A tie that was left unpooled can fall in the ninth decimal.
+            let rate = nodes.y.last().map_or(rate, |&before| rate.max(before));
+            if pool.flat || pooling == Pooling::Uncentered {
+                pooled.iter().for_each(|row| nodes.push(row.x(), rate, row.weight()));
+                continue;
             }
-            nodes = rates;
-        } else {
-            nodes.pad(rates.x[0], rates.x[doses - 1]);
+            // Nodes of no weight extend the curve to the lowest and the highest dose.
+            let (dose, first, last) = (centre(pooled), pooled[0].x(), pooled[pooled.len() - 1].x());
+            if pool.rows.start == 0 && first < dose {
+                nodes.push(first, rate, 0.0);
+            }
+            nodes.push(dose, rate, pool.weight());
+            if pool.rows.end == rows.len() && dose < last {
+                nodes.push(last, rate, 0.0);
+            }
         }
-        // Ties that were left unpooled can fall in the ninth decimal.
-        for j in 1..nodes.len() {
-            nodes.y[j] = nodes.y[j].max(nodes.y[j - 1]);
-        }
-        Ok(Self { nodes, doses, increasing })
+        Ok(Self { nodes, doses: rows.len(), increasing })
     }
 
     /// The knots of the curve by increasing dose, with the trials pooled into each.
@@ -185,7 +189,7 @@ impl Trial {
     }
 
     fn bounds(&self, level: f64, runtime: Runtime<'_>) -> Result<Bounds> {
-        let nodes = self.nodes.len();
+        let nodes = self.nodes.x.len();
         require(nodes <= MAX_NODES, || {
             format!("intervals take at most {MAX_NODES} knots, not {nodes}: round the doses")
         })?;
@@ -193,7 +197,7 @@ impl Trial {
     }
 
     fn range(&self) -> (f64, f64) {
-        (self.nodes.x[0], self.nodes.x[self.nodes.len() - 1])
+        (self.nodes.x[0], self.nodes.x[self.nodes.x.len() - 1])
     }
 
     fn oriented(&self, dose: f64) -> f64 {
@@ -213,15 +217,30 @@ impl Pooling {
     }
 }
 
-/// Undoes the rounding of means, so that 3 events in 10 trials meet a target of 0.3.
-fn make_exact(rates: &mut Means) {
-    for (rate, trials) in rates.y.iter_mut().zip(&rates.weights) {
-        *rate = (*rate * trials).round() / trials;
+impl Means {
+    fn push(&mut self, x: f64, y: f64, weight: f64) {
+        self.x.push(x);
+        self.y.push(y);
+        self.weights.push(weight);
+    }
+
+    /// Mirrors x, which turns a decreasing curve into an increasing one and leaves y as it is.
+    fn reflect(&mut self) {
+        self.x.iter_mut().for_each(|x| *x = 0.0 - *x);
+        [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(|all| all.reverse());
     }
 }
 
+/// Undoes the rounding of a mean, so that 3 events in 10 trials meet a target of 0.3.
+fn exact(rate: f64, trials: f64) -> f64 {
+    (rate * trials).round() / trials
+}
+
 fn check(rates: &Means, shrink_to: Option<f64>) -> Result<()> {
-    rates.check()?;
+    let doses = rates.x.len();
+    require(doses > 0 && rates.y.len() == doses && rates.weights.len() == doses, || {
+        "a trial needs a rate and its trials for each of its doses".into()
+    })?;
     let is_rate = |rate: &f64| (0.0..=1.0).contains(rate);
     let is_count = |trials: &f64| *trials >= 1.0 && trials.fract() == 0.0;
     require(
