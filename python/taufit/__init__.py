@@ -16,6 +16,8 @@ from taufit._core import SolverError
 from taufit._isotonic.curve import IsotonicCurve
 from taufit._isotonic.curve_fit import isotonic_curve
 from taufit._isotonic.dose import DoseResponse, dose_response
+from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regression_grid
+from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.method import PreprocessingSolver
@@ -28,6 +30,7 @@ __all__ = [
     "DoseResponse",
     "IsotonicCurve",
     "IsotonicRegression",
+    "IsotonicSurface",
     "PreprocessingSolver",
     "QuantileFit",
     "QuantileRegressor",
@@ -36,6 +39,9 @@ __all__ = [
     "dose_response",
     "isotonic_curve",
     "isotonic_regression",
+    "isotonic_regression_dag",
+    "isotonic_regression_grid",
+    "isotonic_surface",
     "pinball_loss",
     "quantile",
     "quantile_regression",

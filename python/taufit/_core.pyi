@@ -220,3 +220,34 @@ def invert(
 
     A BadValue's argument is "X".
     """
+
+# (y, weights, model, threads). The model is that of `isotonic`, with the shape "increasing".
+Request: TypeAlias = tuple[Column, Column | None, tuple[str, str, float, float, float], int | None]
+
+def isotonic_dag(request: Request, edges: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return the fit that rises along each edge; y may be NaN where it has no weight."""
+
+def isotonic_grid(
+    request: Request, shape: tuple[int, ...], increasing: list[bool]
+) -> NDArray[np.float64]:
+    """Return the fit on a grid, flat in C order as y is; y may be NaN where it has no weight."""
+
+def isotonic_points(request: Request, x: Matrix, increasing: list[bool]) -> NDArray[np.float64]:
+    """Return the fit that is monotone in each column of ``x``."""
+
+def isotonic_corners(
+    request: Request, x: Matrix, increasing: list[bool]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the extreme points of each level of that fit (flat, in C order), and their values."""
+
+@final
+class Surface:
+    """A search index over points whose values are monotone. No pickle."""
+
+    def __new__(
+        cls, x: Matrix, y: NDArray[np.float64], increasing: tuple[bool, ...]
+    ) -> Surface: ...
+    def predict(
+        self, x: Matrix, choice: str, out: NDArray[np.float64], threads: int | None
+    ) -> None:
+        """Fill ``out`` with the "lower", "middle" or "upper" value that keeps the order."""

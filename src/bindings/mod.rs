@@ -5,6 +5,7 @@ mod centered;
 mod errors;
 mod isotonic;
 mod many;
+mod partial;
 mod quantile;
 mod run;
 
@@ -18,6 +19,8 @@ mod _core {
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
     use super::many::fit_many;
+    #[pymodule_export]
+    use super::partial::{Surface, isotonic_corners, isotonic_dag, isotonic_grid, isotonic_points};
     #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
 

@@ -20,6 +20,7 @@ mod fit;
 mod knots;
 mod maximum;
 mod model;
+pub mod partial;
 mod pava;
 mod quantile;
 mod search;

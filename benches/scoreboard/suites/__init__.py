@@ -1,6 +1,17 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
-from . import hard, interfaces, isotonic, least_squares, memory, methods, real, scaling, synthetic
+from . import (
+    hard,
+    interfaces,
+    isotonic,
+    least_squares,
+    memory,
+    methods,
+    partial_orders,
+    real,
+    scaling,
+    synthetic,
+)
 
 SUITES = (
     synthetic.SUITE,
@@ -12,4 +23,5 @@ SUITES = (
     memory.SUITE,
     interfaces.SUITE,
     isotonic.SUITE,
+    partial_orders.SUITE,
 )

@@ -9,6 +9,8 @@ from taufit import _core
 from taufit._input.arguments import as_flag, as_threads
 from taufit._input.arrays import is_readable
 from taufit._isotonic.model import Model, as_bounds, as_model
+from taufit._isotonic.partial import regression_on_points
+from taufit._isotonic.partial_input import holds_points
 from taufit._isotonic.series import Series
 
 # On longer arrays, the few microseconds that the general checks take no longer show.
@@ -76,6 +78,9 @@ def isotonic_regression(
     >>> tf.isotonic_regression([3, 9, 1, 7], groups=["a", "b", "a", "b"])
     array([2., 8., 2., 8.])
     """
+    if x is not None and holds_points(y, x):
+        settings = (loss, tau, y_min, y_max)
+        return regression_on_points(y, x, weights, increasing, settings, axis, groups, threads)
     plain = type(loss) is str and loss == "squared" and tau is y_min is y_max is None
     if plain and increasing is True:
         model = _DEFAULT_MODEL

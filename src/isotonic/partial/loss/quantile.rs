@@ -1,0 +1,74 @@
+//! Quantile loss: the smallest optimum takes its values among the responses, so a part is cut at
+//! the median of those that it can still take, until one is left. The depth is logarithmic.
+
+use taufit_linalg::{Result, Runtime};
+
+use crate::partial::observations::Observations;
+use crate::partial::partition::{self, FixedPoint, Gain, Interval, Part, Rule, Step};
+
+/// The level is lowered by this share, so that a tie which rounding has upset (nine times 0.1
+/// against 0.9) still goes to the smaller value.
+const TIE_MARGIN: f64 = 8.0 * f64::EPSILON;
+
+pub fn fit(
+    whole: impl Part,
+    mut data: Observations,
+    tau: f64,
+    runtime: Runtime<'_>,
+) -> Result<Vec<f64>> {
+    data.rescale_weights();
+    let rule = Bisection { data, tau: tau * (1.0 - TIE_MARGIN) };
+    partition::fit(whole, rule.data.nodes(), &rule, runtime)
+}
+
+struct Bisection {
+    data: Observations,
+    tau: f64,
+}
+
+impl Rule for Bisection {
+    type Scratch = Vec<f64>;
+
+    fn step(
+        &self,
+        nodes: &[u32],
+        within: Interval,
+        gains: &mut [Gain],
+        open: &mut Vec<f64>,
+    ) -> Step {
+        open.clear();
+        let mut weight = 0.0;
+        for &node in nodes {
+            for row in self.data.of(node as usize) {
+                weight += row.weight;
+                open.push(row.y);
+                let possible = (row.weight > 0.0) & (within.low <= row.y) & (row.y <= within.high);
+                open.truncate(open.len() - usize::from(!possible));
+            }
+        }
+        let Some(&first) = open.first() else { return Step::Level(within.low) };
+        if open.iter().all(|&y| y == first) {
+            return Step::Level(first);
+        }
+        let middle = (open.len() - 1) / 2;
+        let (_, &mut median, later) = open.select_nth_unstable_by(middle, f64::total_cmp);
+        let threshold = if later.iter().any(|&y| y > median) { median } else { median.next_down() };
+
+        let (fixed, slopes) = (FixedPoint::new(weight), [self.tau - 1.0, self.tau]);
+        for (gain, &node) in gains.iter_mut().zip(nodes) {
+            let rows = self.data.of(node as usize).iter();
+            *gain = rows
+                .map(|row| fixed.gain(row.weight * slopes[usize::from(row.y > threshold)]))
+                .sum();
+        }
+        Step::Cut(threshold)
+    }
+
+    fn is_level(&self, _: &[Gain], _: &[bool], _: &Vec<f64>) -> bool {
+        false
+    }
+
+    fn above(&self, threshold: f64) -> f64 {
+        threshold.next_up()
+    }
+}
