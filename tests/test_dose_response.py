@@ -147,7 +147,8 @@ def test_every_trial_has_a_usable_answer(data, method, shrink_to, centered):
     least, most = trial.curve.y[[0, -1]]
     found = (least <= targets) & (targets <= most) & (least < most)
     assert_array_equal(np.isfinite(estimate), found)
-    assert np.all(lower < upper)
+    assert np.all(lower <= upper)
+    assert np.all((lower < upper)[1:-1])  # as in cir, a target of 0 or 1 can have no width
     assert np.all(((lower <= estimate) & (estimate <= upper))[found])
     assert_close(trial.curve(estimate[found]), targets[found])
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
@@ -136,6 +136,7 @@ def test_centered_bounds_and_extreme_values():
 
 
 @given(small_rows, st.booleans())
+@example(np.array([(0, 0, 3), (0, 0, 3), (0, 1, 3), (0, 3, 2), (1, 2, 2), (2, 1, 1)]).T, False)
 def test_strict_keeps_the_ranking(rows, increasing):
     x, y, weights = rows
     curve = tf.isotonic_curve(x, y, weights=weights, strict=True, increasing=increasing)

@@ -11,6 +11,9 @@ use crate::{Loss, Model, Series, pava};
 
 /// A strict fit that would be constant rises by this share of its value, or of the responses.
 const TILT: f64 = 1e-6;
+/// Levels this close are equal means that rounding has parted. A strict curve would be flat
+/// between them, so it takes them as one.
+const SAME_LEVEL: f64 = 16.0 * f64::EPSILON;
 
 /// Points of a curve, with x strictly increasing.
 #[derive(Debug, Default, PartialEq)]
@@ -110,7 +113,17 @@ pub(crate) fn centre<R: Record>(rows: &[R]) -> f64 {
 pub fn strict_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
     let (units, mut knots) = (series.units(model, runtime)?, Knots::default());
     let (first, last) = with_sorted!(series, units, ties(model), !model.turns(), runtime, sorted => {
-        for_each_level(&sorted, model, units, runtime, |rows, value| knots.push(centre(rows), value))?;
+        let (mut level, mut current) = (0..0, 0.0f64);
+        for_each_level(&sorted, model, units, runtime, |rows, value| {
+            if level.is_empty() {
+                current = value;
+            } else if (value - current).abs() > SAME_LEVEL * current.abs() {
+                knots.push(centre(&sorted.0[level.clone()]), current);
+                (level.start, current) = (level.end, value);
+            }
+            level.end += rows.len();
+        })?;
+        knots.push(centre(&sorted.0[level]), current);
         (sorted.0[0].x(), sorted.0[sorted.len() - 1].x())
     });
     if let [level] = knots.y[..]
