@@ -9,6 +9,8 @@ pub struct Interrupted;
 
 /// Multiply-adds that a task should hold at least, to be worth handing to another thread.
 const TASK_COST: usize = 150_000;
+/// A fold asks whether to stop after this many. A loop of smaller folds must ask for itself.
+const CHECK_COST: usize = 30_000;
 /// A job is cut into about this many tasks, unless they would be too small or too long.
 const TASKS: usize = 32;
 /// Items in a task at most, so that a huge job can occupy any number of cores.
@@ -59,6 +61,7 @@ impl<'a> Runtime<'a> {
     ///
     /// `cost` is the multiply-adds of one item. The runs depend on it and on the number of items,
     /// never on the threads. Of several errors, that of the earliest item is returned.
+    #[inline]
     pub fn fold<T: Send, R: Send, E: Send + From<Interrupted>>(
         &self,
         items: &mut [T],
@@ -67,11 +70,21 @@ impl<'a> Runtime<'a> {
         visit: impl Fn(&mut R, usize, &mut T) -> Result<(), E> + Sync,
         merge: impl Fn(&mut R, R) + Sync,
     ) -> Result<R, E> {
+        if let [item] = items
+            && cost < CHECK_COST
+        {
+            let mut summary = start();
+            return visit(&mut summary, 0, item).map(|()| summary);
+        }
         let grain = (items.len() / TASKS).min(TASK_ITEMS).max(TASK_COST / cost.max(1)).max(1);
         let task = |first: usize, items: &mut [T]| {
-            let mut summary = start();
+            let (mut summary, mut unchecked) = (start(), 0);
             for (offset, item) in items.iter_mut().enumerate() {
-                self.check()?;
+                unchecked += cost.max(1);
+                if unchecked >= CHECK_COST {
+                    unchecked = 0;
+                    self.check()?;
+                }
                 visit(&mut summary, first + offset, item)?;
             }
             Ok(summary)

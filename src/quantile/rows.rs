@@ -78,6 +78,20 @@ impl Rows {
         picked
     }
 
+    /// As [`Rows::pick`] for a few scattered rows, in blocks with no room to spare. They can be
+    /// computed on, but not added to or picked from.
+    pub(crate) fn pick_tight(&self, positions: &[usize]) -> Rows {
+        let block = |positions: &[usize]| {
+            let mut block = Block::zeros(positions.len(), self.width, field::COUNT);
+            block.reshape(0, self.width);
+            for position in positions {
+                block.extend(&self.blocks[position / BLOCK_ROWS], &[(position % BLOCK_ROWS) as u8]);
+            }
+            block
+        };
+        Rows { blocks: positions.chunks(BLOCK_ROWS).map(block).collect(), width: self.width }
+    }
+
     /// The positions of up to `count` rows that are spread over all of them.
     pub(crate) fn spread(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
         let (len, count) = (self.len(), count.min(self.len()));

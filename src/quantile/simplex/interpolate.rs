@@ -6,10 +6,11 @@ use taufit_linalg::square::add_scaled;
 use super::edges::Edges;
 use crate::problem::Whitening;
 use crate::problem::field::RESPONSE;
+use crate::rank::terms;
 use crate::residuals::{Judged, judge};
 use crate::rows::Rows;
 
-/// Corrections made from every row. Later ones leave out the rows that are met to within rounding,
+/// Corrections made from every row, at most. Later ones leave out the rows that are met to within rounding,
 /// whose residuals would otherwise drown those of much smaller rows.
 const FULL_CORRECTIONS: usize = 3;
 /// Each correction gains at least eight digits, and a double spans some six hundred.
@@ -21,10 +22,11 @@ const NOISE: f64 = 1e-9;
 /// Iterative refinement, with residuals in twice the working precision.
 pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) -> Vec<f64> {
     let mut coef = vec![0.0; basis.width];
+    let mut converged = false;
     for correction in 0..MAX_CORRECTIONS {
         let residuals = basis.values(|block, out| {
             precise_residuals(block, block.field(RESPONSE), &coef, out);
-            if correction >= FULL_CORRECTIONS {
+            if converged || correction >= FULL_CORRECTIONS {
                 let mut judged = Judged::default();
                 judge(block, &coef, 2.0 * f64::EPSILON, &mut judged);
                 let pairs = out[..block.len()].iter_mut().zip(judged.slack.iter());
@@ -38,7 +40,8 @@ pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) ->
         }
         let change = whitening.transform.times(&edges.combine(&residuals));
         add_scaled(&mut coef, 1.0, &change);
-        let noise = NOISE * crate::rank::terms(&change, &whitening.sizes);
+        let noise = NOISE * terms(&change, &whitening.sizes);
+        converged |= noise < NOISE * NOISE * terms(&coef, &whitening.sizes);
         for (value, size) in coef.iter_mut().zip(&whitening.sizes) {
             if value.abs() * size < noise {
                 *value = 0.0;

@@ -53,7 +53,7 @@ fn settle(
         if simplex.is_blind() {
             return Ok(Err(Failure::default()));
         }
-        let basis = rows.pick(simplex.basis());
+        let basis = rows.pick_tight(&simplex.basis().collect::<Vec<_>>());
         let sides = simplex.sides();
         let mut walked = coef;
         add_scaled(&mut walked, 1.0, &whitening.transform.times(&simplex.displacement));

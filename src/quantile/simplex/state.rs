@@ -25,6 +25,8 @@ const BLIND: f64 = 0.01;
 const INDIFFERENT: f64 = 1e-9;
 /// The inverse is rebuilt after this many updates, or twice its side if that is more.
 const REFACTOR_EVERY: usize = 100;
+/// Pivots between two checks for an interrupt, where a pivot is too small to check for itself.
+const CHECK_EVERY: usize = 16;
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
 const MAX_PIVOTS_A_COLUMN: usize = 2000;
 /// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
@@ -380,7 +382,7 @@ impl<'a> Simplex<'a> {
             let found = self.runtime.fold(
                 &mut self.blocks,
                 block_cost(0, direction.len()),
-                Vec::new,
+                || Vec::with_capacity(BLOCK_ROWS / 2),
                 visit,
                 Vec::extend,
             )?;
@@ -441,6 +443,9 @@ impl<'a> Simplex<'a> {
             .exchange(release.slot, self.blocks[entering / BLOCK_ROWS].row(entering % BLOCK_ROWS));
         self.absorb_excess();
         self.updates += 1;
+        if self.updates.is_multiple_of(CHECK_EVERY) {
+            self.runtime.check()?;
+        }
         if self.updates >= REFACTOR_EVERY.max(2 * self.slots.len()) {
             self.refactor()?;
         }
