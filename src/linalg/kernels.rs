@@ -112,6 +112,45 @@ pub fn add_transposed_product_with<S: Simd>(
     }
 }
 
+/// [`add_transposed_product`] for several vectors, reading each column once.
+#[with_simd(add_transposed_products = arch())]
+#[inline(always)]
+pub fn add_transposed_products_with<S: Simd, const COUNT: usize>(
+    simd: S,
+    block: &Block,
+    factors: [&[f64]; COUNT],
+    sums: [&mut [f64]; COUNT],
+) {
+    let (width, count) = (block.width(), block.padded() / S::F64_LANES);
+    let mut vectors = [simd.vectors(&[], 0); COUNT];
+    for k in 0..COUNT {
+        vectors[k] = simd.vectors(factors[k], count);
+    }
+    const TILE: usize = 3;
+    for first in (0..width).step_by(TILE) {
+        let mut columns = [vectors[0]; TILE];
+        for j in 0..TILE {
+            columns[j] = simd.vectors(block.column((first + j).min(width - 1)), count);
+        }
+        let mut parts = [[simd.splat(0.0); TILE]; COUNT];
+        for at in 0..count {
+            for k in 0..COUNT {
+                for j in 0..TILE {
+                    parts[k][j] =
+                        simd.wrap(columns[j][at]).mul_add(simd.wrap(vectors[k][at]), parts[k][j]);
+                }
+            }
+        }
+        for k in 0..COUNT {
+            for j in 0..TILE {
+                if first + j < width {
+                    sums[k][first + j] += parts[k][j].sum();
+                }
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn gram_tiles<S: Simd, const TILE: usize>(
     simd: S,

@@ -47,6 +47,14 @@ fn products_match_their_definitions() {
         kernels::add_transposed_product(&block, block.column(0), &mut sums);
         assert_eq!(sums, x.t().dot(&x.column(0)).to_vec());
 
+        let [mut first, mut last] = [vec![0.0; width], vec![0.0; width]];
+        kernels::add_transposed_products(
+            &block,
+            [block.column(0), block.column(width - 1)],
+            [&mut first, &mut last],
+        );
+        assert_eq!((first, last), (sums, x.t().dot(&x.column(width - 1)).to_vec()));
+
         let mut gram = Square::zeros(width);
         kernels::add_gram(&block, block.column(0), &mut gram);
         let expected = x.t().dot(&(&x * &x.slice(s![.., ..1])));

@@ -19,6 +19,8 @@ use crate::{Result, crossover};
 const PROBE: usize = 512;
 /// A band is this share of the one around it, as one or two steps usually allow.
 const SHRINK: f64 = 0.125;
+/// Beyond this many rows a column the Hessian is so good that the share falls with their root.
+const ACCURATE: f64 = 5000.0;
 /// One that is more than this share is not worth cutting.
 const WIDEST: f64 = 0.4;
 /// It has this many rows a column, plus this many, at least: its rows must give a Hessian.
@@ -97,7 +99,8 @@ pub(super) fn solve(
 ) -> Result<Outcome> {
     let least = NARROWEST.0 * context.width() as f64 + NARROWEST.1;
     if least < WIDEST * rows.len() as f64 {
-        let share = (least / rows.len() as f64).max(SHRINK);
+        let accuracy = (ACCURATE * rows.width as f64 / rows.len() as f64).sqrt().min(1.0);
+        let share = (least / rows.len() as f64).max(SHRINK * accuracy);
         if let Some(mut split) = recentre(context, rows, linear, guess, share)? {
             let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
                 solve(context, near, linear, &mut guess.clone())

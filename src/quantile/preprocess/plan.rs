@@ -8,8 +8,8 @@ const TUNED_RATIO: f64 = 4.0;
 /// Preprocessing pays while the subsample and half the band are less than this share of the rows.
 const WORTHWHILE: f64 = 0.55;
 /// A band that reaches `sqrt(p)` standard errors plus this margin nearly always proves the fit with
-/// no second pass. That is worth it up to this many errors, which is 17 columns.
-const ONE_PASS_MARGIN: f64 = 1.8;
+/// no second pass. That is worth it up to this many errors, which is 20 columns.
+const ONE_PASS_MARGIN: f64 = 1.5;
 const ONE_PASS_ERRORS: f64 = 6.0;
 /// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
 const TWO_PASS_ERRORS: f64 = 4.4;

@@ -1,6 +1,6 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
-use taufit_linalg::kernels::{add_transposed_product, product};
+use taufit_linalg::kernels::{add_transposed_products, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
@@ -122,18 +122,25 @@ impl Pass for Screen<'_> {
     }
 
     fn visit(&self, split: &mut Split, _: usize, block: &Block) {
-        let (mut strip, mut lengths) = (Strip::default(), Strip::default());
+        let [mut glob_duals, mut near_duals, mut lengths]: [Strip; 3] = Default::default();
         let mut reach = block.field(REACH);
         if let Some(metric) = self.metric {
-            weights(block, &mut strip);
-            add_transposed_product(block, &strip, &mut split.column_sums);
             metric.reach(block, &mut lengths);
             reach = &lengths;
         }
-        let mut near_duals = Strip::default();
-        let near = classify(block, self, reach, &mut strip, &mut near_duals, split);
-        add_transposed_product(block, &near_duals, &mut split.near_sum);
-        add_transposed_product(block, &strip, &mut split.glob.sum);
+        let near = classify(block, self, reach, &mut glob_duals, &mut near_duals, split);
+        let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
+        if self.metric.is_some() {
+            let mut strip = Strip::default();
+            weights(block, &mut strip);
+            add_transposed_products(
+                block,
+                [&glob_duals, &near_duals, &strip],
+                [glob_sum, near_sum, &mut split.column_sums],
+            );
+        } else {
+            add_transposed_products(block, [&glob_duals, &near_duals], [glob_sum, near_sum]);
+        }
         split.near.extend(block, near.rows(&mut [0; BLOCK_ROWS]), self.metric.map(|_| reach));
     }
 
