@@ -156,3 +156,44 @@ def test_alpha_is_the_penalty_of_scikit_learn(rows, columns, intercept):
 def test_a_penalised_fit_names_the_bad_value():
     with pytest.raises(ValueError, match="X contains NaN or a missing value at row 7, column 'b'"):
         tf.QuantileRegressor(alpha=0.1).fit(FRAME.assign(b=FRAME.b.where(FRAME.index != 7)), Y)
+
+
+@pytest.mark.parametrize("frame", [False, True])
+@pytest.mark.parametrize("tau", [0.5, [0.9, 0.2]])
+def test_a_penalised_fit_keeps_its_intercept_beside_a_timestamp(frame, tau):
+    X, y = noisy_plane(400, 2)
+    X = np.round(X * 1024) / 1024
+    offset = np.array([1.7e12, 0])
+    shifted = pd.DataFrame(X + offset, columns=["time", "b"]) if frame else X + offset
+    model = tf.QuantileRegressor(tau, alpha=0.01).fit(shifted, y + 50)
+    plain = tf.QuantileRegressor(tau, alpha=0.01).fit(X, y + 50)
+    assert np.all(plain.coef_ > 0.5)
+    assert_allclose(model.coef_, plain.coef_, rtol=1e-12)
+    assert_allclose(model.predict(shifted), plain.predict(X), atol=2e-3)
+
+
+@pytest.mark.parametrize("alpha", [10, 1e16, 1e308])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_huge_penalty_leaves_the_sample_quantile(alpha, intercept):
+    X, y = noisy_plane(301, 3)
+    model = tf.QuantileRegressor([0.3, 0.8], alpha=alpha, fit_intercept=intercept).fit(X, y)
+    assert not model.coef_.any()
+    expected = np.quantile(y, [0.3, 0.8], method="inverted_cdf") * intercept
+    assert model.intercept_.tolist() == expected.tolist()
+
+
+def test_a_penalty_removes_small_and_useless_columns_exactly():
+    X, y = noisy_plane(300, 3)
+    X = np.column_stack([X[:, 0] * 1e-20, X[:, 1] * 1e20, np.ones(300), noisy_plane(300, 1, 9)[0]])
+    model = tf.QuantileRegressor(alpha=0.2).fit(X, y)
+    alone = tf.quantile_regression(X[:, 1], y)
+    assert model.coef_[[0, 2, 3]].tolist() == [0, 0, 0]
+    assert_allclose([model.intercept_, model.coef_[1]], alone.coef, rtol=1e-9)
+
+
+def test_a_penalised_fit_warns_about_the_users_columns():
+    X, y = noisy_plane(300, 1)
+    frame = pd.DataFrame({"flat": 1.0, "a": X[:, 0], "twin": X[:, 0]})
+    with pytest.warns(tf.CollinearityWarning, match=r": 'twin'$") as caught:
+        tf.QuantileRegressor(alpha=1e-100).fit(frame, y)
+    assert caught[0].filename == __file__

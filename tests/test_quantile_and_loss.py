@@ -36,6 +36,61 @@ def test_quantile_agrees_with_numpy_and_an_intercept_only_fit(n):
     assert_array_equal(tf.quantile_regression(np.empty((n, 0)), y, levels).coef[:, 0], quantiles)
 
 
+@pytest.mark.parametrize(
+    "y", [[1e-200, 3e-200, 2e-200, 1, 2, 3, 4], [1, 2, 3, 1e300, 2e300, 3e300, 4e300]]
+)
+@pytest.mark.parametrize("copies", [1, 10_000])
+def test_quantile_is_exact_over_any_range(y, copies):
+    assert tf.quantile(y * copies, 0.1) == min(y)
+    assert tf.quantile(y * copies, (np.arange(7) + 0.5) / 7).tolist() == sorted(y)
+
+
+SAMPLES = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "sorted": lambda rng, n: np.arange(n),
+    "falling": lambda rng, n: np.sort(rng.normal(size=n).astype(np.float32))[::-1],
+    "counts": lambda rng, n: rng.poisson(3, n),
+    "mostly_zero": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.3),
+    "constant": lambda rng, n: np.full(n, np.finfo(float).max),
+    "neighbours": lambda rng, n: 1 + rng.integers(0, 50, n) * 2.0**-52,
+    "any_exponent": lambda rng, n: rng.normal(size=n) * 10.0 ** rng.integers(-320, 300, n),
+}
+WEIGHTS = {
+    "none": lambda rng, n: None,
+    "small": lambda rng, n: rng.integers(0, 4, n),
+    "few_rows": lambda rng, n: rng.permutation(n) < 5,
+    "one_heavy": lambda rng, n: np.where(rng.permutation(n) == 0, n, 1),
+}
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("n", [777, 2**15, 150_001])
+def test_quantile_agrees_with_sorting(n, sample, weights):
+    rng = np.random.default_rng(n)
+    y, w = SAMPLES[sample](rng, n), WEIGHTS[weights](rng, n)
+    order = np.argsort(y)
+    cumulative = np.cumsum(np.ones(n) if w is None else w[order])
+    for count in (1, 5, 40, 3000):
+        # These levels times the total weight are exact.
+        levels = rng.integers(1, 4096, count) / 4096
+        levels[1:3] = [2.0**-1074, 1 - 2.0**-40][: count - 1]
+        expected = y[order[np.searchsorted(cumulative, levels * cumulative[-1])]]
+        for threads in (1, 3):
+            assert_array_equal(tf.quantile(y, levels, weights=w, threads=threads), expected)
+
+
+@pytest.mark.parametrize("weight", [None, 0.1, 1e-320, 1e308])
+@pytest.mark.parametrize("n", [100, 40_000])
+def test_a_level_that_is_reached_but_for_rounding_gives_the_lower_value(n, weight):
+    y, percents = np.random.default_rng(0).permutation(n) + 1.0, np.arange(1, 100)
+    w = None if weight is None else np.full(n, weight)
+    assert_array_equal(tf.quantile(y, percents / 100, weights=w), percents * n // 100)
+    if weight in (None, 0.1):
+        fit = tf.quantile_regression(np.empty((n, 0)), y, percents / 100, weights=w)
+        assert_array_equal(fit.coef[:, 0], percents * n // 100)
+
+
 @pytest.mark.parametrize("dtype", [np.int64, np.float32, np.uint8, np.bool_])
 def test_quantile_returns_floats(dtype):
     y = np.array([0, 1, 1], dtype)
@@ -100,6 +155,9 @@ def test_pinball_loss_refuses_bad_input(y, prediction, options, message):
         ([1, np.nan], None, r"^y contains NaN .* at row 1$"),
         ([], None, r"y has no rows"),
         ([[1, 2], [3, 4]], None, r"y must be one column"),
+        ([1, 2, np.inf], [1, -1, 1], r"^weights contains a negative .* at row 1$"),
+        ([1, 2], [0, 0], r"weights are all zero"),
+        (np.r_[np.ones(99_999), np.nan, np.inf], None, r"^y contains NaN .* at row 99999$"),
         ([1, 2], [1], r"weights has 1 rows, but y has 2"),
         (FORWARD, BACKWARD, r"y and weights have different indexes"),
     ],

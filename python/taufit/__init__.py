@@ -21,8 +21,10 @@ from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.method import PreprocessingSolver
-from taufit._quantile.regression import CollinearityWarning, quantile, quantile_regression
+from taufit._quantile.prediction import rearrange
+from taufit._quantile.regression import CollinearityWarning, quantile_regression
 from taufit._quantile.result import QuantileFit
+from taufit._quantile.sample import quantile
 
 __all__ = [
     "CenteredIsotonicRegression",
@@ -45,6 +47,7 @@ __all__ = [
     "pinball_loss",
     "quantile",
     "quantile_regression",
+    "rearrange",
     "unimodal_regression",
 ]
 

@@ -111,7 +111,29 @@ def predict(
     """Fill ``out`` (float64, C order, rows x levels) from ``coef`` (levels x coefficients).
 
     With ``order`` (the argsort of the levels), each row is rearranged to rise with the level.
+    ``coef`` may hold those levels for one response after another.
     """
+
+def predict_groups(
+    x: Matrix,
+    coef: NDArray[np.float64],
+    groups: NDArray[np.int64],
+    intercept: bool,
+    order: list[int] | None,
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """As `predict`, with ``coef`` as groups x levels x coefficients and a code for each row."""
+
+def rearrange(
+    predictions: Matrix, order: list[int], out: NDArray[np.float64], threads: int | None
+) -> None:
+    """Copy ``predictions`` to ``out`` (C order), with each row sorted to rise along ``order``."""
+
+def sample_quantiles(
+    y: Column, weights: Column | None, taus: list[float], threads: int | None
+) -> list[float]:
+    """Return, for each level, the least ``y`` at which the cumulative weight reaches it."""
 
 def pinball_loss(
     predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None

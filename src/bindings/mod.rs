@@ -6,8 +6,10 @@ mod errors;
 mod isotonic;
 mod many;
 mod partial;
+mod predict;
 mod quantile;
 mod run;
+mod sample_quantile;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
@@ -22,7 +24,11 @@ mod _core {
     #[pymodule_export]
     use super::partial::{Surface, isotonic_corners, isotonic_dag, isotonic_grid, isotonic_points};
     #[pymodule_export]
+    use super::predict::{predict_groups, rearrange};
+    #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
+    #[pymodule_export]
+    use super::sample_quantile::sample_quantiles;
 
     #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;

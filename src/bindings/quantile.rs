@@ -19,7 +19,7 @@ fn dense<'a>(
 }
 
 /// The multiply-adds of reading this many rows and columns once for each level.
-fn reading(rows: usize, width: usize, levels: usize) -> f64 {
+pub(super) fn reading(rows: usize, width: usize, levels: usize) -> f64 {
     rows as f64 * (width + 4) as f64 * levels as f64 * 4.0
 }
 

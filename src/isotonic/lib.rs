@@ -23,7 +23,6 @@ mod model;
 pub mod partial;
 mod pava;
 mod quantile;
-mod search;
 mod series;
 mod sort;
 mod unimodal;

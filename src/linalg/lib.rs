@@ -9,6 +9,7 @@ pub mod kernels;
 pub mod memory;
 mod prefetch;
 pub mod runtime;
+pub mod search;
 pub mod select;
 pub mod simd;
 pub mod square;

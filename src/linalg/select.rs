@@ -1,5 +1,17 @@
 //! Order statistics in linear time.
 
+/// An integer that is ordered as the number is. The two zeros share one.
+#[inline(always)]
+pub fn key(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+#[inline(always)]
+pub fn from_key(key: u64) -> f64 {
+    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
+}
+
 /// The value below which about `share` of `values` lie; they are reordered. Zero if there is none.
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     if values.is_empty() {

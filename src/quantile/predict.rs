@@ -1,7 +1,8 @@
-//! Predictions from coefficients, and the loss of any predictions.
+//! Predictions from coefficients, their rearrangement, and the loss of any predictions.
 
-use ndarray::{ArrayView1, ArrayView2, ShapeBuilder};
+use ndarray::{ArrayView1, ArrayView2, ArrayView3, ShapeBuilder};
 use taufit_linalg::kernels::{product, sum};
+use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table};
 
@@ -10,9 +11,10 @@ use crate::problem::field::{HIGH, RESPONSE};
 use crate::{Dense, Result, RowSource};
 use taufit_linalg::require;
 
-/// Fills `out` (rows by levels) from `coef` (levels by coefficients, any intercept first).
+/// Fills `out` (rows by fits) from `coef` (fits by coefficients, any intercept first).
 ///
-/// `order` lists the levels from lowest to highest. With it, each row is rearranged to rise too.
+/// `order` lists the levels from lowest to highest. With it, the fits are those levels for one
+/// response after another, and each response's predictions are rearranged to rise too.
 pub fn predict(
     x: Table<'_>,
     intercept: bool,
@@ -21,37 +23,113 @@ pub fn predict(
     out: &mut [f64],
     runtime: Runtime<'_>,
 ) -> Result<()> {
-    let levels = coef.nrows();
-    let ordered = order
-        .is_none_or(|order| order.len() == levels && order.iter().all(|&level| level < levels));
-    require(levels > 0 && ordered, || "the levels do not match the coefficients".into())?;
-    let zeros = (out.len() / levels,).strides((0,));
-    let no_response = ArrayView1::from_shape(zeros, &[0.0]).expect("every row reads the one value");
-    let data = Dense::new(x, no_response.into(), None, intercept)?;
-    require(data.width() == coef.ncols(), || "X does not match the coefficients".into())?;
-    let coef: Vec<Vec<f64>> = coef.rows().into_iter().map(|row| row.to_vec()).collect();
-
-    let visit = |sorted: &mut Vec<f64>, _, block: &mut Block, out: &mut &mut [f64]| {
+    let (fits, width) = coef.dim();
+    let coef = coef.as_standard_layout();
+    let coef = coef.as_slice().expect("the layout is standard");
+    let fill = |_, block: &Block, out: &mut [f64]| {
         let mut fitted = Strip::default();
-        for (level, coef) in coef.iter().enumerate() {
+        for (fit, coef) in coef.chunks(width).enumerate() {
             product(block, coef, &mut fitted);
-            out.iter_mut()
-                .skip(level)
-                .step_by(levels)
-                .zip(fitted.iter())
-                .for_each(|(out, value)| *out = *value);
-        }
-        let Some(order) = order.filter(|_| levels > 1) else { return };
-        for row in out.chunks_mut(levels).filter(|row| !order.is_sorted_by_key(|&level| row[level]))
-        {
-            sorted.clear();
-            sorted.extend(order.iter().map(|&level| row[level]));
-            sorted.sort_unstable_by(f64::total_cmp);
-            order.iter().zip(&*sorted).for_each(|(&level, &value)| row[level] = value);
+            set_column(out, fits, fit, &fitted);
         }
     };
-    let runs = &mut out.chunks_mut(BLOCK_ROWS * levels).collect::<Vec<_>>();
-    data.fold(runs, levels * data.width(), runtime, Vec::new, visit, |_, _| ()).map(drop)
+    Output { columns: fits, order, out }.fill(x, intercept, width, width, runtime, fill)
+}
+
+/// As [`predict`], with `coef` as groups by levels by coefficients, and the group of each row.
+pub fn predict_groups(
+    x: Table<'_>,
+    intercept: bool,
+    coef: ArrayView3<'_, f64>,
+    groups: &[i64],
+    order: Option<&[usize]>,
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    let (count, levels, width) = coef.dim();
+    let known = groups.iter().all(|group| (0..count as i64).contains(group));
+    require(known && x.has_rows(groups.len()), || "each row needs a fitted group".into())?;
+    let coef = coef.as_standard_layout();
+    let coef = coef.as_slice().expect("the layout is standard");
+    let fill = |first: usize, block: &Block, out: &mut [f64]| {
+        let mut x = Vec::with_capacity(width);
+        for (row, (out, &group)) in out.chunks_mut(levels).zip(&groups[first..]).enumerate() {
+            x.clear();
+            x.extend(block.row(row));
+            let fits = coef[group as usize * levels * width..].chunks_exact(width);
+            for (out, coef) in out.iter_mut().zip(fits) {
+                *out = x.iter().zip(coef).map(|(x, coef)| x * coef).sum();
+            }
+        }
+    };
+    Output { columns: levels, order, out }.fill(x, intercept, width, width, runtime, fill)
+}
+
+/// Copies `predictions` (rows by levels) to `out`, with each row sorted to rise along `order`.
+pub fn rearrange(
+    predictions: Table<'_>,
+    order: &[usize],
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    let levels = order.len();
+    let fill = |_, block: &Block, out: &mut [f64]| {
+        (0..levels).for_each(|level| set_column(out, levels, level, block.column(level)));
+    };
+    let output = Output { columns: levels, order: Some(order), out };
+    output.fill(predictions, false, levels, 1, runtime, fill)
+}
+
+fn set_column(out: &mut [f64], columns: usize, column: usize, values: &[f64]) {
+    let entries = out.iter_mut().skip(column).step_by(columns);
+    entries.zip(values).for_each(|(out, value)| *out = *value);
+}
+
+/// Predictions in row-major order, and the order of the levels if they are to be rearranged.
+struct Output<'a> {
+    columns: usize,
+    order: Option<&'a [usize]>,
+    out: &'a mut [f64],
+}
+
+impl Output<'_> {
+    /// Calls `fill` with the first row, the `width` columns and the output of each block of `x`,
+    /// and rearranges what it wrote. One prediction takes `cost` multiply-adds.
+    fn fill(
+        self,
+        x: Table<'_>,
+        intercept: bool,
+        width: usize,
+        cost: usize,
+        runtime: Runtime<'_>,
+        fill: impl Fn(usize, &Block, &mut [f64]) + Sync,
+    ) -> Result<()> {
+        let Self { columns, order, out } = self;
+        let ordered = order.is_none_or(|order| {
+            columns.checked_rem(order.len()) == Some(0) && order.iter().all(|&at| at < order.len())
+        });
+        require(columns > 0 && ordered, || "the levels do not match the coefficients".into())?;
+        let zeros = (out.len() / columns,).strides((0,));
+        let no_response = ArrayView1::from_shape(zeros, &[0.0]).expect("every row reads one value");
+        let data = Dense::new(x, no_response.into(), None, intercept)?;
+        require(width > 0 && data.width() == width, || "X does not match the coefficients".into())?;
+        ensure_room(width as f64 * BLOCK_ROWS as f64)?;
+
+        let visit = |sorted: &mut Vec<f64>, index, block: &mut Block, out: &mut &mut [f64]| {
+            fill(index * BLOCK_ROWS, block, out);
+            let Some(order) = order.filter(|order| order.len() > 1) else { return };
+            for row in out.chunks_exact_mut(order.len()) {
+                if !order.is_sorted_by_key(|&level| row[level]) {
+                    sorted.clear();
+                    sorted.extend(order.iter().map(|&level| row[level]));
+                    sorted.sort_unstable_by(f64::total_cmp);
+                    order.iter().zip(&*sorted).for_each(|(&level, &value)| row[level] = value);
+                }
+            }
+        };
+        let runs = &mut out.chunks_mut(BLOCK_ROWS * columns).collect::<Vec<_>>();
+        data.fold(runs, columns * cost, runtime, Vec::new, visit, |_, _| ()).map(drop)
+    }
 }
 
 /// The weighted mean check loss of each column of `data`, as a prediction at its level in `taus`.

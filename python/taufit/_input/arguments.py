@@ -68,6 +68,10 @@ def as_levels(tau: object) -> tuple[list[float], bool]:
     """Return the levels in ``tau``, and whether it is one number rather than a sequence."""
     if type(tau) is float and 0.0 < tau < 1.0:
         return [tau], True
+    # A grid of floats is checked at once; anything else goes level by level, for the error's sake.
+    listed = tau.tolist() if type(tau) is np.ndarray and tau.dtype.kind == "f" else tau
+    if type(listed) is list and listed and all(type(t) is float and 0.0 < t < 1.0 for t in listed):
+        return listed.copy(), False
     levels = np.asanyarray(tau, dtype=object)
     if levels.ndim == 0:
         return [as_level(levels.tolist(), "tau")], True

@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from taufit._input.arguments import as_flag, as_number
+from taufit._input.arguments import as_flag, as_levels, as_number
 from taufit._input.data import Data, Table, require_same_index
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.method import PreprocessingSolver
-from taufit._quantile.penalty import with_penalty_rows
+from taufit._quantile.penalty import solve_penalised
 from taufit._quantile.prediction import predict
-from taufit._quantile.regression import quantile, solve
+from taufit._quantile.regression import solve
+from taufit._quantile.sample import quantile
 
 
 class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -96,18 +97,15 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         if alpha:
-            penalised = with_penalty_rows(data, alpha, fit_intercept)
-            fit = solve(penalised, self.tau, False, self.method, None)
-            coef = np.roll(fit.coef, fit_intercept, axis=-1)
+            coef = solve_penalised(data, self.tau, alpha, fit_intercept, self.method)
         else:
-            fit = solve(data, self.tau, fit_intercept, self.method, None)
-            coef = fit.coef
+            coef = solve(data, self.tau, fit_intercept, self.method, None).coef
 
         # Nothing is recorded before the solve, so a failed fit leaves the estimator as it was.
         validate_data(self, X, skip_check_array=True, ensure_2d=False)
         self.n_features_in_ = data.x.columns
         self._column_names = data.x.names
-        self._levels: list[float] = np.atleast_1d(fit.tau).tolist()
+        self._levels = as_levels(self.tau)[0]
         intercept = coef[..., 0].copy() if fit_intercept else np.zeros(coef.shape[:-1])
         self.coef_ = coef[..., -data.x.columns :].copy()
         self.intercept_ = intercept if intercept.ndim else float(intercept)

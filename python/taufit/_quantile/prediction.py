@@ -1,10 +1,12 @@
-"""Linear predictions at one or more levels."""
+"""Linear predictions at one or more levels, and their rearrangement."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_flag
+from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Table
 from taufit._memory import allocate
 
@@ -16,14 +18,79 @@ def predict(
     levels: list[float],
     rearrange: object,
     threads: int | None,
+    groups: NDArray[np.int64] | None = None,
 ) -> NDArray[np.float64]:
-    """Return rows x levels predictions from ``coef`` (levels x coefficients)."""
-    order = None
-    if as_flag(rearrange, "rearrange") and len(levels) > 1:
-        order = sorted(range(len(levels)), key=levels.__getitem__)
-    out = allocate((x.rows, len(levels)), "the predictions")
+    """Return rows x fits predictions from ``coef`` (fits x coefficients).
+
+    The fits are the levels, for one response after another. With ``groups``, a code for each row,
+    ``coef`` has a leading axis that the codes index.
+    """
+    order = _rising(levels) if as_flag(rearrange, "rearrange") and len(levels) > 1 else None
+    out = allocate((x.rows, coef.shape[-2]), "the predictions")
     try:
-        _core.predict(x.values, coef, intercept, order, out, threads)
+        if groups is None:
+            _core.predict(x.values, coef, intercept, order, out, threads)
+        else:
+            _core.predict_groups(x.values, coef, groups, intercept, order, out, threads)
     except _core.BadValue as error:
         raise x.explain(error) from None
     return out
+
+
+def rearrange(
+    predictions: Any, tau: Any = None, *, threads: int | None = None
+) -> NDArray[np.float64]:
+    """Return predicted quantiles with each row sorted to rise with the level.
+
+    Models fitted at each level apart can cross. Sorting removes that, and never raises the pinball
+    loss summed over the levels.
+
+    Parameters
+    ----------
+    predictions : array-like or data frame of shape (n, k)
+        Any model's output, with one column for each level. It is not changed.
+    tau : sequence of k floats, optional
+        The level of each column. By default the columns are in rising order.
+    threads : int, optional
+        The most threads to use, as in `quantile_regression`.
+
+    Returns
+    -------
+    ndarray of shape (n, k)
+        The columns stand for the same levels as before.
+
+    References
+    ----------
+    Chernozhukov, Fernández-Val and Galichon (2010), Quantile and probability curves without
+    crossing, Econometrica.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> tf.rearrange([[1, 3, 2], [4, 5, 6]])
+    array([[1., 2., 3.],
+           [4., 5., 6.]])
+    >>> tf.rearrange([[1, 3, 2]], tau=[0.5, 0.1, 0.9])
+    array([[2., 1., 3.]])
+    """
+    table = Table(predictions, "predictions")
+    if table.flat or table.columns == 0:
+        raise ValueError(
+            "predictions must have two dimensions, with one column for each level; "
+            "one row of k levels has shape (1, k)"
+        )
+    order = list(range(table.columns)) if tau is None else _rising(as_levels(tau)[0])
+    if len(order) != table.columns:
+        raise ValueError(
+            f"predictions has {table.columns} column(s), but tau has {len(order)} level(s)"
+        )
+    out = allocate((table.rows, table.columns), "the rearranged predictions")
+    try:
+        _core.rearrange(table.values, order, out, as_threads(threads))
+    except _core.BadValue as error:
+        raise table.explain(error) from None
+    return out
+
+
+def _rising(levels: list[float]) -> list[int]:
+    return sorted(range(len(levels)), key=levels.__getitem__)

@@ -1,13 +1,11 @@
-"""Fitting: linear quantile regression, and the sample quantile as its simplest case."""
+"""Linear quantile regression."""
 
 import warnings
 from typing import Any
 
-import numpy as np
-
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
-from taufit._input.data import Data, Table, as_vector, column_names, require_same_index
+from taufit._input.data import Data, Table, column_names
 from taufit._quantile.method import PreprocessingSolver, as_method
 from taufit._quantile.result import QuantileFit
 
@@ -89,42 +87,16 @@ def quantile_regression(
     return solve(Data(X, y, weights), tau, fit_intercept, method, threads)
 
 
-def quantile(y: Any, tau: Any, *, weights: Any = None) -> Any:
-    """Return the ``tau`` quantile of ``y``: the smallest value that minimises the check loss.
-
-    It is always one of the values of ``y``, and is what an intercept-only regression gives.
-
-    Parameters
-    ----------
-    y : array-like of shape (n,)
-    tau : float or sequence of float
-        Levels strictly between 0 and 1.
-    weights : array-like of shape (n,), optional
-        Non-negative weights. A weight of 2 is the same as repeating the value.
-
-    Returns
-    -------
-    float, or ndarray of shape (k,) for a sequence of k levels
-
-    Examples
-    --------
-    >>> import taufit as tf
-    >>> tf.quantile([1, 2, 3, 10], 0.5)
-    2.0
-    >>> tf.quantile([1, 2, 3, 10], [0.1, 0.5], weights=[1, 1, 1, 5])
-    array([ 1., 10.])
-    """
-    values = as_vector(y, "y")
-    data = Data(np.empty((len(values), 0)), values, weights)
-    require_same_index({"y": y, "weights": weights})
-    quantiles = values[solve(data, tau, True, "auto", None).basis[..., 0]]
-    return quantiles.astype(np.float64) if quantiles.ndim else float(quantiles)
-
-
 def solve(
-    data: Data, tau: object, fit_intercept: object, method: object, threads: object
+    data: Data,
+    tau: object,
+    fit_intercept: object,
+    method: object,
+    threads: object,
+    *,
+    stacklevel: int = 3,
 ) -> QuantileFit:
-    """Check the options and fit. Warnings point at the caller of this function's caller."""
+    """Check the options and fit. By default, warnings point at the caller of the caller."""
     levels, single = as_levels(tau)
     intercept = as_flag(fit_intercept, "fit_intercept")
     name, settings = as_method(method)
@@ -139,7 +111,7 @@ def solve(
     except _core.BadValue as error:
         raise data.explain(error) from None
     if aliased := solution[1]:
-        warnings.warn(_collinearity(x, aliased, intercept), stacklevel=3)
+        warnings.warn(_collinearity(x, aliased, intercept), stacklevel=stacklevel)
     return QuantileFit(data, levels, single, intercept, count, solution)
 
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::record::{Record, key};
+use super::{Record, key};
 
 /// Up to this many rows, insertion is faster than any other sort.
 const FEW: usize = 24;

@@ -16,11 +16,12 @@ use taufit_linalg::{BLOCK_ROWS, Result, Runtime, Strip};
 
 use crate::Series;
 use crate::chain::Chain;
-use crate::search::{BATCH, ranks};
 use crate::series::Units;
 use bucket::{Scratch, arrange_ties};
 pub(crate) use bucket::{Ties, mean};
-pub(crate) use record::{Narrow, Plain, Record, Weighted, from_key, key};
+pub(crate) use record::{Narrow, Plain, Record, Weighted};
+use taufit_linalg::search::{BATCH, ranks};
+pub(crate) use taufit_linalg::select::{from_key, key};
 
 /// Rows in a bucket, so that it and its copy stay in the second-level cache.
 const BUCKET_ROWS: usize = 1 << 13;

@@ -1,17 +1,5 @@
 //! A row while it is sorted, in as few bytes as its types allow.
 
-/// An integer that is ordered as the number is. The two zeros share one.
-#[inline(always)]
-pub(crate) fn key(value: f64) -> u64 {
-    let bits = (value + 0.0).to_bits();
-    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
-#[inline(always)]
-pub(crate) fn from_key(key: u64) -> f64 {
-    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
-}
-
 pub(crate) trait Record: Copy + Send + Sync {
     /// Whether a response keeps every digit, so that it can be replaced by a mean.
     const EXACT: bool = true;

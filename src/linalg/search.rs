@@ -5,11 +5,11 @@
 
 use std::hint::select_unpredictable;
 
-pub(crate) const BATCH: usize = 8;
+pub const BATCH: usize = 8;
 
 /// For each query, how many of the `sorted` values come `before` it. There must be at least one.
 #[inline(always)]
-pub(crate) fn ranks<T: Copy>(
+pub fn ranks<T: Copy>(
     sorted: &[T],
     queries: &[T; BATCH],
     before: impl Fn(T, T) -> bool,

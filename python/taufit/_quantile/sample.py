@@ -1,0 +1,47 @@
+"""The sample quantile."""
+
+from typing import Any
+
+import numpy as np
+
+from taufit import _core
+from taufit._input.arguments import as_levels, as_threads
+from taufit._input.data import Data, as_vector, require_same_index
+
+
+def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = None) -> Any:
+    """Return the ``tau`` quantile of ``y``: the smallest value that minimises the check loss.
+
+    It is always one of the values of ``y``, and is what an intercept-only regression gives.
+
+    Parameters
+    ----------
+    y : array-like of shape (n,)
+    tau : float or sequence of float
+        Levels strictly between 0 and 1.
+    weights : array-like of shape (n,), optional
+        Non-negative weights. A weight of 2 is the same as repeating the value.
+    threads : int, optional
+        The most threads to use, as in `quantile_regression`.
+
+    Returns
+    -------
+    float, or ndarray of shape (k,) for a sequence of k levels
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> tf.quantile([1, 2, 3, 10], 0.5)
+    2.0
+    >>> tf.quantile([1, 2, 3, 10], [0.1, 0.5], weights=[1, 1, 1, 5])
+    array([ 1., 10.])
+    """
+    levels, single = as_levels(tau)
+    values = as_vector(y, "y")
+    data = Data(np.empty((len(values), 0)), values, weights)
+    require_same_index({"y": y, "weights": weights})
+    try:
+        quantiles = _core.sample_quantiles(values, data.weights, levels, as_threads(threads))
+    except _core.BadValue as error:
+        raise data.explain(error) from None
+    return quantiles[0] if single else np.array(quantiles)
