@@ -193,7 +193,8 @@ def test_a_penalty_removes_small_and_useless_columns_exactly():
 
 def test_a_penalised_fit_warns_about_the_users_columns():
     X, y = noisy_plane(300, 1)
-    frame = pd.DataFrame({"flat": 1.0, "a": X[:, 0], "twin": X[:, 0]})
+    frame = pd.DataFrame({"flat": 1.0, "a": 1e3 * X[:, 0], "twin": 1e3 * X[:, 0]})
+    # Any penalty that does not underflow tells the twins apart.
     with pytest.warns(tf.CollinearityWarning, match=r": 'twin'$") as caught:
-        tf.QuantileRegressor(alpha=1e-100).fit(frame, y)
+        tf.QuantileRegressor(alpha=5e-324).fit(frame, y)
     assert caught[0].filename == __file__

@@ -20,6 +20,8 @@ from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regressio
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.loss import pinball_loss
+from taufit._quantile.many import FailedFitWarning, quantile_regression_many
+from taufit._quantile.many_result import QuantileFits
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.prediction import rearrange
 from taufit._quantile.regression import CollinearityWarning, quantile_regression
@@ -30,11 +32,13 @@ __all__ = [
     "CenteredIsotonicRegression",
     "CollinearityWarning",
     "DoseResponse",
+    "FailedFitWarning",
     "IsotonicCurve",
     "IsotonicRegression",
     "IsotonicSurface",
     "PreprocessingSolver",
     "QuantileFit",
+    "QuantileFits",
     "QuantileRegressor",
     "SolverError",
     "datasets",
@@ -47,6 +51,7 @@ __all__ = [
     "pinball_loss",
     "quantile",
     "quantile_regression",
+    "quantile_regression_many",
     "rearrange",
     "unimodal_regression",
 ]

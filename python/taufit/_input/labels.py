@@ -50,6 +50,22 @@ def as_labels(data: Any, name: str) -> Encoded:
     return np.require(codes, np.int64, ["C", "A"]), labels
 
 
+def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
+    """Return the position of each row's label among the sorted labels that were ``fitted``."""
+    codes, labels = as_labels(data, name)
+    try:
+        positions = np.searchsorted(fitted, labels).clip(max=len(fitted) - 1)
+        seen = fitted[positions] == labels
+    except TypeError:  # labels of another kind, such as text for numbers
+        seen = np.zeros(len(labels), dtype=bool)
+    if not seen.all():
+        row = np.argmin(seen[codes])
+        label = labels[codes[row]]
+        shown = repr(label) if isinstance(label, str) else label
+        raise ValueError(f"{name} has the label {shown} at row {row}, which was not fitted")
+    return positions.astype(np.int64, copy=False)[codes]
+
+
 def _one_column(data: Any, name: str) -> Any:
     """Return a NumPy array of one dimension, or a library's own column."""
     shape: tuple[int, ...] = getattr(data, "shape", ())

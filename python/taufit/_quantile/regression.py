@@ -6,8 +6,10 @@ from typing import Any
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Data, Table, column_names
+from taufit._progress import reporting
 from taufit._quantile.method import PreprocessingSolver, as_method
 from taufit._quantile.result import QuantileFit
+from taufit._quantile.start import as_start
 
 # A warning lists at most this many columns; `aliased` has them all.
 _LISTED_COLUMNS = 20
@@ -25,7 +27,9 @@ def quantile_regression(
     weights: Any = None,
     fit_intercept: bool = True,
     method: str | PreprocessingSolver = "auto",
+    start: Any = None,
     threads: int | None = None,
+    progress: bool | None = None,
 ) -> QuantileFit:
     """Fit a linear model for the ``tau`` quantile of ``y`` given ``X``, exactly.
 
@@ -53,9 +57,16 @@ def quantile_regression(
     method : {"auto", "br", "fn", "pfn"} or PreprocessingSolver, default "auto"
         The Barrodale-Roberts simplex, the Frisch-Newton interior point, or Portnoy-Koenker
         preprocessing; "auto" picks by size. The choice changes the time, never the loss.
+    start : QuantileFit or array-like, optional
+        Where the search begins: an earlier fit on the same columns, whose nearest level is used,
+        or coefficients in the layout of ``coef``, for all levels or for each. It changes the time,
+        never the loss.
     threads : int, optional
         The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
         else the cores available. The result has the same bits for any count.
+    progress : bool, optional
+        Whether to show a progress bar over the levels. By default a long grid shows one in a
+        terminal or notebook.
 
     Returns
     -------
@@ -84,7 +95,7 @@ def quantile_regression(
     array([[-1.5 ,  1.25],
            [ 0.25,  1.75]])
     """
-    return solve(Data(X, y, weights), tau, fit_intercept, method, threads)
+    return solve(Data(X, y, weights), tau, fit_intercept, method, threads, start, progress)
 
 
 def solve(
@@ -93,7 +104,8 @@ def solve(
     fit_intercept: object,
     method: object,
     threads: object,
-    *,
+    start: object = None,
+    progress: object = None,
     stacklevel: int = 3,
 ) -> QuantileFit:
     """Check the options and fit. By default, warnings point at the caller of the caller."""
@@ -102,26 +114,40 @@ def solve(
     name, settings = as_method(method)
     count = as_threads(threads)
     x = data.x
-    if not (intercept or x.columns):
-        raise ValueError("X has no columns and fit_intercept is False, so there is nothing to fit")
+    if not intercept:
+        require_columns(x)
+    coef = None if start is None else as_start(start, x, levels, intercept)
+    arguments = (x.values, data.y, data.weights, levels, intercept, name, settings, count, coef)
     try:
-        solution = _core.fit(
-            x.values, data.y, data.weights, levels, intercept, name, settings, count
-        )
+        # One level has no parts to count, and even an idle context would show in a small fit.
+        if single and progress is None:
+            solution = _core.fit(*arguments)
+        else:
+            with reporting(progress, len(levels), "level") as report:
+                solution = _core.fit(*arguments, report)
     except _core.BadValue as error:
         raise data.explain(error) from None
     if aliased := solution[1]:
-        warnings.warn(_collinearity(x, aliased, intercept), stacklevel=stacklevel)
+        warnings.warn(collinearity_warning(x, aliased, intercept), stacklevel=stacklevel)
     return QuantileFit(data, levels, single, intercept, count, solution)
 
 
-def _collinearity(x: Table, aliased: list[int], intercept: bool) -> CollinearityWarning:
+def require_columns(x: Table) -> None:
+    """Raise if a model without an intercept would have no coefficients."""
+    if not x.columns:
+        raise ValueError("X has no columns and fit_intercept is False, so there is nothing to fit")
+
+
+def collinearity_warning(
+    x: Table, aliased: list[int], intercept: bool, where: str = ""
+) -> CollinearityWarning:
+    """Return the warning that names the columns at these positions among the coefficients."""
     names = column_names(x.names, x.columns)
     listed = ", ".join(repr(names[position - intercept]) for position in aliased[:_LISTED_COLUMNS])
     if len(aliased) > _LISTED_COLUMNS:
         listed += f" and {len(aliased) - _LISTED_COLUMNS} more"
     earlier = "the intercept and earlier columns" if intercept else "earlier columns"
     return CollinearityWarning(
-        f"X has collinear columns. Dropped as combinations of {earlier}, with coefficient 0: "
-        + listed
+        f"X has collinear columns{where}. Dropped as combinations of {earlier}, "
+        f"with coefficient 0: {listed}"
     )

@@ -90,7 +90,7 @@ class QuantileFit:
         """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
         mask = np.zeros(self._coef.shape[1], dtype=np.bool_)
         mask[self._aliased] = True
-        return _read_only(mask)
+        return read_only(mask)
 
     @property
     def basis(self) -> NDArray[np.intp]:
@@ -202,10 +202,10 @@ class QuantileFit:
         return self._each_level([record[position] for record in self._records])
 
     def _each_level(self, values: list[Any]) -> Any:
-        return values[0] if self._single else _read_only(np.array(values))
+        return values[0] if self._single else read_only(np.array(values))
 
     def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
-        return _read_only(by_level[0] if self._single else by_level.view())
+        return read_only(by_level[0] if self._single else by_level.view())
 
     def _from_training(self, what: str) -> NDArray[np.float64]:
         if what not in self._by_row:
@@ -222,7 +222,8 @@ class QuantileFit:
         return self._view(self._by_row[what])
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return ``array``, which can no longer be written to."""
     array.setflags(write=False)
     return array
 
