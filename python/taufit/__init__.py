@@ -24,6 +24,7 @@ from taufit._quantile.many import FailedFitWarning, quantile_regression_many
 from taufit._quantile.many_result import QuantileFits
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.prediction import rearrange
+from taufit._quantile.process import QuantileProcess, quantile_process
 from taufit._quantile.regression import CollinearityWarning, quantile_regression
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
@@ -39,6 +40,7 @@ __all__ = [
     "PreprocessingSolver",
     "QuantileFit",
     "QuantileFits",
+    "QuantileProcess",
     "QuantileRegressor",
     "SolverError",
     "datasets",
@@ -50,6 +52,7 @@ __all__ = [
     "isotonic_surface",
     "pinball_loss",
     "quantile",
+    "quantile_process",
     "quantile_regression",
     "quantile_regression_many",
     "rearrange",

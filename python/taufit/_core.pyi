@@ -273,3 +273,40 @@ class Surface:
         self, x: Matrix, choice: str, out: NDArray[np.float64], threads: int | None
     ) -> None:
         """Fill ``out`` with the "lower", "middle" or "upper" value that keeps the order."""
+
+PROCESS_PARTS: int
+PROCESS_RESOLUTION: float
+
+# Rows, their new rank scores, and how many of those changes lead up to each breakpoint.
+ScoreLog: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.float64], NDArray[np.uint64]]
+# Breakpoints, coefficients (flat), losses, aliased columns and rank scores.
+ProcessSolution: TypeAlias = tuple[
+    NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[int], ScoreLog
+]
+
+def process(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    intercept: bool,
+    threads: int | None,
+    progress: Progress,
+) -> ProcessSolution:
+    """Solve at every level. ``progress`` counts up to ``PROCESS_PARTS``."""
+
+def process_scores(
+    tau: NDArray[np.float64], log: ScoreLog, levels: NDArray[np.float64], out: NDArray[np.float64]
+) -> None:
+    """Fill ``out`` (levels x rows) with rank scores."""
+
+def process_distribution(
+    x: Matrix,
+    tau: NDArray[np.float64],
+    coef: NDArray[np.float64],
+    intercept: bool,
+    cdf: bool,
+    at: NDArray[np.float64],
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` with each row's CDF or rearranged quantile function at its row of ``at``."""

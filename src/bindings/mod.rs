@@ -7,6 +7,7 @@ mod isotonic;
 mod many;
 mod partial;
 mod predict;
+mod process;
 mod quantile;
 mod run;
 mod sample_quantile;
@@ -26,12 +27,18 @@ mod _core {
     #[pymodule_export]
     use super::predict::{predict_groups, rearrange};
     #[pymodule_export]
+    use super::process::{process, process_distribution, process_scores};
+    #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
 
     #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;
+    #[pymodule_export]
+    const PROCESS_PARTS: usize = taufit_quantile::process::PARTS;
+    #[pymodule_export]
+    const PROCESS_RESOLUTION: f64 = taufit_quantile::process::RESOLUTION;
 }
 
 /// The system allocator returns a band's memory after each fit and faults it in again page by page.

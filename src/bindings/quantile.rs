@@ -9,7 +9,7 @@ use super::arrays::{Array, Matrix};
 use super::errors::to_python;
 use super::run::{run, run_reporting};
 
-fn dense<'a>(
+pub fn dense<'a>(
     x: &'a Matrix<'_>,
     y: &'a Array<'_>,
     weights: &'a Option<Array<'_>>,

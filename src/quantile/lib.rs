@@ -23,6 +23,7 @@ mod pass;
 mod predict;
 mod preprocess;
 pub mod problem;
+pub mod process;
 mod proof;
 mod rank;
 mod residuals;

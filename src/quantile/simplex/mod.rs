@@ -7,6 +7,7 @@
 mod edges;
 mod interpolate;
 mod line_search;
+pub(crate) mod parametric;
 mod state;
 mod sweep;
 

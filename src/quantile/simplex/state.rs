@@ -28,18 +28,18 @@ const REFACTOR_EVERY: usize = 100;
 /// Pivots between two checks for an interrupt, where a pivot is too small to check for itself.
 const CHECK_EVERY: usize = 16;
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
-const MAX_PIVOTS_A_COLUMN: usize = 2000;
+pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
 /// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
 const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
 
 /// A place in the basis.
 #[derive(Clone, Copy)]
-struct Slot {
+pub(super) struct Slot {
     /// `None` for an artificial row: a coordinate held still, whose dual interval is [0, 0].
-    row: Option<usize>,
-    dual: f64,
-    low: f64,
-    high: f64,
+    pub row: Option<usize>,
+    pub dual: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Slot {
@@ -48,37 +48,37 @@ impl Slot {
 
 /// Releasing `slot` so that its fitted value goes up (`sign` 1) or down (-1).
 #[derive(Clone, Copy)]
-struct Release {
-    slot: usize,
-    sign: f64,
+pub(super) struct Release {
+    pub slot: usize,
+    pub sign: f64,
     /// The slope that crossed rows must add before the objective stops falling.
-    descent: f64,
+    pub descent: f64,
 }
 
 /// How far a pivot went.
 #[derive(PartialEq)]
-enum Move {
+pub(super) enum Move {
     Infinitesimal,
     Real,
     Endless,
 }
 
 pub(super) struct Simplex<'a> {
-    runtime: Runtime<'a>,
-    blocks: Vec<Block>,
-    linear: Linear,
+    pub runtime: Runtime<'a>,
+    pub blocks: Vec<Block>,
+    pub linear: Linear,
     preference: Vec<f64>,
     noise: f64,
-    slots: Vec<Slot>,
+    pub slots: Vec<Slot>,
     pub edges: Edges,
     /// `Z'd + c`, which the basis duals have yet to absorb.
-    excess: Vec<f64>,
+    pub excess: Vec<f64>,
     /// The slope along a unit edge that counts as zero.
-    flat: f64,
+    pub flat: f64,
     /// The move since the residuals were loaded, and the length of its path.
     pub displacement: Vec<f64>,
     travel: f64,
-    recent_step: f64,
+    pub recent_step: f64,
     updates: usize,
 }
 
@@ -246,7 +246,7 @@ impl<'a> Simplex<'a> {
         all
     }
 
-    fn get(&self, row: usize, field: usize) -> f64 {
+    pub fn get(&self, row: usize, field: usize) -> f64 {
         self.blocks[row / BLOCK_ROWS].field(field)[row % BLOCK_ROWS]
     }
 
@@ -261,14 +261,14 @@ impl<'a> Simplex<'a> {
     }
 
     /// Restores `Z'd + c = 0` through the basis duals.
-    fn absorb_excess(&mut self) {
+    pub fn absorb_excess(&mut self) {
         let overlaps = self.edges.overlaps(self.excess.iter().copied());
         self.slots.iter_mut().zip(overlaps).for_each(|(slot, overlap)| slot.dual -= overlap);
         self.excess.fill(0.0);
     }
 
     /// Sums `Z'd + c` afresh and absorbs it, which refines the basis duals.
-    fn refresh(&mut self) -> Result<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         let width = self.slots.len();
         let visit = |total: &mut Linear, _, block: &mut Block| -> Result<()> {
             let (mut duals, mut masses) = (Strip::default(), Strip::default());
@@ -308,7 +308,7 @@ impl<'a> Simplex<'a> {
         Ok(())
     }
 
-    fn refactor(&mut self) -> Result<()> {
+    pub fn refactor(&mut self) -> Result<()> {
         let mut transposed = Square::zeros(self.slots.len());
         for (k, slot) in self.slots.iter().enumerate() {
             let column = transposed.column_mut(k);
@@ -326,7 +326,7 @@ impl<'a> Simplex<'a> {
     }
 
     /// The edge along which the objective falls fastest. Artificial rows leave first.
-    fn steepest(&self) -> Option<Release> {
+    pub fn steepest(&self) -> Option<Release> {
         let mut best = ((false, 0.0), None);
         for (k, (slot, length)) in self.slots.iter().zip(&self.edges.lengths).enumerate() {
             let (under, over) = (slot.low - slot.dual, slot.dual - slot.high);
@@ -347,7 +347,7 @@ impl<'a> Simplex<'a> {
     ///
     /// Optima are ordered by their value along the preference, and then by their coefficients from
     /// the last to the first. The whitening is triangular, so it keeps that order.
-    fn preferred(&self, wanted: f64) -> Option<Release> {
+    pub fn preferred(&self, wanted: f64) -> Option<Release> {
         self.slots.iter().enumerate().find_map(|(k, slot)| {
             let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
             let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
@@ -369,7 +369,7 @@ impl<'a> Simplex<'a> {
     }
 
     /// The breakpoints along the edge, far enough out to use up its descent. `None` if none do.
-    fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
+    pub fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
         let direction = self.direction(release);
         let length = self.edges.lengths[release.slot];
         for window in WINDOWS {
@@ -399,7 +399,7 @@ impl<'a> Simplex<'a> {
     }
 
     /// Takes one long step, past every breakpoint that still lowers the objective.
-    fn pivot(&mut self, release: Release) -> Result<Move> {
+    pub fn pivot(&mut self, release: Release) -> Result<Move> {
         let Some(mut found) = self.search(release)? else { return Ok(Move::Endless) };
         let last = select::weighted(&mut found, release.descent);
         let (entering, step) = (found[last].index, f64::from_bits(found[last].key));

@@ -1,0 +1,77 @@
+//! The quantile process: the solution at every level, by the parametric simplex.
+
+mod distribution;
+mod join;
+mod range;
+mod scores;
+mod spread;
+mod trace;
+mod walk;
+
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::{Runtime, require};
+
+use crate::fit::check_size;
+use crate::frame::View;
+use crate::pass::Collect;
+use crate::simplex::parametric::HELD;
+use crate::survey::Survey;
+use crate::{Result, RowSource};
+pub use distribution::{Distributions, Query};
+use range::{Range, Shared};
+pub use scores::{Scores, rank_scores};
+
+/// The most rows times coefficients. The result takes some 30 bytes for each.
+pub const MAX_CELLS: usize = 100_000_000;
+/// Levels closer than this are the same level.
+pub const RESOLUTION: f64 = 1e-13;
+/// The parts that [`process`] reports as it goes: the percentiles.
+pub const PARTS: usize = 100;
+
+/// The first fits of this many ranges, each on all the rows, take a sixth of the time or so.
+const MAX_RANGES: usize = 16;
+/// A range spans at least this many rows, so that its first fit is a small share of its time.
+const RANGE_ROWS: usize = 500;
+/// Doubles a row and a column at the peak: the rows, some copies, and the result twice over.
+const PEAK_NUMBERS: f64 = 16.0;
+
+/// Piece `j` is optimal from `tau[j]` to `tau[j + 1]`.
+pub struct Process {
+    /// The breakpoints, rising from 0 to 1.
+    pub tau: Vec<f64>,
+    /// Pieces by coefficients.
+    pub coef: Vec<f64>,
+    /// The weighted sum of check losses at each breakpoint. It is linear between them.
+    pub loss: Vec<f64>,
+    pub scores: Scores,
+    /// The columns that earlier ones span. Their coefficients are 0.
+    pub aliased: Vec<usize>,
+}
+
+/// Minimises `sum_i w_i rho_tau(y_i - x_i'b)` exactly, at every level from 0 to 1.
+pub fn process(source: &impl RowSource, runtime: Runtime<'_>) -> Result<Process> {
+    let (count, width) = (source.rows(), source.width());
+    check_size(count, width)?;
+    require(count.saturating_mul(width) <= MAX_CELLS, || {
+        format!(
+            "X gives {count} rows and {width} coefficients, and the limit of the whole process is \
+             {MAX_CELLS} rows times coefficients: fit a grid of levels"
+        )
+    })?;
+    ensure_room(PEAK_NUMBERS * ((count + width) * (width + 4)) as f64)?;
+
+    let survey = Survey::new(source, count, runtime)?;
+    let (rows, _) = source.scan(View { frame: &survey.frame, tau: HELD }, &Collect, runtime)?;
+    let shared = Shared::new(survey, rows, count, runtime)?;
+
+    // The ranges depend on the data alone, so the result has the same bits on any threads.
+    let spanned = if shared.rows.width == 0 { 0 } else { shared.rows.len() };
+    let ranges = (spanned / RANGE_ROWS).next_power_of_two().min(MAX_RANGES);
+    let visit = |done: &mut Vec<Range>, index: usize, (): &mut ()| -> Result<()> {
+        let level = |index: usize| index as f64 / ranges as f64;
+        done.push(shared.range(level(index), level(index + 1), runtime)?);
+        Ok(())
+    };
+    let ranges = runtime.fold(&mut vec![(); ranges], usize::MAX, Vec::new, visit, Vec::extend)?;
+    join::join(&shared, ranges, runtime)
+}

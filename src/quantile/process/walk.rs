@@ -1,0 +1,194 @@
+//! The walk through one range of levels, in nested bands.
+//!
+//! A band holds the rows nearest the present plane. While the coefficients stay in a ball around
+//! it, Cauchy-Schwarz proves that no other row changes side. Each band is cut from the one around
+//! it, so a pivot reads a few hundred rows however many there are.
+
+use taufit_linalg::kernels::row_lengths;
+use taufit_linalg::Block;
+use taufit_linalg::select::quantile;
+use taufit_linalg::square::{add_scaled, norm};
+
+use super::PARTS;
+use super::spread::Spread;
+use super::trace::Trace;
+use crate::pass::{EachRow, Scan};
+use crate::problem::Context;
+use crate::residuals::{Judged, ZERO, judge};
+use crate::rows::Rows;
+use crate::simplex::parametric::{Drift, Position, Step, Walker};
+use crate::{Error, Result};
+
+/// The innermost band has this many rows a column, and no fewer than this.
+const BAND_ROWS: (usize, usize) = (24, 240);
+/// Each band has about this many times the rows of the next.
+const NESTING: usize = 6;
+/// A band that lasts fewer steps than the first is doubled, and one that lasts the second halved.
+const STEPS: (usize, usize) = (12, 96);
+/// Steps taken on a band that could not be cut, before trying again.
+const UNCUT_STEPS: usize = 48;
+/// The share of a ball's radius that is used. The rest covers the rounding of the distances.
+const TRUSTED: f64 = 0.999;
+/// An edge may have no end this close to the level 1, where every high enough plane is optimal.
+const TOP: f64 = 1e-6;
+/// Steps at one level, for each row and column, that mean the walk is going round in circles.
+const MAX_STEPS_AT_A_LEVEL: (usize, usize) = (16, 2000);
+
+/// The coefficients at which the rows outside a band are sure to keep their sides.
+struct Ball {
+    centre: Vec<f64>,
+    radius: f64,
+}
+
+/// Why the walk on a band stopped.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Arrived,
+    /// The next vertex is outside the ball at this depth.
+    Left(usize),
+    /// The steps allowed are used up.
+    Paused,
+}
+
+pub(super) struct Walk<'a> {
+    context: &'a Context<'a>,
+    drift: &'a Drift,
+    until: f64,
+    spread: Spread<'a>,
+    balls: Vec<Ball>,
+    /// The rows with a score of 1, apart from the basis.
+    above: usize,
+    steps: usize,
+    steps_at_level: usize,
+    pub position: Position,
+    pub trace: Trace,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(context: &'a Context<'a>, drift: &'a Drift, position: Position, until: f64) -> Self {
+        let mut trace = Trace::default();
+        trace.mark(&position);
+        let above = position.above.iter().filter(|&&above| above).count();
+        let (spread, balls) = (Spread::new(&context.whitening.transform), Vec::new());
+        Self { context, drift, until, spread, balls, above, steps: 0, steps_at_level: 0, position, trace }
+    }
+
+    /// Walks to the end of the range.
+    pub fn run(&mut self, rows: &Rows) -> Result<()> {
+        self.nest(rows).map(drop)
+    }
+
+    fn nest(&mut self, rows: &Rows) -> Result<Stop> {
+        let innermost = BAND_ROWS.1.max(BAND_ROWS.0 * rows.width);
+        if rows.len() <= 2 * innermost {
+            return self.pivot(rows, usize::MAX);
+        }
+        let least = if rows.len() < 2 * NESTING * innermost { innermost } else { rows.len() / NESTING };
+        let (depth, mut size) = (self.balls.len(), least);
+        loop {
+            let before = self.steps;
+            if depth == 0 {
+                self.spread.learn(&self.trace.coef);
+            }
+            let stop = match self.cut(rows, size)? {
+                Some((band, ball)) => {
+                    self.balls.push(ball);
+                    let stop = self.nest(&band)?;
+                    self.balls.pop();
+                    stop
+                }
+                None => self.pivot(rows, UNCUT_STEPS)?,
+            };
+            if stop != Stop::Paused && stop != Stop::Left(depth) {
+                return Ok(stop);
+            }
+            let steps = self.steps - before;
+            if steps < STEPS.0 {
+                size *= 2;
+            } else if steps > STEPS.1 || stop == Stop::Paused {
+                size = least.max(size / 2);
+            }
+        }
+    }
+
+    /// The tied rows and about `size` more, unless that is most of them.
+    fn cut(&self, rows: &Rows, size: usize) -> Result<Option<(Rows, Ball)>> {
+        let centre = &self.position.coef;
+        let distances = EachRow(|block: &Block, out: &mut [f64]| {
+            let mut judged = Judged::default();
+            judge(block, centre, 2.0 * ZERO, &mut judged);
+            row_lengths(block, &self.spread.transform, f64::MIN_POSITIVE, out);
+            for (out, residual) in out[..block.len()].iter_mut().zip(judged.residuals.iter()) {
+                *out = residual.abs() / *out;
+            }
+        });
+        let distances = rows.scan(&distances, self.context.runtime)?;
+        let mut apart = distances.clone();
+        apart.retain(|&distance| distance > 0.0);
+        if 3 * (rows.len() - apart.len() + size) > 2 * rows.len() {
+            return Ok(None);
+        }
+        let share = size as f64 / apart.len() as f64;
+        let radius = quantile(&mut apart, share);
+        let near = (0..rows.len()).filter(|&row| distances[row] < radius);
+        Ok(Some((rows.pick(near), Ball { centre: centre.clone(), radius: TRUSTED * radius })))
+    }
+
+    /// The depth of the innermost ball that does not hold `coef`.
+    fn left_ball(&self, coef: &[f64], offset: &mut [f64]) -> Option<usize> {
+        self.balls.iter().rposition(|ball| {
+            offset.copy_from_slice(coef);
+            add_scaled(offset, -1.0, &ball.centre);
+            self.spread.transform.solve(offset);
+            norm(offset) > ball.radius
+        })
+    }
+
+    /// Takes up to `allowed` steps on these rows. A step that leaves a ball is not recorded.
+    fn pivot(&mut self, rows: &Rows, allowed: usize) -> Result<Stop> {
+        let mut walker = Walker::new(self.context, rows, self.drift, &self.position)?;
+        let mut offset = vec![0.0; rows.width];
+        let most_at_level = MAX_STEPS_AT_A_LEVEL.0 * self.position.above.len()
+            + MAX_STEPS_AT_A_LEVEL.1 * rows.width;
+        let mut moves = 0;
+        while moves < allowed {
+            let step = walker.step(self.until, self.above == 0)?;
+            if step == Step::Endless {
+                return match self.balls.len().checked_sub(1) {
+                    Some(depth) => Ok(Stop::Left(depth)),
+                    None if walker.tau > 1.0 - TOP => {
+                        walker.record(&mut self.position, |_, _| ());
+                        Ok(Stop::Arrived)
+                    }
+                    None => Err(Error::Unproved("X is too close to singular")),
+                };
+            }
+            let moved = walker.coef != self.position.coef;
+            if let Some(depth) = moved.then(|| self.left_ball(&walker.coef, &mut offset)).flatten() {
+                return Ok(Stop::Left(depth));
+            }
+
+            self.steps_at_level = if walker.tau > self.position.tau { 0 } else { self.steps_at_level + 1 };
+            if self.steps_at_level > most_at_level {
+                return Err(Error::Unproved("the simplex reached its limit on pivots"));
+            }
+            let parts = |tau: f64| (tau * PARTS as f64) as usize;
+            self.context.runtime.advance(parts(walker.tau).saturating_sub(parts(self.position.tau)));
+            let mut sides = std::mem::take(&mut self.position.above);
+            walker.record(&mut self.position, |row, above| {
+                self.above = self.above + usize::from(above) - usize::from(sides[row]);
+                sides[row] = above;
+                self.trace.scores.set(row, f64::from(above));
+            });
+            self.position.above = sides;
+            if step == Step::Arrived {
+                return Ok(Stop::Arrived);
+            }
+            if moved {
+                self.trace.mark(&self.position);
+                (moves, self.steps) = (moves + 1, self.steps + 1);
+            }
+        }
+        Ok(Stop::Paused)
+    }
+}
