@@ -34,8 +34,11 @@ pub fn process<'py>(
     let work = PIVOT_WORK * data.rows() as f64 * data.width() as f64;
     let Process { tau, coef, loss, scores, aliased } =
         run_reporting(py, threads, work, progress, |runtime| core::process(&data, runtime))?;
-    let log =
-        (scores.rows.into_pyarray(py), scores.values.into_pyarray(py), scores.ends.into_pyarray(py));
+    let log = (
+        scores.rows.into_pyarray(py),
+        scores.values.into_pyarray(py),
+        scores.ends.into_pyarray(py),
+    );
     Ok((tau.into_pyarray(py), coef.into_pyarray(py), loss.into_pyarray(py), aliased, log))
 }
 

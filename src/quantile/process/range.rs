@@ -101,7 +101,12 @@ impl Shared {
         Ok(Range { trace: walk.trace, loss, above, end: walk.position })
     }
 
-    fn first(&self, context: &mut Context<'_>, tau: f64, start: &[f64]) -> Result<(Position, Loss)> {
+    fn first(
+        &self,
+        context: &mut Context<'_>,
+        tau: f64,
+        start: &[f64],
+    ) -> Result<(Position, Loss)> {
         let mut rows = self.rows.clone();
         set_level(&mut rows, tau);
         // At the level 0 every dual can be zero, which would leave their rounding without a scale.

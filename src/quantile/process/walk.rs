@@ -4,8 +4,8 @@
 //! it, Cauchy-Schwarz proves that no other row changes side. Each band is cut from the one around
 //! it, so a pivot reads a few hundred rows however many there are.
 
-use taufit_linalg::kernels::row_lengths;
 use taufit_linalg::Block;
+use taufit_linalg::kernels::row_lengths;
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, norm};
 
@@ -70,7 +70,18 @@ impl<'a> Walk<'a> {
         trace.mark(&position);
         let above = position.above.iter().filter(|&&above| above).count();
         let (spread, balls) = (Spread::new(&context.whitening.transform), Vec::new());
-        Self { context, drift, until, spread, balls, above, steps: 0, steps_at_level: 0, position, trace }
+        Self {
+            context,
+            drift,
+            until,
+            spread,
+            balls,
+            above,
+            steps: 0,
+            steps_at_level: 0,
+            position,
+            trace,
+        }
     }
 
     /// Walks to the end of the range.
@@ -83,7 +94,8 @@ impl<'a> Walk<'a> {
         if rows.len() <= 2 * innermost {
             return self.pivot(rows, usize::MAX);
         }
-        let least = if rows.len() < 2 * NESTING * innermost { innermost } else { rows.len() / NESTING };
+        let least =
+            if rows.len() < 2 * NESTING * innermost { innermost } else { rows.len() / NESTING };
         let (depth, mut size) = (self.balls.len(), least);
         loop {
             let before = self.steps;
@@ -164,16 +176,20 @@ impl<'a> Walk<'a> {
                 };
             }
             let moved = walker.coef != self.position.coef;
-            if let Some(depth) = moved.then(|| self.left_ball(&walker.coef, &mut offset)).flatten() {
+            if let Some(depth) = moved.then(|| self.left_ball(&walker.coef, &mut offset)).flatten()
+            {
                 return Ok(Stop::Left(depth));
             }
 
-            self.steps_at_level = if walker.tau > self.position.tau { 0 } else { self.steps_at_level + 1 };
+            self.steps_at_level =
+                if walker.tau > self.position.tau { 0 } else { self.steps_at_level + 1 };
             if self.steps_at_level > most_at_level {
                 return Err(Error::Unproved("the simplex reached its limit on pivots"));
             }
             let parts = |tau: f64| (tau * PARTS as f64) as usize;
-            self.context.runtime.advance(parts(walker.tau).saturating_sub(parts(self.position.tau)));
+            self.context
+                .runtime
+                .advance(parts(walker.tau).saturating_sub(parts(self.position.tau)));
             let mut sides = std::mem::take(&mut self.position.above);
             walker.record(&mut self.position, |row, above| {
                 self.above = self.above + usize::from(above) - usize::from(sides[row]);

@@ -198,7 +198,8 @@ impl<'a> Walker<'a> {
                 }
                 return self.settle();
             }
-            let next = if none_above { until } else { self.tau + self.simplex.headroom(self.drift) };
+            let next =
+                if none_above { until } else { self.tau + self.simplex.headroom(self.drift) };
             let next = next.max(self.tau.next_up()).min(until);
             self.simplex.shift(self.drift, next - self.tau);
             self.tau = next;
