@@ -5,6 +5,7 @@ use ndarray::{Array1, Array2};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::{StandardNormal, StudentT};
 use taufit::linalg::Runtime;
+use taufit::quantile::process::process;
 use taufit::quantile::{Dense, Method, Preprocessing, fit};
 
 /// `width` counts the intercept, which is not stored.
@@ -44,5 +45,19 @@ fn solvers(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, solvers);
+fn whole_process(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("process");
+    group.sample_size(10);
+    for (rows, width) in [(235, 2), (2000, 5), (5000, 20), (100_000, 5)] {
+        let (x, y) = synthetic(rows, width);
+        let data =
+            Dense::new(x.view().into(), y.view().into(), None, true).expect("the lengths match");
+        group.throughput(Throughput::Elements(rows as u64));
+        group.bench_function(format!("{rows}x{width}"), |bencher| {
+            bencher.iter(|| process(&data, Runtime::PARALLEL).expect("the fit succeeds"))
+        });
+    }
+}
+
+criterion_group!(benches, solvers, whole_process);
 criterion_main!(benches);

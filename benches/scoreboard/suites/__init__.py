@@ -8,6 +8,7 @@ from . import (
     memory,
     methods,
     partial_orders,
+    process,
     real,
     scaling,
     synthetic,
@@ -22,6 +23,7 @@ SUITES = (
     hard.SUITE,
     memory.SUITE,
     interfaces.SUITE,
+    process.SUITE,
     isotonic.SUITE,
     partial_orders.SUITE,
 )

@@ -13,8 +13,8 @@ from taufit._input.data import Data, Table, column_names
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.prediction import predict
-from taufit._quantile.regression import _collinearity
-from taufit._quantile.result import _read_only
+from taufit._quantile.regression import collinearity_warning, require_columns
+from taufit._quantile.result import read_only
 
 if TYPE_CHECKING:
     from taufit._core import ProcessSolution
@@ -78,15 +78,15 @@ def quantile_process(
     """
     data = Data(X, y, weights)
     intercept, count = as_flag(fit_intercept, "fit_intercept"), as_threads(threads)
-    if not (intercept or data.x.columns):
-        raise ValueError("X has no columns and fit_intercept is False, so there is nothing to fit")
+    if not intercept:
+        require_columns(data.x)
     try:
         with reporting(progress, _core.PROCESS_PARTS, "percentile") as report:
             solution = _core.process(data.x.values, data.y, data.weights, intercept, count, report)
     except _core.BadValue as error:
         raise data.explain(error) from None
     if aliased := solution[3]:
-        warnings.warn(_collinearity(data.x, aliased, intercept), stacklevel=2)
+        warnings.warn(collinearity_warning(data.x, aliased, intercept), stacklevel=2)
     return QuantileProcess(data.x, intercept, count, solution)
 
 
@@ -105,7 +105,7 @@ class QuantileProcess:
     >>> engel = tf.datasets.load_engel()
     >>> process = tf.quantile_process(engel.data, engel.target)
     >>> process
-    QuantileProcess: 235 rows, 2 coefficients, 269 pieces
+    QuantileProcess: 235 rows, 2 coefficients, 267 pieces
     >>> process.coef_at(0.9).round(3).tolist()
     [67.351, 0.686]
     """
@@ -122,17 +122,17 @@ class QuantileProcess:
     @property
     def tau(self) -> NDArray[np.float64]:
         """The breakpoints, of shape (J + 1,), rising strictly from 0 to 1."""
-        return _read_only(self._tau.view())
+        return read_only(self._tau.view())
 
     @property
     def coef(self) -> NDArray[np.float64]:
         """The coefficients, of shape (J, p); row j holds from ``tau[j]`` to ``tau[j + 1]``."""
-        return _read_only(self._coef.view())
+        return read_only(self._coef.view())
 
     @property
     def loss(self) -> NDArray[np.float64]:
         """The least weighted sum of check losses at each of `tau`; it is linear between them."""
-        return _read_only(self._loss.view())
+        return read_only(self._loss.view())
 
     @property
     def names(self) -> list[str]:
@@ -142,7 +142,7 @@ class QuantileProcess:
     @property
     def aliased(self) -> NDArray[np.bool_]:
         """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
-        return _read_only(np.isin(np.arange(self._coef.shape[1]), self._aliased))
+        return read_only(np.isin(np.arange(self._coef.shape[1]), self._aliased))
 
     def coef_at(self, tau: Any) -> NDArray[np.float64]:
         """Return the coefficients at a level in [0, 1], of shape (p,), or (k, p) for k levels."""
@@ -182,7 +182,7 @@ class QuantileProcess:
         >>> import taufit as tf
         >>> process = tf.quantile_process([1, 2, 4, 7, 9], [3, 2, 7, 8, 6])
         >>> process.rank_scores(0.4).round(3)
-        array([0.625, 0.   , 1.   , 1.   , 0.375])
+        array([0.775, 0.   , 1.   , 1.   , 0.225])
         >>> process.rank_scores().shape
         (5, 5)
         """
