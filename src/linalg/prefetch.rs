@@ -3,6 +3,8 @@
 //! A processor has only so many reads in flight, so asking for a whole block at once stalls it. A
 //! reader instead notes where the next block lies, and a kernel asks for it a few lines at a time.
 
+use std::ops::Range;
+
 const LINE: usize = 64;
 
 #[inline(always)]
@@ -47,10 +49,13 @@ impl Upcoming {
         );
     }
 
-    /// Spreads the lines over `steps` calls of [`Pacer::step`].
+    /// Spreads some `quarters` of the lines over `steps` calls. The kernels of a pass take the
+    /// quarters in the order they run in: checksum, product, and then whatever follows.
     #[inline(always)]
-    pub fn paced(&self, steps: usize) -> Pacer<'_> {
-        Pacer { groups: self.groups.iter(), per_step: self.groups.len(), steps, owed: 0 }
+    pub fn paced(&self, quarters: Range<usize>, steps: usize) -> Pacer<'_> {
+        let count = self.groups.len();
+        let groups = &self.groups[quarters.start * count / 4..quarters.end * count / 4];
+        Pacer { groups: groups.iter(), per_step: groups.len(), steps, owed: 0 }
     }
 }
 

@@ -1,0 +1,130 @@
+//! Products with vectors.
+
+use super::{UNROLL, load_run, store_run};
+use crate::simd::{Simd, SimdExt, arch, with_simd};
+use crate::{Block, Total};
+
+#[inline(always)]
+fn combine_columns<S: Simd, const ABSOLUTE: bool>(
+    simd: S,
+    block: &Block,
+    coef: &[f64],
+    out: &mut [f64],
+) {
+    let (values, stride) = block.columns(0);
+    let steps = block.padded() / (UNROLL * S::F64_LANES) * block.width().div_ceil(8);
+    let mut pacer = block.upcoming.paced(if ABSOLUTE { 2..3 } else { 1..2 }, steps);
+    for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
+        let mut sums = [simd.splat(0.0); UNROLL];
+        for (column, &coef) in coef[..block.width()].iter().enumerate() {
+            if column % 8 == 0 {
+                pacer.step();
+            }
+            let coef = simd.splat(if ABSOLUTE { coef.abs() } else { coef });
+            let run = load_run(simd, values, column * stride + at);
+            for k in 0..UNROLL {
+                sums[k] = (if ABSOLUTE { run[k].abs() } else { run[k] }).mul_add(coef, sums[k]);
+            }
+        }
+        store_run(sums, out, at);
+    }
+}
+
+/// `out = X coef`.
+#[with_simd(product = arch())]
+#[inline(always)]
+pub fn product_with<S: Simd>(simd: S, block: &Block, coef: &[f64], out: &mut [f64]) {
+    combine_columns::<S, false>(simd, block, coef, out);
+}
+
+/// `out = |X| |coef|`: the size that the rounding error of [`product`] is relative to.
+#[with_simd(absolute_product = arch())]
+#[inline(always)]
+pub fn absolute_product_with<S: Simd>(simd: S, block: &Block, coef: &[f64], out: &mut [f64]) {
+    combine_columns::<S, true>(simd, block, coef, out);
+}
+
+/// `out = y - X coef`, as accurate as if computed in twice the precision.
+#[with_simd(precise_residuals = arch())]
+#[inline(always)]
+pub fn precise_residuals_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    y: &[f64],
+    coef: &[f64],
+    out: &mut [f64],
+) {
+    for at in simd.steps(block.len()) {
+        let mut total = Total { sum: simd.load(y, at), error: simd.splat(0.0) };
+        for (column, &coef) in coef.iter().enumerate() {
+            let (x, coef) = (simd.load(block.column(column), at), simd.splat(-coef));
+            let term = x * coef;
+            total.merge(Total { sum: term, error: x.fused(coef, -term) });
+        }
+        total.value().store(out, at);
+    }
+}
+
+/// `sums += X' factors`.
+#[with_simd(add_transposed_product = arch())]
+#[inline(always)]
+pub fn add_transposed_product_with<S: Simd>(
+    simd: S,
+    block: &Block,
+    factors: &[f64],
+    sums: &mut [f64],
+) {
+    let count = block.padded() / S::F64_LANES / UNROLL;
+    let factors = simd.vectors(factors, count * UNROLL).as_chunks::<UNROLL>().0;
+    for (column, sum) in sums[..block.width()].iter_mut().enumerate() {
+        let runs = simd.vectors(block.column(column), count * UNROLL).as_chunks::<UNROLL>().0;
+        let mut parts = [simd.splat(0.0); UNROLL];
+        for (run, factors) in runs.iter().zip(factors) {
+            for k in 0..UNROLL {
+                parts[k] = simd.wrap(run[k]).mul_add(simd.wrap(factors[k]), parts[k]);
+            }
+        }
+        *sum += ((parts[0] + parts[1]) + (parts[2] + parts[3])).sum();
+    }
+}
+
+/// [`add_transposed_product`] for several vectors, reading each column once.
+#[with_simd(add_transposed_products = arch())]
+#[inline(always)]
+pub fn add_transposed_products_with<S: Simd, const COUNT: usize>(
+    simd: S,
+    block: &Block,
+    factors: [&[f64]; COUNT],
+    sums: [&mut [f64]; COUNT],
+) {
+    let (width, count) = (block.width(), block.padded() / S::F64_LANES);
+    let mut vectors = [simd.vectors(&[], 0); COUNT];
+    for k in 0..COUNT {
+        vectors[k] = simd.vectors(factors[k], count);
+    }
+    const TILE: usize = 3;
+    let mut pacer = block.upcoming.paced(2..4, width.div_ceil(TILE));
+    for first in (0..width).step_by(TILE) {
+        pacer.step();
+        let mut columns = [vectors[0]; TILE];
+        for j in 0..TILE {
+            columns[j] = simd.vectors(block.column((first + j).min(width - 1)), count);
+        }
+        let mut parts = [[simd.splat(0.0); TILE]; COUNT];
+        for at in 0..count {
+            for k in 0..COUNT {
+                for j in 0..TILE {
+                    parts[k][j] =
+                        simd.wrap(columns[j][at]).mul_add(simd.wrap(vectors[k][at]), parts[k][j]);
+                }
+            }
+        }
+        for k in 0..COUNT {
+            for j in 0..TILE {
+                if first + j < width {
+                    sums[k][first + j] += parts[k][j].sum();
+                }
+            }
+        }
+    }
+}
