@@ -19,6 +19,7 @@ from taufit._isotonic.dose import DoseResponse, dose_response
 from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regression_grid
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
+from taufit._quantile.bootstrap import BootstrapWarning
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.many import FailedFitWarning, quantile_regression_many
 from taufit._quantile.many_result import QuantileFits
@@ -30,6 +31,7 @@ from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
 
 __all__ = [
+    "BootstrapWarning",
     "CenteredIsotonicRegression",
     "CollinearityWarning",
     "DoseResponse",

@@ -135,6 +135,29 @@ def sample_quantiles(
 ) -> list[float]:
     """Return, for each level, the least ``y`` at which the cumulative weight reaches it."""
 
+def bootstrap(
+    proof: Proof,
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    kind: str,
+    clusters: NDArray[np.int64] | None,
+    seed: int,
+    out: NDArray[np.float64],
+    threads: int | None,
+    progress: Progress,
+) -> tuple[int, int]:
+    """Fill ``out`` (C order, draws x levels x coefficients), with NaN where there is no solution.
+
+    Return how many draws lost rank, and how many were unbounded. ``clusters`` holds codes from 0.
+    The parts of ``progress`` are the draws at each level.
+    """
+
+def bootstrap_multipliers(
+    kind: str, seed: int, units: int, draw: int, tau: float
+) -> NDArray[np.float64]:
+    """Return one draw's multipliers for this many rows or clusters."""
+
 def pinball_loss(
     predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None
 ) -> list[float]:

@@ -1,6 +1,7 @@
 //! The Python module `taufit._core`. Its signatures are documented in `_core.pyi`.
 
 mod arrays;
+mod bootstrap;
 mod centered;
 mod errors;
 mod isotonic;
@@ -14,6 +15,8 @@ mod sample_quantile;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use super::bootstrap::{bootstrap, bootstrap_multipliers};
     #[pymodule_export]
     use super::centered::{Trial, centered_knots, event_rates};
     #[pymodule_export]

@@ -30,8 +30,8 @@ pub fn fitting(rows: usize, width: usize, levels: usize, passes: f64) -> f64 {
 
 #[pyclass(frozen, module = "taufit._core")]
 pub struct Proof {
-    proof: core::Proof,
-    intercept: bool,
+    pub(super) proof: core::Proof,
+    pub(super) intercept: bool,
 }
 
 #[pymethods]

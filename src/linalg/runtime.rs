@@ -40,6 +40,11 @@ impl<'a> Runtime<'a> {
         Self { parallel, should_stop, done: None }
     }
 
+    /// The same, on the calling thread: for one of many jobs that already run side by side.
+    pub fn serial(self) -> Self {
+        Self { parallel: false, ..self }
+    }
+
     /// Counts the finished parts of the job in `done`, or nowhere: a part's own parts do not count.
     pub fn counting(self, done: Option<&'a AtomicUsize>) -> Self {
         Self { done, ..self }

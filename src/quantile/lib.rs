@@ -13,6 +13,7 @@
 //! # Ok::<(), taufit_quantile::Error>(())
 //! ```
 
+pub mod bootstrap;
 mod crossover;
 mod fit;
 mod frame;

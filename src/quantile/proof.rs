@@ -18,9 +18,9 @@ pub(crate) const KEPT_EXCEPTIONS: usize = 256;
 
 /// What proves each level optimal, given the rows that were fitted.
 pub struct Proof {
-    frame: Frame,
+    pub(crate) frame: Frame,
     rows: usize,
-    levels: Vec<LevelProof>,
+    pub(crate) levels: Vec<LevelProof>,
 }
 
 /// The rows of [`Vertex::exceptions`].
@@ -32,11 +32,11 @@ enum Exceptions {
 }
 
 pub(crate) struct LevelProof {
-    tau: f64,
-    coef: Vec<f64>,
-    basis: Vec<(usize, f64)>,
+    pub tau: f64,
+    pub coef: Vec<f64>,
+    pub basis: Vec<(usize, f64)>,
     exceptions: Exceptions,
-    checksum: Option<u64>,
+    pub checksum: Option<u64>,
 }
 
 impl LevelProof {
@@ -70,6 +70,15 @@ impl LevelProof {
 impl Proof {
     pub(crate) fn new(frame: Frame, rows: usize, levels: Vec<LevelProof>) -> Self {
         Self { frame, rows, levels }
+    }
+
+    pub fn level_count(&self) -> usize {
+        self.levels.len()
+    }
+
+    pub(crate) fn require_shape(&self, source: &impl RowSource) -> Result<()> {
+        let same = (source.rows(), source.width()) == (self.rows, self.frame.width());
+        if same { Ok(()) } else { Err(Error::DataChanged) }
     }
 
     /// Fills `out` (levels by rows) with residuals. Those within rounding of zero are zero.
@@ -118,9 +127,7 @@ impl Proof {
         value: impl Fn(&LevelProof, &Block, &Judged, usize, usize) -> f64 + Sync,
         basis_value: impl Fn(f64) -> f64,
     ) -> Result<()> {
-        if (source.rows(), source.width()) != (self.rows, self.frame.width()) {
-            return Err(Error::DataChanged);
-        }
+        self.require_shape(source)?;
         require(out.len() == self.rows * self.levels.len(), || "out has the wrong size".into())?;
         for (level, out) in self.levels.iter().zip(out.chunks_mut(self.rows)) {
             let fill = |index: usize, block: &Block, out: &mut [f64]| {

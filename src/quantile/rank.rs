@@ -10,6 +10,7 @@ use taufit_linalg::{Block, Runtime, Square, Triangle};
 
 use crate::frame::typical_size;
 use crate::pass::{Gram, Scan};
+use crate::problem::Whitening;
 use crate::rows::Rows;
 use crate::{Error, Result};
 
@@ -129,6 +130,15 @@ impl Rank {
 
     fn dropped(&self) -> usize {
         self.aliased.iter().filter(|&&aliased| aliased).count()
+    }
+
+    /// The whitening of the `kept` columns.
+    pub fn whitening(&self, kept: &[usize]) -> Whitening {
+        let transform = self.transform.restricted(kept);
+        let sizes: Vec<f64> = kept.iter().map(|&j| self.sizes[j]).collect();
+        let condition =
+            (0..kept.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
+        Whitening { transform, sizes, condition }
     }
 }
 

@@ -52,17 +52,9 @@ impl Survey {
 
             sample.blocks.iter_mut().for_each(|block| block.retain_columns(&kept));
             sample.width = kept.len();
-            let transform = rank.transform.restricted(&kept);
-            let sizes: Vec<f64> = kept.iter().map(|&j| rank.sizes[j]).collect();
-            let condition =
-                (0..kept.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
+            let whitening = rank.whitening(&kept);
             frame.kept = kept;
-            return Ok(Self {
-                frame,
-                whitening: Whitening { transform, sizes, condition },
-                sample,
-                passes,
-            });
+            return Ok(Self { frame, whitening, sample, passes });
         }
     }
 }

@@ -84,7 +84,7 @@ class Table:
 class Data:
     """A table ``x``, a vector ``y`` and optional ``weights``, with the same rows."""
 
-    __slots__ = ("weights", "weights_name", "x", "y")
+    __slots__ = ("given_y", "weights", "weights_name", "x", "y")
 
     def __init__(
         self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
@@ -93,6 +93,8 @@ class Data:
         self.y = as_vector(y, "y")
         self.weights = None if weights is None else as_vector(weights, weights_name)
         self.weights_name = weights_name
+        # Kept for its index, against which later arguments with a value for each row are checked.
+        self.given_y = y
         rows = len(self.y)
         if self.x.rows != rows:
             raise ValueError(f"{x_name} has {self.x.rows} rows, but y has {rows}")

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from taufit._input.data import Table, column_names, require_same_index
 from taufit._input.labels import find_labels
+from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict
-from taufit._quantile.result import read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -12,9 +12,9 @@ from taufit._input.arrays import as_array, as_numbers
 from taufit._input.data import Data, Table, column_names
 from taufit._memory import allocate
 from taufit._progress import reporting
+from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import collinearity_warning, require_columns
-from taufit._quantile.result import read_only
 
 if TYPE_CHECKING:
     from taufit._core import ProcessSolution

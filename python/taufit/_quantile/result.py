@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.data import Data, Table, column_names
 from taufit._memory import allocate
+from taufit._quantile.bootstrap import Bootstrap, resample
+from taufit._quantile.display import aligned, read_only, shown
 from taufit._quantile.prediction import predict
 
 # What the core reports for each level, and the position of each field in it.
@@ -166,15 +168,70 @@ class QuantileFit:
         out = predict(x, self._coef, self._intercept, self._levels, rearrange, self._threads)
         return out[:, 0] if self._single else out
 
+    def bootstrap(
+        self,
+        draws: int = 200,
+        kind: str = "exponential",
+        cluster: Any = None,
+        seed: "int | np.random.Generator | None" = None,
+        *,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Bootstrap:
+        """Refit on random perturbations of the training rows. All levels share each draw.
+
+        Parameters
+        ----------
+        draws : int, default 200
+            At least 2.
+        kind : {"exponential", "pairs", "wild", "gradient", "multiplier"}, default "exponential"
+            Random weights; resampling with replacement; random residuals on the fixed design;
+            Hagemann's wild gradient, for few clusters; or a linear approximation without refits.
+            Each draw of the first four is an exact optimum.
+        cluster : array-like of shape (n,), optional
+            A label for each row. Rows with one label are perturbed together. Not for "wild".
+        seed : int or numpy.random.Generator, optional
+            The same seed gives the same bits on any number of threads. By default a new one is
+            chosen, and kept in the result.
+        threads : int, optional
+            The most threads to use. The default is that of the fit.
+        progress : bool, optional
+            Whether to show a progress bar. By default, long work in a terminal or notebook does.
+
+        Returns
+        -------
+        Bootstrap
+            With ``draws``, ``std_err``, ``cov`` and ``interval(level)``.
+
+        Raises
+        ------
+        ValueError
+            If the training arrays have changed, or the fit was unpickled.
+
+        Warns
+        -----
+        BootstrapWarning
+            If draws lose rank ("pairs") or are unbounded ("gradient"). They are NaN.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> boot = tf.quantile_regression(engel.data, engel.target).bootstrap(1000, seed=1)
+        >>> boot.draws.shape, boot.std_err[1].round(2).item()
+        ((1000, 2), 0.03)
+        """
+        return resample(self, draws, kind, cluster, seed, threads, progress)
+
     def __repr__(self) -> str:
         names, aliased = self.names, self._aliased
-        levels = _shown(len(self._levels), _PRINTED_LEVELS)
+        levels = shown(len(self._levels), _PRINTED_LEVELS)
 
         def line(label: str, values: Any, spec: str = ".6g") -> list[str]:
             return [label, *("..." if k is None else format(values[k], spec) for k in levels)]
 
         table = [line("tau", self._levels)]
-        for j in _shown(len(names), _PRINTED_COEFFICIENTS):
+        for j in shown(len(names), _PRINTED_COEFFICIENTS):
             if j is None:
                 table.append(["...", *("..." for _ in levels)])
             else:
@@ -182,7 +239,7 @@ class QuantileFit:
         table.append(line("loss", [record[_LOSS] for record in self._records]))
         table.append(line("unique", [record[_UNIQUE] for record in self._records], ""))
         title = f"QuantileFit: {self._rows:,} rows, method {self._method!r}"
-        return "\n".join([title, *_aligned(table)])
+        return "\n".join([title, *aligned(table)])
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_training": None, "_by_row": {}}
@@ -207,34 +264,19 @@ class QuantileFit:
     def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
         return read_only(by_level[0] if self._single else by_level.view())
 
+    def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:
+        if self._training is None:
+            raise ValueError(
+                f"fit.{what} needs the training rows, which a pickled fit does not hold; "
+                "save the result itself, or fit again"
+            )
+        return self._training
+
     def _from_training(self, what: str) -> NDArray[np.float64]:
         if what not in self._by_row:
-            if self._training is None:
-                raise ValueError(
-                    f"fit.{what} needs the training rows, which a pickled fit does not hold; "
-                    "save the array itself, or fit again"
-                )
-            data, proof = self._training
+            data, proof = self._training_rows(what)
             out = allocate((len(self._levels), self._rows), f"fit.{what}")
             fill = proof.residuals if what == "residuals" else proof.dual
             fill(data.x.values, data.y, data.weights, out, self._threads)
             self._by_row[what] = out
         return self._view(self._by_row[what])
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Return ``array``, which can no longer be written to."""
-    array.setflags(write=False)
-    return array
-
-
-def _shown(count: int, most: int) -> list[int | None]:
-    """Return the positions to print, with None for the gap."""
-    if count <= most:
-        return list(range(count))
-    return [*range(most // 2), None, *range(count - most // 2, count)]
-
-
-def _aligned(table: list[list[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return ["  ".join([label.ljust(first), *map(str.rjust, row, widths)]) for label, *row in table]

@@ -3,7 +3,7 @@
 
 pub(crate) mod grid;
 pub(crate) mod metric;
-mod narrow;
+pub(crate) mod narrow;
 mod plan;
 pub(crate) mod repair;
 pub(crate) mod screen;

@@ -39,7 +39,7 @@ const REPAIRS: usize = 2;
 
 /// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
 #[derive(Clone)]
-pub(super) struct Guess {
+pub(crate) struct Guess {
     pub centre: Vec<f64>,
     /// `Z'd + c`, which points downhill.
     gradient: Vec<f64>,
@@ -58,7 +58,12 @@ impl Guess {
         let mut total = split.near_sum.clone();
         add_scaled(&mut total, 1.0, &split.glob.sum);
         add_scaled(&mut total, 1.0, &linear.sum);
-        Self { gradient: context.whitening.transform.transposed_times(&total), centre, hessian }
+        Self::at(context, centre, hessian, &total)
+    }
+
+    /// The guess at `centre`, where `X'd + c` is `total`.
+    pub fn at(context: &Context<'_>, centre: Vec<f64>, hessian: Square, total: &[f64]) -> Self {
+        Self { gradient: context.whitening.transform.transposed_times(total), centre, hessian }
     }
 
     /// Raises the level by `change`. `column_sums` are those of all the rows, weighted.
@@ -91,7 +96,7 @@ impl Guess {
 }
 
 /// Solves the problem on the band `rows` exactly. `guess` is improved on the way.
-pub(super) fn solve(
+pub(crate) fn solve(
     context: &mut Context<'_>,
     rows: &mut Rows,
     linear: &Linear,

@@ -12,7 +12,7 @@ use crate::residuals::ZERO;
 use crate::rows::Rows;
 
 /// The share of the clearance that is relied on. The rest covers rounding.
-const TRUSTED: f64 = 0.99;
+pub(crate) const TRUSTED: f64 = 0.99;
 
 /// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
 /// are none. It fails if the band is unbounded, more rows are wrong than it holds, or
