@@ -5,6 +5,7 @@ use ndarray::{Array1, Array2};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::{StandardNormal, StudentT};
 use taufit::linalg::Runtime;
+use taufit::quantile::bootstrap::{Kind, Scheme, bootstrap};
 use taufit::quantile::process::process;
 use taufit::quantile::{Dense, Method, Preprocessing, fit};
 
@@ -59,5 +60,28 @@ fn whole_process(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, solvers, whole_process);
+fn bootstraps(criterion: &mut Criterion) {
+    const DRAWS: usize = 200;
+    let mut group = criterion.benchmark_group("bootstrap");
+    group.sample_size(10).throughput(Throughput::Elements(DRAWS as u64));
+    for (rows, width) in [(235, 2), (1000, 5), (50_000, 20)] {
+        let (x, y) = synthetic(rows, width);
+        let data =
+            Dense::new(x.view().into(), y.view().into(), None, true).expect("the lengths match");
+        let fit = fit(&data, &[0.5], Method::Auto, Runtime::SERIAL).expect("the fit succeeds");
+        let mut coef = vec![0.0; DRAWS * width];
+        for kind in [Kind::Exponential, Kind::Pairs, Kind::Wild, Kind::Gradient, Kind::Multiplier] {
+            let id = BenchmarkId::new(format!("{kind:?}"), format!("{rows}x{width}"));
+            let scheme = Scheme::by_row(kind, 0, rows);
+            group.bench_function(id, |bencher| {
+                bencher.iter(|| {
+                    bootstrap(&data, &fit.proof, &scheme, &mut coef, Runtime::PARALLEL)
+                        .expect("the draws succeed")
+                })
+            });
+        }
+    }
+}
+
+criterion_group!(benches, solvers, whole_process, bootstraps);
 criterion_main!(benches);

@@ -1,6 +1,7 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
 from . import (
+    bootstrap,
     hard,
     interfaces,
     isotonic,
@@ -24,6 +25,7 @@ SUITES = (
     memory.SUITE,
     interfaces.SUITE,
     process.SUITE,
+    bootstrap.SUITE,
     isotonic.SUITE,
     partial_orders.SUITE,
 )

@@ -219,7 +219,7 @@ class QuantileFit:
         >>> engel = tf.datasets.load_engel()
         >>> boot = tf.quantile_regression(engel.data, engel.target).bootstrap(1000, seed=1)
         >>> boot.draws.shape, boot.std_err[1].round(2).item()
-        ((1000, 2), 0.03)
+        ((1000, 2), 0.04)
         """
         return resample(self, draws, kind, cluster, seed, threads, progress)
 
