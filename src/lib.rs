@@ -1,4 +1,4 @@
-//! Exact quantile regression, faster than least squares.
+//! Exact quantile regression, faster than least squares, and isotonic regression.
 
 pub use taufit_isotonic as isotonic;
 pub use taufit_linalg as linalg;

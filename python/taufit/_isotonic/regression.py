@@ -23,7 +23,7 @@ def isotonic_regression(
     x: Any = None,
     *,
     weights: Any = None,
-    increasing: bool = True,
+    increasing: Any = True,
     loss: str = "squared",
     tau: float | None = None,
     y_min: float | None = None,
@@ -44,11 +44,12 @@ def isotonic_regression(
     x : array-like, optional
         One value for each position along ``axis``, or the shape of ``y``. It need not be sorted,
         and rows of equal x get one fitted value. By default, rows are in order already.
+        For one series, shape (n, d) means points that are ordered in every coordinate.
     weights : array-like, optional
         Non-negative weights, shaped like ``x``. A row of zero weight takes the value of the level
         before it in x, or of the first level if none is before.
     increasing : bool, default True
-        False makes the fit fall as x rises.
+        False makes the fit fall as x rises. For points, it may be a sequence: one a coordinate.
     loss : {"squared", "absolute", "quantile", "max"}, default "squared"
         Of equally good fits, absolute and quantile loss give the smallest. Maximum loss gives the
         mean of the smallest and the largest, kept within the responses that a row is compared with.

@@ -24,9 +24,11 @@ use narrow::Guess;
 use screen::Screen;
 use taufit_linalg::square::norm;
 
-/// Failed bands may take this many iterations and passes over all the rows, added up, before the
-/// rows are solved as they are. That takes twelve or more, so the total is under twice its time.
-const BUDGET: usize = 6;
+/// The iterations that hard data takes, each of which costs about what a pass over its rows does.
+const ITERATIONS: f64 = 12.0;
+/// Bands may cost this many such passes in all, before the rows are solved as they are. The total
+/// is then well under twice the time of doing that at once.
+const BUDGET: f64 = 7.0;
 /// The pilot may leave this many times its own sampling error undecided, counted in rows.
 const PILOT_SLACK: f64 = 1.5;
 /// The caller's start replaces the pilot if the sample's gradient there is within this many of its
@@ -61,7 +63,10 @@ pub(crate) fn solve(
     while let Some(share) = plan.share(rows, draws) {
         let Some(centre) = pilot(context, sample, &start.coef, tau)? else { break };
         let vertex = attempt(context, data, plan.settings, sample, &centre, (share, draws))?;
-        if vertex.is_some() || !affordable(context, data) || plan.share(rows, 2 * draws).is_none() {
+        let next = plan
+            .share(rows, 2 * draws)
+            .map(|share| share + (2 * sample.len()) as f64 / rows as f64);
+        if vertex.is_some() || !next.is_some_and(|share| affordable(context, data, share)) {
             return Ok(vertex);
         }
         let mut doubled = sample.clone();
@@ -76,8 +81,10 @@ pub(crate) fn solve(
     Ok(None)
 }
 
-fn affordable(context: &Context<'_>, data: &Viewed<'_, impl RowSource>) -> bool {
-    context.iterated_rows / data.source.rows() + data.passes.get() < BUDGET
+/// Whether the budget has room for another pass, and for solving this share of the rows.
+fn affordable(context: &Context<'_>, data: &Viewed<'_, impl RowSource>, share: f64) -> bool {
+    let spent = context.iterated_rows as f64 / data.source.rows() as f64 + data.passes.get() as f64;
+    spent + 1.0 + ITERATIONS * share <= BUDGET
 }
 
 /// The sampling error of a fit to `sample`, as the number of its rows that the fit is off by.
@@ -154,7 +161,9 @@ fn attempt(
         )?;
         (context.effort.sample, context.effort.band) = (sample.len(), split.near.len());
         match (outcome, stretches.next()) {
-            (Err(Failure { ray: Some(ray) }), Some(stretch)) if affordable(context, data) => {
+            (Err(Failure { ray: Some(ray) }), Some(stretch))
+                if affordable(context, data, (1.0 + stretch) * share) =>
+            {
                 metric.stretch(ray, sample, &plain, stretch * share)
             }
             (outcome, _) => return Ok(outcome.ok()),
