@@ -165,3 +165,9 @@ def test_pinball_loss_refuses_bad_input(y, prediction, options, message):
 def test_quantile_refuses_bad_input(y, weights, message):
     with pytest.raises(ValueError, match=message):
         tf.quantile(y, 0.5, weights=weights)
+
+
+@pytest.mark.parametrize("bad", [0.0, 1.0, np.nan])
+def test_a_bad_level_in_an_array_is_named(bad):
+    with pytest.raises(ValueError, match=r"^tau\[1\] must be strictly between"):
+        tf.quantile([1, 2], np.array([0.2, bad, 0.7]))

@@ -131,8 +131,8 @@ def rearrange(
     """Copy ``predictions`` to ``out`` (C order), with each row sorted to rise along ``order``."""
 
 def sample_quantiles(
-    y: Column, weights: Column | None, taus: list[float], threads: int | None
-) -> list[float]:
+    y: Column, weights: Column | None, taus: NDArray[np.float64], threads: int | None
+) -> NDArray[np.float64]:
     """Return, for each level, the least ``y`` at which the cumulative weight reaches it."""
 
 def bootstrap(

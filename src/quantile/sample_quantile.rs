@@ -139,9 +139,8 @@ fn targets(taus: &[f64], total: Total) -> Vec<Target> {
 
 /// Splits off the first of the rising `targets`: those that `weight` reaches.
 fn reached<'a>(targets: &mut &'a mut [Target], weight: Total) -> &'a mut [Target] {
-    let count = targets.partition_point(|Target { weight: needed, .. }| {
-        (weight.sum - needed.sum) + (weight.error - needed.error) >= 0.0
-    });
+    let excess = |needed: Total| (weight.sum - needed.sum) + (weight.error - needed.error);
+    let count = targets.iter().take_while(|target| excess(target.weight) >= 0.0).count();
     targets.split_off_mut(..count).expect("the count is within the slice")
 }
 

@@ -24,14 +24,14 @@ _ADVICE = (
 
 
 def in_r(package: str, call: str, intercept_column: bool = True) -> Callable[[Problem], Timing]:
-    """Make ``Side.time`` from an R expression in ``X``, ``y`` and ``tau``."""
+    """Make ``Side.time`` from an R expression in ``X``, ``y`` and ``tau``; y may be a matrix."""
 
     def time(problem: Problem) -> Timing:
         X = problem.design("F") if intercept_column else np.asfortranarray(problem.X)
         with tempfile.TemporaryDirectory() as folder:
             with Path(folder, "input").open("wb") as file:
                 X.T.tofile(file)
-                problem.y.tofile(file)
+                problem.y.T.tofile(file)
             numbers = (*X.shape, problem.tau, MIN_CALLS, MIN_SECONDS, MAX_SECONDS)
             _run(str(_TIMER), folder, package, call, *map(str, numbers))
             output = np.fromfile(Path(folder, "output"))

@@ -15,7 +15,8 @@ max_seconds <- numbers[6]
 input <- file(file.path(folder, "input"), "rb")
 X <- readBin(input, "double", n * p)
 dim(X) <- c(n, p)
-y <- readBin(input, "double", n)
+y <- readBin(input, "double", file.size(file.path(folder, "input")) / 8 - n * p)
+if (length(y) > n) dim(y) <- c(n, length(y) / n)
 close(input)
 
 options(warn = -1)

@@ -6,6 +6,7 @@ from . import (
     interfaces,
     isotonic,
     least_squares,
+    many,
     memory,
     methods,
     partial_orders,
@@ -26,6 +27,7 @@ SUITES = (
     interfaces.SUITE,
     process.SUITE,
     bootstrap.SUITE,
+    many.SUITE,
     isotonic.SUITE,
     partial_orders.SUITE,
 )

@@ -3,8 +3,10 @@
 import math
 from decimal import Decimal
 from numbers import Integral, Real
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 # Far beyond any useful count, and within the core's integers on every platform.
 _MAX_COUNT = 2**31 - 1
@@ -68,10 +70,10 @@ def as_levels(tau: object) -> tuple[list[float], bool]:
     """Return the levels in ``tau``, and whether it is one number rather than a sequence."""
     if type(tau) is float and 0.0 < tau < 1.0:
         return [tau], True
-    # A grid of floats is checked at once; anything else goes level by level, for the error's sake.
-    listed = tau.tolist() if type(tau) is np.ndarray and tau.dtype.kind == "f" else tau
-    if type(listed) is list and listed and all(type(t) is float and 0.0 < t < 1.0 for t in listed):
-        return listed.copy(), False
+    if _is_grid(tau):
+        return tau.tolist(), False
+    if type(tau) is list and tau and all(type(one) is float and 0.0 < one < 1.0 for one in tau):
+        return tau.copy(), False
     levels = np.asanyarray(tau, dtype=object)
     if levels.ndim == 0:
         return [as_level(levels.tolist(), "tau")], True
@@ -80,6 +82,19 @@ def as_levels(tau: object) -> tuple[list[float], bool]:
             f"tau must be a level or a non-empty sequence of levels, but has shape {levels.shape}"
         )
     return [as_level(level, f"tau[{i}]") for i, level in enumerate(levels.tolist())], False
+
+
+def as_level_array(tau: object) -> tuple[NDArray[np.float64], bool]:
+    """Return what `as_levels` does, with the levels in a new array."""
+    levels, single = (tau, False) if _is_grid(tau) else as_levels(tau)
+    return np.array(levels, dtype=np.float64), single
+
+
+def _is_grid(tau: object) -> TypeGuard[NDArray[np.float64]]:
+    """Say whether this is an array of valid levels, without a step in Python for each."""
+    if type(tau) is not np.ndarray or tau.dtype != np.float64 or tau.ndim != 1 or not len(tau):
+        return False
+    return bool(tau[tau.argmin()] > 0.0 and tau[tau.argmax()] < 1.0)
 
 
 def as_level(value: object, name: str) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from taufit import _core
-from taufit._input.arguments import as_levels, as_threads
+from taufit._input.arguments import as_level_array, as_threads
 from taufit._input.data import Data, as_vector, require_same_index
 
 
@@ -36,7 +36,7 @@ def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = Non
     >>> tf.quantile([1, 2, 3, 10], [0.1, 0.5], weights=[1, 1, 1, 5])
     array([ 1., 10.])
     """
-    levels, single = as_levels(tau)
+    levels, single = as_level_array(tau)
     values = as_vector(y, "y")
     data = Data(np.empty((len(values), 0)), values, weights)
     require_same_index({"y": y, "weights": weights})
@@ -44,4 +44,4 @@ def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = Non
         quantiles = _core.sample_quantiles(values, data.weights, levels, as_threads(threads))
     except _core.BadValue as error:
         raise data.explain(error) from None
-    return quantiles[0] if single else np.array(quantiles)
+    return float(quantiles[0]) if single else quantiles
