@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 use taufit_quantile::RowSource;
-use taufit_quantile::process::{self as core, Distributions, Process, Query};
+use taufit_quantile::process::{self as core, Distributions, Process, Query, SORT_COST};
 
 use super::arrays::{Array, Matrix};
 use super::quantile::dense;
@@ -11,8 +11,6 @@ use super::run::{run, run_reporting};
 
 /// The multiply-adds that the pivots of one row are worth, for each coefficient.
 const PIVOT_WORK: f64 = 2000.0;
-/// Likewise for sorting one fitted value.
-const SORT_WORK: f64 = 50.0;
 
 type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 type Log<'py> = (Vector<'py, u32>, Vector<'py>, Vector<'py, u64>);
@@ -71,7 +69,7 @@ pub fn process_distribution(
     let (x, tau, coef) = (x.view(), tau.as_slice()?, coef.as_array());
     let (at, out) = (at.as_array(), out.as_slice_mut()?);
     let query = if cdf { Query::Cdf } else { Query::Quantile };
-    run(py, threads, SORT_WORK * at.nrows() as f64 * (tau.len() + at.ncols()) as f64, |runtime| {
+    run(py, threads, SORT_COST as f64 * at.nrows() as f64 * (tau.len() + at.ncols()) as f64, |runtime| {
         Distributions::new(tau, coef, intercept)?.evaluate(query, x, at, out, runtime)
     })
 }

@@ -86,16 +86,16 @@ fn set_column(out: &mut [f64], columns: usize, column: usize, values: &[f64]) {
 }
 
 /// Predictions in row-major order, and the order of the levels if they are to be rearranged.
-struct Output<'a> {
-    columns: usize,
-    order: Option<&'a [usize]>,
-    out: &'a mut [f64],
+pub(crate) struct Output<'a> {
+    pub columns: usize,
+    pub order: Option<&'a [usize]>,
+    pub out: &'a mut [f64],
 }
 
 impl Output<'_> {
     /// Calls `fill` with the first row, the `width` columns and the output of each block of `x`,
     /// and rearranges what it wrote. One prediction takes `cost` multiply-adds.
-    fn fill(
+    pub fn fill(
         self,
         x: Table<'_>,
         intercept: bool,

@@ -3,16 +3,19 @@
 //! At a row `x` it puts the mass `tau[j + 1] - tau[j]` on `x'coef[j]`. Its quantile function is the
 //! monotone rearrangement of `tau -> x'b(tau)`.
 
-use ndarray::{ArrayView1, ArrayView2, ShapeBuilder};
+use ndarray::{ArrayView1, ArrayView2};
 use taufit_linalg::kernels::product;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Total, require};
 
 use super::RESOLUTION;
-use crate::{Dense, Result, RowSource};
+use crate::Result;
+use crate::predict::Output;
 
 /// Up to this many values of the CDF a row, summing the masses for each beats sorting once.
 const UNSORTED_VALUES: usize = 32;
+/// The multiply-adds that sorting one fitted value is worth.
+pub const SORT_COST: usize = 50;
 
 /// What to evaluate.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,23 +65,19 @@ impl Distributions {
         out: &mut [f64],
         runtime: Runtime<'_>,
     ) -> Result<()> {
-        let zeros = (at.nrows(),).strides((0,));
-        let nothing = ArrayView1::from_shape(zeros, &[0.0]).expect("every row reads the one value");
-        let data = Dense::new(x, nothing.into(), None, self.intercept)?;
-        let matched = data.width() == self.blocks[0].width() && at.len() == out.len();
-        require(matched && !at.is_empty(), || "X does not match the coefficients".into())?;
-
-        let visit = |room: &mut Atoms, index: usize, block: &mut Block, out: &mut &mut [f64]| {
+        require(at.len() == out.len(), || "out has the wrong size".into())?;
+        let fill = |first: usize, block: &Block, out: &mut [f64]| {
+            let mut room = Atoms::default();
             let rows = out.chunks_mut(at.ncols()).enumerate();
             for (row, out) in rows.take_while(|_| runtime.check().is_ok()) {
                 room.row.clear();
                 room.row.extend(block.row(row));
-                self.one_row(query, room, at.row(index * BLOCK_ROWS + row), out);
+                self.one_row(query, &mut room, at.row(first + row), out);
             }
         };
-        let runs = &mut out.chunks_mut(BLOCK_ROWS * at.ncols()).collect::<Vec<_>>();
-        let cost = self.masses.len() * (data.width() + 16);
-        data.fold(runs, cost, runtime, Atoms::default, visit, |_, _| ())?;
+        let (width, columns) = (self.blocks[0].width(), at.ncols());
+        let cost = (self.masses.len() * (width + SORT_COST)).div_ceil(columns.max(1));
+        Output { columns, order: None, out }.fill(x, self.intercept, width, cost, runtime, fill)?;
         Ok(runtime.check()?)
     }
 

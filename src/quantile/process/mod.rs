@@ -17,7 +17,7 @@ use crate::pass::Collect;
 use crate::simplex::parametric::HELD;
 use crate::survey::Survey;
 use crate::{Result, RowSource};
-pub use distribution::{Distributions, Query};
+pub use distribution::{Distributions, Query, SORT_COST};
 use range::{Range, Shared};
 pub use scores::{Scores, rank_scores};
 
