@@ -109,8 +109,7 @@ impl Shared {
     ) -> Result<(Position, Loss)> {
         let mut rows = self.rows.clone();
         set_level(&mut rows, tau);
-        // At the level 0 every dual can be zero, which would leave their rounding without a scale.
-        let linear = Linear { mass: self.drift.mass, ..Linear::zero(rows.width) };
+        let linear = Linear::zero(rows.width);
         let vertex = if tau > 0.0 {
             crossover::solve(context, &mut rows, &linear, start, tau.min(1.0 - tau))?
         } else {

@@ -31,6 +31,11 @@ const UNCUT_STEPS: usize = 48;
 const TRUSTED: f64 = 0.999;
 /// An edge may have no end this close to the level 1, where every high enough plane is optimal.
 const TOP: f64 = 1e-6;
+/// Levels this close are one level to the two counts below.
+const SAME_LEVEL: f64 = 1e-11;
+/// After this many steps a column at one level, plus this many, flat edges are no longer followed.
+/// Among rows too light for their duals to be resolved, those can lead round in a circle.
+const FLAT_STEPS: (usize, usize) = (16, 64);
 /// Steps at one level, for each row and column, that mean the walk is going round in circles.
 const MAX_STEPS_AT_A_LEVEL: (usize, usize) = (16, 2000);
 
@@ -46,7 +51,7 @@ enum Stop {
     Arrived,
     /// The next vertex is outside the ball at this depth.
     Left(usize),
-    /// The steps allowed are used up.
+    /// The walk is to go on from its last position.
     Paused,
 }
 
@@ -59,6 +64,7 @@ pub(super) struct Walk<'a> {
     /// The rows with a score of 1, apart from the basis.
     above: usize,
     steps: usize,
+    level: f64,
     steps_at_level: usize,
     pub position: Position,
     pub trace: Trace,
@@ -78,6 +84,7 @@ impl<'a> Walk<'a> {
             balls,
             above,
             steps: 0,
+            level: position.tau,
             steps_at_level: 0,
             position,
             trace,
@@ -86,7 +93,8 @@ impl<'a> Walk<'a> {
 
     /// Walks to the end of the range.
     pub fn run(&mut self, rows: &Rows) -> Result<()> {
-        self.nest(rows).map(drop)
+        while self.nest(rows)? != Stop::Arrived {}
+        Ok(())
     }
 
     fn nest(&mut self, rows: &Rows) -> Result<Stop> {
@@ -162,12 +170,19 @@ impl<'a> Walk<'a> {
         let mut offset = vec![0.0; rows.width];
         let most_at_level = MAX_STEPS_AT_A_LEVEL.0 * self.position.above.len()
             + MAX_STEPS_AT_A_LEVEL.1 * rows.width;
+        let flat_steps = FLAT_STEPS.0 * rows.width + FLAT_STEPS.1;
         let mut moves = 0;
         while moves < allowed {
-            let step = walker.step(self.until, self.above == 0)?;
+            let follow_flat = self.steps_at_level < flat_steps;
+            let step = walker.step(self.until, self.above == 0, follow_flat)?;
             if step == Step::Endless {
                 return match self.balls.len().checked_sub(1) {
                     Some(depth) => Ok(Stop::Left(depth)),
+                    // Only rows too light to count hold this edge, so it is flat and not followed.
+                    None if follow_flat => {
+                        (self.level, self.steps_at_level) = (walker.tau, flat_steps);
+                        Ok(Stop::Paused)
+                    }
                     None if walker.tau > 1.0 - TOP => {
                         walker.record(&mut self.position, |_, _| ());
                         Ok(Stop::Arrived)
@@ -181,8 +196,10 @@ impl<'a> Walk<'a> {
                 return Ok(Stop::Left(depth));
             }
 
-            self.steps_at_level =
-                if walker.tau > self.position.tau { 0 } else { self.steps_at_level + 1 };
+            if walker.tau > self.level + SAME_LEVEL {
+                (self.level, self.steps_at_level) = (walker.tau, 0);
+            }
+            self.steps_at_level += 1;
             if self.steps_at_level > most_at_level {
                 return Err(Error::Unproved("the simplex reached its limit on pivots"));
             }

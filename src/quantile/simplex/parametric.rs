@@ -77,6 +77,18 @@ impl Simplex<'_> {
         self.refactor()
     }
 
+    /// Pivots to any optimum. Returns whether there is one.
+    fn descend(&mut self) -> Result<bool> {
+        self.refresh()?;
+        for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len() {
+            let Some(release) = self.steepest() else { return Ok(true) };
+            if self.pivot(release)? == Move::Endless {
+                return Ok(false);
+            }
+        }
+        Err(Error::Unproved("the simplex reached its limit on pivots"))
+    }
+
     /// Changes the level by `change`.
     fn shift(&mut self, drift: &Drift, change: f64) {
         add_scaled(&mut self.linear.sum, change, &drift.sum);
@@ -183,7 +195,9 @@ impl<'a> Walker<'a> {
     ///
     /// With `none_above`, only the basis has scores left. They fall in proportion, to zero at the
     /// level 1, and rounding must not be allowed to bring one there early.
-    pub fn step(&mut self, until: f64, none_above: bool) -> Result<Step> {
+    ///
+    /// Without `follow_flat`, a dual must go clearly past its bound before its row leaves.
+    pub fn step(&mut self, until: f64, none_above: bool, follow_flat: bool) -> Result<Step> {
         // A leap costs a few pivots a column, so single ones get as many tries first.
         if self.stalled > 2 * self.places.len() + 8 {
             let most = until - self.tau;
@@ -192,7 +206,8 @@ impl<'a> Walker<'a> {
             return self.settle();
         }
         while self.tau < until {
-            if let Some(release) = self.simplex.steepest().or_else(|| self.simplex.preferred(1.0)) {
+            let flat = || self.simplex.preferred(1.0).filter(|_| follow_flat);
+            if let Some(release) = self.simplex.steepest().or_else(flat) {
                 if self.simplex.pivot(release)? == Move::Endless {
                     return Ok(Step::Endless);
                 }
@@ -254,7 +269,7 @@ impl<'a> Walker<'a> {
             }
             self.simplex.load_residuals(self.rows, &coef)?;
             self.origin = coef;
-            if self.simplex.optimise(&mut 0)?.is_some() {
+            if !self.simplex.descend()? {
                 return Ok(Step::Endless);
             }
         }
