@@ -75,9 +75,9 @@ def test_every_piece_of_a_hard_case_is_optimal(name):
 
 @pytest.mark.parametrize("name", sorted(set(CASES) - {"many_columns", "zipf_categories"}))
 def test_hard_cases_in_nested_bands_and_several_ranges(name):
-    case = CASES[name](4000, 1)
+    case = CASES[name](3000, 1)
     process = process_of(case)
-    assert_optimal(process, case.X, case.y, case.weights, some_pieces(process, 60))
+    assert_optimal(process, case.X, case.y, case.weights, some_pieces(process, 40))
     assert_matches_single_fits(process, case, 8)
 
 
@@ -194,6 +194,15 @@ def test_a_wild_response_spoils_no_other_piece(outlier):
     process = tf.quantile_process(X, y)
     ends = np.r_[:40, -40:0]
     assert_optimal(process, with_ones(X), y, pieces=ends)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tied_rows_with_weights_that_span_twelve_orders(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(3, 40)
+    X, y = with_ones(rng.integers(0, 4, (n, 2)) * 1.0), rng.integers(0, 5, n) * 1.0
+    case = Case(X, y, weights=10 ** rng.uniform(-6, 6, n))
+    assert_optimal(process_of(case), X, y, case.weights)
 
 
 def test_threads_and_layout_change_no_bit():

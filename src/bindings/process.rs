@@ -69,7 +69,10 @@ pub fn process_distribution(
     let (x, tau, coef) = (x.view(), tau.as_slice()?, coef.as_array());
     let (at, out) = (at.as_array(), out.as_slice_mut()?);
     let query = if cdf { Query::Cdf } else { Query::Quantile };
-    run(py, threads, SORT_COST as f64 * at.nrows() as f64 * (tau.len() + at.ncols()) as f64, |runtime| {
-        Distributions::new(tau, coef, intercept)?.evaluate(query, x, at, out, runtime)
-    })
+    run(
+        py,
+        threads,
+        SORT_COST as f64 * at.nrows() as f64 * (tau.len() + at.ncols()) as f64,
+        |runtime| Distributions::new(tau, coef, intercept)?.evaluate(query, x, at, out, runtime),
+    )
 }

@@ -113,7 +113,13 @@ impl Shared {
         let vertex = if tau > 0.0 {
             crossover::solve(context, &mut rows, &linear, start, tau.min(1.0 - tau))?
         } else {
-            simplex::solve(context, &rows, &linear, start)?
+            // At the level 0 every dual can be zero, which leaves their rounding without a scale.
+            // That of the other levels serves, unless it hides the rows that matter.
+            let scaled = Linear { mass: self.drift.mass, ..linear.clone() };
+            match simplex::solve(context, &rows, &scaled, start)? {
+                Err(_) => simplex::solve(context, &rows, &linear, start)?,
+                vertex => vertex,
+            }
         };
         let mut vertex = vertex.map_err(|_| Error::Unproved("X is too close to singular"))?;
         vertex.basis.sort_unstable_by_key(|&(row, _)| row);
