@@ -36,7 +36,9 @@ def assert_optimal(process, X, y, w=None, pieces=slice(None)):
         scores = process.rank_scores(levels)
         assert np.all((scores >= 0) & (scores <= 1))
         imbalance = np.abs(X.T @ (w[:, None] * (scores - 1 + levels)))
-        assert np.all(imbalance <= 1e-10 * (np.abs(X).T @ w)[:, None])
+        # A level has a rounding error, which moves the dual by that share of the total weight.
+        rounding = np.finfo(float).eps * w.sum() * np.abs(X).max(axis=0)
+        assert np.all(imbalance <= (1e-10 * (np.abs(X).T @ w) + rounding)[:, None])
         misplaced = np.where(residuals > slack, 1 - scores, 0) + (residuals < -slack) * scores
         assert np.max(w @ misplaced) <= 1e-9 * w.sum()
         loss = w @ (residuals * (levels - (residuals < 0)))
