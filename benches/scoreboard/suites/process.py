@@ -19,7 +19,7 @@ _CHECKED = 19
 _LEVELS = np.arange(1, _CHECKED + 1) / (_CHECKED + 1)
 # The matrix layer of rq(tau = -1). It holds 3 n * n numbers, so it is left out of the large rows.
 _R_CALL = (
-    "{sol <- rq.fit.br(X, y, tau = -1)$sol;"
+    "{colnames(X) <- seq_len(ncol(X)); sol <- rq.fit.br(X, y, tau = -1)$sol;"
     f" sol[-(1:3), findInterval(1:{_CHECKED} / {_CHECKED + 1}, sol[1, ])]}}"
 )
 
