@@ -64,3 +64,13 @@ def test_any_byte_but_zero_is_true():
     X, y = noisy_plane(1000, 5)
     odd = ((X > 0).astype(np.uint8) * 255).view(bool)
     assert_array_equal(tf.quantile_regression(odd, y).coef, tf.quantile_regression(X > 0, y).coef)
+
+
+@pytest.mark.parametrize("method", ["auto", "pfn"])
+def test_promotions_that_undo_the_narrowing_end(method):
+    rng = np.random.default_rng(76)
+    X = rng.integers(0, 30, (11000, 2)) / 10
+    y = X @ [1, -2] + 10.0 ** rng.uniform(-16, -11) * rng.normal(size=11000)
+    options = {"weights": 10 ** rng.uniform(-6, 6, 11000), "method": method}
+    fit = tf.quantile_regression(X, y, [0.3, 0.32, 0.34, 0.5], **options)
+    assert_allclose(fit.coef, [[0, 1, -2]] * 4, atol=1e-10)

@@ -32,17 +32,16 @@ pub struct Weighted {
 /// Partitions made by the quick rule before the sure one, in case its pivots keep being poor.
 const QUICK_ROUNDS: usize = 48;
 
-/// Moves the items that are `first` to the front without a branch. Returns their count and weight.
+/// Moves the items that are `first` to the front without a branch. Returns how many they are.
 #[inline(always)]
-fn partition(items: &mut [Weighted], first: impl Fn(u64) -> bool) -> (usize, f64) {
-    let (mut count, mut weight) = (0, 0.0);
+fn partition(items: &mut [Weighted], first: impl Fn(u64) -> bool) -> usize {
+    let mut count = 0;
     for next in 0..items.len() {
         let item = items[next];
         (items[next], items[count]) = (items[count], item);
-        weight += f64::from_bits(item.weight.to_bits() & u64::from(first(item.key)).wrapping_neg());
         count += usize::from(first(item.key));
     }
-    (count, weight)
+    count
 }
 
 /// Finds the first item, in order of key, at which the weights add up to `target` (or the last).
@@ -61,15 +60,15 @@ pub fn weighted(items: &mut [Weighted], mut target: f64) -> usize {
         if round >= QUICK_ROUNDS {
             pivot = part.select_nth_unstable_by_key(part.len() / 2, |item| item.key).1.key;
         }
-        let (mut count, mut weight) = partition(part, |key| key < pivot);
+        let mut count = partition(part, |key| key < pivot);
         if count == 0 {
-            (count, weight) = partition(part, |key| key == pivot);
+            count = partition(part, |key| key == pivot);
         }
         if count == part.len() {
             // The keys are equal, so any order will do.
             count /= 2;
-            weight = part[..count].iter().map(|item| item.weight).sum();
         }
+        let weight: f64 = part[..count].iter().map(|item| item.weight).sum();
         if weight >= target {
             end = start + count;
         } else {

@@ -18,6 +18,8 @@ use crate::{Error, Method, Result, RowSource, crossover, simplex};
 
 /// A warm simplex takes this many levels in a row, after which a cold start costs little.
 const SWEEP_LEVELS: usize = 25;
+/// The interior point starts this much harder from the caller's coefficients, to stay near them.
+const GIVEN_SOFTNESS: f64 = 0.1;
 /// From this many numbers in X, one run of levels keeps all threads busy and holds much memory.
 const LARGE: usize = 1 << 22;
 
@@ -80,13 +82,9 @@ impl<'a, S: RowSource> Job<'a, S> {
                 whole(if self.method == Method::Simplex || rows.width == 0 {
                     simplex::solve(&mut context, &rows, &none, &start.coef)?
                 } else {
-                    crossover::solve(
-                        &mut context,
-                        &mut rows,
-                        &none,
-                        &start.coef,
-                        tau.min(1.0 - tau),
-                    )?
+                    let softness =
+                        tau.min(1.0 - tau) * if start.given { GIVEN_SOFTNESS } else { 1.0 };
+                    crossover::solve(&mut context, &mut rows, &none, &start.coef, softness)?
                 })?
             }
         };

@@ -96,12 +96,14 @@ fn finish(blocks: &Blocks<'_>, len: usize, pools: &mut Vec<Pool>) {
             };
             if let Some(pool) = pools.pop_if(|pool| first == limit && pool.mean * weight > sum) {
                 (sum, weight, first) = (sum + pool.sum, weight + pool.weight, pool.first);
+            } else if end < len && means[end] < floor {
+                // Rounding can let a pool pass both of its neighbours though they are out of order.
+                (sum, weight, end) = (sum + sums[end], weight + weights[end], end + 1);
             } else if first == reached {
                 break floor;
             }
         };
-        let mean =
-            between(sum / weight, floor, means.get(end).map_or(f64::MAX, |next| next.max(floor)));
+        let mean = between(sum / weight, floor, means.get(end).map_or(f64::MAX, |&next| next));
         pools.push(Pool { first, end, sum, weight, mean });
         next = end + 1;
     }

@@ -11,7 +11,7 @@ use super::metric::hessian;
 use super::repair::repair;
 use super::screen::{Screen, Split};
 use crate::pass::Scan;
-use crate::problem::{Context, Linear, Outcome};
+use crate::problem::{Context, Failure, Linear, Outcome};
 use crate::rows::Rows;
 use crate::{Result, crossover};
 
@@ -108,6 +108,10 @@ pub(crate) fn solve(
         let share = (least / rows.len() as f64).max(SHRINK * accuracy);
         if let Some(mut split) = recentre(context, rows, linear, guess, share)? {
             let inner = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+                // Promotions can undo the narrowing, and the nesting would then never end.
+                if 2 * near.len() > rows.len() {
+                    return Ok(Err(Failure::default()));
+                }
                 solve(context, near, linear, &mut guess.clone())
             };
             if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {

@@ -16,6 +16,7 @@ use taufit_linalg::square::add_scaled;
 use crate::pass::Scan;
 use crate::preprocess::verify::Verify;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex, field};
+use crate::residuals::ZERO;
 use crate::rows::Rows;
 use crate::{Error, Result};
 use interpolate::interpolate;
@@ -24,7 +25,8 @@ pub(crate) use sweep::Sweep;
 
 /// The pivots treat a residual as a tie within this share of `|y| + |x|'|b|`.
 const TIE: f64 = 4.0 * f64::EPSILON;
-/// Enough rounds to work through responses that span the whole range of a double.
+/// Enough rounds to work through responses that span the whole range of a double. In the
+/// later half, the check is only as strict as that of the rows outside the working set.
 const MAX_ROUNDS: usize = 32;
 
 /// Solves the problem on `rows`, starting from `start`.
@@ -60,13 +62,12 @@ fn settle(
         add_scaled(&mut walked, 1.0, &whitening.transform.times(&simplex.displacement));
         coef = interpolate(&basis, &simplex.edges, whitening);
 
+        let zero = if 2 * round < MAX_ROUNDS { 2.0 * TIE } else { ZERO };
         // Where rows are tied only to within rounding, interpolating some of them magnifies that
         // rounding for the others. The point that a short walk ended on is then the better one.
         for candidate in [&coef, &walked].into_iter().take(round + 1) {
-            let verdict = rows.scan(
-                &Verify { coef: candidate, sides: &sides, zero: 2.0 * TIE, limit: 0 },
-                runtime,
-            )?;
+            let verdict =
+                rows.scan(&Verify { coef: candidate, sides: &sides, zero, limit: 0 }, runtime)?;
             if !verdict.loss.value().is_finite() {
                 return Err(Error::Overflow);
             }
