@@ -8,6 +8,8 @@ mod edges;
 mod interpolate;
 mod line_search;
 pub(crate) mod parametric;
+mod pivot;
+mod pricing;
 mod state;
 mod sweep;
 

@@ -1,36 +1,25 @@
-//! The pivots: which basis row to release, and how far to go.
+//! The simplex's state: the basis with its duals, and the side of every other row.
 
 use taufit_linalg::kernels::{add_transposed_product, sum};
-use taufit_linalg::select::{self, Weighted};
-use taufit_linalg::square::{add_scaled, dot, norm};
+use taufit_linalg::square::norm;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::TIE;
 use super::edges::Edges;
-use super::line_search::{
-    FIELDS, HIGH, LENGTH, LOW, RESIDUAL, Ray, SIDE, SLACK, advance, breakpoints,
-};
+use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
+use crate::Result;
 use crate::pass::block_cost;
 use crate::preprocess::verify::Sides;
 use crate::problem::{Context, Linear, field};
-use crate::residuals::{Judged, NEGLIGIBLE, judge};
+use crate::residuals::{Judged, judge};
 use crate::rows::Rows;
-use crate::{Error, Result};
 
 /// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
 const FLAT: f64 = 8.0 * f64::EPSILON;
 /// No optimum is claimed once that error is this share of the heaviest row's weight.
 const BLIND: f64 = 0.01;
-/// A unit edge that moves less than this along a preferred direction does not move along it.
-const INDIFFERENT: f64 = 1e-9;
-/// The inverse is rebuilt after this many updates, or twice its side if that is more.
-const REFACTOR_EVERY: usize = 100;
-/// Pivots between two checks for an interrupt, where a pivot is too small to check for itself.
-const CHECK_EVERY: usize = 16;
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
 pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
-/// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
-const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
 
 /// A place in the basis.
 #[derive(Clone, Copy)]
@@ -67,8 +56,8 @@ pub(super) struct Simplex<'a> {
     pub runtime: Runtime<'a>,
     pub blocks: Vec<Block>,
     pub linear: Linear,
-    preference: Vec<f64>,
-    noise: f64,
+    pub preference: Vec<f64>,
+    pub noise: f64,
     pub slots: Vec<Slot>,
     pub edges: Edges,
     /// `Z'd + c`, which the basis duals have yet to absorb.
@@ -77,9 +66,9 @@ pub(super) struct Simplex<'a> {
     pub flat: f64,
     /// The move since the residuals were loaded, and the length of its path.
     pub displacement: Vec<f64>,
-    travel: f64,
+    pub travel: f64,
     pub recent_step: f64,
-    updates: usize,
+    pub updates: usize,
 }
 
 impl<'a> Simplex<'a> {
@@ -174,57 +163,6 @@ impl<'a> Simplex<'a> {
         Ok(())
     }
 
-    /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
-    pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
-        self.refresh()?;
-        let (mut fresh, mut wanted) = (true, 1.0);
-        for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
-            // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
-            match self.steepest().or_else(|| self.preferred(wanted).filter(|_| fresh)) {
-                Some(release) => {
-                    *pivots += 1;
-                    if self.pivot(release)? == Move::Endless {
-                        // With no glob every edge ends. A flat one that seems not to is held only by
-                        // rows too light to count, so the other way is as good.
-                        if self.linear.mass > 0.0 || release.descent > 0.0 {
-                            return Ok(Some(self.direction(release)));
-                        }
-                        wanted = 0.0;
-                        if self.slots[release.slot].row.is_none() {
-                            self.pivot(Release { sign: -release.sign, ..release })?;
-                        }
-                    }
-                    fresh = false;
-                }
-                None if fresh => return Ok(None),
-                None => {
-                    self.refresh()?;
-                    fresh = true;
-                }
-            }
-        }
-        Err(Error::Unproved("the simplex reached its limit on pivots"))
-    }
-
-    /// Whether the optimum just found, `coef`, is also the least preferred. This spoils the basis.
-    pub fn is_unique(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<bool> {
-        let too_light = |(slot, length): (&Slot, &f64)| slot.high - slot.low <= self.flat * length;
-        if self.slots.iter().zip(&self.edges.lengths).any(too_light) {
-            return Ok(false);
-        }
-        if self.preferred(-1.0).is_some() {
-            self.load_residuals(rows, coef)?;
-        }
-        for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
-            let Some(release) = self.preferred(-1.0) else { return Ok(true) };
-            *pivots += 1;
-            if self.pivot(release)? != Move::Infinitesimal {
-                break;
-            }
-        }
-        Ok(false)
-    }
-
     /// The positions of the basis rows, slot by slot.
     pub fn basis(&self) -> impl Iterator<Item = usize> {
         self.slots.iter().map(|slot| slot.row.expect("an optimum has no artificial row"))
@@ -250,12 +188,12 @@ impl<'a> Simplex<'a> {
         self.blocks[row / BLOCK_ROWS].field(field)[row % BLOCK_ROWS]
     }
 
-    fn set(&mut self, row: usize, field: usize, value: f64) {
+    pub fn set(&mut self, row: usize, field: usize, value: f64) {
         self.blocks[row / BLOCK_ROWS].field_mut(field)[row % BLOCK_ROWS] = value;
     }
 
     /// Records that the dual of `row` has changed by `change`.
-    fn add_excess(&mut self, row: usize, change: f64) {
+    pub fn add_excess(&mut self, row: usize, change: f64) {
         let entries = self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS);
         self.excess.iter_mut().zip(entries).for_each(|(excess, z)| *excess += change * z);
     }
@@ -323,132 +261,5 @@ impl<'a> Simplex<'a> {
         self.edges.refactor(&transposed);
         self.updates = 0;
         self.refresh()
-    }
-
-    /// The edge along which the objective falls fastest. Artificial rows leave first.
-    pub fn steepest(&self) -> Option<Release> {
-        let mut best = ((false, 0.0), None);
-        for (k, (slot, length)) in self.slots.iter().zip(&self.edges.lengths).enumerate() {
-            let (under, over) = (slot.low - slot.dual, slot.dual - slot.high);
-            let descent = under.max(over) - self.flat * length;
-            let merit = (slot.row.is_none(), descent / length);
-            if descent > 0.0 && merit > best.0 {
-                best = (
-                    merit,
-                    Some(Release { slot: k, sign: if under > over { 1.0 } else { -1.0 }, descent }),
-                );
-            }
-        }
-        best.1
-    }
-
-    /// A flat edge that leads to a more preferred optimum (`wanted` 1) or a less preferred (-1).
-    /// With `wanted` 0, only artificial rows are released.
-    ///
-    /// Optima are ordered by their value along the preference, and then by their coefficients from
-    /// the last to the first. The whitening is triangular, so it keeps that order.
-    pub fn preferred(&self, wanted: f64) -> Option<Release> {
-        self.slots.iter().enumerate().find_map(|(k, slot)| {
-            let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
-            let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
-            if rising.min(falling) > self.flat * length || (wanted == 0.0 && slot.row.is_some()) {
-                return None;
-            }
-            let mut moves =
-                std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
-            let sign = (-wanted).signum()
-                * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
-            // An interval narrower than the rounding error is left only by its nearer end.
-            let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
-            nearer.then_some(Release { slot: k, sign, descent: 0.0 })
-        })
-    }
-
-    fn direction(&self, release: Release) -> Vec<f64> {
-        self.edges.edge(release.slot).iter().map(|entry| release.sign * entry).collect()
-    }
-
-    /// The breakpoints along the edge, far enough out to use up its descent. `None` if none do.
-    pub fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
-        let direction = self.direction(release);
-        let length = self.edges.lengths[release.slot];
-        for window in WINDOWS {
-            let limit = window * self.recent_step / length;
-            let ray = Ray { direction: &direction, length, noise: self.noise, limit };
-            let visit = |found: &mut Vec<Weighted>, index, block: &mut Block| -> Result<()> {
-                breakpoints(block, index, &ray, found);
-                Ok(())
-            };
-            let found = self.runtime.fold(
-                &mut self.blocks,
-                block_cost(0, direction.len()),
-                || Vec::with_capacity(BLOCK_ROWS / 2),
-                visit,
-                Vec::extend,
-            )?;
-            if !found.is_empty()
-                && found.iter().map(|point| point.weight).sum::<f64>() >= release.descent
-            {
-                return Ok(Some(found));
-            }
-            if limit == f64::INFINITY {
-                break;
-            }
-        }
-        Ok(None)
-    }
-
-    /// Takes one long step, past every breakpoint that still lowers the objective.
-    pub fn pivot(&mut self, release: Release) -> Result<Move> {
-        let Some(mut found) = self.search(release)? else { return Ok(Move::Endless) };
-        let last = select::weighted(&mut found, release.descent);
-        let (entering, step) = (found[last].index, f64::from_bits(found[last].key));
-        for &Weighted { index: row, .. } in &found[..last] {
-            let side = -self.get(row, SIDE);
-            self.set(row, SIDE, side);
-            self.add_excess(row, side * (self.get(row, HIGH) - self.get(row, LOW)));
-        }
-
-        let leaving = self.slots[release.slot];
-        let change = if release.sign > 0.0 { leaving.low } else { leaving.high } - leaving.dual;
-        match leaving.row {
-            Some(row) => {
-                self.set(row, SIDE, -release.sign);
-                self.set(row, RESIDUAL, 0.0);
-                self.add_excess(row, change);
-            }
-            None => self.excess[release.slot] += change,
-        }
-        let (low, high) = (self.get(entering, LOW), self.get(entering, HIGH));
-        let dual = if self.get(entering, SIDE) > 0.0 { high } else { low };
-        self.slots[release.slot] = Slot { row: Some(entering), dual, low, high };
-        self.set(entering, SIDE, 0.0);
-
-        let distance = step * self.edges.lengths[release.slot];
-        let real = self.get(entering, RESIDUAL).abs() > NEGLIGIBLE;
-        add_scaled(
-            &mut self.displacement,
-            if real { release.sign * step } else { 0.0 },
-            self.edges.edge(release.slot),
-        );
-        self.travel += distance;
-        let memory = if self.recent_step.is_finite() { 0.3 * self.recent_step } else { 0.0 };
-        self.recent_step = distance.max(memory);
-        let drift = real.then_some(self.noise * self.travel);
-        self.runtime.for_each(&mut self.blocks, block_cost(0, 0), |index, block| {
-            advance(block, index, step, drift)
-        })?;
-
-        self.edges
-            .exchange(release.slot, self.blocks[entering / BLOCK_ROWS].row(entering % BLOCK_ROWS));
-        self.absorb_excess();
-        self.updates += 1;
-        if self.updates.is_multiple_of(CHECK_EVERY) {
-            self.runtime.check()?;
-        }
-        if self.updates >= REFACTOR_EVERY.max(2 * self.slots.len()) {
-            self.refactor()?;
-        }
-        Ok(if real { Move::Real } else { Move::Infinitesimal })
     }
 }

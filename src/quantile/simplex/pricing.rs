@@ -1,0 +1,102 @@
+//! Which basis row to release: to lower the objective, and then to reach the preferred optimum.
+
+use taufit_linalg::square::dot;
+
+use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
+use crate::rows::Rows;
+use crate::{Error, Result};
+
+/// A unit edge that moves less than this along a preferred direction does not move along it.
+const INDIFFERENT: f64 = 1e-9;
+
+impl Simplex<'_> {
+    /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
+    pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
+        self.refresh()?;
+        let (mut fresh, mut wanted) = (true, 1.0);
+        for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
+            // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
+            match self.steepest().or_else(|| self.preferred(wanted).filter(|_| fresh)) {
+                Some(release) => {
+                    *pivots += 1;
+                    if self.pivot(release)? == Move::Endless {
+                        // With no glob every edge ends. A flat one that seems not to is held only by
+                        // rows too light to count, so the other way is as good.
+                        if self.linear.mass > 0.0 || release.descent > 0.0 {
+                            return Ok(Some(self.direction(release)));
+                        }
+                        wanted = 0.0;
+                        if self.slots[release.slot].row.is_none() {
+                            self.pivot(Release { sign: -release.sign, ..release })?;
+                        }
+                    }
+                    fresh = false;
+                }
+                None if fresh => return Ok(None),
+                None => {
+                    self.refresh()?;
+                    fresh = true;
+                }
+            }
+        }
+        Err(Error::Unproved("the simplex reached its limit on pivots"))
+    }
+
+    /// Whether the optimum just found, `coef`, is also the least preferred. This spoils the basis.
+    pub fn is_unique(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<bool> {
+        let too_light = |(slot, length): (&Slot, &f64)| slot.high - slot.low <= self.flat * length;
+        if self.slots.iter().zip(&self.edges.lengths).any(too_light) {
+            return Ok(false);
+        }
+        if self.preferred(-1.0).is_some() {
+            self.load_residuals(rows, coef)?;
+        }
+        for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
+            let Some(release) = self.preferred(-1.0) else { return Ok(true) };
+            *pivots += 1;
+            if self.pivot(release)? != Move::Infinitesimal {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    /// The edge along which the objective falls fastest. Artificial rows leave first.
+    pub fn steepest(&self) -> Option<Release> {
+        let mut best = ((false, 0.0), None);
+        for (k, (slot, length)) in self.slots.iter().zip(&self.edges.lengths).enumerate() {
+            let (under, over) = (slot.low - slot.dual, slot.dual - slot.high);
+            let descent = under.max(over) - self.flat * length;
+            let merit = (slot.row.is_none(), descent / length);
+            if descent > 0.0 && merit > best.0 {
+                best = (
+                    merit,
+                    Some(Release { slot: k, sign: if under > over { 1.0 } else { -1.0 }, descent }),
+                );
+            }
+        }
+        best.1
+    }
+
+    /// A flat edge that leads to a more preferred optimum (`wanted` 1) or a less preferred (-1).
+    /// With `wanted` 0, only artificial rows are released.
+    ///
+    /// Optima are ordered by their value along the preference, and then by their coefficients from
+    /// the last to the first. The whitening is triangular, so it keeps that order.
+    pub fn preferred(&self, wanted: f64) -> Option<Release> {
+        self.slots.iter().enumerate().find_map(|(k, slot)| {
+            let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
+            let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
+            if rising.min(falling) > self.flat * length || (wanted == 0.0 && slot.row.is_some()) {
+                return None;
+            }
+            let mut moves =
+                std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
+            let sign = (-wanted).signum()
+                * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
+            // An interval narrower than the rounding error is left only by its nearer end.
+            let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
+            nearer.then_some(Release { slot: k, sign, descent: 0.0 })
+        })
+    }
+}
