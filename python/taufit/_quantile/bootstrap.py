@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.arguments import as_count, as_level, as_threads
-from taufit._input.data import require_same_index
-from taufit._input.labels import as_labels
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
@@ -227,12 +225,7 @@ def resample(
     key = _as_seed(seed)
     workers = fit._threads if threads is None else as_threads(threads)
     data, proof = fit._training_rows("bootstrap")
-    codes = labels = None
-    if cluster is not None:
-        codes, labels = as_labels(cluster, "cluster")
-        if len(codes) != len(data.y):
-            raise ValueError(f"cluster has {len(codes)} rows, but y has {len(data.y)}")
-        require_same_index({"y": data.given_y, "cluster": cluster})
+    codes, labels = (None, None) if cluster is None else fit._row_labels(cluster, "cluster")
     out = allocate((count, *fit._coef.shape), "the draws")
     with reporting(progress, count * len(fit._levels), "draw") as report:
         failures = _core.bootstrap(

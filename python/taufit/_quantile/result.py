@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.data import Data, Table, column_names
+from taufit._input.data import Data, Table, column_names, require_same_index
+from taufit._input.labels import Encoded, as_labels
 from taufit._memory import allocate
 from taufit._quantile.bootstrap import Bootstrap, resample
 from taufit._quantile.display import aligned, read_only, shown
@@ -40,6 +41,9 @@ class QuantileFit:
     >>> fit.residuals[fit.basis]
     array([0., 0.])
     """
+
+    # The rows that a formula left out for their missing values.
+    _incomplete_rows = 0
 
     def __init__(
         self,
@@ -271,6 +275,20 @@ class QuantileFit:
                 "save the result itself, or fit again"
             )
         return self._training
+
+    def _row_labels(self, value: Any, name: str) -> Encoded:
+        """Return `as_labels` of one variable, such as a cluster, for the training rows."""
+        data, _ = self._training_rows(name)
+        if isinstance(value, str):
+            raise TypeError(
+                f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "
+                "it in; pass the column itself"
+            )
+        codes, labels = as_labels(value, name)
+        if len(codes) != len(data.y):
+            raise ValueError(f"{name} has {len(codes)} rows, but y has {len(data.y)}")
+        require_same_index({"y": data.given_y, name: value})
+        return codes, labels
 
     def _from_training(self, what: str) -> NDArray[np.float64]:
         if what not in self._by_row:
