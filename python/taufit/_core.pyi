@@ -153,6 +153,37 @@ def bootstrap(
     The parts of ``progress`` are the draws at each level.
     """
 
+def rank_intervals(
+    proof: Proof,
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    cutoff: float,
+    iid: bool,
+    threads: int | None,
+    progress: Progress,
+) -> NDArray[np.float64]:
+    """Return three rows: lower bounds, upper bounds, and squared statistics of the test at 0.
+
+    Each is levels by coefficients, flattened. Those are the parts of ``progress`` too.
+    """
+
+def rank_test(
+    proof: Proof,
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    restricted: tuple[Matrix, bool],
+    restrictions: NDArray[np.float64],
+    iid: bool,
+    threads: int | None,
+    progress: Progress,
+) -> list[float]:
+    """Return each level's chi-squared statistic for ``restrictions @ coef == 0``.
+
+    ``restricted`` is the X of the model that meets them, and whether it has an intercept.
+    """
+
 def bootstrap_multipliers(
     kind: str, seed: int, units: int, draw: int, tau: float
 ) -> NDArray[np.float64]:

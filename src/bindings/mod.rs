@@ -10,6 +10,7 @@ mod partial;
 mod predict;
 mod process;
 mod quantile;
+mod rank_scores;
 mod run;
 mod sample_quantile;
 
@@ -33,6 +34,8 @@ mod _core {
     use super::process::{process, process_distribution, process_scores};
     #[pymodule_export]
     use super::quantile::{Proof, fit, pinball_loss, predict};
+    #[pymodule_export]
+    use super::rank_scores::{rank_intervals, rank_test};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
 

@@ -164,6 +164,14 @@ impl Frame {
         self.kept.iter().map(|&column| scaled(column) + first(column)).collect()
     }
 
+    /// The gradient of `factors'b` in this frame, up to a positive multiple; `b` is the caller's.
+    pub fn gradient(&self, factors: &[f64]) -> Vec<f64> {
+        let scaled = |column: usize| factors[column] * self.columns[column].scale;
+        let entry = |column: usize| scaled(column) - self.columns[column].shift * scaled(0);
+        let size = self.kept.iter().fold(0.0, |size, &column| entry(column).abs().max(size));
+        self.kept.iter().map(|&column| entry(column) / size).collect()
+    }
+
     /// The caller's coefficients and loss.
     pub fn restore(&self, vertex: &Vertex) -> Result<(Vec<f64>, f64)> {
         let (coef, loss) = (self.coefficients(&vertex.coef), self.dual(self.residual(vertex.loss)));

@@ -27,6 +27,7 @@ pub mod problem;
 pub mod process;
 mod proof;
 mod rank;
+pub mod rank_scores;
 mod residuals;
 mod rows;
 mod sample_quantile;

@@ -85,6 +85,7 @@ impl<'a> Screen<'a> {
 }
 
 /// Rows divided into a band and a glob.
+#[derive(Clone)]
 pub(crate) struct Split {
     pub near: Rows,
     pub glob: Linear,

@@ -55,6 +55,19 @@ impl<'a> Dense<'a> {
         Dense::new(Table::Columns(copies), y, weights, self.intercept)
     }
 
+    /// The model with only these coefficients, in increasing order. Without any, a column of zeros.
+    pub(crate) fn select(&self, kept: &[usize]) -> Self {
+        let first = usize::from(self.intercept);
+        let given = kept.iter().filter_map(|column| column.checked_sub(first));
+        let mut columns = Vec::from_iter(given.map(|column| self.x.column(column)));
+        let intercept = columns.len() < kept.len();
+        if kept.is_empty() {
+            columns.push(Values::zeros(self.rows()));
+        }
+        let (y, weights) = (self.y.clone(), self.weights.clone());
+        Self { x: Table::Columns(columns), y, weights, intercept }
+    }
+
     fn block_rows(&self, index: usize) -> std::ops::Range<usize> {
         index * BLOCK_ROWS..self.rows().min((index + 1) * BLOCK_ROWS)
     }

@@ -1,0 +1,150 @@
+//! The fitted rows at one level, and the matrices that standardise their rank scores.
+
+use std::cell::Cell;
+use std::iter::repeat_n;
+
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::square::{add_scaled, dot, norm};
+use taufit_linalg::{Block, Runtime, Triangle};
+
+use crate::fit::{Viewed, working_numbers};
+use crate::frame::{Frame, View};
+use crate::pass::{Collect, Gram, Scan, weights};
+use crate::problem::Whitening;
+use crate::problem::field::ID;
+use crate::rank::Rank;
+use crate::rows::Rows;
+use crate::{Dense, Error, Method, Proof, Result, RowSource, fit};
+
+/// A gap between two fitted quantiles is none below this share of the mean gap.
+const NO_GAP: f64 = 1e-8;
+/// A row without a gap keeps this share of the typical density, so that `H` has an inverse.
+const LEAST_DENSITY: f64 = 1e-10;
+
+pub(super) struct Design<'a> {
+    pub frame: &'a Frame,
+    pub tau: f64,
+    /// The rows of positive weight.
+    pub rows: Rows,
+    pub whitening: Whitening,
+    /// The root of `J = X'W^2 X`, whitened.
+    spread: Triangle,
+}
+
+/// The whitening of rows that hold a basis.
+pub(super) fn whiten(rows: &Rows, runtime: Runtime<'_>) -> Result<Whitening> {
+    let rank = Rank::new(rows, repeat_n(0.0, rows.width), runtime)?;
+    if rank.aliased.contains(&true) {
+        return Err(Error::Unproved("X is too close to singular"));
+    }
+    Ok(rank.whitening(&Vec::from_iter(0..rows.width)))
+}
+
+/// The number of each row of a block in the caller's data.
+pub(super) fn ids(block: &Block) -> impl Iterator<Item = usize> {
+    block.field(ID)[..block.len()].iter().map(|&id| id as usize)
+}
+
+/// The root of the whitened `X' diag(v) X`, where `factors` fills in `v`.
+fn root(
+    rows: &Rows,
+    whitening: &Whitening,
+    factors: impl Fn(&Block, &mut [f64]) + Sync,
+    runtime: Runtime<'_>,
+) -> Result<Triangle> {
+    if rows.width == 0 {
+        return Ok(Triangle::diagonal(&[]));
+    }
+    let gram = Gram { width: rows.width, transform: Some(&whitening.transform), factors };
+    rows.scan(&gram, runtime)?.0.cholesky().ok_or(Error::Overflow)
+}
+
+fn hall_sheather(rows: usize, tau: f64) -> f64 {
+    use statrs::distribution::{Continuous, ContinuousCDF, Normal};
+    let normal = Normal::standard();
+    let z = normal.inverse_cdf(tau);
+    let shape = 1.5 * normal.pdf(z).powi(2) / (2.0 * z * z + 1.0);
+    (normal.inverse_cdf(0.975).powi(2) * shape / rows as f64).cbrt()
+}
+
+impl<'a> Design<'a> {
+    pub fn new(
+        source: &Dense<'_>,
+        proof: &'a Proof,
+        level: usize,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        proof.require_shape(source)?;
+        ensure_room(working_numbers(source.rows() as f64, source.width()))?;
+        let (frame, tau) = (&proof.frame, proof.levels[level].tau);
+        let checksum = &Cell::new(proof.levels[level].checksum);
+        let data = Viewed { source, view: View { frame, tau }, checksum, passes: Cell::new(0) };
+        let rows = data.scan(&Collect, runtime).map_err(|error| match error {
+            Error::BadValue { .. } => Error::DataChanged,
+            other => other,
+        })?;
+        let whitening = whiten(&rows, runtime)?;
+        let squares = |block: &Block, out: &mut [f64]| {
+            weights(block, out);
+            out.iter_mut().for_each(|weight| *weight *= *weight);
+        };
+        let spread = root(&rows, &whitening, squares, runtime)?;
+        Ok(Self { frame, tau, rows, whitening, spread })
+    }
+
+    /// The root of the whitened `H`, up to a factor. It is that of `J` if the errors are iid, and
+    /// otherwise weights each row by its density, from two fits of `model` on either side of the level.
+    pub fn hessian(&self, model: Option<&Dense<'_>>, runtime: Runtime<'_>) -> Result<Triangle> {
+        let Some(model) = model else { return Ok(self.spread.clone()) };
+        let mut width = hall_sheather(self.rows.len(), self.tau);
+        while self.tau - width <= 0.0 || self.tau + width >= 1.0 {
+            width *= 0.5;
+        }
+        let (levels, runtime) = ([self.tau - width, self.tau + width], runtime.counting(None));
+        let mut residuals = vec![0.0; 2 * model.rows()];
+        let proof = fit(model, &levels, Method::Auto, runtime)?.proof;
+        proof.residuals(model, &mut residuals, runtime)?;
+        let gap = |id: usize| residuals[id] - residuals[model.rows() + id];
+        let gaps = self.rows.blocks.iter().flat_map(ids).map(gap);
+        let mean: f64 = gaps.map(|gap| gap.abs() / self.rows.len() as f64).sum();
+        if mean == 0.0 {
+            return Ok(self.spread.clone());
+        }
+        let densities = |block: &Block, out: &mut [f64]| {
+            weights(block, out);
+            for (out, gap) in out.iter_mut().zip(ids(block).map(gap)) {
+                *out *= if gap > NO_GAP * mean { mean / gap } else { LEAST_DENSITY };
+            }
+        };
+        root(&self.rows, &self.whitening, densities, runtime)
+    }
+
+    /// Vectors `u` that span `H^-1 A'`, given the rows of `A`. Under those restrictions, the
+    /// scores `u'X'd` are uncorrelated, with variance 1.
+    pub fn axes(
+        &self,
+        hessian: &Triangle,
+        gradients: impl IntoIterator<Item = Vec<f64>>,
+    ) -> Vec<Vec<f64>> {
+        let mut units: Vec<Vec<f64>> = Vec::new();
+        for gradient in gradients {
+            let mut axis = self.whitening.transform.transposed_times(&gradient);
+            hessian.solve_normal(&mut axis);
+            let mut unit = self.spread.times(&axis);
+            // Gram-Schmidt twice over is orthogonal to rounding.
+            for earlier in units.iter().chain(&units) {
+                let overlap = dot(earlier, &unit);
+                add_scaled(&mut unit, -overlap, earlier);
+            }
+            let length = norm(&unit);
+            units.push(unit.iter().map(|entry| entry / length).collect());
+        }
+        let deviation = (self.tau * (1.0 - self.tau)).sqrt();
+        let restore = |mut unit: Vec<f64>| {
+            unit.iter_mut().for_each(|entry| *entry /= deviation);
+            self.spread.solve(&mut unit);
+            self.whitening.transform.times(&unit)
+        };
+        units.into_iter().map(restore).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! The rank-score statistic of a restricted model.
+//!
+//! Where its fit passes through more rows than it has coefficients, many duals prove it optimal.
+//! The statistic is the least that any of them gives. That does not depend on the order of the
+//! rows, and a restriction that the data meet exactly is never rejected.
+
+use taufit_linalg::kernels::product;
+use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::{Block, Runtime};
+
+use super::design::{Design, ids, whiten};
+use super::nearest::nearest;
+use crate::frame::{Frame, View};
+use crate::pass::{ColumnSums, Scan};
+use crate::problem::field::{HIGH, LOW, RESPONSE};
+use crate::problem::{Context, Linear, Whitening};
+use crate::residuals::{Judged, ZERO, judge};
+use crate::rows::Rows;
+use crate::{Dense, Error, Method, Result, RowSource, crossover, fit};
+
+/// The noise that splits tied responses while their solution is located, for responses of size 1.
+const DITHER: f64 = 1e-8;
+
+/// The sum of the squared scores along `axes`, from the dual of a fit of `restricted`.
+pub(super) fn statistic(
+    design: &Design<'_>,
+    restricted: &Dense<'_>,
+    axes: &[Vec<f64>],
+    runtime: Runtime<'_>,
+) -> Result<f64> {
+    let runtime = runtime.counting(None);
+    let proof = fit(restricted, &[design.tau], Method::Auto, runtime)?.proof;
+    let mut values = vec![0.0; restricted.rows()];
+    proof.residuals(restricted, &mut values, runtime)?;
+    let all = design.rows.blocks.iter().flat_map(ids).enumerate();
+    let (places, tied): (Vec<usize>, Vec<usize>) = all.filter(|&(_, id)| values[id] == 0.0).unzip();
+    proof.dual(restricted, &mut values, runtime)?;
+
+    let scores = |rows: &Rows, duals: &[f64]| -> Result<Vec<f64>> {
+        let sums = gradient(rows, design.frame, duals, runtime)?;
+        Ok(axes.iter().map(|axis| dot(axis, &sums)).collect())
+    };
+    let mut point = scores(&design.rows, &values)?;
+    if tied.len() > proof.frame.kept.len() {
+        let mut face = Face::new(restricted, &proof.frame, design.tau, &tied, &values, runtime)?;
+        let (rows, mut fixed) = (design.rows.pick(places), point.clone());
+        add_scaled(&mut fixed, -1.0, &scores(&rows, &values)?);
+        point = nearest(point, |normal| {
+            let mut coef = vec![0.0; rows.width];
+            normal.iter().zip(axes).for_each(|(along, axis)| add_scaled(&mut coef, -along, axis));
+            let gains = rows.values(|block, out| product(block, &coef, out));
+            let size = gains.iter().fold(f64::MIN_POSITIVE, |size, gain| gain.abs().max(size));
+            tied.iter().zip(gains).for_each(|(&id, gain)| values[id] = gain / size);
+            face.maximise(&mut values, runtime)?;
+            let mut corner = scores(&rows, &values)?;
+            add_scaled(&mut corner, 1.0, &fixed);
+            Ok(corner)
+        })?;
+    }
+    Ok(dot(&point, &point))
+}
+
+/// `X'd` over `rows` in their frame, given the duals of the caller's rows in the caller's units.
+fn gradient(rows: &Rows, frame: &Frame, duals: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
+    let scale = 1.0 / frame.dual(1.0);
+    let fill = |block: &Block, out: &mut [f64]| {
+        out.iter_mut().zip(ids(block)).for_each(|(out, id)| *out = scale * duals[id]);
+    };
+    rows.scan(&ColumnSums(fill), runtime)
+}
+
+/// All the optimal duals of a fit: those of its tied rows may vary, as long as `X'd` stays zero.
+struct Face<'a> {
+    frame: &'a Frame,
+    tau: f64,
+    rows: Rows,
+    whitening: Whitening,
+    glob: Linear,
+}
+
+impl<'a> Face<'a> {
+    fn new(
+        source: &Dense<'_>,
+        frame: &'a Frame,
+        tau: f64,
+        tied: &[usize],
+        duals: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        let mut rows = source.gather(tied, runtime)?;
+        View { frame, tau }.apply_to(&mut rows, runtime)?;
+        let sum = gradient(&rows, frame, duals, runtime)?.iter().map(|sum| -sum).collect();
+        let glob = Linear { sum, mass: rows.weight() };
+        Ok(Self { frame, tau, whitening: whiten(&rows, runtime)?, rows, glob })
+    }
+
+    /// Replaces the tied rows' `values` by the duals that have the largest product with them.
+    /// That is the dual of a fit of those values.
+    fn maximise(&mut self, values: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
+        for block in &mut self.rows.blocks {
+            let responses = Vec::from_iter(ids(block).map(|id| values[id]));
+            block.field_mut(RESPONSE)[..responses.len()].copy_from_slice(&responses);
+        }
+        let mut context = Context::new(runtime, &self.whitening, DITHER);
+        // The lowest mean fit exists unless every tied row is at its top, and then the highest does.
+        let sums = self.rows.scan(&ColumnSums(crate::pass::weights), runtime)?;
+        let (start, softness) = (vec![0.0; self.rows.width], self.tau.min(1.0 - self.tau));
+        let mut vertex = None;
+        for sign in [1.0, -1.0] {
+            if vertex.is_none() {
+                context.preference = sums.iter().map(|sum| sign * sum).collect();
+                vertex =
+                    crossover::solve(&mut context, &mut self.rows, &self.glob, &start, softness)?
+                        .ok();
+            }
+        }
+        let mut vertex = vertex.ok_or(Error::Unproved("the tied rows have no optimum"))?;
+        vertex.exceptions.sort_unstable();
+        let mut judged = Judged::default();
+        for block in &self.rows.blocks {
+            judge(block, &vertex.coef, ZERO, &mut judged);
+            for (row, id) in ids(block).enumerate() {
+                let above =
+                    judged.positive.contains(row) != vertex.exceptions.binary_search(&id).is_ok();
+                values[id] = self.frame.dual(block.field(if above { HIGH } else { LOW })[row]);
+            }
+        }
+        vertex.basis.iter().for_each(|&(id, dual)| values[id] = self.frame.dual(dual));
+        Ok(())
+    }
+}

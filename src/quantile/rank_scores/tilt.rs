@@ -1,0 +1,185 @@
+//! The fitted problem with a linear term added, solved on a band that all such terms share.
+
+use taufit_linalg::kernels::product;
+use taufit_linalg::square::dot;
+use taufit_linalg::{Block, Runtime};
+
+use super::design::Design;
+use crate::fit::sweeps;
+use crate::pass::{ColumnSums, Scan, weights};
+use crate::preprocess::metric::Metric;
+use crate::preprocess::repair::repair;
+use crate::preprocess::screen::{Screen, Split};
+use crate::problem::field::{HIGH, LOW};
+use crate::problem::{Context, Linear, Outcome, Vertex};
+use crate::residuals::{Judged, ZERO, judge};
+use crate::rows::Rows;
+use crate::start::Start;
+use crate::survey::Survey;
+use crate::{Error, Preprocessing, Result, crossover, simplex};
+
+/// The sample that shapes the band has this many times `sqrt(n p)` rows.
+const SAMPLE: f64 = 8.0;
+/// The density is estimated from this share of the sample.
+const KERNEL: f64 = 0.25;
+/// The band spans this many times the standard errors that the cutoff moves a fitted value by.
+const MARGIN: f64 = 1.5;
+/// It holds at least this many rows a column, plus this many.
+const LEAST_ROWS: (usize, usize) = (8, 64);
+/// A band that fails grows by this factor, and beyond this share all the rows are taken.
+const GROWTH: f64 = 3.0;
+const WIDEST: f64 = 0.5;
+/// Rounds of promoting wrongly globbed rows before it does.
+const REPAIRS: usize = 4;
+
+/// An optimum, and the rows of its band that it passes through.
+pub(super) struct Optimum {
+    pub vertex: Vertex,
+    pub tied: Rows,
+}
+
+struct Band {
+    sample: Rows,
+    metric: Metric,
+    share: f64,
+    split: Split,
+}
+
+pub(super) struct Tilted<'a> {
+    pub design: &'a Design<'a>,
+    /// The fit, which is the optimum without a linear term.
+    pub centre: &'a [f64],
+    /// The total weight of the rows.
+    pub weight: f64,
+    preference: Vec<f64>,
+    dither: f64,
+    band: Option<Band>,
+}
+
+impl<'a> Tilted<'a> {
+    /// Prepares for linear terms of `cutoff` standard errors.
+    pub fn new(
+        design: &'a Design<'a>,
+        centre: &'a [f64],
+        cutoff: f64,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        let Design { rows, tau, .. } = design;
+        let preference = rows.scan(&ColumnSums(weights), runtime)?;
+        let weight = rows.weight();
+        let mut tilted = Self { design, centre, weight, preference, dither: 0.0, band: None };
+        let (count, width) = (rows.len() as f64, rows.width as f64);
+        let sample = rows.pick(rows.spread((SAMPLE * (count * width).sqrt()) as usize));
+        let (frame, whitening) = (design.frame.clone(), design.whitening.clone());
+        let survey = Survey { frame, whitening, sample, passes: 0 };
+        tilted.dither = Start::new(&survey, rows.len(), *tau, runtime)?.dither;
+
+        let error = (tau * (1.0 - tau) * width / count).sqrt();
+        let least = (LEAST_ROWS.0 * rows.width + LEAST_ROWS.1) as f64 / count;
+        let share = (2.0 * MARGIN * cutoff * error).max(least);
+        if share < WIDEST {
+            let (context, mut sample) = (tilted.context(runtime), survey.sample);
+            let eps = Preprocessing::default().eps;
+            let (metric, _) = Metric::estimate(&context, &mut sample, centre, KERNEL, eps)?;
+            let split = tilted.cut(&context, &sample, &metric, share)?;
+            tilted.band = Some(Band { sample, metric, share, split });
+        }
+        Ok(tilted)
+    }
+
+    fn context<'b>(&self, runtime: Runtime<'b>) -> Context<'b>
+    where
+        'a: 'b,
+    {
+        let preference = self.preference.clone();
+        Context { preference, ..Context::new(runtime, &self.design.whitening, self.dither) }
+    }
+
+    fn cut(
+        &self,
+        context: &Context<'_>,
+        sample: &Rows,
+        metric: &Metric,
+        share: f64,
+    ) -> Result<Split> {
+        let screen = Screen::balanced(context, sample, self.centre, share)?;
+        self.design.rows.scan(&Screen { metric: Some(metric), ..screen }, context.runtime)
+    }
+
+    /// Minimises the loss less `tilt * direction'b`. `None` if that has no minimum.
+    ///
+    /// `neighbour` is a vertex that is a pivot or so from the answer, if one is known.
+    pub fn solve(
+        &self,
+        direction: &[f64],
+        tilt: f64,
+        neighbour: Option<&[f64]>,
+        runtime: Runtime<'_>,
+    ) -> Result<Option<Optimum>> {
+        let (rows, tau, mut context) = (&self.design.rows, self.design.tau, self.context(runtime));
+        let linear = Linear { sum: direction.iter().map(|a| tilt * a).collect(), mass: 0.0 };
+        let start = neighbour.unwrap_or(self.centre);
+        let solve = |context: &mut Context<'_>, rows: &Rows, linear: &Linear| -> Result<Outcome> {
+            if neighbour.is_none() && !sweeps(rows.len(), rows.width, 1) {
+                let softness = tau.min(1.0 - tau);
+                let outcome = crossover::solve(context, &mut rows.clone(), linear, start, softness);
+                if let Ok(vertex) = outcome? {
+                    return Ok(Ok(vertex));
+                }
+            }
+            simplex::solve(context, rows, linear, start)
+        };
+
+        if let Some(Band { sample, metric, share, split }) = &self.band {
+            let (mut share, mut first) = (*share, Some(split));
+            while share < WIDEST {
+                let mut split = match first.take() {
+                    Some(split) => split.clone(),
+                    None => self.cut(&context, sample, metric, share)?,
+                };
+                let origin = Some((self.centre, metric));
+                let solve = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+                    solve(context, near, linear)
+                };
+                match repair(&mut context, rows, &linear, &mut split, origin, REPAIRS, solve) {
+                    Ok(Ok(vertex)) => return Ok(Some(optimum(vertex, &split.near))),
+                    Ok(Err(failure)) if self.falls(failure.ray.as_deref(), &linear, runtime)? => {
+                        return Ok(None);
+                    }
+                    Ok(Err(_)) | Err(Error::Unproved(_)) => share *= GROWTH,
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        match solve(&mut context, rows, &linear)? {
+            Ok(vertex) => Ok(Some(optimum(vertex, rows))),
+            Err(failure) if self.falls(failure.ray.as_deref(), &linear, runtime)? => Ok(None),
+            Err(_) => Err(Error::Unproved("X is too close to singular")),
+        }
+    }
+
+    /// Whether the objective of all the rows falls for ever along `ray`.
+    fn falls(&self, ray: Option<&[f64]>, linear: &Linear, runtime: Runtime<'_>) -> Result<bool> {
+        let Some(ray) = ray else { return Ok(false) };
+        let duals = |block: &Block, out: &mut [f64]| {
+            product(block, ray, out);
+            for (out, (low, high)) in
+                out.iter_mut().zip(block.field(LOW).iter().zip(block.field(HIGH)))
+            {
+                *out = if *out > 0.0 { *low } else { *high };
+            }
+        };
+        let sums = self.design.rows.scan(&ColumnSums(duals), runtime)?;
+        Ok(dot(&sums, ray) + dot(&linear.sum, ray) > 0.0)
+    }
+}
+
+fn optimum(vertex: Vertex, rows: &Rows) -> Optimum {
+    let (mut tied, mut judged) = (Rows::new(rows.width), Judged::default());
+    for block in &rows.blocks {
+        judge(block, &vertex.coef, ZERO, &mut judged);
+        let zeros = (0..block.len()).filter(|&row| !judged.nonzero.contains(row));
+        tied.extend(block, &Vec::from_iter(zeros.map(|row| row as u8)), None);
+    }
+    Optimum { vertex, tied }
+}
