@@ -36,6 +36,18 @@ def tied_counts(n, p, seed=0):
     return X, rng.poisson(1 + X.sum(axis=1)).astype(float)
 
 
+def survey(n):
+    """Return a frame with numbers, a factor of text and one of integers, weights and clusters."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    x, z, k = rng.uniform(1, 5, n), rng.normal(size=n), rng.integers(3, size=n)
+    g = rng.choice(["south", "north", "west"], n)
+    y = np.log(x) + z + k + (g == "west") + x * rng.normal(size=n) / 3
+    w, firm = rng.uniform(0.5, 2, n), rng.integers(40, size=n)
+    return pd.DataFrame({"y": y, "x": x, "z": z, "k": k, "g": g, "w": w, "firm": firm})
+
+
 def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 

@@ -20,6 +20,7 @@ from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regressio
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.bootstrap import BootstrapWarning
+from taufit._quantile.formula import rq
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.many import FailedFitWarning, quantile_regression_many
 from taufit._quantile.many_result import QuantileFits
@@ -58,6 +59,7 @@ __all__ = [
     "quantile_regression",
     "quantile_regression_many",
     "rearrange",
+    "rq",
     "unimodal_regression",
 ]
 

@@ -29,10 +29,13 @@ class SolverError(RuntimeError):
 class Proof:
     """What is needed to rebuild residuals and duals from the training arrays. No pickle.
 
-    Both methods fill ``out`` (float64, C order, levels x rows), and raise ValueError if the
-    arrays differ from those that were fitted.
+    ``out`` is float64, in C order, levels x rows. Each method raises ValueError if the arrays
+    differ from those that were fitted.
     """
 
+    def require_unchanged(
+        self, x: Matrix, y: Column, weights: Column | None, threads: int | None
+    ) -> None: ...
     def residuals(
         self,
         x: Matrix,

@@ -2,10 +2,13 @@
 
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Makes matplotlib draw a name as it is, even one with "$" or "_".
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
@@ -27,7 +30,8 @@ def axes_or_new(ax: "Axes | None", x_label: str, y_label: str) -> "Axes":
     """Return ``ax`` as it is, or the labelled axes of a new figure."""
     if ax is None:
         new: Axes = import_extra("matplotlib.pyplot", "plot", "Plotting").subplots()[1]
-        new.set(xlabel=x_label, ylabel=y_label)
+        new.set_xlabel(x_label, **PLAIN)
+        new.set_ylabel(y_label, **PLAIN)
         return new
     axes: type[Axes] = import_extra("matplotlib.axes", "plot", "Plotting").Axes
     if not isinstance(ax, axes):

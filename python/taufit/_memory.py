@@ -18,7 +18,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def allocate(
-    shape: tuple[int, ...], what: str, dtype: type[np.floating[Any]] = np.float64
+    shape: tuple[int, ...], what: str, dtype: type[np.generic] = np.float64
 ) -> NDArray[Any]:
     """Return an uninitialised array, or raise a MemoryError that gives ``what`` and its size."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -36,6 +36,20 @@ pub struct Proof {
 
 #[pymethods]
 impl Proof {
+    fn require_unchanged(
+        &self,
+        py: Python<'_>,
+        x: Matrix<'_>,
+        y: Array<'_>,
+        weights: Option<Array<'_>>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let data = dense(&x, &y, &weights, self.intercept)?;
+        run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
+            self.proof.require_unchanged(&data, runtime)
+        })
+    }
+
     fn residuals(
         &self,
         py: Python<'_>,

@@ -81,6 +81,12 @@ impl Proof {
         if same { Ok(()) } else { Err(Error::DataChanged) }
     }
 
+    /// Fails unless these are the rows that were fitted. It takes one pass.
+    pub fn require_unchanged(&self, source: &impl RowSource, runtime: Runtime<'_>) -> Result<()> {
+        self.require_shape(source)?;
+        self.levels.first().map_or(Ok(()), |level| self.scan(source, level, &Read, runtime))
+    }
+
     /// Fills `out` (levels by rows) with residuals. Those within rounding of zero are zero.
     pub fn residuals(
         &self,
@@ -138,15 +144,38 @@ impl Proof {
                 }
             };
             let pass = Fill { runs: out.chunks_mut(BLOCK_ROWS).map(Mutex::new).collect(), fill };
-            match source.scan(View { frame: &self.frame, tau: level.tau }, &pass, runtime) {
-                Ok(((), checksum)) if Some(checksum) == level.checksum => {}
-                Ok(_) | Err(Error::BadValue { .. }) => return Err(Error::DataChanged),
-                Err(error) => return Err(error),
-            }
+            self.scan(source, level, &pass, runtime)?;
             level.basis.iter().for_each(|&(row, dual)| out[row] = basis_value(dual));
         }
         Ok(())
     }
+
+    fn scan(
+        &self,
+        source: &impl RowSource,
+        level: &LevelProof,
+        pass: &impl Pass<Summary = ()>,
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        match source.scan(View { frame: &self.frame, tau: level.tau }, pass, runtime) {
+            Ok(((), checksum)) if Some(checksum) == level.checksum => Ok(()),
+            Ok(_) | Err(Error::BadValue { .. }) => Err(Error::DataChanged),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The pass that is made for its checksum alone.
+struct Read;
+
+impl Pass for Read {
+    type Summary = ();
+
+    fn start(&self, _: usize) {}
+
+    fn visit(&self, (): &mut (), _: usize, _: &Block) {}
+
+    fn merge(&self, (): &mut (), (): ()) {}
 }
 
 /// The pass that writes each block's results to its own run of an array.

@@ -4,7 +4,7 @@ import math
 import reprlib
 import sys
 from bisect import bisect_left
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,15 @@ class Table:
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
 
+    @classmethod
+    def of_columns(
+        cls, columns: list[NDArray[Any]], names: list[str], rows: int, name: str
+    ) -> Self:
+        """Return the table of columns that the core can already read; there may be none."""
+        table = cls(np.empty((rows, 0)), name)
+        table.values, table.names, table.columns = columns or table.values, names, len(columns)
+        return table
+
     def only_column(self) -> NDArray[Any]:
         """Return the table as a one-dimensional array, or raise if it is not one column."""
         if self.columns != 1:
@@ -89,7 +98,7 @@ class Data:
     def __init__(
         self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
     ) -> None:
-        self.x = Table(x, x_name)
+        self.x = x if type(x) is Table else Table(x, x_name)
         self.y = as_vector(y, "y")
         self.weights = None if weights is None else as_vector(weights, weights_name)
         self.weights_name = weights_name

@@ -13,6 +13,7 @@ from taufit._input.data import as_vector
 from taufit._isotonic.curve_points import Points
 from taufit._isotonic.plot import plot_curve
 from taufit._memory import allocate
+from taufit._saved import contents, from_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -189,14 +190,8 @@ class IsotonicCurve:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Return the curve that `to_json` saved, or raise a ValueError that says what is wrong."""
-        if not isinstance(text, (str, bytes, bytearray)):
-            raise TypeError(f"text must be JSON as str or bytes, not {type(text).__name__}")
-        try:
-            state = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"text is not JSON: {error}") from None
         curve = cls.__new__(cls)
-        curve.__setstate__(state)
+        curve.__setstate__(from_text(text))
         return curve
 
     def __getstate__(self) -> dict[str, Any]:
@@ -204,16 +199,9 @@ class IsotonicCurve:
         return {"format": _FORMAT, "version": _VERSION, **fields}
 
     def __setstate__(self, state: object) -> None:
-        if not isinstance(state, dict) or state.get("format") != _FORMAT:
-            raise ValueError(f"this is not a saved curve: its format is not {_FORMAT!r}")
-        if type(version := state.get("version")) is not int or version != _VERSION:
-            raise ValueError(
-                f"the saved curve has version {version!r}, and this taufit reads version {_VERSION}"
-            )
-        if odd := sorted(set(state) ^ {"format", "version", *_FIELDS}):
-            raise ValueError(f"the saved curve has missing or unknown fields: {odd}")
+        saved = contents(state, "curve", _FORMAT, _VERSION, _FIELDS)
         try:
-            IsotonicCurve.__init__(self, **{field: state[field] for field in _FIELDS})
+            IsotonicCurve.__init__(self, **saved)
         except (TypeError, ValueError) as error:
             raise ValueError(f"the saved curve is damaged: {error}") from None
 

@@ -37,6 +37,17 @@ def predict(
     return out
 
 
+def with_gaps(
+    values: NDArray[np.float64], missing: NDArray[np.bool_] | None
+) -> NDArray[np.float64]:
+    """Return the results for complete rows in their places, with NaN for the missing rows."""
+    if missing is None:
+        return values
+    out = allocate((len(missing), *values.shape[1:]), "the predictions")
+    out[missing], out[~missing] = np.nan, values
+    return out
+
+
 def rearrange(
     predictions: Any, tau: Any = None, *, threads: int | None = None
 ) -> NDArray[np.float64]:

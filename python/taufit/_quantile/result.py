@@ -1,6 +1,8 @@
 """The result of a quantile regression."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,16 @@ from taufit._input.labels import Encoded, as_labels
 from taufit._memory import allocate
 from taufit._quantile.bootstrap import Bootstrap, resample
 from taufit._quantile.display import aligned, read_only, shown
-from taufit._quantile.prediction import predict
+from taufit._quantile.goodness import Totals, log_likelihood, null_losses, totals
+from taufit._quantile.prediction import predict, with_gaps
+from taufit._quantile.saved import load, save
+from taufit._report.curves import plot_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from taufit._formula.design import Source
+    from taufit._formula.encoding import Encoding
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
@@ -23,7 +34,7 @@ _PRINTED_LEVELS = 7
 
 
 class QuantileFit:
-    """An exact quantile regression, as `quantile_regression` returns it.
+    """An exact quantile regression, as `quantile_regression` and `rq` return it.
 
     Shapes are given for one level, with p coefficients and n rows. If ``tau`` was a sequence of
     k levels, all but `names`, `aliased` and `method` gain a leading axis of length k.
@@ -42,8 +53,13 @@ class QuantileFit:
     array([0., 0.])
     """
 
-    # The rows that a formula left out for their missing values.
+    # Only `rq` sets these: how it encodes a frame, the frame, and the rows left out of it.
+    _encoding: "Encoding | None" = None
+    _source: "Source | None" = None
     _incomplete_rows = 0
+    # For the goodness of fit, from the training rows on first use.
+    _totals: Totals | None = None
+    _null_losses: list[float] | None = None
 
     def __init__(
         self,
@@ -85,6 +101,57 @@ class QuantileFit:
     def loss(self) -> Any:
         """The weighted sum of check losses, as a float."""
         return self._field(_LOSS)
+
+    @property
+    def r1(self) -> Any:
+        """Koenker and Machado's R1: 1 - loss / the loss of an intercept alone; NaN if that is 0."""
+        self._measure("r1")
+        null = np.array(self._null_losses)
+        return self._each_level((1 - self._losses / np.where(null > 0, null, np.nan)).tolist())
+
+    @property
+    def loglik(self) -> Any:
+        """The asymmetric Laplace log-likelihood, at the best scale.
+
+        Weights are rescaled to a mean of 1 over the rows where they are positive.
+        """
+        return self._each_level(self._log_likelihood("loglik")[0].tolist())
+
+    @property
+    def aic(self) -> Any:
+        """-2 loglik + 2 p, where p counts the coefficients that are not aliased."""
+        loglik, _ = self._log_likelihood("aic")
+        return self._each_level((2 * self._rank - 2 * loglik).tolist())
+
+    @property
+    def bic(self) -> Any:
+        """-2 loglik + p log n, where n counts the rows of positive weight."""
+        loglik, rows = self._log_likelihood("bic")
+        return self._each_level((self._rank * np.log(rows) - 2 * loglik).tolist())
+
+    @property
+    def formula(self) -> str | None:
+        """The formula given to `rq`, or None."""
+        return None if self._encoding is None else self._encoding.formula
+
+    @property
+    def rows(self) -> int:
+        """The number of rows fitted, n."""
+        return int(self._rows)
+
+    @property
+    def incomplete_rows(self) -> int:
+        """The number of rows that `rq` left out for their missing values."""
+        return self._incomplete_rows
+
+    @property
+    def kept(self) -> NDArray[np.intp]:
+        """The position in the data of each row fitted, of shape (n,)."""
+        if not self._incomplete_rows:
+            return read_only(np.arange(self._rows))
+        self._training_rows("kept")
+        assert self._source is not None
+        return read_only(np.asarray(self._source.rows).view())
 
     @property
     def unique(self) -> Any:
@@ -150,6 +217,8 @@ class QuantileFit:
         ----------
         X : array-like or data frame with m rows
             If both this and the fitted X have column names, they must be the same, in order.
+            For a fit from `rq`, a frame with the formula's variables; a row in which one is
+            missing gives NaN.
         rearrange : bool, default True
             Lines fitted at different levels can cross. If true, each row's predictions are
             sorted so that they rise with the level.
@@ -167,9 +236,11 @@ class QuantileFit:
         >>> fit.predict([3], rearrange=False).round(6)
         array([[8., 5., 2.]])
         """
-        x = Table(X, "X")
-        x.require_columns(self._columns, self._column_names)
-        out = predict(x, self._coef, self._intercept, self._levels, rearrange, self._threads)
+        x, missing = self._encode(X)
+        out = np.empty((0, len(self._levels)))
+        if x is not None:
+            out = predict(x, self._coef, self._intercept, self._levels, rearrange, self._threads)
+        out = with_gaps(out, missing)
         return out[:, 0] if self._single else out
 
     def bootstrap(
@@ -192,8 +263,9 @@ class QuantileFit:
             Random weights; resampling with replacement; random residuals on the fixed design;
             Hagemann's wild gradient, for few clusters; or a linear approximation without refits.
             Each draw of the first four is an exact optimum.
-        cluster : array-like of shape (n,), optional
-            A label for each row. Rows with one label are perturbed together. Not for "wild".
+        cluster : array-like or str, optional
+            A label for each row of the data or, after `rq`, a column's name. Rows with one label
+            are perturbed together. Not for "wild".
         seed : int or numpy.random.Generator, optional
             The same seed gives the same bits on any number of threads. By default a new one is
             chosen, and kept in the result.
@@ -227,6 +299,69 @@ class QuantileFit:
         """
         return resample(self, draws, kind, cluster, seed, threads, progress)
 
+    def plot_curves(
+        self,
+        x: str | int | None = None,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        points: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the fitted quantiles against one variable. This needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        x : str or int, optional
+            A variable of the formula, or else a column of X by name or position. It may be left
+            out if there is only one.
+        at : dict, optional
+            Values for other variables. The rest are held at their median or commonest level.
+        points : bool, default True
+            Whether to draw the training rows too, or a sample of 20,000 of them.
+        ax : matplotlib.axes.Axes, optional
+            By default, the axes of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return plot_curves(self, x, at, points, ax)
+
+    def to_json(self) -> str:
+        """Return the model as JSON text, from which `from_json` restores every bit.
+
+        Like a pickle, it holds no training rows.
+
+        Raises
+        ------
+        ValueError
+            If a term of the formula uses something that `from_json` would not run.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> fit = tf.rq("y ~ log(x)", {"x": [1, 10, 100], "y": [1, 2, 3]})
+        >>> tf.QuantileFit.from_json(fit.to_json()).predict({"x": [1000]}).round(6)
+        array([4.])
+        """
+        return save(self.__getstate__())
+
+    @classmethod
+    def from_json(cls, text: str | bytes, *, context: Mapping[str, Any] | None = None) -> Self:
+        """Return the fit that `to_json` saved, or raise a ValueError that says what is wrong.
+
+        Neither loading nor predicting runs any code but known functions and those in ``context``.
+
+        Parameters
+        ----------
+        text : str or bytes
+        context : dict, optional
+            Your own functions that the formula calls, by name.
+        """
+        fit = cls.__new__(cls)
+        fit.__dict__.update(load(text, context), _training=None, _by_row={}, _threads=None)
+        return fit
+
     def __repr__(self) -> str:
         names, aliased = self.names, self._aliased
         levels = shown(len(self._levels), _PRINTED_LEVELS)
@@ -240,13 +375,18 @@ class QuantileFit:
                 table.append(["...", *("..." for _ in levels)])
             else:
                 table.append(line(names[j] + " (aliased)" * (j in aliased), self._coef[:, j]))
-        table.append(line("loss", [record[_LOSS] for record in self._records]))
+        table.append(line("loss", self._losses))
         table.append(line("unique", [record[_UNIQUE] for record in self._records], ""))
-        title = f"QuantileFit: {self._rows:,} rows, method {self._method!r}"
-        return "\n".join([title, *aligned(table)])
+        title = f"QuantileFit: {self._rows:,} rows"
+        title += f" ({self._incomplete_rows:,} incomplete dropped)" * bool(self._incomplete_rows)
+        title += f", method {self._method!r}"
+        return "\n".join([title, *filter(None, [self.formula]), *aligned(table)])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_training": None, "_by_row": {}}
+        # If the rows have changed, the model is still good, and only its goodness of fit is lost.
+        with suppress(ValueError):
+            self._measure("r1")
+        return {**self.__dict__, "_training": None, "_source": None, "_by_row": {}}
 
     # Copies would otherwise go through `__getstate__` and lose the training rows.
     def __copy__(self) -> Self:
@@ -258,6 +398,32 @@ class QuantileFit:
     @property
     def _columns(self) -> int:
         return int(self._coef.shape[1]) - self._intercept
+
+    @property
+    def _rank(self) -> int:
+        return int(self._coef.shape[1]) - len(self._aliased)
+
+    @property
+    def _losses(self) -> NDArray[np.float64]:
+        return np.array([record[_LOSS] for record in self._records])
+
+    def _encode(self, X: Any) -> tuple[Table | None, NDArray[np.bool_] | None]:
+        """Return the table of new data's complete rows, if any, and the mask of the others."""
+        x, missing = self._encoding.encode(X, "X") if self._encoding else (Table(X, "X"), None)
+        if x is not None:
+            x.require_columns(self._columns, self._column_names)
+        return x, missing
+
+    def _measure(self, what: str) -> Totals:
+        if self._totals is None:
+            data = self._unchanged_rows(what)
+            self._null_losses = null_losses(data, self._levels, self._threads)
+            self._totals = totals(data)
+        return self._totals
+
+    def _log_likelihood(self, what: str) -> tuple[NDArray[np.float64], int]:
+        counts = self._measure(what)
+        return log_likelihood(self._losses, self._levels, counts), counts.rows
 
     def _field(self, position: int) -> Any:
         return self._each_level([record[position] for record in self._records])
@@ -271,14 +437,21 @@ class QuantileFit:
     def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:
         if self._training is None:
             raise ValueError(
-                f"fit.{what} needs the training rows, which a pickled fit does not hold; "
-                "save the result itself, or fit again"
+                f"fit.{what} needs the training rows, which a pickled fit does not hold, nor "
+                "one from JSON; save the result itself, or fit again"
             )
         return self._training
+
+    def _unchanged_rows(self, what: str) -> Data:
+        data, proof = self._training_rows(what)
+        proof.require_unchanged(data.x.values, data.y, data.weights, self._threads)
+        return data
 
     def _row_labels(self, value: Any, name: str) -> Encoded:
         """Return `as_labels` of one variable, such as a cluster, for the training rows."""
         data, _ = self._training_rows(name)
+        if self._source is not None:
+            return self._source.labels(value, name)
         if isinstance(value, str):
             raise TypeError(
                 f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "

@@ -1,0 +1,154 @@
+"""One variable of a formula: numbers with NaN where they are missing, or labels."""
+
+import datetime
+import math
+from typing import Any, NamedTuple
+
+import narwhals.stable.v1 as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from taufit._input.arrays import as_array
+from taufit._input.data import as_vector, bad_value
+from taufit._input.labels import as_labels
+
+Mask = NDArray[np.bool_]
+# The positions of some rows, or None for all of them.
+Rows = NDArray[np.intp] | None
+Level = str | int | float
+
+# What pandas infers for a column of objects that holds only numbers.
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+# Every integer up to here is a float.
+_EXACT_INTEGERS = 2**53
+
+
+class Labels(NamedTuple):
+    """A column as ``values[codes]``, with the code -1 where it is missing."""
+
+    codes: NDArray[Any]
+    values: NDArray[Any]
+    # Whether the column's type lists its categories, whose order is then that of `values`.
+    declared: bool = False
+
+    @property
+    def dates(self) -> bool:
+        """Whether these are dates or durations that nobody has declared to be categories."""
+        kinds = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+        return not self.declared and len(self.values) > 0 and isinstance(self.values[0], kinds)
+
+
+Column = NDArray[Any] | Labels
+
+
+def read_column(data: Any, name: str) -> Column:
+    """Read a column of any library. Numbers share its memory if they can."""
+    if isinstance(data, (pd.Series, pd.Index)) and isinstance(data.dtype, np.dtype):
+        data = data.to_numpy()
+    if isinstance(data, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
+        if isinstance(data.dtype, pd.CategoricalDtype):
+            data = pd.Categorical(data)
+            return Labels(data.codes, data.categories.to_numpy(), True)
+        if pd.api.types.is_numeric_dtype(data.dtype):
+            return as_vector(data, name)
+        return _factorized(data, name)
+    if not isinstance(data, np.ndarray):
+        series = nw.from_native(data, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            return _from_series(series, name)
+    array = as_array(data, name)
+    kind = array.dtype.kind
+    if kind in "biufc" or array.ndim > 1 or pd.api.types.infer_dtype(array) in _NUMBERS:
+        return as_vector(array, name)
+    return _factorized(array.astype(object) if kind in "SUT" else array, name)
+
+
+def _factorized(data: Any, name: str) -> Labels:
+    try:
+        codes, values = pd.factorize(data)
+    except TypeError as error:
+        raise TypeError(f"{name} must hold one number or label a row ({error})") from None
+    return _sorted(codes, np.asarray(values), name)
+
+
+def _sorted(codes: NDArray[Any], values: NDArray[Any], name: str) -> Labels:
+    if not len(values):
+        return Labels(codes, values)
+    positions, values = as_labels(values, name)
+    return Labels(np.append(positions, -1).astype(np.int32)[codes], values)
+
+
+def _from_series(series: Any, name: str) -> Column:
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return as_vector(series.to_native(), name)
+    nulls = series.null_count()
+    if nulls == len(series):
+        return np.full(nulls, np.nan)
+    codes, values = as_labels((series.drop_nulls() if nulls else series).to_native(), name)
+    declared = nw.is_ordered_categorical(series)
+    if declared:
+        categories = pd.Index(series.cat.get_categories().to_list())
+        codes, values = categories.get_indexer(values)[codes], categories.to_numpy()
+    if nulls:
+        codes, present = np.full(len(series), -1), codes
+        codes[~series.is_null().to_numpy()] = present
+    return Labels(codes, values, declared)
+
+
+def to_labels(column: Column, name: str) -> Labels:
+    """Return a column with its numbers, if it has any, taken as labels."""
+    return column if isinstance(column, Labels) else _factorized(column, name)
+
+
+def to_series(column: Column) -> Any:
+    """Return the pandas series that an expression sees, whatever library the column came from."""
+    if not isinstance(column, Labels):
+        # Powers and products of integers would wrap around in silence.
+        large = column.dtype.kind == "i" and max(-int(column.min()), column.max()) > _EXACT_INTEGERS
+        as_is = large or column.dtype.kind == "b"
+        view = (column if as_is else column.astype(np.float64, copy=False)).view()
+        view.setflags(write=False)
+        return pd.Series(view, copy=False)
+    if column.declared:
+        return pd.Series(pd.Categorical.from_codes(column.codes, column.values, ordered=True))
+    return pd.Series(pd.Index(column.values).array.take(column.codes, allow_fill=True))
+
+
+def as_level(value: Any) -> Level:
+    """Return a label in the one form that all libraries' types for it share, and JSON can hold."""
+    if isinstance(value, (datetime.date, np.datetime64)):
+        moment = pd.Timestamp(value)
+        moment = moment if moment.tz is None else moment.tz_convert(None)
+        return str(moment).removesuffix(" 00:00:00")
+    if isinstance(value, (datetime.timedelta, np.timedelta64)):
+        return str(pd.Timedelta(value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT_INTEGERS:
+        return int(value)
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def missing_in(column: Column) -> Mask | None:
+    """Return the mask of the missing values, or None if there are none."""
+    if isinstance(column, Labels):
+        return column.codes < 0 if column.codes.min() < 0 else None
+    return np.isnan(column) if column.dtype.kind == "f" and math.isnan(column.min()) else None
+
+
+def either(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Return the union of two masks."""
+    return first if second is None else second if first is None else first | second
+
+
+def take(values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    """Return the values at some rows."""
+    return values if rows is None else values.take(rows)
+
+
+def require_none(bad: Mask, values: NDArray[Any], rows: Rows, name: str) -> None:
+    """Raise for the first bad one of the values at some rows, with its row in the whole frame."""
+    if bad.any():
+        first = int(bad.argmax())
+        raise bad_value(name, f"row {first if rows is None else rows[first]}", values[first])

@@ -1,0 +1,106 @@
+"""A formula applied to its training frame: the data to fit, and the rows that they came from."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taufit._formula.columns import Labels, Mask, Rows, either, require_none, take, to_labels
+from taufit._formula.encoding import Encoding, complete
+from taufit._formula.expression import Expression
+from taufit._formula.factor import Discrete, Numeric, evaluate
+from taufit._formula.frame import Frame
+from taufit._formula.parse import full_rank, parse
+from taufit._input.arguments import as_flag
+from taufit._input.data import Data
+from taufit._input.labels import Encoded, as_labels
+
+
+class Source(NamedTuple):
+    """A training frame, and its rows that were kept."""
+
+    frame: Frame
+    rows: Rows
+
+    def labels(self, value: Any, name: str) -> Encoded:
+        """Return `as_labels` of the kept rows, from a column's name or a value for each row."""
+        frame = self.frame
+        short = isinstance(value, (list, tuple)) and len(value) != frame.rows
+        if short and value and all(isinstance(one, str) and one in frame.names for one in value):
+            if len(value) > 1:
+                raise ValueError(f"{name} must be one variable here, not {list(value)}")
+            (value,) = value
+        column = frame.variable(value, name, self.rows)
+        labels = to_labels(column, name)
+        codes = take(labels.codes, self.rows if len(labels.codes) == frame.rows else None)
+        require_none(codes < 0, np.broadcast_to(np.nan, len(codes)), self.rows, name)
+        codes, used = as_labels(codes, name)
+        order, values = as_labels(labels.values[used], name)
+        return order[codes], values
+
+
+class Design(NamedTuple):
+    """What a model needs from a formula: its data, and how to encode later frames."""
+
+    data: Data
+    intercept: bool
+    encoding: Encoding
+    source: Source
+
+
+def design(
+    formula: str, data: Any, weights: Any, fit_intercept: object, scope: Mapping[str, Any]
+) -> Design:
+    """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``."""
+    frame = Frame(data, "data")
+    parsed = parse(formula, (name for name in frame.names if not _is(weights, name)))
+    left, *factors = (Expression.bind(t, frame, scope) for t in (parsed.response, *parsed.factors))
+    response = evaluate(left, frame, learn=True)
+    if not isinstance(response, Numeric) or response.width(False) != 1:
+        raise TypeError(f"the response {left.name} must be one column of numbers")
+    values = [evaluate(factor, frame, learn=True) for factor in factors]
+    weighted = [] if weights is None else [_as_weights(weights, frame)]
+    everything = [response, *values, *weighted]
+
+    rows = complete(_incomplete(everything))
+    for value in everything:
+        value.keep(rows)
+    y = response.columns(False)[0][1]
+    w = weighted[0].columns(False)[0][1] if weighted else None
+    if w is not None and rows is not None:
+        require_none(w < 0, w, rows, "weights")
+
+    levels = [value.levels if isinstance(value, Discrete) else None for value in values]
+    terms = parsed.terms
+    if not as_flag(fit_intercept, "fit_intercept"):
+        terms = tuple(filter(None, terms))
+    products = full_rank(terms, tuple(value.spanning for value in values))
+    encoding = Encoding(formula, left.name, factors, levels, products)
+    x = encoding.table(values, len(y), "the design")
+    intercept = () in terms
+    if not (intercept or x.columns):
+        raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")
+    return Design(Data(x, y, w), intercept, encoding, Source(frame, rows))
+
+
+def _is(weights: Any, name: str) -> bool:
+    return isinstance(weights, str) and weights == name
+
+
+def _as_weights(weights: Any, frame: Frame) -> Numeric:
+    column = frame.variable(weights, "weights")
+    if isinstance(column, Labels):
+        raise TypeError("weights must be numeric, not text, dates or categories")
+    return Numeric("weights", {None: column}, None, None)
+
+
+def _incomplete(values: list[Numeric | Discrete]) -> Mask | None:
+    missing = reduce(either, (value.missing for value in values), None)
+    if missing is not None and missing.all():
+        counts = {v.name: int(v.missing.sum()) for v in values if v.missing is not None}
+        worst, count = max(counts.items(), key=lambda item: item[1])
+        raise ValueError(
+            f"data has no complete rows: {worst} is missing in {count:,} of {len(missing):,}"
+        )
+    return missing

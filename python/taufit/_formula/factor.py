@@ -1,0 +1,191 @@
+"""One factor's values as named columns: itself, a basis, or the contrasts of its levels."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from numpy.typing import NDArray
+
+from taufit._formula.columns import (
+    Labels,
+    Level,
+    Mask,
+    Rows,
+    as_level,
+    either,
+    missing_in,
+    read_column,
+    require_none,
+    take,
+    to_labels,
+)
+from taufit._formula.expression import Expression
+from taufit._formula.frame import Frame
+from taufit._formula.functions import Categorical
+from taufit._memory import allocate
+
+Named = list[tuple[str, NDArray[Any]]]
+
+
+class Numeric:
+    """A factor with one column of numbers, or several such as a spline's basis.
+
+    Attributes
+    ----------
+    missing : mask or None
+        The frame's rows that have no value.
+    spanning : bool
+        Whether the columns sum to 1, and so include the intercept.
+    """
+
+    def __init__(
+        self, name: str, columns: dict[Any, NDArray[Any]], missing: Mask | None, metadata: Any
+    ) -> None:
+        self.name, self._columns = name, columns
+        self.spanning = bool(metadata and metadata.spans_intercept)
+        self._base = metadata and metadata.drop_field
+        self._finite = all(map(_surely_finite, columns.values()))
+        gaps = () if self._finite else map(missing_in, columns.values())
+        self.missing = reduce(either, gaps, missing)
+
+    def keep(self, rows: Rows) -> None:
+        """Leave out the other rows, and raise for an infinity among these."""
+        self._columns = {key: take(column, rows) for key, column in self._columns.items()}
+        for column in () if self._finite else self._columns.values():
+            require_none(np.isinf(column), column, rows, self.name)
+
+    def width(self, reduced: bool) -> int:
+        """Return the number of `columns`."""
+        return len(self._columns) - reduced
+
+    def columns(self, reduced: bool) -> Named:
+        """Return the columns; if ``reduced``, less the one that an intercept makes redundant."""
+        return [
+            (self.name if key is None else f"{self.name}[{key}]", column)
+            for key, column in self._columns.items()
+            if not (reduced and key == self._base)
+        ]
+
+
+class Discrete:
+    """A factor with levels. It has the attributes and methods of `Numeric`."""
+
+    spanning = True
+
+    def __init__(self, name: str, value: Categorical, missing: Mask | None) -> None:
+        self.name = name
+        self._labels: Labels = value.data
+        self._listed = None if value.levels is None else list(map(as_level, value.levels))
+        self._contrasts = _as_contrasts(value.contrasts)
+        self.missing = either(missing, missing_in(self._labels))
+
+    def keep(self, rows: Rows, levels: list[Level] | None = None) -> None:
+        """Code these rows by the fitted ``levels``, or else by those that they have."""
+        codes = take(self._labels.codes, rows)
+        used = np.zeros(len(self._labels.values), dtype=bool)
+        used[codes] = True
+        found = list(map(as_level, self._labels.values[used]))
+        problem = "is not among its levels" if levels is None else "was not in the fitted rows"
+        if levels is None:
+            present = set(found)
+            levels = [level for level in self._listed or found if level in present]
+        self.levels = list(dict.fromkeys(levels))
+        position = {level: i for i, level in enumerate(self.levels)}
+        recode = np.zeros(len(used), dtype=np.min_scalar_type(-len(position) - 1))
+        recode[used] = [position.get(level, -1) for level in found]
+        self._codes = recode.take(codes)
+        if recode.min() < 0:
+            first = int(self._codes.argmin())
+            label = as_level(self._labels.values[codes[first]])
+            known = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
+            raise ValueError(
+                f"{self.name} has the level {label!r} at row "
+                f"{first if rows is None else rows[first]}, which {problem} ({known})"
+            )
+
+    def width(self, reduced: bool) -> int:
+        """Return the number of `columns`, or more for contrasts that the user wrote."""
+        return len(self.levels) - reduced
+
+    def columns(self, reduced: bool) -> Named:
+        """Return an indicator of each level or, if ``reduced``, the contrasts."""
+        contrasts, levels = self._contrasts, self.levels
+        if reduced and len(levels) == 1:
+            raise ValueError(
+                f"{self.name} has only the level {levels[0]!r} in the complete rows, "
+                "so it has no effect to estimate"
+            )
+        try:
+            keys = (
+                contrasts.get_coding_column_names(levels, reduced_rank=True) if reduced else levels
+            )
+        except ValueError as error:
+            raise ValueError(f"{self.name} has bad contrasts: {error}") from None
+        shape, what = (len(keys), len(self._codes)), f"the columns of {self.name}"
+        if not reduced or isinstance(contrasts, TreatmentContrasts):
+            # The core reads booleans, which take an eighth of the memory.
+            position = {level: i for i, level in enumerate(levels)}
+            wanted = np.array([position[key] for key in keys], dtype=self._codes.dtype)
+            block = np.equal(wanted[:, None], self._codes, out=allocate(shape, what, np.bool_))
+        else:
+            matrix = np.asarray(contrasts.get_coding_matrix(levels), dtype=np.float64)
+            block = matrix.T.take(self._codes, axis=1, out=allocate(shape, what), mode="clip")
+        pattern = contrasts.get_factor_format(levels, reduced_rank=reduced)
+        names = [pattern.format(name=self.name, field=key) for key in keys]
+        return list(zip(names, block, strict=True))
+
+
+def evaluate(
+    expression: Expression, frame: Frame, learn: bool, discrete: bool = False
+) -> Numeric | Discrete:
+    """Evaluate a factor on all the rows. If ``discrete``, even numbers are taken as labels."""
+    name = expression.name
+    value, missing = expression.evaluate(frame, learn)
+    metadata = getattr(value, "__formulaic_metadata__", None)
+    value = getattr(value, "__wrapped__", value)
+
+    def column(part: Any) -> Any:
+        if not isinstance(part, Labels):
+            if np.shape(part) != (frame.rows,):
+                raise ValueError(
+                    f"the term {name} must give a value for each of the {frame.rows:,} rows, "
+                    f"but has shape {np.shape(part)}"
+                )
+            if isinstance(part, pd.Series) and not part.index.is_monotonic_increasing:
+                raise ValueError(f"the term {name} changes the order of the rows")
+            part = read_column(part, name)
+        return part
+
+    if isinstance(value, Categorical):
+        return Discrete(name, value._replace(data=to_labels(column(value.data), name)), missing)
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        keys = (metadata and metadata.column_names) or range(value.shape[1])
+        value = dict(zip(keys, value.T, strict=True))
+    several = isinstance(value, (dict, pd.DataFrame))
+    parts = {key: column(part) for key, part in value.items()} if several else {None: column(value)}
+    if not several and (discrete or isinstance(parts[None], Labels)):
+        labels = to_labels(parts[None], name)
+        if labels.dates and not discrete:
+            raise TypeError(
+                f"{name} holds dates or durations; make numbers of them, or write C({name}) for a "
+                "level each"
+            )
+        return Discrete(name, Categorical(labels), missing)
+    if any(isinstance(part, Labels) for part in parts.values()):
+        raise TypeError(f"the term {name} gives several columns, so they must be numeric")
+    return Numeric(name, parts, missing, metadata)
+
+
+def _surely_finite(column: NDArray[Any]) -> bool:
+    # One pass, and `einsum` does not warn if the sum overflows.
+    return column.dtype.kind != "f" or bool(np.isfinite(np.einsum("i->", column)))
+
+
+def _as_contrasts(given: Any) -> Any:
+    if given is None:
+        return TreatmentContrasts()
+    if isinstance(given, type) and issubclass(given, Contrasts):
+        return given()
+    return given if isinstance(given, Contrasts) else CustomContrasts(given)

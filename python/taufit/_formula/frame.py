@@ -1,0 +1,108 @@
+"""A data frame of any library, read one column at a time."""
+
+import difflib
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v1 as nw
+import numpy as np
+import pandas as pd
+
+from taufit._formula.columns import Column, Rows, read_column
+from taufit._input.arrays import is_instance
+from taufit._input.data import require_same_index
+
+
+class Frame:
+    """The columns that a frame had when this was made, whatever is done to it afterwards.
+
+    Attributes
+    ----------
+    name : str
+        The argument that it came from, for errors.
+    names : dict
+        The position of each column, by name.
+    rows : int
+    """
+
+    def __init__(self, data: Any, name: str) -> None:
+        self.name = name
+        if isinstance(data, Mapping):
+            data = _from_mapping(data, name)
+        elif isinstance(data, np.ndarray) and data.dtype.names:
+            data = pd.DataFrame(data)
+        if isinstance(data, pd.DataFrame):
+            self._data = data.copy(deep=False)
+            labels = data.columns.tolist()
+        else:
+            self._data = _from_native(data, name)
+            labels = self._data.columns
+        self._labels = list(map(str, labels))
+        self.names = {label: position for position, label in enumerate(self._labels)}
+        self.rows = len(self._data)
+        if self.rows == 0:
+            raise ValueError(f"{name} has no rows")
+        self._read: dict[str, Column] = {}
+
+    def column(self, name: str) -> Column:
+        """Return a column of the frame, or one given to `add`."""
+        if name not in self._read:
+            self._read[name] = read_column(self._native(name), f"column {name!r} of {self.name}")
+        return self._read[name]
+
+    def add(self, name: str, values: Any) -> None:
+        """Take values from outside the frame, one for each row, as one of its columns."""
+        self._read[name] = self.variable(values, repr(name))
+
+    def variable(self, value: Any, name: str, kept: Rows = None) -> Column:
+        """Return the argument ``name``: a column's name, or a value for each row or each kept."""
+        if isinstance(value, str):
+            return self.column(value)
+        column = read_column(value, name)
+        rows, data = len(getattr(column, "codes", column)), self._data
+        if kept is not None and rows == len(kept):
+            data = data.iloc[kept, :0] if isinstance(data, pd.DataFrame) else None
+        elif rows != self.rows:
+            raise ValueError(f"{name} has {rows} rows, but {self.name} has {self.rows}")
+        require_same_index({self.name: data, name: value})
+        return column
+
+    def no_column(self, name: str, more: str = "") -> ValueError:
+        """Return the error for a name that is not a column."""
+        close = difflib.get_close_matches(name, self._labels, 1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        return ValueError(f"{self.name} has no column {name!r}{more}{hint}")
+
+    def _native(self, name: str) -> Any:
+        if name not in self.names:
+            raise self.no_column(name)
+        if len(self.names) < len(self._labels) and Counter(self._labels)[name] > 1:
+            raise ValueError(f"{self.name} has more than one column named {name!r}")
+        if isinstance(self._data, pd.DataFrame):
+            return self._data[self._data.columns[self.names[name]]]
+        return self._data.get_column(name).to_native()
+
+
+def _from_mapping(data: Mapping[Any, Any], name: str) -> Any:
+    # pandas would align series by their indexes, and fill the gaps.
+    require_same_index({str(key): values for key, values in data.items()})
+    try:
+        one_row = data and not any(map(np.ndim, data.values()))
+        return pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be read as a data frame: {error}") from None
+
+
+def _from_native(data: Any, name: str) -> Any:
+    if is_instance(data, "pyarrow", "RecordBatch"):
+        data = sys.modules["pyarrow"].Table.from_batches([data])
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        hint = f"; pass {name}.collect()" if hasattr(data, "collect") else ""
+        raise TypeError(
+            f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
+            f"columns, not {type(data).__name__}{hint}"
+        )
+    return frame.clone()

@@ -1,0 +1,113 @@
+"""A fit in JSON reloads bit for bit, and a file can make the loader run nothing else."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import hypot  # noqa: F401
+from numpy.testing import assert_allclose, assert_array_equal
+
+import taufit as tf
+from support import ROOT, fit_quietly, noisy_plane, survey
+
+DATA = survey(200)
+FIELDS = "tau coef names loss unique aliased basis pivots r1 bic rows incomplete_rows formula"
+STORED = (ROOT / "tests/reference/fit-v1.json").read_text()
+BINS = np.array([-np.inf, 2, 3, np.inf])
+
+
+def assert_reloads(fit, new, **options):
+    text = fit.to_json()
+    loaded = tf.QuantileFit.from_json(text, **options)
+    for name in FIELDS.split():
+        assert_array_equal(getattr(loaded, name), getattr(fit, name), strict=True)
+    assert_array_equal(loaded.predict(new), fit.predict(new), strict=True)
+    assert (loaded.to_json(), repr(loaded)) == (text, repr(fit))
+    return loaded
+
+
+@pytest.mark.parametrize("tau", [0.3, [0.3], [0.9, 0.1]])
+def test_arrays(tau):
+    X, y = noisy_plane(5000, 2)
+    X = np.column_stack([X, X[:, 0]])
+    fit = fit_quietly(X, y, tau, weights=1 + np.arange(5000) % 3)
+    assert len(fit.to_json()) < 1000
+    with pytest.raises(ValueError, match="needs the training rows"):
+        assert_reloads(fit, X).bootstrap()
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "1",
+        "bs(x, df=5) * g + scale(z) - 1",
+        "poly(x, 3) + cr(z, df=3, constraints='center') + cc(w, df=3)",
+        "C(k, contr.sum) + C(g, Treatment('west')) + center(np.log(x))",
+        "C(np.digitize(x, BINS)) + I(z - z.mean()) + hypot(z, w) + g.isin(['west'])",
+    ],
+)
+def test_formulas(terms):
+    assert_reloads(tf.rq(f"y ~ {terms}", DATA, [0.2, 0.7]), DATA[:5])
+
+
+def test_own_functions_are_passed_to_the_loader():
+    context = {"f": lambda x: x**3}
+    fit = tf.rq("y ~ f(x)", DATA, context=context)
+    assert_reloads(fit, DATA, context=context)
+    with pytest.raises(ValueError, match=r"pass context=\{'f': f\}"):
+        tf.QuantileFit.from_json(fit.to_json())
+
+
+def test_what_cannot_be_loaded_is_not_saved():
+    fit = tf.rq("y ~ pd.cut(x, BINS)", DATA, context={"pd": pd, "BINS": BINS})
+    with pytest.raises(ValueError, match=r"pd\.cut\(x, BINS\) cannot be saved"):
+        fit.to_json()
+
+
+def test_version_1_still_loads():
+    fit = tf.QuantileFit.from_json(STORED)
+    fresh = tf.rq(fit.formula, DATA, fit.tau, weights="w")
+    assert_allclose(fit.predict(DATA), fresh.predict(DATA), rtol=1e-9)
+    assert_allclose(fit.aic, fresh.aic)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"expression": "open('file', 'w')"},
+        {"expression": "__import__('math')"},
+        {"expression": "x.__class__"},
+        {"expression": "x.to_csv('file')"},
+        {"expression": "np.load('file')"},
+        {"expression": "[v for v in x]"},
+        {"expression": "(lambda: x)()"},
+        {"expression": "f(x)", "bound": {"f": {"numpy": "load"}}},
+        {"expression": "m.sqrt(x)", "bound": {"m": {"module": "math"}}},
+        {"levels": [[1]]},
+    ],
+)
+def test_only_known_functions_are_admitted(change):
+    state = json.loads(STORED)
+    state["formula"]["factors"][0] |= change
+    with pytest.raises(ValueError, match="the saved fit is damaged"):
+        tf.QuantileFit.from_json(json.dumps(state))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2"),
+        ({"format": "taufit.IsotonicCurve"}, "not a saved fit"),
+        ({"effects": []}, r"unknown fields: \['effects'\]"),
+        ({"tau": [0.5, 2]}, "damaged"),
+        ({"coef": [[1.0], [2.0]]}, "damaged"),
+        ({"coef": "1"}, "damaged"),
+        ({"aliased": [99]}, "damaged"),
+        ({"levels": []}, "damaged"),
+        ({"formula": {}}, "damaged"),
+    ],
+)
+def test_damage(change, message):
+    with pytest.raises(ValueError, match=message):
+        tf.QuantileFit.from_json(json.dumps(json.loads(STORED) | change))
