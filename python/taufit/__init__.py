@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 
 from taufit import datasets
 from taufit._core import SolverError
+from taufit._inference.findings import InferenceWarning
+from taufit._inference.hypothesis import HypothesisTest
+from taufit._inference.summary import Summary
 from taufit._isotonic.curve import IsotonicCurve
 from taufit._isotonic.curve_fit import isotonic_curve
 from taufit._isotonic.dose import DoseResponse, dose_response
@@ -37,6 +40,8 @@ __all__ = [
     "CollinearityWarning",
     "DoseResponse",
     "FailedFitWarning",
+    "HypothesisTest",
+    "InferenceWarning",
     "IsotonicCurve",
     "IsotonicRegression",
     "IsotonicSurface",
@@ -46,6 +51,7 @@ __all__ = [
     "QuantileProcess",
     "QuantileRegressor",
     "SolverError",
+    "Summary",
     "datasets",
     "dose_response",
     "isotonic_curve",

@@ -79,6 +79,52 @@ def fit(
     ``progress`` are levels.
     """
 
+# X, y and the weights of a fit.
+Training: TypeAlias = tuple[Matrix, Column, Column | None]
+
+def sandwich(
+    proof: Proof,
+    training: Training,
+    settings: tuple[str, bool, bool],
+    threads: int | None,
+    progress: Progress,
+) -> tuple[
+    tuple[float, float],
+    list[NDArray[np.float64]],
+    list[NDArray[np.float64]],
+    list[tuple[float, float, float]],
+]:
+    """Return the sums behind a covariance, in coordinates in which X'X is the identity.
+
+    ``settings`` is (density, Bofinger's rule or not, frequency weights or not). The density is
+    "unit", "common", "quotient", "normal" or "uniform". The result is (observations, effective
+    ones); the maps to the proof's coordinates and to the coefficients; each level's H, and its
+    part from rows on the fit; and each level's (bandwidth, tied share, crossed observations).
+    """
+
+def cluster_sums(
+    level: tuple[Proof, int],
+    training: Training,
+    clusters: tuple[NDArray[np.int64], bool],
+    scores: NDArray[np.float64],
+    squares: tuple[NDArray[np.float64], NDArray[np.float64]],
+    threads: int | None,
+) -> None:
+    """Fill ``scores`` (clusters x rank) with one level's scores, in the proof's coordinates.
+
+    ``clusters`` is (codes, frequency weights or not). ``squares`` is (directions x rank, out):
+    ``out`` (clusters x directions) gets the sums of the squared weighted rows along each.
+    """
+
+def prediction_errors(
+    x: Matrix,
+    roots: NDArray[np.float64],
+    intercept: bool,
+    out: NDArray[np.float64],
+    threads: int | None,
+) -> None:
+    """Fill ``out`` (rows x levels) with the length of x' root, for upper triangular roots."""
+
 def fit_many(
     x: Matrix,
     y: Matrix,

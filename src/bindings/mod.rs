@@ -4,6 +4,7 @@ mod arrays;
 mod bootstrap;
 mod centered;
 mod errors;
+mod inference;
 mod isotonic;
 mod many;
 mod partial;
@@ -22,6 +23,8 @@ mod _core {
     use super::centered::{Trial, centered_knots, event_rates};
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
+    #[pymodule_export]
+    use super::inference::{cluster_sums, prediction_errors, sandwich};
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]

@@ -99,6 +99,13 @@ impl Square {
         self.values.iter_mut().step_by(self.side + 1).for_each(|value| *value += amount);
     }
 
+    /// Copies the upper triangle of a symmetric matrix to the lower one.
+    pub fn mirror(&mut self) {
+        for j in 0..self.side {
+            (0..j).for_each(|i| self.values[i * self.side + j] = self.values[j * self.side + i]);
+        }
+    }
+
     pub fn trace(&self) -> f64 {
         self.values.iter().step_by(self.side + 1).sum()
     }

@@ -72,6 +72,11 @@ impl Triangle {
         Self(quotient)
     }
 
+    /// `T' S T`, for an `S` that is stored in full.
+    pub fn congruent(&self, middle: &Square) -> Square {
+        Square::from_view((self.0.view().transpose() * middle.view() * self.0.view()).as_ref())
+    }
+
     /// The rows and columns that are `kept`, in increasing order.
     pub fn restricted(&self, kept: &[usize]) -> Triangle {
         let mut matrix = Square::zeros(kept.len());

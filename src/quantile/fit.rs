@@ -156,13 +156,45 @@ pub fn fit_from(
         "start must have one coefficient for each column and level".into()
     })?;
     let (method, plan) = choose(method, rows, width, taus)?;
-    let sample = plan.map_or(SURVEY_ROWS.0 * width + SURVEY_ROWS.1, |plan| plan.sample);
-    match solve(source, taus, start, (method, plan), sample, runtime) {
+    surveying(rows, width, plan, runtime, |plan, sample, runtime| {
+        solve(source, taus, start, (method, plan), sample, runtime)
+    })
+}
+
+/// The coefficients at other, increasing levels, in the frame of an earlier fit of the same rows.
+pub(crate) fn refit(
+    source: &impl RowSource,
+    proof: &Proof,
+    taus: &[f64],
+    runtime: Runtime<'_>,
+) -> Result<Vec<Vec<f64>>> {
+    let (rows, width) = (source.rows(), source.width());
+    let (method, plan) = choose(Method::Auto, rows, width, taus)?;
+    surveying(rows, width, plan, runtime.counting(None), |plan, sample, runtime| {
+        let survey = &proof.survey(source, (0, 0.5), sample, runtime)?;
+        let job = Job { source, survey, method, plan, runtime };
+        job.all(taus, &vec![None; taus.len()], |_, solved| solved.vertex.coef)
+    })
+}
+
+/// The rows that show the units and the correlations of this many columns.
+pub(crate) fn survey_rows(width: usize) -> usize {
+    SURVEY_ROWS.0 * width + SURVEY_ROWS.1
+}
+
+/// Calls `attempt` with the plan and the size of its sample, and failing that with all the rows.
+fn surveying<T>(
+    rows: usize,
+    width: usize,
+    plan: Option<Plan>,
+    runtime: Runtime<'_>,
+    attempt: impl Fn(Option<Plan>, usize, Runtime<'_>) -> Result<T>,
+) -> Result<T> {
+    let sample = plan.map_or(survey_rows(width), |plan| plan.sample);
+    match attempt(plan, sample, runtime) {
         // Rows far beyond any in the sample leave the coordinates too coarse to prove anything in.
-        Err(Error::Unproved(_)) if sample < rows => {
-            solve(source, taus, start, (method, None), rows, runtime.counting(None))
-        }
-        fit => fit,
+        Err(Error::Unproved(_)) if sample < rows => attempt(None, rows, runtime.counting(None)),
+        outcome => outcome,
     }
 }
 

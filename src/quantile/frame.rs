@@ -138,8 +138,16 @@ impl Frame {
 
     /// The caller's coefficients, with zeros for the aliased columns.
     pub fn coefficients(&self, coef: &[f64]) -> Vec<f64> {
+        self.in_callers_units(coef, self.response.shift)
+    }
+
+    /// The change in the caller's coefficients when those of this frame change by `step`.
+    pub fn direction(&self, step: &[f64]) -> Vec<f64> {
+        self.in_callers_units(step, 0.0)
+    }
+
+    fn in_callers_units(&self, coef: &[f64], mut first: f64) -> Vec<f64> {
         let mut all = vec![0.0; self.columns.len()];
-        let mut first = self.response.shift;
         for (&column, &value) in self.kept.iter().zip(coef) {
             all[column] = value;
             first = (-self.columns[column].shift).mul_add(value, first);

@@ -94,6 +94,20 @@ pub(crate) fn weights(block: &Block, out: &mut [f64]) {
     );
 }
 
+/// Adds one block's part of [`Gram`]. `scratch` is made on first use.
+pub(crate) fn add_transformed_gram(
+    block: &Block,
+    factors: &[f64],
+    triangle: Option<&Triangle>,
+    (gram, scratch): &mut (Square, Option<Block>),
+) {
+    let Some(triangle) = triangle else { return add_gram(block, factors, gram) };
+    let scratch = scratch.get_or_insert_with(|| Block::empty(block.width(), 0));
+    scratch.reshape(block.len(), block.width());
+    transform(block, triangle, scratch);
+    add_gram(scratch, factors, gram);
+}
+
 /// The pass that forms `Z' diag(v) Z` for `Z = X transform`, where `factors` fills in `v`.
 pub(crate) struct Gram<'a, F> {
     pub width: usize,
@@ -112,14 +126,10 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for Gram<'_, F> {
         (Square::zeros(width), None)
     }
 
-    fn visit(&self, (gram, scratch): &mut Self::Summary, _: usize, block: &Block) {
+    fn visit(&self, summary: &mut Self::Summary, _: usize, block: &Block) {
         let mut factors = Strip::default();
         (self.factors)(block, &mut factors);
-        let Some(triangle) = self.transform else { return add_gram(block, &factors, gram) };
-        let scratch = scratch.get_or_insert_with(|| Block::empty(self.width, 0));
-        scratch.reshape(block.len(), self.width);
-        transform(block, triangle, scratch);
-        add_gram(scratch, &factors, gram);
+        add_transformed_gram(block, &factors, self.transform, summary);
     }
 
     fn merge(&self, summary: &mut Self::Summary, later: Self::Summary) {

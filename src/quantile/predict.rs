@@ -1,12 +1,13 @@
 //! Predictions from coefficients, their rearrangement, and the loss of any predictions.
 
 use ndarray::{ArrayView1, ArrayView2, ArrayView3, ShapeBuilder};
-use taufit_linalg::kernels::{product, sum};
+use taufit_linalg::kernels::{product, row_lengths, sum};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Table, Triangle};
 
 use crate::fit::check_levels;
+use crate::pass::triangle_cost;
 use crate::problem::field::{HIGH, RESPONSE};
 use crate::{Dense, Result, RowSource};
 use taufit_linalg::require;
@@ -63,6 +64,34 @@ pub fn predict_groups(
         }
     };
     Output { columns: levels, order, out }.fill(x, intercept, width, width, runtime, fill)
+}
+
+/// Fills `out` (rows by fits) with the length of `x' root` for each upper triangle in `roots`: the
+/// standard error of a prediction, if `root root'` is the covariance of the coefficients.
+pub fn prediction_errors(
+    x: Table<'_>,
+    intercept: bool,
+    roots: ArrayView3<'_, f64>,
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    let (fits, width, side) = roots.dim();
+    require(width == side, || "the roots must be square".into())?;
+    let triangle = |root: ArrayView2<'_, f64>| {
+        let mut matrix = Square::zeros(width);
+        (0..width).for_each(|j| (0..=j).for_each(|i| matrix.column_mut(j)[i] = root[[i, j]]));
+        Triangle::new(matrix)
+    };
+    let triangles: Vec<Triangle> = roots.outer_iter().map(triangle).collect();
+    let fill = |_, block: &Block, out: &mut [f64]| {
+        let mut lengths = Strip::default();
+        for (fit, triangle) in triangles.iter().enumerate() {
+            row_lengths(block, triangle, 0.0, &mut lengths);
+            set_column(out, fits, fit, &lengths);
+        }
+    };
+    let output = Output { columns: fits, order: None, out };
+    output.fill(x, intercept, width, triangle_cost(width), runtime, fill)
 }
 
 /// Copies `predictions` (rows by levels) to `out`, with each row sorted to rise along `order`.

@@ -111,6 +111,13 @@ pub(crate) fn judge_with<S: Simd>(
     (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.gathered());
 }
 
+/// Each row's residual at `centre`; those within rounding of zero are zero.
+pub(crate) fn residuals(block: &Block, centre: &[f64]) -> Strip {
+    let mut judged = Judged::default();
+    judge(block, centre, ZERO, &mut judged);
+    judged.residuals
+}
+
 /// The loss of these residuals at the level `tau`, for a block that was read at the level 0.5.
 #[with_simd(loss_at = arch())]
 #[inline(always)]

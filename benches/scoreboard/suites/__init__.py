@@ -2,6 +2,7 @@
 
 from . import (
     bootstrap,
+    coverage,
     hard,
     interfaces,
     isotonic,
@@ -30,4 +31,5 @@ SUITES = (
     many.SUITE,
     isotonic.SUITE,
     partial_orders.SUITE,
+    coverage.SUITE,
 )

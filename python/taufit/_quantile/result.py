@@ -1,6 +1,6 @@
 """The result of a quantile regression."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._inference.methods import summarize
+from taufit._inference.summary import Summary
 from taufit._input.data import Data, Table, column_names, require_same_index
 from taufit._input.labels import Encoded, as_labels
 from taufit._memory import allocate
@@ -236,12 +238,70 @@ class QuantileFit:
         >>> fit.predict([3], rearrange=False).round(6)
         array([[8., 5., 2.]])
         """
-        x, missing = self._encode(X)
-        out = np.empty((0, len(self._levels)))
-        if x is not None:
-            out = predict(x, self._coef, self._intercept, self._levels, rearrange, self._threads)
-        out = with_gaps(out, missing)
-        return out[:, 0] if self._single else out
+        model = self._coef, self._intercept, self._levels
+        return self._at_rows(X, lambda x: predict(x, *model, rearrange, self._threads))
+
+    def summary(
+        self,
+        se: str | None = None,
+        cluster: Any = None,
+        level: float = 0.95,
+        *,
+        bandwidth: str | None = None,
+        weight_type: str = "sampling",
+        iid: bool | None = None,
+        draws: int | None = None,
+        kind: str | None = None,
+        seed: "int | np.random.Generator | None" = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Summary:
+        """Estimate standard errors, confidence intervals and p-values.
+
+        Parameters
+        ----------
+        se : {"nid", "iid", "ker", "rank", "boot"}, optional
+            A sandwich with densities from two refits; one density for all rows; a sandwich with a
+            kernel density; inversion of the rank-score test; or the bootstrap. The default is
+            "nid", or "ker" with ``cluster``.
+        cluster : array-like of shape (n,), or two of them, optional
+            Labels of groups whose rows may be dependent. A fit from `rq` takes column names too.
+        level : float, default 0.95
+            The confidence level.
+        bandwidth : {"hall-sheather", "bofinger"}, default "hall-sheather"
+            For "nid", "iid" and "ker".
+        weight_type : {"sampling", "frequency"}, default "sampling"
+            Whether a weighted row is one observation, as in a survey, or that many.
+        iid : bool, default True
+            For "rank": whether all rows are taken to have the same spread.
+        draws, kind, seed : optional
+            For "boot", as in `bootstrap`.
+        threads, progress : optional
+            As in `bootstrap`.
+
+        Raises
+        ------
+        ValueError
+            If an option does not apply to the method, the training arrays have changed, or the
+            fit was unpickled.
+
+        Warns
+        -----
+        InferenceWarning
+            If errors cannot be estimated. They are NaN, and ``notes`` says why.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> summary = tf.quantile_regression(engel.data, engel.target).summary("ker")
+        >>> summary.lower.round(3).tolist(), summary.upper.round(3).tolist()
+        ([21.952, 0.487], [141.012, 0.634])
+        """
+        options = {"bandwidth": bandwidth, "iid": iid, "draws": draws, "kind": kind, "seed": seed}
+        return summarize(
+            self, se, level, weight_type, threads, progress, cluster=cluster, **options
+        )
 
     def bootstrap(
         self,
@@ -413,6 +473,14 @@ class QuantileFit:
         if x is not None:
             x.require_columns(self._columns, self._column_names)
         return x, missing
+
+    def _at_rows(
+        self, X: Any, compute: Callable[[Table], NDArray[np.float64]]
+    ) -> NDArray[np.float64]:
+        """Return rows x levels values for new data, in the shape of `predict`."""
+        x, missing = self._encode(X)
+        out = with_gaps(np.empty((0, len(self._levels))) if x is None else compute(x), missing)
+        return out[:, 0] if self._single else out
 
     def _measure(self, what: str) -> Totals:
         if self._totals is None:

@@ -76,9 +76,7 @@ pub(super) fn draws(
         while let Some(numbers) = batches.next() {
             let draws = scheme.batch(numbers, tau, runtime)?;
             let before = failed.len();
-            for (&number, ending) in
-                numbers.iter().zip(round.run(&context, &fitted.data, &draws)?)
-            {
+            for (&number, ending) in numbers.iter().zip(round.run(&context, fitted.data, &draws)?) {
                 match ending {
                     Some(Ending::Optimum(coef)) => sink(number, Ok(&coef)),
                     Some(Ending::LostRank) if whole => sink(number, Err(Status::LostRank)),

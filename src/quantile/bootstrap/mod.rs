@@ -8,16 +8,12 @@ mod passes;
 mod scores;
 mod wild;
 
-use std::cell::Cell;
-use std::iter::repeat_n;
-
 use taufit_linalg::{Runtime, require};
 
 use crate::fit::Viewed;
-use crate::frame::View;
+use crate::inference::{Sample, Weighting};
 use crate::pass::{ColumnSums, Scan, weights};
 use crate::problem::Context;
-use crate::rank::Rank;
 use crate::start::Start;
 use crate::survey::Survey;
 use crate::{Error, Proof, Result, RowSource};
@@ -42,7 +38,7 @@ type Sink<'a> = dyn FnMut(usize, std::result::Result<&[f64], Status>) + 'a;
 
 /// The fit at one level, with what its draws share.
 struct Fitted<'a, S> {
-    data: Viewed<'a, S>,
+    data: &'a Viewed<'a, S>,
     centre: &'a [f64],
     survey: Survey,
     dither: f64,
@@ -51,29 +47,24 @@ struct Fitted<'a, S> {
 
 impl<'a, S: RowSource> Fitted<'a, S> {
     fn new(
-        data: Viewed<'a, S>,
-        (centre, basis): (&'a [f64], &[usize]),
+        data: &'a Viewed<'a, S>,
+        (proof, level): (&'a Proof, usize),
         runtime: Runtime<'_>,
     ) -> Result<Self> {
         // This pass comes first, since all that follows relies on the data being what was fitted.
         let preference = data.scan(&ColumnSums(weights), runtime)?;
-        let (source, view) = (data.source, data.view);
+        let (source, view, centre) = (data.source, data.view, &proof.levels[level].coef[..]);
         let size = SAMPLE * (source.rows() as f64 * centre.len().max(1) as f64).sqrt();
         taufit_linalg::memory::ensure_room(band::numbers(size, source.width()))?;
-        let mut sample = source.draw(size as usize, 0, runtime)?;
-        if (size as usize) < source.rows() {
-            // The basis spans the columns, however rare some are.
-            sample.append(source.gather(basis, runtime)?);
-        }
-        view.apply_to(&mut sample, runtime)?;
-        let rank = Rank::new(&sample, repeat_n(0.0, sample.width), runtime)?;
-        if rank.aliased.contains(&true) {
-            return Err(Error::Unproved("X is too close to singular"));
-        }
-        let whitening = rank.whitening(&Vec::from_iter(0..centre.len()));
-        let survey = Survey { frame: view.frame.clone(), whitening, sample, passes: 0 };
+        let survey = proof.survey(source, (level, view.tau), size as usize, runtime)?;
         let dither = Start::new(&survey, source.rows(), view.tau, runtime)?.dither;
         Ok(Self { data, centre, survey, dither, preference })
+    }
+
+    /// `w r` for each row of positive weight: the residuals of the rows scaled by their weights.
+    fn residuals(&self, runtime: Runtime<'_>) -> Result<Sample> {
+        let weigh = Weighting::Sampling.in_frame(&self.survey.frame);
+        Sample::new(self.data, self.data.source.rows(), self.centre, weigh, runtime)
     }
 
     fn context<'b>(&'b self, runtime: Runtime<'b>) -> Context<'b> {
@@ -100,10 +91,6 @@ pub fn bootstrap(
     let draws = coef.len() / (levels * width);
     let mut statuses = vec![Status::Solved; draws * levels];
     for (k, level) in proof.levels.iter().enumerate() {
-        let checksum = Cell::new(level.checksum);
-        let view = View { frame: &proof.frame, tau: level.tau };
-        let data = Viewed { source, view, checksum: &checksum, passes: Cell::new(0) };
-        let basis: Vec<usize> = level.basis.iter().map(|&(row, _)| row).collect();
         let sink: &mut Sink<'_> = &mut |draw, outcome| {
             let out = &mut coef[(draw * levels + k) * width..][..width];
             match outcome {
@@ -115,7 +102,8 @@ pub fn bootstrap(
             }
             runtime.advance(1);
         };
-        let outcome = Fitted::new(data, (&level.coef, &basis), runtime).and_then(|mut fitted| {
+        proof.reading_at(source, level.tau, |data| {
+            let mut fitted = Fitted::new(data, (proof, k), runtime)?;
             if level.coef.is_empty() {
                 (0..draws).for_each(|draw| sink(draw, Ok(&[])));
                 Ok(())
@@ -124,10 +112,6 @@ pub fn bootstrap(
             } else {
                 exact::draws(&mut fitted, scheme, draws, sink, runtime)
             }
-        });
-        outcome.map_err(|error| match error {
-            Error::BadValue { .. } => Error::DataChanged,
-            other => other,
         })?;
     }
     let mut all = coef.chunks(width).zip(&statuses);

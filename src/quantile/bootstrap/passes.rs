@@ -7,13 +7,13 @@ use taufit_linalg::{BLOCK_ROWS, Block, Strip};
 use super::Kind;
 use super::band::Band;
 use super::multipliers::{COST, Draw};
-use super::scores::{residuals, scores};
+use super::scores::scores;
 use super::wild::Wild;
 use crate::pass::Pass;
 use crate::preprocess::verify::{Sides, Verify};
 use crate::problem::Linear;
 use crate::problem::field::{HIGH, LOW};
-use crate::residuals::{ZERO, weighty};
+use crate::residuals::{ZERO, residuals, weighty};
 
 /// What a run of blocks gives one draw: its part of the glob, and the multipliers of its band rows.
 pub(super) type Share = (Linear, Vec<f64>);

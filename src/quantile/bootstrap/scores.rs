@@ -7,17 +7,10 @@ use taufit_linalg::{Block, Runtime, Strip};
 
 use super::Fitted;
 use super::multipliers::{COST, Draw};
-use crate::pass::{Pass, Scan, weights};
+use crate::pass::{Pass, Scan};
 use crate::problem::field::{HIGH, LOW};
-use crate::residuals::{Judged, ZERO, judge};
+use crate::residuals::residuals;
 use crate::{Result, RowSource};
-
-/// Each row's residual at `centre`; those within rounding of zero are zero.
-pub(super) fn residuals(block: &Block, centre: &[f64]) -> Strip {
-    let mut judged = Judged::default();
-    judge(block, centre, ZERO, &mut judged);
-    judged.residuals
-}
 
 /// Each row's dual: `high` where its entry of `values` counts as `above`, and `low` elsewhere.
 #[inline(always)]
@@ -33,30 +26,6 @@ pub(super) fn scores(block: &Block, values: &[f64], above: impl Fn(f64) -> bool)
         },
     );
     scores
-}
-
-/// `w r` for each row of positive weight: the residuals of the rows scaled by their weights.
-pub(super) fn scaled_residuals(
-    fitted: &Fitted<'_, impl RowSource>,
-    runtime: Runtime<'_>,
-) -> Result<Vec<f64>> {
-    taufit_linalg::memory::ensure_room(2.0 * fitted.data.source.rows() as f64)?;
-    let centre = fitted.centre;
-    let scaled = |block: &Block, out: &mut [f64]| {
-        weights(block, out);
-        for (out, residual) in out.iter_mut().zip(residuals(block, centre).iter()) {
-            *out = if *out > 0.0 { *out * residual } else { f64::NAN };
-        }
-    };
-    let mut values = fitted.data.scan(&crate::pass::EachRow(scaled), runtime)?;
-    values.retain(|value| !value.is_nan());
-    Ok(values)
-}
-
-/// The mean square of `values` about their mean.
-pub(super) fn variance(values: &[f64]) -> f64 {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64
 }
 
 /// `sum_i m_i (g_i - mean g)` for each draw, whitened, where `g_i = w_i (tau - [r_i <= 0]) x_i`.

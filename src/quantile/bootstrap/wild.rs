@@ -6,9 +6,11 @@ use taufit_linalg::kernels::{product, row_lengths};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
 use super::Fitted;
-use super::scores::{residuals, scaled_residuals, scores, variance};
+use super::scores::scores;
+use crate::inference::variance;
 use crate::pass::{Gram, Scan, weights};
 use crate::problem::field::RESPONSE;
+use crate::residuals::residuals;
 use crate::{Error, Result, RowSource};
 
 /// The density is estimated from at most this many order statistics, since its cost is their
@@ -37,7 +39,7 @@ impl<'a> Wild<'a> {
         };
         let gram = Gram { width: centre.len(), transform: Some(whitening), factors };
         let root = fitted.data.scan(&gram, runtime)?.0.cholesky().ok_or(Error::Overflow)?;
-        let mut values = scaled_residuals(fitted, runtime)?;
+        let mut values = fitted.residuals(runtime)?.values;
         let (rows, count) = (values.len(), values.len().min(DENSITY_POINTS));
         let ranks = Vec::from_iter((0..count).map(|k| (2 * k + 1) * rows / (2 * count)));
         select_all(&mut values, 0, &ranks, runtime)?;
@@ -86,7 +88,7 @@ fn select_all(
 fn density_at_zero(sorted: &[f64]) -> f64 {
     let (len, quarter) = (sorted.len() as f64, sorted.len().div_ceil(4));
     let spread = (sorted[sorted.len() - quarter] - sorted[quarter - 1]) / 1.34;
-    let bandwidth = 0.9 * len.powf(-0.2) * spread.min(variance(sorted).sqrt());
+    let bandwidth = 0.9 * len.powf(-0.2) * spread.min(variance(sorted, None).sqrt());
     if bandwidth <= 0.0 {
         return f64::INFINITY;
     }

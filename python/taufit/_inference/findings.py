@@ -1,0 +1,67 @@
+"""Which errors cannot be estimated or trusted, and why."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class InferenceWarning(UserWarning):
+    """Some standard errors cannot be estimated. They are NaN, and the summary's notes say why."""
+
+
+class Findings:
+    """The errors that are withheld, and sentences about them.
+
+    Attributes
+    ----------
+    missing : ndarray of shape (levels, p)
+        True where a coefficient is aliased, or its error is withheld.
+    """
+
+    def __init__(self, levels: list[float], names: list[str], aliased: NDArray[np.bool_]) -> None:
+        self.missing = np.tile(aliased, (len(levels), 1))
+        self._levels, self._names = levels, names
+        self._reasons: dict[str, list[int]] = {}
+        self._cautions: dict[str, list[int]] = {}
+
+    def withhold(self, level: int | None, columns: Any, reason: str) -> None:
+        """Withhold the errors of the ``columns`` in a mask. None is all columns, or levels."""
+        for k in range(len(self._levels)) if level is None else [level]:
+            new = ~self.missing[k] & (True if columns is None else columns)
+            if new.any():
+                self.missing[k] |= new
+                which = "errors" if columns is None else f"error for {self._listed(new)}"
+                self._reasons.setdefault(f"no standard {which}: {reason}", []).append(k)
+
+    def caution(self, level: int | None, remark: str) -> None:
+        """Add a remark on the errors that are given, at one level or at all."""
+        levels = range(len(self._levels)) if level is None else [level]
+        self._cautions.setdefault(remark, []).extend(levels)
+
+    def reasons(self) -> list[str]:
+        """Return the sentences that say why errors are withheld."""
+        return [self._sentence(text, levels) for text, levels in self._reasons.items()]
+
+    def notes(self) -> list[str]:
+        """Return the reasons, and then the remarks on levels that have errors."""
+        notes = self.reasons()
+        for text, levels in self._cautions.items():
+            if shown := [k for k in levels if not self.missing[k].all()]:
+                notes.append(self._sentence(text, shown))
+        return notes
+
+    def _listed(self, columns: NDArray[np.bool_]) -> str:
+        return _brief([self._names[j] for j in np.flatnonzero(columns)])
+
+    def _sentence(self, text: str, levels: list[int]) -> str:
+        if len(levels) == len(self._levels):
+            return f"{text[0].upper()}{text[1:]}."
+        return f"At tau = {_brief([float(f'{self._levels[k]:.6g}') for k in levels])}, {text}."
+
+
+def _brief(items: list[Any]) -> str:
+    printer = reprlib.Repr()
+    printer.maxlist, printer.maxstring = 8, 100
+    return printer.repr(items)[1:-1]

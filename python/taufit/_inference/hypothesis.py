@@ -1,0 +1,57 @@
+"""The result of a test."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from taufit._quantile.display import aligned
+
+if TYPE_CHECKING:
+    from taufit._quantile.result import QuantileFit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HypothesisTest:
+    """A statistic that has an F distribution if the hypothesis holds.
+
+    Attributes
+    ----------
+    name : str
+    statistic, p_value : float, or ndarray with one entry for each of ``labels``
+    df : tuple of int
+        The degrees of freedom of the numerator and of the denominator.
+    labels : list of str or None
+        What each entry tests, if there are several.
+    """
+
+    name: str
+    statistic: Any
+    df: tuple[int, int]
+    p_value: Any
+    labels: list[str] | None = None
+
+    def __repr__(self) -> str:
+        title = f"{self.name}, F({self.df[0]:,}, {self.df[1]:,})"
+        if self.labels is None:
+            return f"{title} = {self.statistic:.4g}, p = {self.p_value:.3g}"
+        lines = zip(self.labels, self.statistic, self.p_value, strict=True)
+        table = [["", "F", "p"], *([label, f"{f:.4g}", f"{p:.3g}"] for label, f, p in lines)]
+        return "\n".join([title, *aligned(table)])
+
+
+def f_test(
+    name: str, statistics: Any, df: tuple[int, int], labels: list[str] | None = None
+) -> HypothesisTest:
+    """Return the test of a sequence of statistics: one without ``labels``, or else one for each."""
+    values = np.array(statistics, dtype=np.float64)
+    tails = import_module("scipy.special").fdtrc(*df, values)
+    if labels is None:
+        return HypothesisTest(name, values.item(), df, tails.item())
+    return HypothesisTest(name, values, df, tails, labels)
+
+
+def level_labels(fit: "QuantileFit") -> list[str] | None:
+    """Return the labels of a test that is made at each level of a fit."""
+    return None if fit._single else [f"tau = {tau:.6g}" for tau in fit._levels]

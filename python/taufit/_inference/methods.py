@@ -1,0 +1,147 @@
+"""From the options of `QuantileFit.summary` to a `Summary`, by each method."""
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from taufit._inference.bands import critical_value
+from taufit._inference.clusters import Clustered, Scores, as_clusters
+from taufit._inference.covariance import Bridge, Draws, Separate, lengths, unit_rows
+from taufit._inference.findings import Findings, InferenceWarning
+from taufit._inference.frequency import require_whole, with_rows_repeated
+from taufit._inference.rank import rank_intervals
+from taufit._inference.sandwich import Sandwich
+from taufit._inference.summary import Errors, Summary
+from taufit._input.arguments import as_choice, as_flag, as_level, as_threads
+from taufit._quantile.bootstrap import BootstrapWarning
+
+if TYPE_CHECKING:
+    from taufit._quantile.result import QuantileFit
+
+# For each method, the core's density, its title, and the options that apply to it.
+_METHODS = {
+    "nid": ("quotient", "Hendricks-Koenker sandwich", {"bandwidth", "cluster"}),
+    "iid": ("common", "Koenker-Bassett, equal spread", {"bandwidth"}),
+    "ker": ("normal", "Powell kernel sandwich", {"bandwidth", "cluster"}),
+    "rank": ("unit", "rank-score inversion", {"iid"}),
+    "boot": ("unit", "bootstrap", {"cluster", "draws", "kind", "seed"}),
+}
+_BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
+# A bootstrap's spread is withheld if fewer of its draws than this share have a solution.
+_SOLVED_SHARE = 0.5
+
+
+@dataclass
+class _Job:
+    """One fit, with what every method needs to know of it."""
+
+    fit: "QuantileFit"
+    sandwich: Sandwich
+    findings: Findings
+    level: float
+    df: int
+    frequency: bool
+    threads: int | None
+    progress: Any
+
+
+def summarize(
+    fit: "QuantileFit",
+    se: object,
+    level: object,
+    weight_type: object,
+    threads: object,
+    progress: object,
+    **options: Any,
+) -> Summary:
+    """Check the options, of which None are not given. Warnings point at the caller's caller."""
+    given = {name: value for name, value in options.items() if value is not None}
+    se = ("ker" if "cluster" in given else "nid") if se is None else se
+    name = as_choice(se, "se", tuple(_METHODS))
+    density, title, applicable = _METHODS[name]
+    if unused := sorted(given.keys() - applicable):
+        raise ValueError(f"{unused[0]} does not apply to se={name!r}")
+    confidence = as_level(level, "level")
+    rule = as_choice(given.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
+    meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
+    workers = fit._threads if threads is None else as_threads(threads)
+    weights = fit._training_rows("summary")[0].weights
+    if fit.aliased.all():
+        raise ValueError("every column of X is zero, so there is no coefficient to summarize")
+    if frequency := meaning == "frequency" and weights is not None:
+        require_whole(weights)
+    ways = as_clusters(fit, given.pop("cluster")) if "cluster" in given else []
+    if name == "boot" and len(ways) > 1:
+        raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
+    if name == "ker" and ways:
+        density, title = "uniform", "Parente-Santos Silva kernel sandwich"
+
+    settings = density, rule == "bofinger", frequency
+    sandwich = Sandwich(fit, settings, workers, False if density == "unit" else progress)
+    findings = Findings(fit._levels, fit.names, fit.aliased)
+    breads = sandwich.breads(findings)
+    counts: list[int] = []
+    df = max(sandwich.rows - breads.shape[2], 1)
+    if ways:
+        scores = Scores(fit, sandwich, ways, (frequency, workers), findings)
+        counts, df = scores.counts, max(min(scores.counts) - 1, 1)
+    job = _Job(fit, sandwich, findings, confidence, df, frequency, workers, progress)
+    if name == "rank":
+        errors = _by_ranks(job, as_flag(given.get("iid", True), "iid"), title)
+    elif name == "boot":
+        errors = _by_bootstrap(job, ways, given)
+    else:
+        title += f", {_BANDWIDTHS[rule]} bandwidth"
+        if ways:
+            errors = Errors(name, title, Clustered(breads, scores, sandwich.rows, findings))
+        else:
+            errors = Errors(name, title, Bridge(breads, fit._levels))
+        errors.bandwidth = sandwich.bandwidth
+    errors.clusters = tuple(counts)
+    errors.weights = None if weights is None else meaning
+
+    summary = Summary(fit, errors, findings, (sandwich.rows, df), confidence)
+    if reasons := findings.reasons():
+        warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
+    return summary
+
+
+def _by_ranks(job: _Job, iid: bool, title: str) -> Errors:
+    fit = with_rows_repeated(job.fit, "rank") if job.frequency else job.fit
+    if job.findings.missing.all():
+        lower = upper = p_value = np.full(fit._coef.shape, np.nan)
+    else:
+        lower, upper, p_value = rank_intervals(fit, job.level, iid, job.threads, job.progress)
+    for k in np.flatnonzero(np.isinf(upper - lower).any(axis=1)):
+        job.findings.caution(int(k), "some intervals are unbounded: the rank test is too weak")
+    widths = (upper - lower) / (2 * critical_value(job.level, job.df))
+    roots = unit_rows(job.sandwich.directions)[0] * np.nan_to_num(widths, posinf=0.0)[..., None]
+    reason = "se='rank' gives intervals alone: use another se, or nested_test(..., test='rank')"
+    title += ", equal spread" if iid else ", unequal spread"
+    return Errors("rank", title, Separate(roots, reason), (widths, lower, upper, p_value))
+
+
+def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> Errors:
+    fit, cluster = job.fit, ways[0] if ways else None
+    # A cluster's copies are drawn together, so its weights can stay weights.
+    if job.frequency and not ways:
+        fit = with_rows_repeated(fit, "boot")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BootstrapWarning)
+        boot = fit.bootstrap(cluster=cluster, threads=job.threads, progress=job.progress, **options)
+    draws = boot._draws
+    covariance = Draws(draws)
+    for k, solved in enumerate(np.count_nonzero(~np.isnan(draws[..., 0]), axis=0)):
+        if solved < max(_SOLVED_SHARE * len(draws), 2):
+            job.findings.withhold(k, None, "most draws have no solution; use kind='exponential'")
+        elif solved < len(draws):
+            job.findings.caution(
+                k, f"{len(draws) - solved:,} draws without a solution are left out"
+            )
+        # Draws that differ by rounding alone.
+        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(fit._coef[k])
+        job.findings.withhold(k, still, "it is the same in every draw")
+    title = f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"
+    return Errors("boot", title, covariance)

@@ -1,0 +1,52 @@
+"""Linear restrictions, from a matrix, names or equations."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from taufit._extras import import_extra
+from taufit._inference.covariance import Array
+from taufit._input.arrays import as_array, as_numbers
+
+
+def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> tuple[Array, Array]:
+    """Return ``R`` and ``r`` of ``R b = r``. ``R`` has columns for one level, or for all."""
+    listed = [given] if isinstance(given, str) else given
+    if isinstance(listed, (list, tuple)) and listed and all(isinstance(one, str) for one in listed):
+        if all(one in names for one in listed):
+            given = np.equal.outer([names.index(one) for one in listed], range(len(names)))
+        elif values is not None:
+            raise ValueError("values cannot be given with equations, which hold their own")
+        else:
+            given, values = _from_equations(listed, names)
+    matrix = np.atleast_2d(_finite(given, "restrictions"))
+    if not len(matrix) or matrix.shape[1] not in (len(names), levels * len(names)):
+        several = f", or {levels * len(names)} for all levels" * (levels > 1)
+        raise ValueError(
+            f"restrictions must have a row for each restriction and {len(names)} columns"
+            f"{several}, but has shape {matrix.shape}"
+        )
+    right = np.zeros(1) if values is None else _finite(values, "values")
+    if right.shape not in ((1,), (len(matrix),)):
+        raise ValueError(f"values must be one number or {len(matrix)}, but has shape {right.shape}")
+    return matrix, np.broadcast_to(right, len(matrix))
+
+
+def _finite(data: Any, name: str) -> Array:
+    array = as_numbers(as_array(np.atleast_1d(data), name), name).astype(np.float64)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+    return array
+
+
+def _from_equations(equations: Any, names: list[str]) -> tuple[Any, Any]:
+    module = import_extra("formulaic.utils.constraints", "formula", "Reading equations")
+    try:
+        parsed = module.LinearConstraints.from_spec(", ".join(equations), names)
+    except (KeyError, RuntimeError, import_module("formulaic.errors").FormulaicError) as error:
+        raise ValueError(
+            f"restrictions {equations!r} are neither among the coefficients' names nor linear "
+            f"equations in them ({error}). Put a name with symbols between backticks"
+        ) from None
+    return parsed.constraint_matrix, parsed.constraint_values

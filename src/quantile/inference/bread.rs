@@ -1,0 +1,70 @@
+//! `H` at one level, and what shows whether it can be trusted.
+
+use taufit_linalg::{Block, Runtime, Square};
+
+use super::Kernel;
+use super::density::{CROSSED, TIED};
+use super::moments::Coordinates;
+use super::quotient::are_isolated;
+use super::weighting::Weigh;
+use crate::Result;
+use crate::pass::Scan;
+use crate::residuals::residuals;
+use crate::rows::Rows;
+
+/// A smaller share of the weight on the fit is a rounding error.
+const UNTIED: f64 = 1e-13;
+
+/// What is particular to one level.
+pub struct Bread {
+    /// On the scale of tau.
+    pub bandwidth: f64,
+    pub hessian: Square,
+    /// The part of it that comes from the rows that lie on the fit.
+    pub on_fit: Square,
+    /// The share of the weight that lies on the fit, beyond that of the basis.
+    pub tied: f64,
+    /// The observations at which the refits of [`Density::Quotient`] cross or touch.
+    pub crossed: f64,
+}
+
+/// The fit at one level.
+pub(super) struct Fitted<'a, D> {
+    pub data: &'a D,
+    pub basis: &'a Rows,
+    pub coordinates: &'a Coordinates,
+    pub centre: &'a [f64],
+    pub weigh: Weigh,
+    /// The observations, and their total weight.
+    pub rows: f64,
+    pub weight: f64,
+}
+
+impl<D: Scan> Fitted<'_, D> {
+    pub fn bread(&self, mut kernel: Kernel, bandwidth: f64, runtime: Runtime<'_>) -> Result<Bread> {
+        let Self { data, basis, coordinates, centre, weigh, rows, weight } = *self;
+        let sum = |kernel: &Kernel| {
+            coordinates.moments(data, |block, out| kernel.fill(block, centre, weigh, out), runtime)
+        };
+        let (mut hessian, mut tally) = sum(&kernel)?;
+        if let Some(floored) = kernel.without_near_crossings(&tally, weight, rows) {
+            let other = sum(&floored)?;
+            if are_isolated(&tally, &other.1) {
+                (kernel, (hessian, tally)) = (floored, other);
+            }
+        }
+        let only_on_fit = |block: &Block, out: &mut [f64]| {
+            let tally = kernel.fill(block, centre, weigh, out);
+            for (out, &residual) in out.iter_mut().zip(residuals(block, centre).iter()) {
+                *out *= f64::from(residual == 0.0);
+            }
+            tally
+        };
+        let (mut on_fit, of_basis) = coordinates.moments(basis, only_on_fit, runtime)?;
+        let tied = ((tally.sums[TIED] - of_basis.sums[TIED]) / weight).max(0.0);
+        if tied > UNTIED {
+            on_fit = coordinates.moments(data, only_on_fit, runtime)?.0;
+        }
+        Ok(Bread { bandwidth, hessian, on_fit, tied, crossed: tally.sums[CROSSED] })
+    }
+}

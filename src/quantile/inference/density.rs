@@ -1,0 +1,85 @@
+//! Each row's factor in `H`, from its density.
+
+use std::f64::consts::TAU;
+
+use taufit_linalg::kernels::sum;
+use taufit_linalg::simd::vectorised;
+use taufit_linalg::{Block, Strip};
+
+use super::moments::Tally;
+use super::quotient::Refits;
+use super::weighting::{Weigh, times_squares};
+use crate::residuals::residuals;
+
+/// The places in a [`Tally`] of the weight on the fit, the observations at which refits cross, and
+/// the weighted distances between the refits.
+pub(super) const TIED: usize = 0;
+pub(super) const CROSSED: usize = 1;
+pub(super) const GAPS: usize = 2;
+
+/// A density at zero, of a residual that is multiplied by its row's scale.
+pub(crate) enum Kernel {
+    Constant(f64),
+    /// With this standard deviation.
+    Normal(f64),
+    /// With this half-width.
+    Uniform(f64),
+    Quotient(Refits),
+}
+
+impl Kernel {
+    /// Fills in the factors of a block whose fit has the coefficients `centre`.
+    pub fn fill(&self, block: &Block, centre: &[f64], weigh: Weigh, out: &mut [f64]) -> Tally {
+        let ((counts, scales), residuals) = (weigh.split(block), residuals(block, centre));
+        let (mut tally, mut tied) = (Tally::of([0.0; 3]), Strip::default());
+        times_squares(&counts, &scales, out);
+        let rows = out.iter_mut().zip(scales.iter().zip(residuals.iter()));
+        vectorised(
+            #[inline(always)]
+            || {
+                for row in 0..tied.len() {
+                    tied[row] = if residuals[row] == 0.0 { counts[row] * scales[row] } else { 0.0 };
+                }
+                match *self {
+                    Self::Constant(density) => rows.for_each(|(out, _)| *out *= density),
+                    Self::Normal(width) => {
+                        let (height, inverse) = (1.0 / (width * TAU.sqrt()), 1.0 / width);
+                        for (out, (scale, residual)) in rows {
+                            *out *= height * bell(scale * residual * inverse);
+                        }
+                    }
+                    Self::Uniform(width) => {
+                        for (out, (scale, residual)) in rows {
+                            *out *=
+                                if (scale * residual).abs() < width { 0.5 / width } else { 0.0 };
+                        }
+                    }
+                    Self::Quotient(_) => {}
+                }
+            },
+        );
+        if let Self::Quotient(refits) = self {
+            tally = refits.fill(block, &counts, &scales, out);
+        }
+        tally.sums[TIED] = sum(&tied);
+        tally
+    }
+
+    /// The kernel to try next, if by this `tally` some refits all but cross.
+    pub(super) fn without_near_crossings(
+        &self,
+        tally: &Tally,
+        weight: f64,
+        rows: f64,
+    ) -> Option<Self> {
+        let Self::Quotient(refits) = self else { return None };
+        let floor = tally.sums[GAPS] / weight / rows;
+        (tally.least < floor).then(|| Self::Quotient(refits.with_floor(floor)))
+    }
+}
+
+/// `exp(-z^2 / 2)`, and 0 where that is negligible or `z` is not a number.
+#[inline(always)]
+fn bell(z: f64) -> f64 {
+    if z.abs() < 12.0 { (-0.5 * z * z).exp() } else { 0.0 }
+}

@@ -1,0 +1,148 @@
+//! The residuals as a sample, and the densities whose scale comes from its order statistics.
+
+use std::iter::repeat_n;
+
+use ndarray::aview1;
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::simd::vectorised;
+use taufit_linalg::{Block, Runtime, Table};
+
+use super::Kernel;
+use super::bandwidth::normal_span;
+use super::weighting::Weigh;
+use crate::pass::{EachRow, Scan};
+use crate::residuals::residuals;
+use crate::{Dense, Method, Result, fit, sample_quantiles};
+
+/// The interquartile range of a normal distribution, as R rounds it.
+const NORMAL_RANGE: f64 = 1.34;
+
+/// The residual of each row of positive weight, multiplied by the row's scale.
+pub(crate) struct Sample {
+    pub values: Vec<f64>,
+    /// The observations that each is, unless all are one.
+    counts: Option<Vec<f64>>,
+    total: f64,
+}
+
+impl Sample {
+    pub fn new(
+        data: &impl Scan,
+        rows: usize,
+        centre: &[f64],
+        weigh: Weigh,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
+        ensure_room(4.0 * rows as f64)?;
+        let scaled = |block: &Block, out: &mut [f64]| {
+            let (scales, residuals) = (weigh.split(block).1, residuals(block, centre));
+            let rows = out.iter_mut().zip(scales.iter().zip(residuals.iter()));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (out, (&scale, residual)) in rows {
+                        *out = if scale > 0.0 { scale * residual } else { f64::NAN };
+                    }
+                },
+            );
+        };
+        let mut values = data.scan(&EachRow(scaled), runtime)?;
+        values.retain(|value| !value.is_nan());
+        if weigh.counts_rows() {
+            return Ok(Self { total: values.len() as f64, values, counts: None });
+        }
+        let count = |block: &Block, out: &mut [f64]| out.copy_from_slice(&weigh.split(block).0);
+        let mut counts = data.scan(&EachRow(count), runtime)?;
+        counts.retain(|&count| count > 0.0);
+        Ok(Self { values, total: counts.iter().sum(), counts: Some(counts) })
+    }
+
+    fn count(&self, row: usize) -> f64 {
+        self.counts.as_ref().map_or(1.0, |counts| counts[row])
+    }
+
+    /// The order statistics of `values`, one for each row, at these places counted from 0.
+    fn ranked(&self, values: &[f64], places: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
+        let share = |place: &f64| (place.min(self.total - 1.0) + 0.5) / self.total;
+        let counts = self.counts.as_ref().map(|counts| aview1(counts).into());
+        let shares: Vec<f64> = places.iter().map(share).collect();
+        sample_quantiles(aview1(values).into(), counts, &shares, runtime)
+    }
+
+    /// The quantiles that interpolate linearly between order statistics.
+    fn quantiles<const N: usize>(
+        &self,
+        values: &[f64],
+        shares: [f64; N],
+        runtime: Runtime<'_>,
+    ) -> Result<[f64; N]> {
+        let places = shares.map(|share| share * (self.total - 1.0));
+        let around = places.map(|place| [place.floor(), place.ceil()]);
+        let found = self.ranked(values, around.as_flattened(), runtime)?;
+        Ok(std::array::from_fn(|k| {
+            found[2 * k] + places[k].fract() * (found[2 * k + 1] - found[2 * k])
+        }))
+    }
+
+    /// Powell's kernel. It is zero if the middle half of the residuals are equal.
+    pub fn normal_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
+        let [low, high] = self.quantiles(&self.values, [0.25, 0.75], runtime)?;
+        let deviation = (variance(&self.values, self.counts.as_deref()) * self.total
+            / (self.total - 1.0))
+            .sqrt();
+        let scale = normal_span(tau, width) * deviation.min((high - low) / NORMAL_RANGE);
+        Ok(if scale > 0.0 { Kernel::Normal(scale) } else { Kernel::Constant(0.0) })
+    }
+
+    /// Parente and Santos Silva's kernel, whose scale is the median absolute deviation.
+    pub fn uniform_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
+        let [middle] = self.quantiles(&self.values, [0.5], runtime)?;
+        let distances: Vec<f64> = self.values.iter().map(|value| (value - middle).abs()).collect();
+        let [deviation] = self.quantiles(&distances, [0.5], runtime)?;
+        Ok(Kernel::Uniform(normal_span(tau, width) * deviation))
+    }
+
+    /// One over the slope of a median regression of the residuals nearest zero on their ranks.
+    pub fn common_density(&self, width: f64, rank: usize, runtime: Runtime<'_>) -> Result<Kernel> {
+        let rows = 0..self.values.len();
+        let zeros: f64 =
+            rows.clone().filter(|&row| self.values[row] == 0.0).map(|row| self.count(row)).sum();
+        let wanted = (self.total * width).ceil().max(rank as f64 + 1.0) + 1.0;
+        ensure_room(4.0 * wanted)?;
+        let sizes: Vec<f64> = self.values.iter().map(|value| value.abs()).collect();
+        let limit = self.ranked(&sizes, &[zeros + wanted - 1.0], runtime)?[0];
+        let mut near: Vec<usize> =
+            rows.filter(|&row| 0.0 < sizes[row] && sizes[row] <= limit).collect();
+        near.sort_by(|&a, &b| {
+            sizes[a].total_cmp(&sizes[b]).then(self.values[a].total_cmp(&self.values[b]))
+        });
+        let copies =
+            near.iter().flat_map(|&row| repeat_n(self.values[row], self.count(row) as usize));
+        let mut kept: Vec<f64> = copies.take(wanted as usize).collect();
+        if kept.len() < 2 {
+            return Ok(Kernel::Constant(0.0));
+        }
+        kept.sort_by(f64::total_cmp);
+        let ranks: Vec<f64> = (0..kept.len()).map(|rank| rank as f64).collect();
+        let line = Dense::new(
+            Table::Columns(vec![aview1(&ranks).into()]),
+            aview1(&kept).into(),
+            None,
+            true,
+        )?;
+        let slope = fit(&line, &[0.5], Method::Auto, runtime.counting(None))?.levels[0].coef[1];
+        let sparsity = slope * (self.total - rank as f64);
+        Ok(Kernel::Constant(if sparsity > 0.0 { 1.0 / sparsity } else { 0.0 }))
+    }
+}
+
+/// The mean square of `values` about their mean.
+pub(crate) fn variance(values: &[f64], counts: Option<&[f64]>) -> f64 {
+    // One pass, which costs no digits that matter: residuals lie on both sides of zero.
+    let mut sums = [0.0; 3];
+    for (row, value) in values.iter().enumerate() {
+        let count = counts.map_or(1.0, |counts| counts[row]);
+        sums = [sums[0] + count, sums[1] + count * value, sums[2] + count * value * value];
+    }
+    (sums[2] / sums[0] - (sums[1] / sums[0]).powi(2)).max(0.0)
+}
