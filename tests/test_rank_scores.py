@@ -54,8 +54,17 @@ def test_bounds_from_a_band_lie_within_a_step_of_the_cutoff(tau):
             assert 0 <= short < 3
 
 
+def test_copies_of_rows_share_one_step():
+    X, y = noisy_plane(25, 1)
+    X, y, w = np.tile(X, (2, 1)), np.tile(y, 2), np.random.default_rng(0).uniform(1, 2, 50)
+    fit = tf.quantile_regression(X, y, 0.4, weights=w)
+    for j, found in enumerate(rank_intervals(fit, 0.9, True)[1][0]):
+        bound = rank_oracle.upper_bound(with_ones(X), y, j, fit.coef[j], 0.4, w, 0.9, 3)
+        assert_allclose(found, bound, rtol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_with_ties_the_bounds_are_the_last_values_accepted(seed):
+def test_on_point_masses_the_bounds_are_the_last_values_accepted(seed):
     X, y = tied_counts(150, 2, seed)
     X[:, 0] = np.random.default_rng(seed).integers(0, 5, len(y))
     design, w = with_ones(X), np.ones(len(y))

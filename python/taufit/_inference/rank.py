@@ -1,5 +1,6 @@
 """Confidence intervals by inverting the rank-score test."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,26 +22,25 @@ def rank_intervals(
     A bound is infinite if the test rejects no value on that side. The p-value is that of the same
     test at 0. All three are NaN for an aliased column. ``threads`` defaults to that of the fit.
     """
-    from scipy.special import stdtr, stdtrit
-
+    special = import_module("scipy.special")
     tail, iid = (1.0 - as_level(level, "level")) / 2.0, as_flag(iid, "iid")
     workers = fit._threads if threads is None else as_threads(threads)
     data, proof = fit._training_rows("summary")
     df = residual_df(fit)
-    cutoff = abs(float(stdtrit(df, tail)))
+    cutoff = abs(float(special.stdtrit(df, tail)))
     with reporting(progress, fit._coef.size, "coefficient") as report:
         table = _core.rank_intervals(
             proof, data.x.values, data.y, data.weights, cutoff, iid, workers, report
         )
     lower, upper, squares = table.reshape(3, *fit._coef.shape)
-    return lower, upper, 2.0 * stdtr(df, -np.sqrt(squares))
+    return lower, upper, 2.0 * special.stdtr(df, -np.sqrt(squares))
 
 
 def residual_df(fit: "QuantileFit") -> int:
     """Return the rows of positive weight less the free coefficients, or raise if none are left."""
     data, _ = fit._training_rows("summary")
     rows = len(data.y) if data.weights is None else int(np.count_nonzero(data.weights))
-    free = fit._coef.shape[1] - len(fit._aliased)
+    free = int(fit._coef.shape[1]) - len(fit._aliased)
     if rows <= free:
         raise ValueError(
             f"rank scores need more rows than coefficients, but the fit has {rows} row(s) of "

@@ -6,32 +6,26 @@
 //! Koenker's bound is interpolated between that value and the one before.
 
 use taufit_linalg::square::{dot, norm};
-use taufit_linalg::{Runtime, Square};
+use taufit_linalg::{Block, Runtime, Square};
 
 use super::design::ids;
 use super::tilt::{Optimum, Tilted};
-use crate::problem::field::{HIGH, LOW, RESPONSE};
+use crate::problem::Vertex;
+use crate::problem::field::{HIGH, LOW};
+use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// A dual is clearly past its bound by this share of its interval, plus this many roundings of the
 /// sum of all duals: several times what the simplex takes for flat.
 const PAST: (f64, f64) = (1e-7, 64.0 * f64::EPSILON);
+/// A fit through more rows than this many a column, plus this many, is on a point mass. The true
+/// coefficient may well be exactly there, so the bound is not drawn back from it.
+const POINT_MASS: (usize, usize) = (2, 2);
+/// A vertex has a basis or two for each row that it passes through. This many mean a circle.
+const MAX_BASES_A_ROW: usize = 100;
 
-/// A row's entries, its response and the ends of its dual interval.
-#[derive(PartialEq)]
-struct Row {
-    x: Vec<f64>,
-    y: f64,
-    low: f64,
-    high: f64,
-}
-
-/// How far the tilt can change one way before a dual meets its bound, and until it is clearly past.
-#[derive(Clone, Copy)]
-struct Room {
-    exact: f64,
-    past: f64,
-}
+/// A row of a basis, and its dual.
+type Member<'a> = (&'a Block, usize, f64);
 
 /// The upper bound of `value`, which rises along `direction`. The cutoff is a gradient of `tilt`.
 pub(super) fn bound(
@@ -41,63 +35,67 @@ pub(super) fn bound(
     value: impl Fn(&[f64]) -> f64,
     runtime: Runtime<'_>,
 ) -> Result<f64> {
-    let Some(optimum) = tilted.solve(direction, tilt, None, runtime)? else {
+    let Some(Optimum { vertex, tied }) = tilted.solve(direction, tilt, None, runtime)? else {
         return Ok(f64::INFINITY);
     };
-    let (estimate, last) = (value(tilted.centre), value(&optimum.vertex.coef));
+    let (estimate, last) = (value(tilted.centre), value(&vertex.coef));
     if !last.is_finite() {
         return Err(Error::Overflow);
     }
-    let Some(basis) = sole_basis(&optimum).filter(|_| last > estimate) else {
+    let on_mass = tied.len() > POINT_MASS.0 * tied.width + POINT_MASS.1;
+    let Some(first) = members(&tied, &vertex).filter(|_| last > estimate && !on_mass) else {
         return Ok(last.max(estimate));
     };
-    let [down, up] = rooms(tilted, &basis, direction);
-    let neighbour = Some(&optimum.vertex.coef[..]);
-    let before = tilted.solve(direction, tilt - down.past, neighbour, runtime)?;
-    let before = before.map_or(estimate, |before| value(&before.vertex.coef).max(estimate));
-    let share = up.exact / (down.exact + up.exact);
-    Ok(if share > 0.0 { last - share * (last - before).max(0.0) } else { last })
+
+    // How far the tilt can change one way with the same vertex, and the value at the next one.
+    let reach = |sign: f64| -> Result<(f64, Option<f64>)> {
+        let (mut basis, mut change) = (first.clone(), 0.0);
+        for _ in 0..MAX_BASES_A_ROW * tied.len() {
+            let (exact, past) = room(tilted, &basis, direction, sign);
+            // Upwards the next value is not needed, and a sole basis ends where its vertex does.
+            if sign > 0.0 && tied.len() == basis.len() {
+                return Ok((exact, None));
+            }
+            let further = tilt + sign * (change + past);
+            let next = tilted.solve(direction, further, Some(&vertex.coef), runtime)?;
+            match next.as_ref().and_then(|next| members(&tied, &next.vertex)) {
+                Some(other) => (basis, change) = (other, change + past),
+                None => return Ok((change + exact, next.map(|next| value(&next.vertex.coef)))),
+            }
+        }
+        Err(Error::Unproved("the simplex reached its limit on pivots"))
+    };
+    let ((down, before), (up, _)) = (reach(-1.0)?, reach(1.0)?);
+    let before = before.map_or(estimate, |before| before.max(estimate).min(last));
+    Ok(if up > 0.0 { last - up / (down + up) * (last - before) } else { last })
 }
 
-/// The basis rows and their duals. `None` if the vertex passes through rows that are not copies of
-/// those: many pivots then share one value, so there is no step to interpolate over.
-fn sole_basis(Optimum { vertex, tied }: &Optimum) -> Option<Vec<(Row, f64)>> {
-    let rows = || {
-        tied.blocks
-            .iter()
-            .flat_map(|block| ids(block).enumerate().map(move |(row, id)| (id, block, row)))
+/// The basis of `vertex`, if all of it is among `rows`.
+fn members<'a>(rows: &'a Rows, vertex: &Vertex) -> Option<Vec<Member<'a>>> {
+    let find = |&(member, dual): &(usize, f64)| {
+        let within = |block| Some((block, ids(block).position(|id| id == member)?, dual));
+        rows.blocks.iter().find_map(within)
     };
-    let read = |block: &taufit_linalg::Block, row: usize| {
-        let [y, low, high] = [RESPONSE, LOW, HIGH].map(|field| block.field(field)[row]);
-        Row { x: block.row(row).collect(), y, low, high }
-    };
-    let member = |&(member, dual): &(usize, f64)| {
-        rows().find(|&(id, ..)| id == member).map(|(_, block, row)| (read(block, row), dual))
-    };
-    let basis: Vec<(Row, f64)> = vertex.basis.iter().map(member).collect::<Option<_>>()?;
-    let is_copy = |row: Row| basis.iter().any(|(member, _)| *member == row);
-    rows().all(|(_, block, row)| is_copy(read(block, row))).then_some(basis)
+    vertex.basis.iter().map(find).collect()
 }
 
-/// The room for the tilt to fall, and to rise.
-fn rooms(tilted: &Tilted<'_>, basis: &[(Row, f64)], direction: &[f64]) -> [Room; 2] {
+/// How far the tilt can change one way before a dual meets its bound, and until it is clearly past.
+fn room(tilted: &Tilted<'_>, basis: &[Member<'_>], direction: &[f64], sign: f64) -> (f64, f64) {
     let (transform, width) = (&tilted.design.whitening.transform, basis.len());
     let mut matrix = Square::zeros(width);
-    for (k, (row, _)) in basis.iter().enumerate() {
-        for (j, entry) in transform.transposed_times(&row.x).into_iter().enumerate() {
-            matrix.column_mut(j)[k] = entry;
-        }
+    for (k, &(block, row, _)) in basis.iter().enumerate() {
+        let whitened = transform.transposed_times(&Vec::from_iter(block.row(row)));
+        whitened.into_iter().enumerate().for_each(|(j, entry)| matrix.column_mut(j)[k] = entry);
     }
     let (edges, direction) = (matrix.inverse(), transform.transposed_times(direction));
     let rounding = PAST.1 * tilted.weight * (width as f64).sqrt();
-    [-1.0, 1.0].map(|sign| {
-        let each = basis.iter().enumerate().map(|(k, (row, dual))| {
-            let fall = sign * dot(edges.column(k), &direction);
-            let room = if fall > 0.0 { dual - row.low } else { row.high - dual };
-            let margin = PAST.0 * (row.high - row.low) + rounding * norm(edges.column(k));
-            Room { exact: room / fall.abs(), past: (room + margin) / fall.abs() }
-        });
-        // By `past`, so that a dual which rests on its bound and moves only by rounding is not met.
-        each.min_by(|a, b| a.past.total_cmp(&b.past)).expect("a coefficient has a basis row")
-    })
+    let each = basis.iter().enumerate().map(|(k, &(block, row, dual))| {
+        let (low, high) = (block.field(LOW)[row], block.field(HIGH)[row]);
+        let fall = sign * dot(edges.column(k), &direction);
+        let room = if fall > 0.0 { dual - low } else { high - dual };
+        let margin = PAST.0 * (high - low) + rounding * norm(edges.column(k));
+        (room / fall.abs(), (room + margin) / fall.abs())
+    });
+    // By the second, so that a dual which rests on its bound and moves only by rounding is not met.
+    each.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a coefficient has a basis row")
 }
