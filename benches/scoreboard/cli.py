@@ -41,15 +41,17 @@ def main() -> int:
     runner = Runner(options.pattern, not options.no_peers, PAGE.parent if options.write else None)
     if options.write:
         write_block("machine", "Hardware and versions", machine.describe())
+    ran = False
     for suite in SUITES:
         if options.suites and suite.name not in options.suites:
             continue
         if markdown := suite.run(runner):
+            ran = True
             print(f"\n## {suite.title}\n\n{markdown}\n", flush=True)
             if options.write:
                 write_block(suite.name, suite.title, markdown)
     verdicts = runner.verdicts
-    if not verdicts:
+    if not ran:
         print(f"No row matches {options.rows!r}.")
         return 2
     print(
