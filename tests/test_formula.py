@@ -147,6 +147,23 @@ def test_arithmetic_does_not_depend_on_the_type(data):
     assert_array_equal(fit.coef, tf.quantile_regression(X, data.y).coef)
 
 
+def test_the_dot_leaves_out_the_responses_variables(data):
+    frame = data[["x", "y"]].rename(columns={"y": "a.b"})
+    assert tf.rq("scale(a.b) ~ .", frame).names == ["Intercept", "x"]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+def test_large_labels_and_booleans_with_gaps(data, library):
+    gap = data.z > 1
+    odd = data.assign(
+        id=(data.k + 2**60).astype("Int64").mask(gap), b=(data.x > 3).astype("boolean").mask(gap)
+    )
+    fit = tf.rq("y ~ C(id) + I(~b):z + C(b)", LIBRARIES[library](odd))
+    assert_array_equal(fit.coef, tf.rq("y ~ C(k) + I(x <= 3):z + C(x > 3)", data[~gap]).coef)
+    assert fit.names[3] == "C(b)[T.True]"
+    assert len(fit.bootstrap(2, cluster="id").clusters) == 3
+
+
 def test_missing_values_in_expressions(data):
     holes = with_holes(data)
     for terms, dropped in [
@@ -225,6 +242,7 @@ def test_clusters_stay_with_their_rows(data):
     [
         ("y ~ x | g", "fixed effects are not supported"),
         ("x + z", "has no response"),
+        ("y ~ x + y", "on both sides"),
         ("y + z ~ x", "one response"),
         ("g ~ x", "response g must be one column of numbers"),
         ("y ~ x +* (", "cannot be read"),

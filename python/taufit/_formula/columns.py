@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from taufit._input.arrays import as_array
 from taufit._input.data import as_vector, bad_value
-from taufit._input.labels import as_labels
+from taufit._input.labels import as_labels, one_column
 
 Mask = NDArray[np.bool_]
 # The positions of some rows, or None for all of them.
@@ -42,26 +42,35 @@ class Labels(NamedTuple):
 Column = NDArray[Any] | Labels
 
 
-def read_column(data: Any, name: str) -> Column:
-    """Read a column of any library. Numbers share its memory if they can."""
+def read_column(data: Any, name: str, labels: bool = False) -> Column:
+    """Read a column of any library. Numbers share its memory if they can.
+
+    If ``labels``, numbers are labels too. They never pass through floats, which merge large ones.
+    """
+    if len(getattr(data, "shape", ())) == 2:
+        data = one_column(data, name)
     if isinstance(data, (pd.Series, pd.Index)) and isinstance(data.dtype, np.dtype):
         data = data.to_numpy()
     if isinstance(data, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
         if isinstance(data.dtype, pd.CategoricalDtype):
             data = pd.Categorical(data)
             return Labels(data.codes, data.categories.to_numpy(), True)
-        if pd.api.types.is_numeric_dtype(data.dtype):
+        if pd.api.types.is_numeric_dtype(data.dtype) and not labels:
             return as_vector(data, name)
         return _factorized(data, name)
     if not isinstance(data, np.ndarray):
         series = nw.from_native(data, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
-            return _from_series(series, name)
+            return _from_series(series, name, labels)
     array = as_array(data, name)
     kind = array.dtype.kind
-    if kind in "biufc" or array.ndim > 1 or pd.api.types.infer_dtype(array) in _NUMBERS:
+    numeric = kind in "biufc" or pd.api.types.infer_dtype(array) in _NUMBERS
+    if array.ndim > 1 or (numeric and not labels):
         return as_vector(array, name)
-    return _factorized(array.astype(object) if kind in "SUT" else array, name)
+    if np.ma.is_masked(array):
+        array = np.where(np.ma.getmaskarray(array), np.array(None), array)
+    array = np.asarray(array, object if kind in "SUT" else array.dtype.newbyteorder("="))
+    return _factorized(array, name)
 
 
 def _factorized(data: Any, name: str) -> Labels:
@@ -79,8 +88,10 @@ def _sorted(codes: NDArray[Any], values: NDArray[Any], name: str) -> Labels:
     return Labels(np.append(positions, -1).astype(np.int32)[codes], values)
 
 
-def _from_series(series: Any, name: str) -> Column:
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+def _from_series(series: Any, name: str, labels: bool) -> Column:
+    if series.dtype.is_float() or (
+        not labels and (series.dtype.is_numeric() or series.dtype == nw.Boolean)
+    ):
         return as_vector(series.to_native(), name)
     nulls = series.null_count()
     if nulls == len(series):

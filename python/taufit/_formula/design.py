@@ -31,7 +31,7 @@ class Source(NamedTuple):
             if len(value) > 1:
                 raise ValueError(f"{name} must be one variable here, not {list(value)}")
             (value,) = value
-        column = frame.variable(value, name, self.rows)
+        column = frame.variable(value, name, self.rows, labels=True)
         labels = to_labels(column, name)
         codes = take(labels.codes, self.rows if len(labels.codes) == frame.rows else None)
         require_none(codes < 0, np.broadcast_to(np.nan, len(codes)), self.rows, name)

@@ -52,7 +52,7 @@ class Expression:
     @classmethod
     def bind(cls, text: str, frame: Frame, scope: Mapping[str, Any]) -> Self:
         """Look each name up in the frame, then in the scope, then among the formula functions."""
-        syntax = read(text, _dotted(text, frame.names))
+        syntax = read(text, frame.names)
         self = cls(text, [], {}, {}, {})
         for name in syntax.called:
             if callable(function := scope.get(name)) and function is not FUNCTIONS.get(name):
@@ -93,7 +93,7 @@ class Expression:
     @property
     def syntax(self) -> Syntax:
         """The parsed text."""
-        return read(self.text, _dotted(self.text, self.columns))
+        return read(self.text, self.columns)
 
     @property
     def name(self) -> str:
@@ -101,12 +101,12 @@ class Expression:
         tree = self.syntax.tree
         return tree.id if isinstance(tree, ast.Name) and self.text[0] == "`" else self.text
 
-    def evaluate(self, frame: Frame, learn: bool) -> tuple[Any, Mask | None]:
+    def evaluate(self, frame: Frame, learn: bool, labels: bool) -> tuple[Any, Mask | None]:
         """Return the value, and the rows that are missing even if the value does not show it."""
         syntax = self.syntax
-        columns = {name: frame.column(name) for name in self.columns}
         if isinstance(syntax.tree, ast.Name):
-            return columns[syntax.tree.id], None
+            return frame.column(syntax.tree.id, labels), None
+        columns = list(map(frame.column, self.columns))
         try:
             # The log of a negative number is NaN, and the row then counts as incomplete.
             with np.errstate(all="ignore"):
@@ -117,11 +117,7 @@ class Expression:
             raise ValueError(f"the term {self.text} cannot be evaluated: {error}") from error
         if HANDLE_MISSING.intersection((*syntax.called, *syntax.attributes)):
             return value, None
-        return value, reduce(either, map(missing_in, columns.values()), None)
-
-
-def _dotted(text: str, names: Any) -> tuple[str, ...]:
-    return tuple(name for name in names if "." in name and name in text) if "." in text else ()
+        return value, reduce(either, map(missing_in, columns), None)
 
 
 def _place(node: ast.expr) -> str:
@@ -173,13 +169,9 @@ class _Evaluation:
             case ast.Slice(lower, upper, step):
                 return slice(*(end and value(end) for end in (lower, upper, step)))
             case ast.UnaryOp(op, operand):
-                return OPERATORS[type(op)](value(operand))
+                return _operate(op, value(operand))
             case ast.BinOp(left, op, right):
-                operands = [value(left), value(right)]
-                if not isinstance(op, (ast.BitAnd, ast.BitOr)):
-                    # In NumPy, True + True is True.
-                    operands = [_counted(operand) for operand in operands]
-                return OPERATORS[type(op)](*operands)
+                return _operate(op, value(left), value(right))
             case ast.Compare(left, ops, others):
                 sides = [value(left), *map(value, others)]
                 tests = (OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops))
@@ -206,7 +198,10 @@ class _Evaluation:
             case [ast.Name(name), *rest] if (
                 function is Categorical and name in self.expression.columns
             ):
-                return Categorical(self.frame.column(name), *map(self.value, rest), **options)
+                labels = isinstance(self.frame.column(name), np.ndarray)
+                return Categorical(
+                    self.frame.column(name, labels), *map(self.value, rest), **options
+                )
         arguments = list(map(self.value, node.args))
         if not getattr(function, "__is_stateful_transform__", False):
             return function(*arguments, **options)
@@ -219,8 +214,23 @@ class _Evaluation:
         return value
 
 
-def _counted(value: Any) -> Any:
+def _operate(op: ast.AST, *operands: Any) -> Any:
+    logical = isinstance(op, (ast.BitAnd, ast.BitOr, ast.Invert))
+    return OPERATORS[type(op)](*map(_as_truth if logical else _as_count, operands))
+
+
+def _as_count(value: Any) -> Any:
+    # In NumPy, True + True is True.
     return value.astype(np.float64) if getattr(value, "dtype", None) == np.bool_ else value
+
+
+def _as_truth(value: Any) -> Any:
+    # Booleans with a missing value have been read as floats.
+    if getattr(value, "dtype", None) != np.float64:
+        return value
+    if not ((value == 0) | (value == 1) | np.isnan(value)).all():
+        raise ValueError("&, | and ~ take true and false; put comparisons in parentheses")
+    return value == 1
 
 
 def _on_finite_rows(transform: Any, data: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -142,7 +142,7 @@ def evaluate(
 ) -> Numeric | Discrete:
     """Evaluate a factor on all the rows. If ``discrete``, even numbers are taken as labels."""
     name = expression.name
-    value, missing = expression.evaluate(frame, learn)
+    value, missing = expression.evaluate(frame, learn, discrete)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
 

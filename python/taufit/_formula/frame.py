@@ -44,23 +44,26 @@ class Frame:
         self.rows = len(self._data)
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
-        self._read: dict[str, Column] = {}
+        self._added: dict[str, Any] = {}
+        self._read: dict[tuple[str, bool], Column] = {}
 
-    def column(self, name: str) -> Column:
-        """Return a column of the frame, or one given to `add`."""
-        if name not in self._read:
-            self._read[name] = read_column(self._native(name), f"column {name!r} of {self.name}")
-        return self._read[name]
+    def column(self, name: str, labels: bool = False) -> Column:
+        """Return `read_column` of a column of the frame, or of one given to `add`."""
+        if (key := (name, labels)) not in self._read:
+            what = f"column {name!r} of {self.name}"
+            self._read[key] = read_column(self._native(name), what, labels)
+        return self._read[key]
 
     def add(self, name: str, values: Any) -> None:
         """Take values from outside the frame, one for each row, as one of its columns."""
-        self._read[name] = self.variable(values, repr(name))
+        self._read[name, False] = self.variable(values, repr(name))
+        self._added[name] = values
 
-    def variable(self, value: Any, name: str, kept: Rows = None) -> Column:
+    def variable(self, value: Any, name: str, kept: Rows = None, labels: bool = False) -> Column:
         """Return the argument ``name``: a column's name, or a value for each row or each kept."""
         if isinstance(value, str):
-            return self.column(value)
-        column = read_column(value, name)
+            return self.column(value, labels)
+        column = read_column(value, name, labels)
         rows, data = len(getattr(column, "codes", column)), self._data
         if kept is not None and rows == len(kept):
             data = data.iloc[kept, :0] if isinstance(data, pd.DataFrame) else None
@@ -76,6 +79,8 @@ class Frame:
         return ValueError(f"{self.name} has no column {name!r}{more}{hint}")
 
     def _native(self, name: str) -> Any:
+        if name in self._added:
+            return self._added[name]
         if name not in self.names:
             raise self.no_column(name)
         if len(self.names) < len(self._labels) and Counter(self._labels)[name] > 1:

@@ -9,6 +9,8 @@ import pandas as pd
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 
+from taufit._formula.syntax import read
+
 # A product of factors: the position of each, and whether it is coded without its base level.
 Product = tuple[tuple[int, bool], ...]
 
@@ -29,7 +31,12 @@ def parse(formula: object, columns: Iterable[str]) -> Parsed:
     """Parse ``response ~ terms``, where "." stands for the other ``columns``."""
     if not isinstance(formula, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(formula).__name__}")
-    return _parse(formula, tuple(columns) if "." in formula else ())
+    if "." not in formula:
+        return _parse(formula, ())
+    # formulaic overlooks the response's variables in terms such as scale(y).
+    names = list(columns)
+    used = read(_parse(formula, ("_",)).response, names).values
+    return _parse(formula, tuple(name for name in names if name not in used))
 
 
 @lru_cache(_REMEMBERED)
@@ -54,10 +61,12 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
             f"the formula {formula!r} must have one response; for arithmetic write I(a - b) ~ x"
         )
     terms = [[] if term == "1" else list(map(_expression, term.factors)) for term in parts.rhs]
+    if [response := _expression(responses[0])] in terms:
+        raise ValueError(f"the formula {formula!r} has its response on both sides")
     factors = {text: None for term in terms for text in term}
     position = {text: i for i, text in enumerate(factors)}
     return Parsed(
-        _expression(responses[0]),
+        response,
         tuple(factors),
         tuple(tuple(position[text] for text in term) for term in terms),
     )

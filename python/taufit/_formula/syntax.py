@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -51,9 +51,14 @@ class Syntax(NamedTuple):
     attributes: frozenset[str]
 
 
+def read(text: str, columns: Iterable[str]) -> Syntax:
+    """Parse an expression. A name with dots that is among ``columns`` is not an attribute."""
+    dotted = (name for name in columns if "." in name and name in text) if "." in text else ()
+    return _read(text, tuple(dotted))
+
+
 @lru_cache(4096)
-def read(text: str, dotted: tuple[str, ...]) -> Syntax:
-    """Parse an expression, in which the names ``dotted`` are columns and not attributes."""
+def _read(text: str, dotted: tuple[str, ...]) -> Syntax:
     quoted: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:

@@ -29,7 +29,7 @@ def as_labels(data: Any, name: str) -> Encoded:
     The codes may share the input's memory. Text labels come back as Python strings. A categorical
     counts as its values: neither the order of its categories nor unused ones matter.
     """
-    column = _one_column(data, name)
+    column = one_column(data, name)
     if len(column) == 0:
         raise ValueError(f"{name} has no rows")
     if is_instance(column, "polars", "Series"):
@@ -66,7 +66,7 @@ def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
     return positions.astype(np.int64, copy=False)[codes]
 
 
-def _one_column(data: Any, name: str) -> Any:
+def one_column(data: Any, name: str) -> Any:
     """Return a NumPy array of one dimension, or a library's own column."""
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) == 2 and shape[1] != 1:
