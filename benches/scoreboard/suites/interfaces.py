@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from .. import ours
 from ..problem import Problem, synthetic
 from ..row import Row
 from ..runner import Runner, Suite
+from ..side import Side, in_python
 from ..tables import score_table
+from ..timing import Call
 
 
 def _problem(n: int, p: int, weighted: bool = False) -> Problem:
@@ -33,10 +36,17 @@ def _float32(problem: Problem) -> tuple[Any, Any]:
     return problem.X.astype(np.float32), problem.y.astype(np.float32)
 
 
+def _prepare_formula(tf: ModuleType, problem: Problem) -> Call:
+    frame, y = _frame("pandas", problem)
+    formula, data = "y ~ " + " + ".join(frame.columns), frame.assign(y=y)
+    return lambda: tf.rq(formula, data, problem.tau).coef
+
+
 _INTERFACES = {
     "estimator": ours.ESTIMATOR,
     "pandas": ours.function("pandas", convert=partial(_frame, "pandas")),
     "polars": ours.function("polars", convert=partial(_frame, "polars")),
+    "formula": Side("formula", in_python("taufit", _prepare_formula), is_peer=False),
     "float32": ours.function("float32", convert=_float32),
 }
 _FUNCTION = replace(ours.AUTO, name="function")

@@ -99,6 +99,11 @@ class Scores:
             "too few clusters determine it (in effect one or two)",
         )
 
+    @property
+    def codes(self) -> tuple[Codes, ...]:
+        """Each row's cluster, by each variable."""
+        return tuple(self._ways[: len(self.counts)])
+
     def products(self, levels: list[int]) -> list[Array]:
         """Return the sum of ``s s'`` over each variable's clusters, then over their crossings."""
         if len(self._ways) == 2:

@@ -99,7 +99,7 @@ def summarize(
         else:
             errors = Errors(name, title, Bridge(breads, fit._levels))
         errors.bandwidth = sandwich.bandwidth
-    errors.clusters = tuple(counts)
+    errors.clusters, errors.ways = tuple(counts), scores.codes if ways else ()
     errors.weights = None if weights is None else meaning
 
     summary = Summary(fit, errors, findings, (sandwich.rows, df), confidence)

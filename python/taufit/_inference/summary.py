@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._inference import presentation
 from taufit._inference.bands import LargestT, critical_value, prediction_errors
 from taufit._inference.covariance import Array, Covariance, lengths
 from taufit._inference.findings import Findings
@@ -33,6 +34,11 @@ class Errors:
     bandwidth: list[float] | None = None
     clusters: tuple[int, ...] = ()
     weights: str | None = None
+    # Each row's cluster, by each variable, for the least-squares interval in plots.
+    ways: tuple[NDArray[np.int64], ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "ways": ()}
 
 
 class Summary:
@@ -253,6 +259,97 @@ class Summary:
         half = fit._at_rows(X, lambda x: prediction_errors(x, *model, fit._threads))
         half *= critical_value(self._level, self._df)
         return centre - half, centre + half
+
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each level and coefficient.
+
+        Its columns are tau, term, coef, std_err, t_value, p_value, lower and upper.
+        """
+        return presentation.estimates(self).to_frame()
+
+    def to_text(self, terms: Any = None, *, digits: int = 3, stars: bool = False) -> str:
+        """Return a paper's table: the levels side by side, with errors in parentheses.
+
+        Parameters
+        ----------
+        terms : str, int, list or dict, optional
+            The coefficients to show, in order: names or positions, or a dict from them to labels.
+            The name of a factor or a spline stands for all its columns.
+        digits : int, default 3
+            The decimals. A row gets more if an error would show fewer than two digits.
+        stars : bool, default False
+            Whether to mark p-values below 0.1, 0.05 and 0.01.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> fit = tf.quantile_regression(engel.data, engel.target, [0.25, 0.75])
+        >>> print(fit.summary().to_text({"x0": "Income"}))
+        Quantile                0.25     0.75
+        Income                 0.474    0.644
+                             (0.029)  (0.023)
+        Observations             235      235
+        ...
+        """
+        return presentation.paper_table(self, terms, digits, stars).text()
+
+    def to_latex(
+        self,
+        terms: Any = None,
+        *,
+        digits: int = 3,
+        stars: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """Return the table of `to_text` as a LaTeX ``table``, which needs the booktabs package.
+
+        Parameters
+        ----------
+        terms, digits, stars
+            As in `to_text`.
+        caption : str, optional
+            Plain text. It is escaped, as names and labels are.
+        label : str, optional
+            The key for references to the table.
+        """
+        return presentation.paper_table(self, terms, digits, stars).latex(caption, label)
+
+    def plot(
+        self,
+        terms: Any = None,
+        *,
+        band: str | None = "pointwise",
+        least_squares: bool = True,
+        ax: Any = None,
+    ) -> NDArray[Any]:
+        """Draw each coefficient against tau. This needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        terms : str, int, list or dict, optional
+            As in `to_text`. Aliased coefficients are left out.
+        band : {"pointwise", "uniform"} or None, default "pointwise"
+            The confidence intervals, or `uniform_band`.
+        least_squares : bool, default True
+            Whether to draw the least-squares estimate and its robust interval, with the same
+            weights and clusters. This needs the training rows.
+        ax : matplotlib.axes.Axes or array of them, optional
+            One for each coefficient. By default, those of a new figure with a legend.
+
+        Returns
+        -------
+        ndarray of matplotlib.axes.Axes
+            One for each coefficient drawn.
+        """
+        return presentation.plot(self, terms, band, least_squares, ax)
+
+    def __repr__(self) -> str:
+        return presentation.full_table(self).text()
+
+    def _repr_html_(self) -> str:
+        return presentation.full_table(self).html()
 
     @cached_property
     def _std_err(self) -> Array:

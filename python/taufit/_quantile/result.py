@@ -359,6 +359,18 @@ class QuantileFit:
         """
         return resample(self, draws, kind, cluster, seed, threads, progress)
 
+    def plot(
+        self,
+        terms: Any = None,
+        *,
+        band: str | None = "pointwise",
+        least_squares: bool = True,
+        ax: Any = None,
+        **options: Any,
+    ) -> NDArray[Any]:
+        """Draw each coefficient against tau: `Summary.plot` of ``summary(**options)``."""
+        return self.summary(**options).plot(terms, band=band, least_squares=least_squares, ax=ax)
+
     def plot_curves(
         self,
         x: str | int | None = None,

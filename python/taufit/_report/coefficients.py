@@ -1,0 +1,146 @@
+"""Tables of coefficients with their errors, for any result that has them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._extras import import_extra
+from taufit._quantile.display import shown
+from taufit._report.table import DASH, Report, Section
+
+# The p-values below which a coefficient gets one, two and three stars.
+STARS = (0.1, 0.05, 0.01)
+_STARS_NOTE = "; ".join(f"{'*' * (i + 1)} p < {p:g}" for i, p in enumerate(STARS)) + "."
+_SMALLEST_P = 1e-16
+# A longer table is printed with its middle left out.
+_PRINTED_ROWS = 300
+
+
+class Estimates(NamedTuple):
+    """Arrays of shape (levels, coefficients), which are NaN where a note says why."""
+
+    names: list[str]
+    levels: list[float]
+    coef: NDArray[np.float64]
+    std_err: NDArray[np.float64]
+    t_value: NDArray[np.float64]
+    p_value: NDArray[np.float64]
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+    aliased: NDArray[np.bool_]
+    confidence: float
+
+    def select(self, terms: Any) -> dict[int, str]:
+        """Return the labels of some coefficients, by position.
+
+        ``terms`` is None for all, a name or position, several, or a mapping from them to labels.
+        The name of a factor or a spline stands for all its columns.
+        """
+        if terms is None:
+            return dict(enumerate(self.names))
+        chosen = {}
+        for term in [terms] if isinstance(terms, (str, int, np.integer)) else terms:
+            for j in (matches := self._matches(term)):
+                chosen[j] = self.names[j]
+                if isinstance(terms, Mapping):
+                    level = self.names[j].removeprefix(str(term)) * (len(matches) > 1)
+                    chosen[j] = f"{terms[term]}{level}"
+        if not chosen:
+            raise ValueError("terms is empty")
+        return chosen
+
+    def _matches(self, term: object) -> list[int]:
+        if isinstance(term, (int, np.integer)) and 0 <= term < len(self.names):
+            return [int(term)]
+        exact = [j for j, name in enumerate(self.names) if name == term]
+        parts = [
+            j
+            for j, name in enumerate(self.names)
+            if name.startswith(f"{term}[") and "]:" not in name
+        ]
+        if not (exact or parts):
+            raise ValueError(f"terms has {term!r}, which is not among the names {self.names}")
+        return exact or parts
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame with a row for each level and coefficient."""
+        columns = ("coef", "std_err", "t_value", "p_value", "lower", "upper")
+        return import_extra("pandas", "formula", "to_frame").DataFrame(
+            {
+                "tau": np.repeat(self.levels, len(self.names)),
+                "term": self.names * len(self.levels),
+                **{column: getattr(self, column).ravel() for column in columns},
+            }
+        )
+
+    def by_level(
+        self, title: Sequence[str], headings: Sequence[str], notes: Sequence[str]
+    ) -> Report:
+        """Return the full table, with a section for each level."""
+        percent = f"{100 * self.confidence:g}%"
+        header = ["", "coef", "std err", "t", "p", f"{percent} lower", f"{percent} upper"]
+
+        def row(k: int, j: int | None) -> list[str]:
+            if j is None:
+                return ["..."] * len(header)
+            if self.aliased[j]:
+                return [self.names[j], *[DASH] * 6]
+            p = self.p_value[k, j]
+            return [
+                self.names[j],
+                _cell(self.coef[k, j], ".6g"),
+                _cell(self.std_err[k, j], ".5g"),
+                _cell(self.t_value[k, j], ".2f" if abs(self.t_value[k, j]) < 1e6 else ".3g"),
+                f"<{_SMALLEST_P:g}" if p < _SMALLEST_P else _cell(p, ".3g"),
+                _cell(self.lower[k, j], ".5g"),
+                _cell(self.upper[k, j], ".5g"),
+            ]
+
+        rows = shown(len(self.names), _PRINTED_ROWS)
+        sections = [
+            Section("...", []) if k is None else Section(headings[k], [row(k, j) for j in rows])
+            for k in shown(len(self.levels), max(_PRINTED_ROWS // (len(rows) + 1), 2))
+        ]
+        return Report(title, header, sections, notes)
+
+    def side_by_side(
+        self,
+        terms: dict[int, str],
+        digits: int,
+        stars: bool,
+        footer: list[list[str]],
+        notes: Sequence[str],
+    ) -> Report:
+        """Return a paper's table: a column for each level, with errors in parentheses."""
+        rows = []
+        for j, label in terms.items():
+            if self.aliased[j]:
+                rows.append([label, *[DASH] * len(self.levels)])
+                continue
+            coef, errors = self.coef[:, j], self.std_err[:, j]
+            spec = _row_format(coef, errors, digits)
+            marks = ["*" * sum(bool(p < cut) for cut in STARS) * stars for p in self.p_value[:, j]]
+            rows.append([label, *(_cell(b, spec) + m for b, m in zip(coef, marks, strict=True))])
+            rows.append(["", *(DASH if math.isnan(e) else f"({e:{spec}})" for e in errors)])
+        header = ["Quantile", *(f"{tau:g}" for tau in self.levels)]
+        sections = [Section("", rows), Section("", footer)]
+        return Report([], header, sections, [*notes, *[_STARS_NOTE] * stars])
+
+
+def _cell(value: float, spec: str) -> str:
+    return DASH if math.isnan(value) else format(value, "z" + spec)
+
+
+def _row_format(coef: NDArray[np.float64], errors: NDArray[np.float64], digits: int) -> str:
+    """Return a format with ``digits`` decimals, or more so that no error shows under two digits."""
+    sizes = errors[np.isfinite(errors) & (errors > 0)]
+    smallest = sizes.min() if len(sizes) else np.abs(coef).max() or 1.0
+    decimals = max(digits, 1 - math.floor(math.log10(smallest)))
+    return (
+        f".{decimals}f"
+        if decimals <= max(digits, 7) and np.abs(coef).max() < 1e9
+        else f".{digits}e"
+    )

@@ -1,0 +1,125 @@
+"""A table of text, and its forms for a terminal, a notebook and LaTeX."""
+
+import html
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from taufit._quantile.display import aligned
+
+# Stands for a number that is withheld. A note says why.
+DASH = "-"
+_LINE_WIDTH = 100
+
+_LATEX = str.maketrans(
+    {
+        **{special: "\\" + special for special in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\`{}",
+        # At the start of a row, these would be read as part of the line break before it.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "\n": " ",
+        "\r": " ",
+    }
+)
+_NUMBER = re.compile(r"(\(?)(<?-?\d[\d,.]*)(?:e([+-]\d+))?(\)?)(\**)")
+
+
+class Section(NamedTuple):
+    """Rows under an optional heading. The first cell of each is its label."""
+
+    heading: str
+    rows: list[list[str]]
+
+
+class Report(NamedTuple):
+    """A table whose cells are plain text, escaped only when it is rendered."""
+
+    title: Sequence[str]
+    header: list[str]
+    sections: list[Section]
+    notes: Sequence[str]
+
+    def text(self) -> str:
+        """Return aligned text."""
+        rows = [self.header, *(row for section in self.sections for row in section.rows)]
+        header, *body = (line.rstrip() for line in aligned(rows))
+        lines, remaining = [*self.title, header], iter(body)
+        for section in self.sections:
+            lines += [section.heading] * bool(section.heading)
+            lines += [next(remaining) for _ in section.rows]
+        lines += [textwrap.fill(note, _LINE_WIDTH, subsequent_indent="  ") for note in self.notes]
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        """Return an HTML table."""
+
+        def row(cells: list[str], tag: str) -> str:
+            label, *others = map(html.escape, cells)
+            rest = "".join(f'<{tag} style="text-align: right">{cell}</{tag}>' for cell in others)
+            return f'<tr><th style="text-align: left">{label}</th>{rest}</tr>'
+
+        def wide(text: str) -> str:
+            style = f'colspan="{len(self.header)}" style="text-align: left"'
+            return f"<tr><td {style}>{text}</td></tr>"
+
+        # The classes keep a notebook from reading "$" in a name as the start of mathematics.
+        lines = ['<table class="tex2jax_ignore mathjax_ignore">']
+        title = "<br>".join(map(html.escape, self.title))
+        lines += [f'<caption style="caption-side: top; text-align: left">{title}</caption>']
+        lines += [f"<thead>{row(self.header, 'th')}</thead>"]
+        for heading, rows in self.sections:
+            lines += ["<tbody>", *[wide(f"<em>{html.escape(heading)}</em>")] * bool(heading)]
+            lines += [*(row(cells, "td") for cells in rows), "</tbody>"]
+        lines += ["<tfoot>", *(wide(html.escape(note)) for note in self.notes), "</tfoot>"]
+        return "\n".join([*lines, "</table>"])
+
+    def latex(self, caption: str | None = None, label: str | None = None) -> str:
+        """Return a ``table`` environment, which needs the booktabs package."""
+        if label is not None and not re.fullmatch(r"[\w:./ -]+", label):
+            raise ValueError(f"label must be letters, digits and : . / _ -, not {label!r}")
+        width = len(self.header)
+
+        def row(cells: list[str]) -> str:
+            return " & ".join([_escaped(cells[0]), *map(_latex_cell, cells[1:])]) + r" \\"
+
+        lines = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}"]
+        lines += [] if caption is None else [rf"\caption{{{_escaped(caption)}}}"]
+        lines += [] if label is None else [rf"\label{{{label}}}"]
+        lines += [rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}", r"\toprule", row(self.header)]
+        for heading, rows in self.sections:
+            lines += [r"\midrule"]
+            if heading:
+                lines += [rf"\multicolumn{{{width}}}{{l}}{{{_escaped(heading)}}} \\"]
+            lines += map(row, rows)
+        lines += [r"\bottomrule", r"\end{tabular}"]
+        if self.notes:
+            lines += [r"\par\smallskip", r"\begin{minipage}{0.9\linewidth}\footnotesize"]
+            lines += [*map(_escaped, self.notes), r"\end{minipage}"]
+        return "\n".join([*lines, r"\end{table}", ""])
+
+
+def _escaped(text: str) -> str:
+    # TeX would join two hyphens into a dash.
+    return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+
+
+def _latex_cell(cell: str) -> str:
+    """Set a number as mathematics, for its minus sign, exponent and stars."""
+    if cell == DASH:
+        return "--"
+    if not (match := _NUMBER.fullmatch(cell)):
+        return _escaped(cell)
+    opening, digits, exponent, closing, stars = match.groups()
+    power = rf" \times 10^{{{int(exponent)}}}" if exponent else ""
+    marks = f"{{}}^{{{stars}}}" if stars else ""
+    return f"${opening}{digits.replace(',', '{,}')}{power}{closing}{marks}$"

@@ -1,0 +1,94 @@
+"""A summary's tables hold its numbers, keep names as text, and never show a bare NaN."""
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import taufit as tf
+from support import survey
+
+DATA = survey(400)
+ODD = r"<b>a_1 & $5% #{x}\~^"
+
+
+def cells(html):
+    table = ElementTree.fromstring(html.replace("<br>", "\n"))
+    return [["".join(cell.itertext()) for cell in row] for row in table.iter("tr")]
+
+
+def test_every_form_holds_the_numbers():
+    summary = tf.rq("y ~ x + g", DATA, [0.7, 0.2]).summary(level=0.9)
+    frame = summary.to_frame()
+    assert frame.term.tolist() == summary.names * 2
+    assert frame.tau.tolist() == [0.7] * 4 + [0.2] * 4
+    for name in frame.columns[2:]:
+        assert_array_equal(frame[name], getattr(summary, name).ravel())
+    header, *rows = (row for row in cells(summary._repr_html_()) if len(row) > 1)
+    assert header[-2:] == ["90% lower", "90% upper"]
+    printed = [line.split() for line in repr(summary).splitlines()]
+    assert [line for line in printed if line[0] in summary.names] == rows
+    numbers = np.array([[float(cell.lstrip("<")) for cell in row[1:]] for row in rows])
+    assert_allclose(numbers, frame.iloc[:, 2:], rtol=5e-3, atol=5e-3)
+    latex = summary.to_latex("x", digits=4)
+    (b, c), (e, f) = summary.coef[:, 1], summary.std_err[:, 1]
+    assert f"x & ${b:.4f}$ & ${c:.4f}$ \\\\\n & $({e:.4f})$ & $({f:.4f})$ \\\\" in latex
+
+
+def test_the_table_says_what_was_done():
+    data = DATA.assign(x=DATA.x.where(DATA.index > 2), twice=2 * DATA.z)
+    with pytest.warns(tf.CollinearityWarning):
+        summary = tf.rq("y ~ x + z + twice", data, weights="w").summary(cluster="firm")
+    for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
+        assert all(part in text for part in ("Hall-Sheather", "40 clusters", "sampling", "397"))
+        assert "Dropped as collinear: twice." in text
+        assert re.search("3 incomplete|Incomplete rows dropped: 3", text)
+        assert "nan" not in text.lower()
+
+
+def test_a_withheld_error_is_a_dash_with_its_note():
+    with pytest.warns(tf.InferenceWarning):
+        summary = tf.rq("y ~ x", DATA).summary(cluster="g")
+    assert repr(summary).splitlines()[5].split()[2:] == ["-"] * 5
+    for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
+        assert "too few clusters" in text
+        assert "nan" not in text.lower()
+
+
+def test_names_stay_text():
+    summary = tf.quantile_regression(DATA[["x"]].set_axis([ODD], axis=1), DATA.y).summary()
+    assert ODD in [row[0] for row in cells(summary._repr_html_())]
+    escaped = (
+        r"\textless{}b\textgreater{}a\_1 \& \$5\% \#\{x\}"
+        r"\textbackslash{}\textasciitilde{}\textasciicircum{}"
+    )
+    assert summary.to_latex(caption=ODD).count(escaped) == 2
+    with pytest.raises(ValueError, match="label must be"):
+        summary.to_latex(label="a}b")
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-4, 1, 1e12])
+def test_no_error_is_rounded_to_zero(unit):
+    summary = tf.quantile_regression(DATA.x, unit * DATA.y).summary()
+    shown = re.findall(r"\(([\d.e+-]+)\)", summary.to_text())
+    assert_allclose(list(map(float, shown)), summary.std_err, rtol=0.05)
+
+
+def test_terms_labels_and_stars():
+    summary = tf.rq("y ~ x * g + z", DATA).summary()
+    lines = summary.to_text({"z": "Zed", "g": "Area", 1: "Ex"}, stars=True).splitlines()[1:9:2]
+    assert [line.split()[0] for line in lines] == ["Zed", "Area[T.south]", "Area[T.west]", "Ex"]
+    expected = [sum(p < np.array([0.1, 0.05, 0.01])) for p in summary.p_value[[4, 2, 3, 1]]]
+    assert [line.count("*") for line in lines] == expected
+    with pytest.raises(ValueError, match="terms has 'q'"):
+        summary.to_text("q")
+
+
+def test_a_long_table_is_cut_short():
+    summary = tf.rq("y ~ x + z + g", DATA, np.linspace(0.2, 0.8, 200)).summary()
+    lines = repr(summary).splitlines()
+    assert len(lines) < 400
+    assert "..." in lines
+    assert len(summary.to_frame()) == 1000
