@@ -1,6 +1,6 @@
 //! Residuals of a block: dithered ones that locate a solution, and true ones that judge it.
 
-use taufit_linalg::hash::uniform;
+use taufit_linalg::hash::coarse_uniform;
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::{Block, Mask, Strip, Total};
@@ -31,7 +31,8 @@ pub(crate) fn weighty_with<S: Simd>(simd: S, block: &Block) -> Mask {
 
 #[inline(always)]
 fn noise(id: f64) -> f64 {
-    2.0 * uniform(id.to_bits()) - 1.0
+    // Adding 2^52 moves a whole number to the low bits.
+    2.0 * coarse_uniform((id + (1u64 << 52) as f64).to_bits()) - 1.0
 }
 
 /// `y - X coef` into `plain`, and [`dithered`] into `noisy`. To be inlined into a kernel.

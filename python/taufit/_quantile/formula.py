@@ -8,6 +8,7 @@ from typing import Any
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.regression import solve
 from taufit._quantile.result import QuantileFit
+from taufit._quantile.structure import as_structure
 
 
 def rq(
@@ -19,6 +20,10 @@ def rq(
     fit_intercept: bool = True,
     method: str | PreprocessingSolver = "auto",
     start: Any = None,
+    l1: Any = 0.0,
+    bounds: Any = None,
+    constraints: Any = None,
+    noncrossing: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
@@ -41,7 +46,7 @@ def rq(
         A column's name, or a non-negative weight for each row of ``data``.
     fit_intercept : bool, default True
         False is the same as ``- 1`` in the formula.
-    method, start, threads, progress
+    method, start, l1, bounds, constraints, noncrossing, threads, progress
         As in `quantile_regression`.
     context : dict, optional
         Where names that are not columns are looked up. The default is the caller's scope.
@@ -78,7 +83,8 @@ def rq(
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
     made = design(formula, data, weights, fit_intercept, context)
-    fit = solve(made.data, tau, made.intercept, method, threads, start, progress)
+    structure = as_structure(None, l1, bounds, constraints, noncrossing)
+    fit = solve(made.data, tau, made.intercept, method, threads, start, progress, structure)
     fit._encoding, fit._source = made.encoding, made.source
     fit._incomplete_rows = made.source.frame.rows - fit.rows
     return fit

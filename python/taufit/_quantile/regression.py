@@ -10,6 +10,7 @@ from taufit._progress import reporting
 from taufit._quantile.method import PreprocessingSolver, as_method
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.start import as_start
+from taufit._quantile.structure import Request, Structure, as_structure
 
 # A warning lists at most this many columns; `aliased` has them all.
 _LISTED_COLUMNS = 20
@@ -28,6 +29,11 @@ def quantile_regression(
     fit_intercept: bool = True,
     method: str | PreprocessingSolver = "auto",
     start: Any = None,
+    absorb: Any = None,
+    l1: Any = 0.0,
+    bounds: Any = None,
+    constraints: Any = None,
+    noncrossing: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> QuantileFit:
@@ -43,7 +49,7 @@ def quantile_regression(
 
     Parameters
     ----------
-    X : array-like or data frame of shape (n, p) or (n,)
+    X : array-like, data frame or SciPy sparse matrix of shape (n, p) or (n,)
         The covariates, without a column of ones. One dimension makes one column.
     y : array-like of shape (n,)
         The response.
@@ -61,6 +67,17 @@ def quantile_regression(
         Where the search begins: an earlier fit on the same columns, whose nearest level is used,
         or coefficients in the layout of ``coef``, for all levels or for each. It changes the time,
         never the loss.
+    absorb : array-like of shape (n,), or several, optional
+        Group labels, as columns or in a list. Each set is fitted exactly as fixed effects, which
+        ``fit.effects`` holds.
+    l1 : float or array-like of shape (p,), default 0
+        The lasso: the objective is the weighted mean loss plus ``sum(l1 * abs(slopes))``.
+    bounds : scipy.optimize.Bounds, optional
+        Limits on ``coef``, the intercept included.
+    constraints : scipy.optimize.LinearConstraint or a list of them, optional
+        Inequalities and equalities on ``coef``, the intercept included.
+    noncrossing : bool, default False
+        Whether to fit the levels jointly, so that they cannot cross on the bounding box of X.
     threads : int, optional
         The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
         else the cores available. The result has the same bits for any count.
@@ -95,7 +112,9 @@ def quantile_regression(
     array([[-1.5 ,  1.25],
            [ 0.25,  1.75]])
     """
-    return solve(Data(X, y, weights), tau, fit_intercept, method, threads, start, progress)
+    structure = as_structure(absorb, l1, bounds, constraints, noncrossing)
+    data = Data(X, y, weights)
+    return solve(data, tau, fit_intercept, method, threads, start, progress, structure)
 
 
 def solve(
@@ -106,6 +125,7 @@ def solve(
     threads: object,
     start: object = None,
     progress: object = None,
+    structure: Structure | None = None,
     stacklevel: int = 3,
 ) -> QuantileFit:
     """Check the options and fit. By default, warnings point at the caller of the caller."""
@@ -114,6 +134,9 @@ def solve(
     name, settings = as_method(method)
     count = as_threads(threads)
     x = data.x
+    if structure is not None:
+        request = Request(data, levels, single, intercept, name, settings, count, start, progress)
+        return structure.solve(request, stacklevel + 1)
     if not intercept:
         require_columns(x)
     coef = None if start is None else as_start(start, x, levels, intercept)

@@ -1,6 +1,6 @@
 """The result of a quantile regression."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._inference.methods import summarize
 from taufit._inference.summary import Summary
-from taufit._input.data import Data, Table, column_names, require_same_index
+from taufit._input.data import Data, require_same_index
 from taufit._input.labels import Encoded, as_labels
 from taufit._memory import allocate
 from taufit._quantile.bootstrap import Bootstrap, resample
 from taufit._quantile.display import aligned, read_only, shown
 from taufit._quantile.goodness import Totals, log_likelihood, null_losses, totals
-from taufit._quantile.prediction import predict, with_gaps
+from taufit._quantile.model import LinearModel
 from taufit._quantile.saved import load, save
 from taufit._report.curves import plot_curves
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from taufit._formula.design import Source
-    from taufit._formula.encoding import Encoding
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
@@ -35,7 +34,7 @@ _PRINTED_COEFFICIENTS = 30
 _PRINTED_LEVELS = 7
 
 
-class QuantileFit:
+class QuantileFit(LinearModel):
     """An exact quantile regression, as `quantile_regression` and `rq` return it.
 
     Shapes are given for one level, with p coefficients and n rows. If ``tau`` was a sequence of
@@ -55,10 +54,8 @@ class QuantileFit:
     array([0., 0.])
     """
 
-    # Only `rq` sets these: how it encodes a frame, the frame, and the rows left out of it.
-    _encoding: "Encoding | None" = None
+    # Only `rq` sets this: the frame, and the rows kept of it.
     _source: "Source | None" = None
-    _incomplete_rows = 0
     # For the goodness of fit, from the training rows on first use.
     _totals: Totals | None = None
     _null_losses: list[float] | None = None
@@ -82,22 +79,6 @@ class QuantileFit:
         self._single = single
         self._intercept = intercept
         self._threads = threads
-
-    @property
-    def tau(self) -> Any:
-        """The level, as a float."""
-        return self._each_level(self._levels)
-
-    @property
-    def coef(self) -> NDArray[np.float64]:
-        """The coefficients, of shape (p,); the intercept is first if one was fitted."""
-        return self._view(self._coef)
-
-    @property
-    def names(self) -> list[str]:
-        """The names of the coefficients: "Intercept", then the frame's columns or "x0", "x1"..."""
-        names = column_names(self._column_names, self._columns)
-        return ["Intercept", *names] if self._intercept else names
 
     @property
     def loss(self) -> Any:
@@ -132,21 +113,6 @@ class QuantileFit:
         return self._each_level((self._rank * np.log(rows) - 2 * loglik).tolist())
 
     @property
-    def formula(self) -> str | None:
-        """The formula given to `rq`, or None."""
-        return None if self._encoding is None else self._encoding.formula
-
-    @property
-    def rows(self) -> int:
-        """The number of rows fitted, n."""
-        return int(self._rows)
-
-    @property
-    def incomplete_rows(self) -> int:
-        """The number of rows that `rq` left out for their missing values."""
-        return self._incomplete_rows
-
-    @property
     def kept(self) -> NDArray[np.intp]:
         """The position in the data of each row fitted, of shape (n,)."""
         if not self._incomplete_rows:
@@ -159,13 +125,6 @@ class QuantileFit:
     def unique(self) -> Any:
         """Whether no other coefficients have the same loss, aliased ones apart; a bool."""
         return self._field(_UNIQUE)
-
-    @property
-    def aliased(self) -> NDArray[np.bool_]:
-        """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
-        mask = np.zeros(self._coef.shape[1], dtype=np.bool_)
-        mask[self._aliased] = True
-        return read_only(mask)
 
     @property
     def basis(self) -> NDArray[np.intp]:
@@ -211,35 +170,6 @@ class QuantileFit:
     def band_size(self) -> Any:
         """The number of rows that preprocessing kept in its band."""
         return self._field(_BAND_SIZE)
-
-    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
-        """Return the fitted quantiles at the rows of ``X``.
-
-        Parameters
-        ----------
-        X : array-like or data frame with m rows
-            If both this and the fitted X have column names, they must be the same, in order.
-            For a fit from `rq`, a frame with the formula's variables; a row in which one is
-            missing gives NaN.
-        rearrange : bool, default True
-            Lines fitted at different levels can cross. If true, each row's predictions are
-            sorted so that they rise with the level.
-
-        Returns
-        -------
-        ndarray of shape (m,), or (m, k) with the levels in the order given
-
-        Examples
-        --------
-        >>> import taufit as tf
-        >>> fit = tf.quantile_regression([1, 1, 1, 2, 2, 2], [0, 5, 10, 4, 5, 6], [0.1, 0.5, 0.9])
-        >>> fit.predict([3]).round(6)
-        array([[2., 5., 8.]])
-        >>> fit.predict([3], rearrange=False).round(6)
-        array([[8., 5., 2.]])
-        """
-        model = self._coef, self._intercept, self._levels
-        return self._at_rows(X, lambda x: predict(x, *model, rearrange, self._threads))
 
     def summary(
         self,
@@ -460,39 +390,9 @@ class QuantileFit:
             self._measure("r1")
         return {**self.__dict__, "_training": None, "_source": None, "_by_row": {}}
 
-    # Copies would otherwise go through `__getstate__` and lose the training rows.
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    @property
-    def _columns(self) -> int:
-        return int(self._coef.shape[1]) - self._intercept
-
-    @property
-    def _rank(self) -> int:
-        return int(self._coef.shape[1]) - len(self._aliased)
-
     @property
     def _losses(self) -> NDArray[np.float64]:
         return np.array([record[_LOSS] for record in self._records])
-
-    def _encode(self, X: Any) -> tuple[Table | None, NDArray[np.bool_] | None]:
-        """Return the table of new data's complete rows, if any, and the mask of the others."""
-        x, missing = self._encoding.encode(X, "X") if self._encoding else (Table(X, "X"), None)
-        if x is not None:
-            x.require_columns(self._columns, self._column_names)
-        return x, missing
-
-    def _at_rows(
-        self, X: Any, compute: Callable[[Table], NDArray[np.float64]]
-    ) -> NDArray[np.float64]:
-        """Return rows x levels values for new data, in the shape of `predict`."""
-        x, missing = self._encode(X)
-        out = with_gaps(np.empty((0, len(self._levels))) if x is None else compute(x), missing)
-        return out[:, 0] if self._single else out
 
     def _measure(self, what: str) -> Totals:
         if self._totals is None:
@@ -507,12 +407,6 @@ class QuantileFit:
 
     def _field(self, position: int) -> Any:
         return self._each_level([record[position] for record in self._records])
-
-    def _each_level(self, values: list[Any]) -> Any:
-        return values[0] if self._single else read_only(np.array(values))
-
-    def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
-        return read_only(by_level[0] if self._single else by_level.view())
 
     def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:
         if self._training is None:

@@ -1,8 +1,8 @@
 //! Sums, ranges and checksums.
 
-use crate::Block;
 use crate::hash::{GOLDEN, mix};
 use crate::simd::{Simd, SimdExt, arch, with_simd};
+use crate::{BLOCK_ROWS, Block};
 
 /// The sum of a padded column or field.
 #[with_simd(sum = arch())]
@@ -35,30 +35,38 @@ pub fn finite_range_with<S: Simd>(simd: S, values: &[f64]) -> Option<(f64, f64)>
     (largest < f64::INFINITY.to_bits() << 1).then_some(range_with(simd, values))
 }
 
+/// A key for each row of a block, so that a value counts differently in every place.
+static KEYS: [u64; BLOCK_ROWS] = {
+    let (mut keys, mut row) = ([0; BLOCK_ROWS], 0);
+    while row < BLOCK_ROWS {
+        keys[row] = mix(GOLDEN.wrapping_mul(row as u64 + 1));
+        row += 1;
+    }
+    keys
+};
+
 /// A checksum of the columns and the first `fields` fields, or `None` if any value is not finite.
 ///
-/// It changes with any one value, and with the order of the rows.
+/// It misses a change of a value, or of the order of the rows, about once in 2^32 times. It
+/// multiplies halves of words, since only AVX-512 can multiply whole ones.
 #[with_simd(checksum = arch())]
 #[inline(always)]
 pub fn checksum_with<S: Simd>(_simd: S, block: &Block, fields: usize) -> Option<u64> {
-    const RUN: usize = crate::block::PADDING;
-    let (mut sums, mut largest) = ([0u64; RUN], [0u64; RUN]);
+    const RUN: usize = 16;
+    let (mut sums, mut spoiled) = ([0u64; RUN], [0u64; RUN]);
     let mut pacer = block.upcoming.paced(0..1, fields + block.width());
     for index in 0..fields + block.width() {
         pacer.step();
         let values = if index < fields { block.field(index) } else { block.column(index - fields) };
-        for run in values.as_chunks::<RUN>().0 {
+        for (run, keys) in values.as_chunks::<RUN>().0.iter().zip(KEYS.as_chunks::<RUN>().0) {
             for lane in 0..RUN {
-                let bits = run[lane].to_bits();
-                sums[lane] = (sums[lane].rotate_left(23) ^ bits).wrapping_mul(GOLDEN);
-                largest[lane] = largest[lane].max(bits << 1);
+                let word = run[lane].to_bits() ^ keys[lane];
+                sums[lane] = sums[lane].wrapping_add((word & 0xffff_ffff) * (word >> 32));
+                spoiled[lane] |= (run[lane] * 0.0).to_bits();
             }
         }
+        sums = sums.map(|sum| sum.rotate_left(23));
     }
-    let (mut sum, mut top) = (0u64, 0);
-    for lane in 0..RUN {
-        sum = sum.wrapping_add(mix(sums[lane].wrapping_add(lane as u64)));
-        top = top.max(largest[lane]);
-    }
-    (top < f64::INFINITY.to_bits() << 1).then_some(sum)
+    let sum = sums.into_iter().fold(0u64, |total, sum| total.rotate_left(7).wrapping_add(sum));
+    (spoiled.into_iter().fold(0, |all, lane| all | lane) << 1 == 0).then_some(sum)
 }

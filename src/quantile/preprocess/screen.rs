@@ -99,6 +99,8 @@ pub(crate) struct Split {
     /// What the near rows add to `X'd` at the centre, and their weight.
     pub near_sum: Vec<f64>,
     pub near_weight: f64,
+    /// Kept between blocks, because clearing new strips took a twentieth of a fit.
+    scratch: Option<Box<[Strip; 5]>>,
 }
 
 impl Pass for Screen<'_> {
@@ -119,30 +121,35 @@ impl Pass for Screen<'_> {
             near_sum: column_sums.clone(),
             column_sums,
             near_weight: 0.0,
+            scratch: None,
         }
     }
 
     fn visit(&self, split: &mut Split, _: usize, block: &Block) {
-        let [mut glob_duals, mut near_duals, mut lengths]: [Strip; 3] = Default::default();
+        let mut scratch = split.scratch.take().unwrap_or_default();
+        let [glob_duals, near_duals, lengths, gaps, strip] = &mut *scratch;
+        if let Some(half_gap) = self.half_gap {
+            product(block, half_gap, gaps);
+        }
         let mut reach = block.field(REACH);
         if let Some(metric) = self.metric {
-            metric.reach(block, &mut lengths);
-            reach = &lengths;
+            metric.reach(block, lengths);
+            reach = lengths;
         }
-        let near = classify(block, self, reach, &mut glob_duals, &mut near_duals, split);
+        let near = classify(block, self, [reach, gaps], glob_duals, near_duals, split);
         let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
         if self.metric.is_some() {
-            let mut strip = Strip::default();
-            weights(block, &mut strip);
+            weights(block, strip);
             add_transposed_products(
                 block,
-                [&glob_duals, &near_duals, &strip],
+                [glob_duals, near_duals, strip],
                 [glob_sum, near_sum, &mut split.column_sums],
             );
         } else {
-            add_transposed_products(block, [&glob_duals, &near_duals], [glob_sum, near_sum]);
+            add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
         }
         split.near.extend(block, near.rows(&mut [0; BLOCK_ROWS]), self.metric.map(|_| reach));
+        split.scratch = Some(scratch);
     }
 
     fn merge(&self, split: &mut Split, later: Split) {
@@ -164,16 +171,13 @@ fn classify_with<S: Simd>(
     simd: S,
     block: &Block,
     screen: &Screen<'_>,
-    reaches: &[f64],
+    strips: [&[f64]; 2],
     duals: &mut Strip,
     near_duals: &mut Strip,
     split: &mut Split,
 ) -> Mask {
     crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, near_duals, duals);
-    let mut gaps = Strip::default();
-    if let Some(half_gap) = screen.half_gap {
-        product(block, half_gap, &mut gaps);
-    }
+    let [reaches, gaps] = strips;
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
     let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
     let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
@@ -189,7 +193,7 @@ fn classify_with<S: Simd>(
         let (has_weight, above) = (high.above(low), noisy.above(zero));
         let far = noisy
             .abs()
-            .above(above.select(upper, lower).mul_add(reach, simd.load(&gaps, at).abs()))
+            .above(above.select(upper, lower).mul_add(reach, simd.load(gaps, at).abs()))
             .and(cap.above(reach))
             .and(has_weight);
         let bound = above.select(high, low);

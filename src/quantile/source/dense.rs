@@ -1,7 +1,7 @@
 //! Arrays in memory as a row source.
 
 use ndarray::aview1;
-use taufit_linalg::hash::{GOLDEN, mix, stratified, uniform};
+use taufit_linalg::hash::{GOLDEN, coarse_uniform, mix, stratified};
 use taufit_linalg::kernels::{checksum, range};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::simd::{Simd, SimdExt, arch, vectorised, with_simd};
@@ -221,7 +221,7 @@ impl<'a> Dense<'a> {
 fn lottery_with<S: Simd>(simd: S, weights: &Strip, certain: f64, key: u64) -> Mask {
     let (mut tickets, mut drawn) = (Strip::default(), Mask::default());
     for (row, ticket) in tickets.iter_mut().enumerate() {
-        *ticket = certain * uniform(key.wrapping_add(row as u64));
+        *ticket = certain * coarse_uniform(key.wrapping_add(row as u64));
     }
     for at in simd.steps(BLOCK_ROWS) {
         drawn.insert(at, simd.load(weights, at).above(simd.load(&tickets, at)).bits());

@@ -1,0 +1,135 @@
+"""What every fitted linear quantile model has, however it was estimated."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._input.data import Table, column_names
+from taufit._quantile.display import read_only
+from taufit._quantile.prediction import predict, with_gaps
+
+if TYPE_CHECKING:
+    from taufit._formula.encoding import Encoding
+
+
+class LinearModel:
+    """Named coefficients at one or more levels, and predictions from them."""
+
+    # Levels x coefficients, and the positions of the aliased ones.
+    _coef: NDArray[np.float64]
+    _aliased: list[int]
+    _levels: list[float]
+    # Whether tau was one number, so that results have no axis for the levels.
+    _single: bool
+    _intercept: bool
+    _column_names: list[str] | None
+    _rows: int
+    _threads: int | None
+    # Only a formula sets these: how it encodes a frame, and the rows that it left out.
+    _encoding: "Encoding | None" = None
+    _incomplete_rows = 0
+
+    @property
+    def tau(self) -> Any:
+        """The level, as a float."""
+        return self._each_level(self._levels)
+
+    @property
+    def coef(self) -> NDArray[np.float64]:
+        """The coefficients, of shape (p,); the intercept is first if one was fitted."""
+        return self._view(self._coef)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the coefficients: "Intercept", then the frame's columns or "x0", "x1"..."""
+        names = column_names(self._column_names, self._columns)
+        return ["Intercept", *names] if self._intercept else names
+
+    @property
+    def formula(self) -> str | None:
+        """The formula given to `rq`, or None."""
+        return None if self._encoding is None else self._encoding.formula
+
+    @property
+    def rows(self) -> int:
+        """The number of rows fitted, n."""
+        return int(self._rows)
+
+    @property
+    def incomplete_rows(self) -> int:
+        """The number of rows that `rq` left out for their missing values."""
+        return self._incomplete_rows
+
+    @property
+    def aliased(self) -> NDArray[np.bool_]:
+        """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
+        mask = np.zeros(self._coef.shape[1], dtype=np.bool_)
+        mask[self._aliased] = True
+        return read_only(mask)
+
+    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
+        """Return the fitted quantiles at the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like or data frame with m rows
+            If both this and the fitted X have column names, they must be the same, in order.
+            For a fit from `rq`, a frame with the formula's variables; a row in which one is
+            missing gives NaN.
+        rearrange : bool, default True
+            Lines fitted at different levels can cross. If true, each row's predictions are
+            sorted so that they rise with the level.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, k) with the levels in the order given
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> fit = tf.quantile_regression([1, 1, 1, 2, 2, 2], [0, 5, 10, 4, 5, 6], [0.1, 0.5, 0.9])
+        >>> fit.predict([3]).round(6)
+        array([[2., 5., 8.]])
+        >>> fit.predict([3], rearrange=False).round(6)
+        array([[8., 5., 2.]])
+        """
+        model = self._coef, self._intercept, self._levels
+        return self._at_rows(X, lambda x: predict(x, *model, rearrange, self._threads))
+
+    # Copies would otherwise go through `__getstate__` and lose the training rows.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @property
+    def _columns(self) -> int:
+        return int(self._coef.shape[1]) - self._intercept
+
+    @property
+    def _rank(self) -> int:
+        return int(self._coef.shape[1]) - len(self._aliased)
+
+    def _encode(self, X: Any) -> tuple[Table | None, NDArray[np.bool_] | None]:
+        """Return the table of new data's complete rows, if any, and the mask of the others."""
+        x, missing = self._encoding.encode(X, "X") if self._encoding else (Table(X, "X"), None)
+        if x is not None:
+            x.require_columns(self._columns, self._column_names)
+        return x, missing
+
+    def _at_rows(
+        self, X: Any, compute: Callable[[Table], NDArray[np.float64]]
+    ) -> NDArray[np.float64]:
+        """Return rows x levels values for new data, in the shape of `predict`."""
+        x, missing = self._encode(X)
+        out = with_gaps(np.empty((0, len(self._levels))) if x is None else compute(x), missing)
+        return out[:, 0] if self._single else out
+
+    def _each_level(self, values: list[Any]) -> Any:
+        return values[0] if self._single else read_only(np.array(values))
+
+    def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
+        return read_only(by_level[0] if self._single else by_level.view())

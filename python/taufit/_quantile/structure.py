@@ -1,0 +1,56 @@
+"""The options that add structure to a quantile regression, and the solver that each needs."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from taufit._input.arguments import as_flag
+from taufit._input.data import Data
+
+if TYPE_CHECKING:
+    from taufit._quantile.result import QuantileFit
+
+
+class Request(NamedTuple):
+    """The other arguments of a fit. All but ``start`` and ``progress`` have been checked."""
+
+    data: Data
+    levels: list[float]
+    single: bool
+    intercept: bool
+    method: str
+    settings: tuple[float, int, float] | None
+    threads: int | None
+    start: object
+    progress: object
+
+
+class Structure(NamedTuple):
+    """The options as the user gave them; None or False where they did not."""
+
+    absorb: Any = None
+    l1: Any = None
+    bounds: Any = None
+    constraints: Any = None
+    noncrossing: bool = False
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the options in use."""
+        options = self._asdict().items()
+        return [name for name, value in options if value is not None and value is not False]
+
+    def solve(self, request: Request, stacklevel: int) -> "QuantileFit":
+        """Fit with the solver for these options. ``stacklevel`` is for a warning from here."""
+        raise ValueError(f"{self.given[0]} is not supported")
+
+
+def as_structure(
+    absorb: Any, l1: Any, bounds: Any, constraints: Any, noncrossing: object
+) -> Structure | None:
+    """Return the options, or None for a plain fit."""
+    if l1 is False or l1 is True:
+        raise TypeError(f"l1 must be a number or one for each column, not {l1}")
+    l1 = None if type(l1) in (float, int) and not l1 else l1
+    joint = as_flag(noncrossing, "noncrossing")
+    if absorb is None and l1 is None and bounds is None and constraints is None and not joint:
+        return None
+    return Structure(absorb, l1, bounds, constraints, joint)
