@@ -188,6 +188,13 @@ impl<S: Simd> Flags<S> {
     pub fn bits(self) -> u64 {
         match bytemuck::bytes_of(&self.1) {
             [packed] => u64::from(*packed),
+            // The compiler takes the loop below apart byte by byte, which is five times as slow.
+            #[cfg(target_arch = "x86_64")]
+            wide if S::F64_LANES == 4 => {
+                let flags = bytemuck::pod_read_unaligned(wide);
+                // SAFETY: vectors of four numbers mean AVX2.
+                unsafe { std::arch::x86_64::_mm256_movemask_pd(flags) as u64 }
+            }
             wide => {
                 let mut bits = 0;
                 for lane in 0..S::F64_LANES {

@@ -31,8 +31,10 @@ pub fn range_with<S: Simd>(simd: S, values: &[f64]) -> (f64, f64) {
 #[with_simd(finite_range = arch())]
 #[inline(always)]
 pub fn finite_range_with<S: Simd>(simd: S, values: &[f64]) -> Option<(f64, f64)> {
-    let largest = values.iter().fold(0, |largest, value| largest.max(value.to_bits() << 1));
-    (largest < f64::INFINITY.to_bits() << 1).then_some(range_with(simd, values))
+    // One added to an exponent of all ones carries into the sign's place.
+    let carry = |value: &f64| value.abs().to_bits() + f64::MIN_POSITIVE.to_bits();
+    let carries = values.iter().fold(0, |carries, value| carries | carry(value));
+    (carries >> 63 == 0).then_some(range_with(simd, values))
 }
 
 /// A key for each row of a block, so that a value counts differently in every place.
