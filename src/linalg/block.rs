@@ -191,11 +191,12 @@ impl Block {
     pub fn fields_mut<const N: usize>(&mut self) -> [&mut [f64]; N] {
         let padded = self.padded();
         let mut rest: &mut [f64] = bytemuck::cast_slice_mut(&mut self.lines);
-        std::array::from_fn(|_| {
-            let (field, tail) = std::mem::take(&mut rest).split_at_mut(self.stride);
-            rest = tail;
-            &mut field[..padded]
-        })
+        let mut fields: [&mut [f64]; N] = std::array::from_fn(|_| Default::default());
+        for field in &mut fields {
+            let (whole, tail) = rest.split_at_mut(self.stride);
+            (*field, rest) = (&mut whole[..padded], tail);
+        }
+        fields
     }
 
     /// The columns from `first` on as one slice, and the distance from one column to the next.

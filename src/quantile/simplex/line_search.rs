@@ -8,7 +8,7 @@ use taufit_linalg::hash::uniform;
 use taufit_linalg::kernels::product;
 use taufit_linalg::select::Weighted;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
-use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, PADDING, Strip};
 
 use crate::residuals::NEGLIGIBLE;
 
@@ -42,6 +42,12 @@ pub(super) struct Ray<'a> {
     pub limit: f64,
 }
 
+/// A few vectors of a field. A loop over them is unrolled, and checks no bounds.
+#[inline(always)]
+fn run(field: &mut [f64], first: usize) -> &mut [f64] {
+    &mut field[first..first + PADDING]
+}
+
 #[with_simd(steps_to_zero = arch())]
 #[inline(always)]
 fn steps_to_zero_with<S: Simd>(
@@ -55,15 +61,21 @@ fn steps_to_zero_with<S: Simd>(
     let parallel = simd.splat(ray.length * PARALLEL.max(ray.noise));
     let parallel_tie = simd.splat(ray.length * PARALLEL_TIE.max(16.0 * ray.noise));
     let mut met = Mask::default();
-    for at in simd.steps(residuals.len()) {
-        let (residual, rate) = (simd.load(residuals, at), simd.load(steps, at));
-        let real = residual.abs().above(simd.splat(NEGLIGIBLE));
-        let least = real.select(parallel, parallel_tie) * simd.load(lengths, at);
-        let step = residual / rate;
-        let approaching = (simd.load(sides, at) * rate).above(least);
-        met.insert(at, approaching.and(simd.splat(ray.limit).above(step)).bits());
-        rate.store(rates, at);
-        step.store(steps, at);
+    for first in (0..residuals.len()).step_by(PADDING) {
+        let (residuals, sides, lengths) =
+            (run(residuals, first), run(sides, first), run(lengths, first));
+        let (rates, steps, mut bits) = (run(rates, first), run(steps, first), 0);
+        for at in (0..PADDING / S::F64_LANES).map(|vector| vector * S::F64_LANES) {
+            let (residual, rate) = (simd.load(residuals, at), simd.load(steps, at));
+            let real = residual.abs().above(simd.splat(NEGLIGIBLE));
+            let least = real.select(parallel, parallel_tie) * simd.load(lengths, at);
+            let step = residual / rate;
+            let approaching = (simd.load(sides, at) * rate).above(least);
+            bits |= approaching.and(simd.splat(ray.limit).above(step)).bits() << at;
+            rate.store(rates, at);
+            step.store(steps, at);
+        }
+        met.insert(first, bits);
     }
     met
 }
@@ -91,13 +103,22 @@ fn moved_with<S: Simd>(simd: S, block: &mut Block, step: f64, drift: Option<f64>
     let [residuals, sides, rates, slacks, lengths] = block.fields_mut();
     let (share, drift) = drift.map_or((0.0, 0.0), |drift| (1.0, drift));
     let mut tied = Mask::default();
-    for at in simd.steps(residuals.len()) {
-        let residual = simd.load(rates, at).mul_add(simd.splat(-step), simd.load(residuals, at));
-        residual.store(residuals, at);
-        let slack = simd.load(slacks, at).mul_add(simd.splat(share), simd.splat(f64::MIN_POSITIVE));
-        let slack = simd.load(lengths, at).mul_add(simd.splat(drift), slack);
-        let side = simd.load(sides, at);
-        tied.insert(at, slack.above(side * residual).and(side.abs().above(simd.splat(0.0))).bits());
+    for first in (0..residuals.len()).step_by(PADDING) {
+        let (residuals, sides, lengths) =
+            (run(residuals, first), run(sides, first), run(lengths, first));
+        let (rates, slacks, mut bits) = (run(rates, first), run(slacks, first), 0);
+        for at in (0..PADDING / S::F64_LANES).map(|vector| vector * S::F64_LANES) {
+            let residual =
+                simd.load(rates, at).mul_add(simd.splat(-step), simd.load(residuals, at));
+            residual.store(residuals, at);
+            let slack =
+                simd.load(slacks, at).mul_add(simd.splat(share), simd.splat(f64::MIN_POSITIVE));
+            let slack = simd.load(lengths, at).mul_add(simd.splat(drift), slack);
+            let side = simd.load(sides, at);
+            bits |=
+                slack.above(side * residual).and(side.abs().above(simd.splat(0.0))).bits() << at;
+        }
+        tied.insert(first, bits);
     }
     tied
 }
@@ -108,6 +129,9 @@ fn moved_with<S: Simd>(simd: S, block: &mut Block, step: f64, drift: Option<f64>
 /// for an infinitesimal step, which must leave the other infinitesimals in their order.
 pub(super) fn advance(block: &mut Block, index: usize, step: f64, drift: Option<f64>) {
     let tied = moved(block, step, drift);
+    if tied.is_empty() {
+        return;
+    }
     let [residuals, sides] = block.fields_mut();
     for &row in tied.rows(&mut [0; BLOCK_ROWS]) {
         let row = usize::from(row);
