@@ -22,6 +22,7 @@ RESPONSES = {
     "ramp then cliff": lambda t, rng: np.append(t[:-1], -0.2 * len(t)),
     "spike then ramp": lambda t, rng: np.append(0.2 * len(t), t[1:]),
     "hill": lambda t, rng: np.sin(4 * t) + 0.1 * rng.normal(size=len(t)),
+    "walk": lambda t, rng: rng.normal(0.1, size=len(t)).cumsum(),
     "offset": lambda t, rng: 1e9 + t + rng.normal(size=len(t)),
 }
 PLACES = {
@@ -82,6 +83,19 @@ def test_squared_loss_matches_scipy(response):
         assert_matches_scipy(y)
         assert_matches_scipy(y, weights=weights / 7)
         assert_matches_scipy(y[::-1], increasing=False)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-100])
+@pytest.mark.parametrize("decades", [None, 1, 280])
+@pytest.mark.parametrize("ulps", [0, 1])
+def test_rows_in_order_between_noisy_stretches_keep_every_bit(ulps, decades, scale):
+    rng = np.random.default_rng(0)
+    stretch, step = np.divmod(np.arange(20_000), 150)
+    calm, level = stretch % 2 == 1, (stretch + 0.1) * scale
+    noise = scale * rng.uniform(-0.4, 0.4, len(step))
+    y = level + np.where(calm, ulps * step * np.spacing(level), noise)
+    weights = None if decades is None else 10 ** rng.uniform(-decades, 0, len(y))
+    assert_array_equal(tf.isotonic_regression(y, weights=weights)[calm], y[calm])
 
 
 @every_place

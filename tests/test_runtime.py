@@ -187,5 +187,8 @@ def test_narrower_vectors_give_the_same_fits(simd):
             for method, n in (("br", 500), ("fn", 5000), ("auto", 50_000)):
                 fit = tf.quantile_regression(*make(n, 6), 0.3, method=method)
                 print(fit.coef.round(11).tolist(), round(fit.loss, 6))
+        y = noisy_plane(5000, 2)[1]
+        for weights in (None, 1 + abs(y)):
+            print(tf.isotonic_regression(y, weights=weights)[::100].round(9).tolist())
     """
     assert run_python(code, TAUFIT_SIMD=simd) == run_python(code)

@@ -14,6 +14,9 @@ pub(crate) trait Chain: Sync {
     /// The response and the weight of one row.
     fn get(&self, row: usize) -> (f64, f64);
 
+    /// False if every weight is known to be 1.
+    fn is_weighted(&self) -> bool;
+
     /// Whether `row`, which is not the first, is tied with the one before it.
     fn tied(&self, row: usize) -> bool;
 
@@ -46,6 +49,10 @@ impl Chain for InPlace<'_, '_> {
             .as_ref()
             .map_or(1.0, |weights| self.units.scaled_weight(weights.get(row)));
         (self.series.y.get(row) * self.units.response, weight)
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.series.weights.is_some()
     }
 
     fn tied(&self, _: usize) -> bool {
@@ -94,6 +101,10 @@ impl<C: Chain> Chain for Part<'_, C> {
     #[inline]
     fn get(&self, row: usize) -> (f64, f64) {
         self.chain.get(if self.backward { self.rows.end - 1 - row } else { self.rows.start + row })
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.chain.is_weighted()
     }
 
     fn tied(&self, row: usize) -> bool {

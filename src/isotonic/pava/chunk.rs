@@ -5,6 +5,7 @@ use std::ops::Range;
 use taufit_linalg::simd::{Simd, arch, with_simd};
 
 use super::round::{Blocks, SPARE, between, round};
+use super::sieve::{passes, sieve};
 use super::stack::{Segment, Stack};
 use crate::chain::Chain;
 
@@ -53,17 +54,36 @@ fn is_in_order_with<S: Simd>(_simd: S, responses: &[f64]) -> bool {
         .all(|part| rises_and_falls(part).1 == 0)
 }
 
-/// Starts from one block a row, makes rounds while they pay, and returns how many blocks are left.
-#[with_simd(rounds = arch())]
+/// Pools the `rows`, whose responses are the `means`, for as long as that pays without branches.
+/// Returns how many blocks are left.
+#[with_simd(condense = arch())]
 #[inline(always)]
-fn rounds_with<S: Simd>(simd: S, blocks: &mut Blocks<'_>, rows: usize) -> usize {
-    for (sum, (y, weight)) in
-        blocks.sums[..rows].iter_mut().zip(blocks.means.iter().zip(&*blocks.weights))
-    {
-        *sum = y * weight;
+fn condense_with<S: Simd, C: Chain>(
+    simd: S,
+    chain: &C,
+    rows: Range<usize>,
+    blocks: &mut Blocks<'_>,
+    spans: &mut [f64],
+) -> usize {
+    // With eight lanes a round is quick enough to start from single rows.
+    let (mut len, by_rounds) = (rows.len(), S::F64_LANES == 8);
+    let passes = if by_rounds || len < FEW { 0 } else { passes(&blocks.means[..len]) };
+    if passes == 0 || chain.is_weighted() {
+        chain.weights(rows, &mut blocks.weights[..len]);
     }
-    blocks.ends.iter_mut().zip(1..rows as u32 + 1).for_each(|(end, row)| *end = row);
-    let (mut len, mut expected) = (rows, rows - 1 - rises_and_falls(&blocks.means[..rows]).0);
+    if passes == 0 {
+        let rows = blocks.means.iter().zip(&*blocks.weights);
+        blocks.sums[..len].iter_mut().zip(rows).for_each(|(sum, (y, weight))| *sum = y * weight);
+        blocks.ends.iter_mut().zip(1..len as u32 + 1).for_each(|(end, row)| *end = row);
+        if !by_rounds {
+            return len;
+        }
+    } else if chain.is_weighted() {
+        len = sieve::<S, true>(simd, blocks, spans, len, passes);
+    } else {
+        len = sieve::<S, false>(simd, blocks, spans, len, passes);
+    }
+    let mut expected = len - 1 - rises_and_falls(&blocks.means[..len]).0;
     while len >= FEW && WORTH_A_ROUND * expected > len {
         let left = round(simd, blocks, len);
         (len, expected) = (left, (len - left) * left / len);
@@ -135,7 +155,7 @@ impl Scratch {
     pub fn new(rows: usize) -> Self {
         let room = rows.min(CHUNK).next_multiple_of(8) + SPARE;
         Self {
-            numbers: vec![0.0; 5 * room + 8],
+            numbers: vec![0.0; 6 * room + 8],
             ends: vec![0; room],
             pools: Vec::new(),
             levels: Vec::new(),
@@ -146,15 +166,14 @@ impl Scratch {
     pub fn fit(&mut self, chain: &impl Chain, rows: Range<usize>, stack: &mut Stack) {
         let aligned = self.numbers.as_ptr().align_offset(64).min(8);
         let mut arrays = self.numbers[aligned..].chunks_exact_mut(self.ends.len());
-        let [means, sums, weights, lows, highs] =
-            std::array::from_fn(|_| arrays.next().expect("there are five"));
+        let [means, sums, weights, lows, highs, spans] =
+            std::array::from_fn(|_| arrays.next().expect("there are six"));
         chain.responses(rows.clone(), &mut means[..rows.len()]);
         if is_in_order(&means[..rows.len()]) {
             return stack.push_rising(chain, rows, None);
         }
-        chain.weights(rows.clone(), &mut weights[..rows.len()]);
         let mut blocks = Blocks { means, sums, weights, ends: &mut self.ends, lows, highs };
-        let len = rounds(&mut blocks, rows.len());
+        let len = condense(chain, rows.clone(), &mut blocks, spans);
         finish(&blocks, len, &mut self.pools);
 
         let levels = len - self.pools.iter().map(|pool| pool.end - pool.first - 1).sum::<usize>();

@@ -1,11 +1,13 @@
 //! Least-squares isotonic regression, by pooling adjacent violators.
 //!
 //! On noisy data the classic stack mispredicts a branch on nearly every row. Violators may be
-//! pooled in any order, so each cache-sized chunk is fitted alone, mostly by rounds without
-//! branches. A stack then pools the chunks, and tasks join their stacks in the same way.
+//! pooled in any order, so each cache-sized chunk is fitted alone, mostly by a sieve and by
+//! rounds without branches. A stack then pools the chunks, and tasks join their stacks in the same
+//! way.
 
 mod chunk;
 mod round;
+mod sieve;
 mod stack;
 
 use taufit_linalg::simd::{Simd, arch, with_simd};

@@ -43,13 +43,19 @@ pub(super) fn round<S: Simd>(simd: S, blocks: &mut Blocks<'_>, len: usize) -> us
         }
         progress.open = closes >> 63 == 0;
     }
-    for at in simd.steps(progress.done) {
+    divide(simd, blocks, progress.done);
+    progress.done
+}
+
+/// Sets the means of the first `len` blocks, each between its low and its high.
+#[inline(always)]
+pub(super) fn divide<S: Simd>(simd: S, blocks: &mut Blocks<'_>, len: usize) {
+    for at in simd.steps(len) {
         let mean = simd.load(blocks.sums, at) / simd.load(blocks.weights, at);
         mean.max(simd.load(blocks.lows, at))
             .min(simd.load(blocks.highs, at))
             .store(blocks.means, at);
     }
-    progress.done
 }
 
 /// The runs that are complete, and whether one is open, with its sum and weight so far.

@@ -45,6 +45,10 @@ impl<R: Record> Chain for Sorted<R> {
         (self.0[row].y(), self.0[row].weight())
     }
 
+    fn is_weighted(&self) -> bool {
+        R::WEIGHTED
+    }
+
     fn tied(&self, row: usize) -> bool {
         self.0[row].x() == self.0[row - 1].x()
     }

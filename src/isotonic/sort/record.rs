@@ -3,6 +3,7 @@
 pub(crate) trait Record: Copy + Send + Sync {
     /// Whether a response keeps every digit, so that it can be replaced by a mean.
     const EXACT: bool = true;
+    const WEIGHTED: bool = false;
 
     fn new(x: f64, y: f64, weight: f64) -> Self;
     fn x(&self) -> f64;
@@ -54,6 +55,8 @@ impl Record for Plain {
 }
 
 impl Record for Weighted {
+    const WEIGHTED: bool = true;
+
     fn new(x: f64, y: f64, weight: f64) -> Self {
         Self(x, y, weight)
     }
