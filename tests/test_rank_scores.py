@@ -136,6 +136,16 @@ def test_an_exact_fit_has_point_intervals():
     assert p_value[1] < 1e-5
 
 
+@pytest.mark.parametrize("iid", [True, False])
+def test_tied_decimals_give_the_same_in_any_order(iid):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        n, p, tau = rng.choice([6, 15, 40, 200]), rng.integers(1, 4), rng.choice([0.25, 0.5, 0.9])
+        X, y, order = rng.integers(0, 4, (n, p)) * 0.1, rng.poisson(2, n) * 0.1, rng.permutation(n)
+        expected = intervals(X, y, tau, iid=iid)
+        assert_allclose(intervals(X[order], y[order], tau, iid=iid), expected, 1e-6, 1e-8)
+
+
 def test_what_cannot_be_computed_is_refused():
     X, y = noisy_plane(30, 2)
     with pytest.raises(ValueError, match="more rows than coefficients"):

@@ -15,6 +15,7 @@ from taufit import datasets
 from taufit._core import SolverError
 from taufit._inference.findings import InferenceWarning
 from taufit._inference.hypothesis import HypothesisTest
+from taufit._inference.nested import nested_test
 from taufit._inference.summary import Summary
 from taufit._isotonic.curve import IsotonicCurve
 from taufit._isotonic.curve_fit import isotonic_curve
@@ -59,6 +60,7 @@ __all__ = [
     "isotonic_regression_dag",
     "isotonic_regression_grid",
     "isotonic_surface",
+    "nested_test",
     "pinball_loss",
     "quantile",
     "quantile_process",

@@ -43,6 +43,15 @@ pub(crate) fn terms(coef: &[f64], sizes: &[f64]) -> f64 {
     coef.iter().zip(sizes).map(|(coef, size)| coef.abs() * size).sum()
 }
 
+/// The whitening of rows that hold the basis of a fit, in its frame.
+pub(crate) fn whiten(rows: &Rows, runtime: Runtime<'_>) -> Result<Whitening> {
+    let rank = Rank::new(rows, std::iter::repeat_n(0.0, rows.width), runtime)?;
+    if rank.aliased.contains(&true) {
+        return Err(Error::Unproved("X is too close to singular"));
+    }
+    Ok(rank.whitening(&Vec::from_iter(0..rows.width)))
+}
+
 fn diagonal_roots(gram: &Square) -> Vec<f64> {
     (0..gram.side()).map(|j| gram.column(j)[j].sqrt()).collect()
 }

@@ -1,14 +1,13 @@
 //! Going back to the rows of a fit, in its frame.
 
 use std::cell::Cell;
-use std::iter::repeat_n;
 
 use taufit_linalg::Runtime;
 
 use crate::fit::Viewed;
 use crate::frame::View;
 use crate::pass::{ColumnSums, Scan, weights};
-use crate::rank::Rank;
+use crate::rank::whiten;
 use crate::rows::Rows;
 use crate::survey::Survey;
 use crate::{Error, Proof, Result, RowSource};
@@ -64,12 +63,10 @@ impl Proof {
             // The basis spans the columns, however rare some are.
             sample.append(self.basis_rows(source, (level, tau), runtime)?);
         }
-        let rank = Rank::new(&sample, repeat_n(0.0, sample.width), runtime)?;
-        if rank.aliased.contains(&true) {
+        let whitening = whiten(&sample, runtime);
+        if let Err(Error::Unproved(_)) = whitening {
             self.reading(source, |data| data.scan(&ColumnSums(weights), runtime))?;
-            return Err(Error::Unproved("X is too close to singular"));
         }
-        let whitening = rank.whitening(&Vec::from_iter(0..sample.width));
-        Ok(Survey { frame: self.frame.clone(), whitening, sample, passes: 0 })
+        Ok(Survey { frame: self.frame.clone(), whitening: whitening?, sample, passes: 0 })
     }
 }

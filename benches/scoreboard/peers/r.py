@@ -23,8 +23,13 @@ _ADVICE = (
 )
 
 
-def in_r(package: str, call: str, intercept_column: bool = True) -> Callable[[Problem], Timing]:
-    """Make ``Side.time`` from an R expression in ``X``, ``y`` and ``tau``; y may be a matrix."""
+def in_r(
+    package: str, call: str, intercept_column: bool = True, setup: str = "NULL"
+) -> Callable[[Problem], Timing]:
+    """Make ``Side.time`` from an R expression in ``X``, ``y`` and ``tau``; y may be a matrix.
+
+    ``setup`` runs once beforehand, outside the time.
+    """
 
     def time(problem: Problem) -> Timing:
         X = problem.design("F") if intercept_column else np.asfortranarray(problem.X)
@@ -33,7 +38,7 @@ def in_r(package: str, call: str, intercept_column: bool = True) -> Callable[[Pr
                 X.T.tofile(file)
                 problem.y.T.tofile(file)
             numbers = (*X.shape, problem.tau, MIN_CALLS, MIN_SECONDS, MAX_SECONDS)
-            _run(str(_TIMER), folder, package, call, *map(str, numbers))
+            _run(str(_TIMER), folder, package, call, setup, *map(str, numbers))
             output = np.fromfile(Path(folder, "output"))
         return Timing(float(output[0]), output[1:])
 

@@ -4,7 +4,7 @@ arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[1]
 suppressPackageStartupMessages(library(arguments[2], character.only = TRUE))
 call <- eval(parse(text = paste("function()", arguments[3])))
-numbers <- as.numeric(arguments[-(1:3)])
+numbers <- as.numeric(arguments[-(1:4)])
 n <- numbers[1]
 p <- numbers[2]
 tau <- numbers[3]
@@ -21,6 +21,7 @@ close(input)
 
 options(warn = -1)
 set.seed(1)
+invisible(eval(parse(text = arguments[4])))
 times <- numeric()
 while (sum(times) < if (length(times) < min_calls) max_seconds else min_seconds) {
   # Sys.time resolves microseconds; proc.time and system.time only milliseconds.

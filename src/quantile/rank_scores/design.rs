@@ -1,21 +1,21 @@
 //! The fitted rows at one level, and the matrices that standardise their rank scores.
 
-use std::cell::Cell;
-use std::iter::repeat_n;
-
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, dot, norm};
 use taufit_linalg::{Block, Runtime, Triangle};
 
-use crate::fit::{Viewed, working_numbers};
-use crate::frame::{Frame, View};
+use crate::fit::working_numbers;
+use crate::frame::Frame;
+use crate::inference::Bandwidth;
 use crate::pass::{Collect, Gram, Scan, weights};
 use crate::problem::Whitening;
 use crate::problem::field::ID;
-use crate::rank::Rank;
+use crate::rank::whiten;
 use crate::rows::Rows;
 use crate::{Dense, Error, Method, Proof, Result, RowSource, fit};
 
+/// Decimals that tie on paper miss by a few roundings: far less than this share of the response's spread.
+const TIE: f64 = 1e-12;
 /// A gap between two fitted quantiles is none below this share of the mean gap.
 const NO_GAP: f64 = 1e-8;
 /// A row without a gap keeps this share of the typical density, so that `H` has an inverse.
@@ -29,15 +29,6 @@ pub(super) struct Design<'a> {
     pub whitening: Whitening,
     /// The root of `J = X'W^2 X`, whitened.
     spread: Triangle,
-}
-
-/// The whitening of rows that hold a basis.
-pub(super) fn whiten(rows: &Rows, runtime: Runtime<'_>) -> Result<Whitening> {
-    let rank = Rank::new(rows, repeat_n(0.0, rows.width), runtime)?;
-    if rank.aliased.contains(&true) {
-        return Err(Error::Unproved("X is too close to singular"));
-    }
-    Ok(rank.whitening(&Vec::from_iter(0..rows.width)))
 }
 
 /// The number of each row of a block in the caller's data.
@@ -59,14 +50,6 @@ fn root(
     rows.scan(&gram, runtime)?.0.cholesky().ok_or(Error::Overflow)
 }
 
-fn hall_sheather(rows: usize, tau: f64) -> f64 {
-    use statrs::distribution::{Continuous, ContinuousCDF, Normal};
-    let normal = Normal::standard();
-    let z = normal.inverse_cdf(tau);
-    let shape = 1.5 * normal.pdf(z).powi(2) / (2.0 * z * z + 1.0);
-    (normal.inverse_cdf(0.975).powi(2) * shape / rows as f64).cbrt()
-}
-
 impl<'a> Design<'a> {
     pub fn new(
         source: &Dense<'_>,
@@ -74,15 +57,9 @@ impl<'a> Design<'a> {
         level: usize,
         runtime: Runtime<'_>,
     ) -> Result<Self> {
-        proof.require_shape(source)?;
         ensure_room(working_numbers(source.rows() as f64, source.width()))?;
         let (frame, tau) = (&proof.frame, proof.levels[level].tau);
-        let checksum = &Cell::new(proof.levels[level].checksum);
-        let data = Viewed { source, view: View { frame, tau }, checksum, passes: Cell::new(0) };
-        let rows = data.scan(&Collect, runtime).map_err(|error| match error {
-            Error::BadValue { .. } => Error::DataChanged,
-            other => other,
-        })?;
+        let rows = proof.reading_at(source, tau, |data| data.scan(&Collect, runtime))?;
         let whitening = whiten(&rows, runtime)?;
         let squares = |block: &Block, out: &mut [f64]| {
             weights(block, out);
@@ -92,19 +69,25 @@ impl<'a> Design<'a> {
         Ok(Self { frame, tau, rows, whitening, spread })
     }
 
+    /// The size of a residual that is a tie, even in a row whose own terms are all but zero.
+    pub fn tie(&self) -> f64 {
+        TIE * self.frame.spread
+    }
+
     /// The root of the whitened `H`, up to a factor. It is that of `J` if the errors are iid, and
     /// otherwise weights each row by its density, from two fits of `model` on either side of the level.
     pub fn hessian(&self, model: Option<&Dense<'_>>, runtime: Runtime<'_>) -> Result<Triangle> {
         let Some(model) = model else { return Ok(self.spread.clone()) };
-        let mut width = hall_sheather(self.rows.len(), self.tau);
-        while self.tau - width <= 0.0 || self.tau + width >= 1.0 {
-            width *= 0.5;
-        }
+        let width = Bandwidth::HallSheather.inside(self.rows.len() as f64, self.tau);
         let (levels, runtime) = ([self.tau - width, self.tau + width], runtime.counting(None));
         let mut residuals = vec![0.0; 2 * model.rows()];
         let proof = fit(model, &levels, Method::Auto, runtime)?.proof;
         proof.residuals(model, &mut residuals, runtime)?;
-        let gap = |id: usize| residuals[id] - residuals[model.rows() + id];
+        let tie = self.frame.residual(self.tie());
+        let gap = |id: usize| {
+            let gap = residuals[id] - residuals[model.rows() + id];
+            if gap.abs() > tie { gap } else { 0.0 }
+        };
         let gaps = self.rows.blocks.iter().flat_map(ids).map(gap);
         let mean: f64 = gaps.map(|gap| gap.abs() / self.rows.len() as f64).sum();
         if mean == 0.0 {

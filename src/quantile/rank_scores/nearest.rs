@@ -41,7 +41,8 @@ pub(super) fn nearest(
 /// Moves towards the nearest point of the corners' affine hull. Returns whether that was reached;
 /// if a share falls to zero on the way, its corner is dropped.
 fn move_shares(held: &mut Vec<(Vec<f64>, f64)>) -> Result<bool> {
-    let scale = held.iter().map(|(corner, _)| dot(corner, corner)).fold(0.0, f64::max);
+    let scale =
+        held.iter().map(|(corner, _)| dot(corner, corner)).fold(TOLERANCE * TOLERANCE, f64::max);
     let mut gram = Square::zeros(held.len());
     for (j, (corner, _)) in held.iter().enumerate() {
         let entries = gram.column_mut(j).iter_mut().zip(held.iter());

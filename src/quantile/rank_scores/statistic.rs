@@ -8,18 +8,24 @@ use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime};
 
-use super::design::{Design, ids, whiten};
+use super::design::{Design, ids};
 use super::nearest::nearest;
 use crate::frame::{Frame, View};
-use crate::pass::{ColumnSums, Scan};
+use crate::pass::{ColumnSums, Scan, weights};
 use crate::problem::field::{HIGH, LOW, RESPONSE};
 use crate::problem::{Context, Linear, Whitening};
+use crate::rank::whiten;
 use crate::residuals::{Judged, ZERO, judge};
 use crate::rows::Rows;
 use crate::{Dense, Error, Method, Result, RowSource, crossover, fit};
 
 /// The noise that splits tied responses while their solution is located, for responses of size 1.
 const DITHER: f64 = 1e-8;
+/// Duals that are forced to their bounds leave the tied rows' fit free to run off. Zero is inside
+/// every interval, so moving the glob this share of the way there frees them, and holds the fit.
+const INSETS: [f64; 2] = [1e-10, 1e-6];
+/// Responses of size 1 are rounded to multiples of this, so that those which tie on paper do tie.
+const GRID: f64 = 1.0 / (1u64 << 40) as f64;
 
 /// The sum of the squared scores along `axes`, from the dual of a fit of `restricted`.
 pub(super) fn statistic(
@@ -32,8 +38,10 @@ pub(super) fn statistic(
     let proof = fit(restricted, &[design.tau], Method::Auto, runtime)?.proof;
     let mut values = vec![0.0; restricted.rows()];
     proof.residuals(restricted, &mut values, runtime)?;
+    let tie = design.frame.residual(design.tie());
     let all = design.rows.blocks.iter().flat_map(ids).enumerate();
-    let (places, tied): (Vec<usize>, Vec<usize>) = all.filter(|&(_, id)| values[id] == 0.0).unzip();
+    let (places, tied): (Vec<usize>, Vec<usize>) =
+        all.filter(|&(_, id)| values[id].abs() <= tie).unzip();
     proof.dual(restricted, &mut values, runtime)?;
 
     let scores = |rows: &Rows, duals: &[f64]| -> Result<Vec<f64>> {
@@ -98,20 +106,19 @@ impl<'a> Face<'a> {
     /// That is the dual of a fit of those values.
     fn maximise(&mut self, values: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
         for block in &mut self.rows.blocks {
-            let responses = Vec::from_iter(ids(block).map(|id| values[id]));
+            let responses = Vec::from_iter(ids(block).map(|id| (values[id] / GRID).round() * GRID));
             block.field_mut(RESPONSE)[..responses.len()].copy_from_slice(&responses);
         }
         let mut context = Context::new(runtime, &self.whitening, DITHER);
-        // The lowest mean fit exists unless every tied row is at its top, and then the highest does.
-        let sums = self.rows.scan(&ColumnSums(crate::pass::weights), runtime)?;
+        context.preference = self.rows.scan(&ColumnSums(weights), runtime)?;
         let (start, softness) = (vec![0.0; self.rows.width], self.tau.min(1.0 - self.tau));
         let mut vertex = None;
-        for sign in [1.0, -1.0] {
-            if vertex.is_none() {
-                context.preference = sums.iter().map(|sum| sign * sum).collect();
-                vertex =
-                    crossover::solve(&mut context, &mut self.rows, &self.glob, &start, softness)?
-                        .ok();
+        for inset in INSETS {
+            let mut glob = self.glob.clone();
+            glob.sum.iter_mut().for_each(|sum| *sum *= 1.0 - inset);
+            vertex = crossover::solve(&mut context, &mut self.rows, &glob, &start, softness)?.ok();
+            if vertex.is_some() {
+                break;
             }
         }
         let mut vertex = vertex.ok_or(Error::Unproved("the tied rows have no optimum"))?;

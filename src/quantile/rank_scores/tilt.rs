@@ -32,7 +32,7 @@ const WIDEST: f64 = 0.5;
 /// Rounds of promoting wrongly globbed rows before it does.
 const REPAIRS: usize = 4;
 
-/// An optimum, and the rows of its band that it passes through.
+/// An optimum, and the rows that it passes through.
 pub(super) struct Optimum {
     pub vertex: Vertex,
     pub tied: Rows,
@@ -118,7 +118,7 @@ impl<'a> Tilted<'a> {
     ) -> Result<Option<Optimum>> {
         let (rows, tau, mut context) = (&self.design.rows, self.design.tau, self.context(runtime));
         let linear = Linear { sum: direction.iter().map(|a| tilt * a).collect(), mass: 0.0 };
-        let start = neighbour.unwrap_or(self.centre);
+        let (start, tie) = (neighbour.unwrap_or(self.centre), self.design.tie());
         let solve = |context: &mut Context<'_>, rows: &Rows, linear: &Linear| -> Result<Outcome> {
             if neighbour.is_none() && !sweeps(rows.len(), rows.width, 1) {
                 let softness = tau.min(1.0 - tau);
@@ -142,7 +142,7 @@ impl<'a> Tilted<'a> {
                     solve(context, near, linear)
                 };
                 match repair(&mut context, rows, &linear, &mut split, origin, REPAIRS, solve) {
-                    Ok(Ok(vertex)) => return Ok(Some(optimum(vertex, &split.near))),
+                    Ok(Ok(vertex)) => return Ok(Some(optimum(vertex, rows, tie))),
                     Ok(Err(failure)) if self.falls(failure.ray.as_deref(), &linear, runtime)? => {
                         return Ok(None);
                     }
@@ -152,7 +152,7 @@ impl<'a> Tilted<'a> {
             }
         }
         match solve(&mut context, rows, &linear)? {
-            Ok(vertex) => Ok(Some(optimum(vertex, rows))),
+            Ok(vertex) => Ok(Some(optimum(vertex, rows, tie))),
             Err(failure) if self.falls(failure.ray.as_deref(), &linear, runtime)? => Ok(None),
             Err(_) => Err(Error::Unproved("X is too close to singular")),
         }
@@ -174,11 +174,11 @@ impl<'a> Tilted<'a> {
     }
 }
 
-fn optimum(vertex: Vertex, rows: &Rows) -> Optimum {
+fn optimum(vertex: Vertex, rows: &Rows, tie: f64) -> Optimum {
     let (mut tied, mut judged) = (Rows::new(rows.width), Judged::default());
     for block in &rows.blocks {
         judge(block, &vertex.coef, ZERO, &mut judged);
-        let zeros = (0..block.len()).filter(|&row| !judged.nonzero.contains(row));
+        let zeros = (0..block.len()).filter(|&row| judged.residuals[row].abs() <= tie);
         tied.extend(block, &Vec::from_iter(zeros.map(|row| row as u8)), None);
     }
     Optimum { vertex, tied }
