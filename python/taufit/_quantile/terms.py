@@ -1,0 +1,114 @@
+"""The arguments ``l1``, ``bounds`` and ``constraints``, as arrays that have been checked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._input.arrays import as_array, as_numbers, is_instance, place
+from taufit._input.data import Table, bad_value, column_names
+
+Floats = NDArray[np.float64]
+
+
+class Limits(NamedTuple):
+    """Lower and upper limits; infinite where there is none."""
+
+    lower: Floats
+    upper: Floats
+
+
+def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
+    """Return a finite, non-negative penalty for each column of ``x``."""
+    given = _floats(l1, name)
+    if given.shape != (x.columns,) and np.ndim(l1):
+        raise ValueError(
+            f"{name} must be a number, or one for each of the {x.columns} column(s) of X (the "
+            f"intercept is never penalised), but has shape {given.shape}"
+        )
+    if x.names is not None and is_instance(l1, "pandas", "Series"):
+        labels = list(map(str, l1.index))
+        if labels != x.names and list(l1.index) != list(range(x.columns)):
+            raise ValueError(f"the index of {name} must be the columns of X, in their order")
+    if (bad := np.flatnonzero(~((given >= 0) & (given < np.inf)))).size:
+        where = f"{name}[{bad[0]}]" if np.ndim(l1) else name
+        raise ValueError(f"{where} must be finite and not negative, not {given[bad[0]]}")
+    return np.broadcast_to(given, x.columns).copy()
+
+
+def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits:
+    """Return the limits of each coefficient, the intercept included."""
+    width = intercept + x.columns
+    if bounds is None:
+        return Limits(np.full(width, -np.inf), np.full(width, np.inf))
+    if not is_instance(bounds, "scipy.optimize", "Bounds"):
+        raise TypeError(f"bounds must be a scipy.optimize.Bounds, not {type(bounds).__name__}")
+    limits = _limits(bounds, width, "bounds", _coefficients(width, intercept))
+    if (empty := _first_empty(limits)) is not None:
+        name = [*["Intercept"] * intercept, *column_names(x.names, x.columns)][empty]
+        raise ValueError(
+            f"bounds are infeasible: no value of {name!r} lies between "
+            f"{limits.lower[empty]} and {limits.upper[empty]}"
+        )
+    return limits
+
+
+def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats, Limits]:
+    """Return the rows of all the constraints as one matrix, with their limits."""
+    width, several = intercept + x.columns, isinstance(constraints, (list, tuple))
+    given = constraints if several else [] if constraints is None else [constraints]
+    matrices, limits = [np.empty((0, width))], [Limits(np.empty(0), np.empty(0))]
+    for position, constraint in enumerate(given):
+        name = f"constraints[{position}]" if several else "constraints"
+        if not is_instance(constraint, "scipy.optimize", "LinearConstraint"):
+            raise TypeError(
+                f"{name} must be a scipy.optimize.LinearConstraint, not {type(constraint).__name__}"
+            )
+        matrix = constraint.A.toarray() if hasattr(constraint.A, "toarray") else constraint.A
+        matrix = np.atleast_2d(_floats(matrix, f"{name}.A"))
+        if matrix.shape[1] != width:
+            raise ValueError(
+                f"{name}.A must have a column for each of {_coefficients(width, intercept)}, "
+                f"but has {matrix.shape[1]}"
+            )
+        if not (finite := np.isfinite(matrix)).all():
+            index = tuple(np.argwhere(~finite)[0])
+            raise bad_value(f"{name}.A", place(index), matrix[index])
+        matrices.append(matrix)
+        limits.append(_limits(constraint, len(matrix), name, f"its {len(matrix)} row(s)"))
+        if (empty := _first_empty(limits[-1])) is not None:
+            raise ValueError(
+                f"{name} is infeasible: no value of row {empty} lies between "
+                f"{limits[-1].lower[empty]} and {limits[-1].upper[empty]}"
+            )
+    return np.concatenate(matrices), Limits(*map(np.concatenate, zip(*limits, strict=True)))
+
+
+def _floats(values: Any, name: str) -> Floats:
+    array = as_array(values if np.ndim(values) else [np.asarray(values).item()], name)
+    return np.asarray(as_numbers(array, name), dtype=np.float64)
+
+
+def _coefficients(width: int, intercept: bool) -> str:
+    return f"the {width} coefficient(s)" + " (the intercept is the first)" * intercept
+
+
+def _limits(given: Any, count: int, name: str, counted: str) -> Limits:
+    sides = []
+    for side in ("lb", "ub"):
+        values = _floats(getattr(given, side), f"{name}.{side}")
+        if values.shape not in ((1,), (count,)):
+            raise ValueError(
+                f"{name}.{side} must be a number, or one for each of {counted}, "
+                f"but has shape {values.shape}"
+            )
+        if (missing := np.flatnonzero(np.isnan(values))).size:
+            raise ValueError(f"{name}.{side}[{missing[0]}] is NaN; for no limit, use infinity")
+        sides.append(np.broadcast_to(values, count).copy())
+    return Limits(*sides)
+
+
+def _first_empty(limits: Limits) -> int | None:
+    lower, upper = limits
+    empty = np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))
+    return int(empty[0]) if empty.size else None
