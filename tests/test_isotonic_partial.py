@@ -167,6 +167,16 @@ def test_graphs_are_optimal_by_linear_programming(kind, reach):
     assert weights @ ((y - fitted) * (0.3 - (y < fitted))) == pytest.approx(best.fun, rel=1e-10)
 
 
+@pytest.mark.parametrize("noise", [0.2, 0.5, 2])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_grid_that_is_nearly_in_order_is_the_same_as_a_graph(axis, noise):
+    shape, rng = (40, 50), np.random.default_rng(0)
+    x = cells(shape)
+    y = x.sum(axis=1) + 3 * x[:, axis] + rng.normal(0, noise, len(x))
+    fitted = tf.isotonic_regression_grid(y.reshape(shape))
+    assert_allclose(fitted.ravel(), tf.isotonic_regression_dag(y, grid_edges(shape)), atol=1e-12)
+
+
 @pytest.mark.parametrize("options", LOSSES)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("shape", [(70, 90), (9, 12, 10)])

@@ -56,6 +56,11 @@ pub trait Part: Send + Sized {
 
     /// The unmarked nodes and the marked ones, each in their present sequence.
     fn split(self, upper: &[bool], scratch: &mut Self::Scratch) -> [Self; 2];
+
+    /// Whether the `value` of each position is known to respect the order. NaN respects none.
+    fn is_in_order(&self, _value: impl Fn(usize) -> f64) -> bool {
+        false
+    }
 }
 
 /// The unmarked items and the marked ones, each in their present sequence.
@@ -85,6 +90,11 @@ pub enum Step {
 /// How a loss chooses thresholds.
 pub trait Rule: Sync {
     type Scratch: Default;
+
+    /// The one value that this node would take by itself, or NaN if that is not known.
+    fn alone(&self, _node: u32) -> f64 {
+        f64::NAN
+    }
 
     /// Finishes a part, or fills `gains`.
     fn step(
@@ -164,13 +174,20 @@ fn solve<R: Rule, P: Part>(
     Ok(())
 }
 
-/// Cuts a part in two, the smaller first, or gives it its value.
+/// Cuts a part in two, the smaller first, or gives it its values.
 fn divide<'a, R: Rule, P: Part>(
     Task { mut part, nodes, values, mut within }: Task<'a, P>,
     rule: &R,
     scratch: &mut Scratch<R::Scratch, P::Scratch>,
     runtime: Runtime<'_>,
 ) -> Result<Option<[Task<'a, P>; 2]>> {
+    // Cuts would take such a part apart node by node.
+    if part.is_in_order(|position| rule.alone(nodes[position])) {
+        for (value, &node) in values.iter_mut().zip(&*nodes) {
+            *value = rule.alone(node).clamp(within.low, within.high);
+        }
+        return Ok(None);
+    }
     let (gains, upper) =
         (room(&mut scratch.gains, nodes.len()), room(&mut scratch.upper, nodes.len()));
     let level = loop {

@@ -71,6 +71,11 @@ struct Imbalance {
 impl Rule for Means {
     type Scratch = Imbalance;
 
+    fn alone(&self, node: u32) -> f64 {
+        let Observation { y, weight } = self.0[node as usize];
+        if weight > 0.0 { y } else { f64::NAN }
+    }
+
     fn step(
         &self,
         nodes: &[u32],

@@ -80,4 +80,19 @@ impl Part for Staircase {
         });
         [self, Self(upper_runs)]
     }
+
+    fn is_in_order(&self, value: impl Fn(usize) -> f64) -> bool {
+        let (mut first, mut previous) = (0, Run { start: 0, end: 0 });
+        self.0.iter().all(|&run| {
+            let mut left = f64::MIN;
+            let in_order = (run.start..run.end).zip(first..).all(|(column, position)| {
+                let own = value(position);
+                let has_neighbour = (previous.start..previous.end).contains(&column);
+                std::mem::replace(&mut left, own) <= own
+                    && (!has_neighbour || value(first - (previous.end - column)) <= own)
+            });
+            (first, previous) = (first + run.end - run.start, run);
+            in_order
+        })
+    }
 }
