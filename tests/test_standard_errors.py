@@ -46,7 +46,7 @@ def test_joint_covariance_follows_its_formula(se, rule, n, weighted):
     assert_allclose(summary.bandwidth, [bandwidth(n, t, rule, se != "iid") for t in taus])
 
 
-@pytest.mark.parametrize(("se", "formula"), [(None, "box"), ("ker", "box"), ("nid", "nid")])
+@pytest.mark.parametrize(("se", "formula"), [(None, "nid"), ("ker", "box"), ("nid", "nid")])
 @pytest.mark.parametrize("ways", [1, 2])
 def test_clustered_covariance_follows_its_formula(se, formula, ways):
     X, y, *labels = panel()

@@ -42,7 +42,8 @@ def test_the_table_says_what_was_done():
     with pytest.warns(tf.CollinearityWarning):
         summary = tf.rq("y ~ x + z + twice", data, weights="w").summary(cluster="firm")
     for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
-        assert all(part in text for part in ("Hall-Sheather", "40 clusters", "sampling", "397"))
+        words = " ".join(text.split())
+        assert all(part in words for part in ("Hall-Sheather", "40 clusters", "sampling", "397"))
         assert "Dropped as collinear: twice." in text
         assert re.search("3 incomplete|Incomplete rows dropped: 3", text)
         assert "nan" not in text.lower()

@@ -35,10 +35,13 @@ class Findings:
                 which = "errors" if columns is None else f"error for {self._listed(new)}"
                 self._reasons.setdefault(f"no standard {which}: {reason}", []).append(k)
 
-    def caution(self, level: int | None, remark: str) -> None:
-        """Add a remark on the errors that are given, at one level or at all."""
-        levels = range(len(self._levels)) if level is None else [level]
-        self._cautions.setdefault(remark, []).extend(levels)
+    def caution(self, level: int | None, remark: str, columns: Any = None) -> None:
+        """Add a remark on the errors that are given, or on those of the ``columns`` in a mask."""
+        for k in range(len(self._levels)) if level is None else [level]:
+            if columns is None:
+                self._cautions.setdefault(remark, []).append(k)
+            elif (given := columns & ~self.missing[k]).any():
+                self.caution(k, f"the error for {self._listed(given)} is rough: {remark}")
 
     def reasons(self) -> list[str]:
         """Return the sentences that say why errors are withheld."""

@@ -9,11 +9,13 @@ import numpy as np
 from taufit._inference.bands import critical_value
 from taufit._inference.clusters import Clustered, Scores, as_clusters
 from taufit._inference.covariance import Bridge, Draws, Separate, lengths, unit_rows
+from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
 from taufit._inference.frequency import require_whole, with_rows_repeated
+from taufit._inference.groups import Groups
 from taufit._inference.rank import rank_intervals
 from taufit._inference.sandwich import Sandwich
-from taufit._inference.summary import Errors, Summary
+from taufit._inference.summary import Summary
 from taufit._input.arguments import as_choice, as_flag, as_level, as_threads
 from taufit._quantile.bootstrap import BootstrapWarning
 
@@ -58,20 +60,22 @@ def summarize(
 ) -> Summary:
     """Check the options, of which None are not given. Warnings point at the caller's caller."""
     given = {name: value for name, value in options.items() if value is not None}
-    se = ("ker" if "cluster" in given else "nid") if se is None else se
+    meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
+    weights = fit._training_rows("summary")[0].weights
+    if frequency := meaning == "frequency" and weights is not None:
+        require_whole(weights)
+    groups = Groups(fit, frequency)
+    if se is None:
+        se = _default_method(groups, "cluster" in given, None if frequency else weights)
     name = as_choice(se, "se", tuple(_METHODS))
     density, title, applicable = _METHODS[name]
     if unused := sorted(given.keys() - applicable):
         raise ValueError(f"{unused[0]} does not apply to se={name!r}")
     confidence = as_level(level, "level")
     rule = as_choice(given.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
-    meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
     workers = fit._threads if threads is None else as_threads(threads)
-    weights = fit._training_rows("summary")[0].weights
     if fit.aliased.all():
         raise ValueError("every column of X is zero, so there is no coefficient to summarize")
-    if frequency := meaning == "frequency" and weights is not None:
-        require_whole(weights)
     ways = as_clusters(fit, given.pop("cluster")) if "cluster" in given else []
     if name == "boot" and len(ways) > 1:
         raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
@@ -94,6 +98,8 @@ def summarize(
         errors = _by_bootstrap(job, ways, given)
     else:
         title += f", {_BANDWIDTHS[rule]} bandwidth"
+        if name != "iid":
+            groups.check(sandwich.bandwidth, findings)
         if ways:
             errors = Errors(name, title, Clustered(breads, scores, sandwich.rows, findings))
         else:
@@ -106,6 +112,16 @@ def summarize(
     if reasons := findings.reasons():
         warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
     return summary
+
+
+def _default_method(groups: Groups, clustered: bool, sampling_weights: Any) -> str:
+    if groups.are_short_panel():
+        return "ker"
+    # A kernel's window narrows as a row's weight grows, so it sees few of the rows that count most.
+    if clustered and sampling_weights is not None:
+        positive = sampling_weights[sampling_weights > 0]
+        return "ker" if positive.min() == positive.max() else "nid"
+    return "ker" if clustered else "nid"
 
 
 def _by_ranks(job: _Job, iid: bool, title: str) -> Errors:

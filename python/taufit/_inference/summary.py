@@ -1,6 +1,5 @@
 """The standard errors of a fit, and the intervals and tests that follow from them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 
 from taufit._inference import presentation
 from taufit._inference.bands import LargestT, critical_value, prediction_errors
-from taufit._inference.covariance import Array, Covariance, lengths
+from taufit._inference.covariance import Array, lengths
+from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.wald import Wald
@@ -20,25 +20,6 @@ from taufit._quantile.display import read_only
 
 if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
-
-
-@dataclass
-class Errors:
-    """What a method found. Arrays are levels x p."""
-
-    se: str
-    title: str
-    covariance: Covariance
-    # Errors, lower and upper ends and p-values, if they are not those of t statistics.
-    own_table: tuple[Array, Array, Array, Array] | None = None
-    bandwidth: list[float] | None = None
-    clusters: tuple[int, ...] = ()
-    weights: str | None = None
-    # Each row's cluster, by each variable, for the least-squares interval in plots.
-    ways: tuple[NDArray[np.int64], ...] = ()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "ways": ()}
 
 
 class Summary:
@@ -206,11 +187,13 @@ class Summary:
         """
         return self._wald.linear(restrictions, values, as_flag(joint, "joint"))
 
-    def equal_slopes_test(self, *, joint: bool = True) -> HypothesisTest:
+    def equal_slopes_test(self, terms: Any = None, *, joint: bool = True) -> HypothesisTest:
         """Test that the slopes are the same at every level, as they are if X only shifts y.
 
         Parameters
         ----------
+        terms : str, int or list, optional
+            The slopes to test, as in `to_text`. By default, all.
         joint : bool, default True
             Whether to test all slopes together, instead of each.
 
@@ -223,7 +206,8 @@ class Summary:
         Wald test of equal slopes, F(2, 703) = 15.56, p = 2.45e-07
         """
         df = self._df if self.clusters else None
-        return self._wald.equal_slopes(as_flag(joint, "joint"), self._rows, df)
+        chosen = list(presentation.estimates(self).select(terms))
+        return self._wald.equal_slopes(chosen, as_flag(joint, "joint"), self._rows, df)
 
     def uniform_band(self) -> tuple[Array, Array]:
         """Return lower and upper bounds that cover a coefficient at all the fit's levels at once.

@@ -46,14 +46,16 @@ class Wald:
         statistics = [_statistic(matrix @ coef - right, matrix @ root) for coef, root in each]
         return f_test("Wald test", statistics, df, None if joint else level_labels(fit))
 
-    def equal_slopes(self, joint: bool, rows: int, df: int | None) -> HypothesisTest:
+    def equal_slopes(
+        self, chosen: list[int], joint: bool, rows: int, df: int | None
+    ) -> HypothesisTest:
         """Test the differences between adjacent levels. By default ``df`` is that of R."""
         fit, count = self.fit, len(self.fit._levels)
-        slopes = ~fit.aliased
+        slopes = ~fit.aliased & np.isin(np.arange(len(fit.names)), chosen)
         slopes[0] &= not fit._intercept
         if count < 2 or not slopes.any():
             raise ValueError("a test of equal slopes needs a fit with a slope and several levels")
-        self._require(slopes[None])
+        self._require(slopes[None], " Choose the slopes to test with terms.")
         steps = np.diff(fit._coef[:, slopes], axis=0)
         root = np.diff(self.covariance.joint_root(slopes), axis=0)
         if joint:
@@ -65,13 +67,13 @@ class Wald:
         degrees = tested, rows * count - tested if df is None else df
         return f_test("Wald test of equal slopes", statistics, degrees, labels)
 
-    def _require(self, used: NDArray[np.bool_]) -> None:
+    def _require(self, used: NDArray[np.bool_], advice: str = "") -> None:
         """Raise unless the coefficients in this mask have errors."""
         self.covariance.require_joint()
         if (lacking := (used & self.findings.missing).any(axis=0)).any():
             j = np.argmax(lacking)
             why = "It is aliased." if self.fit.aliased[j] else " ".join(self.findings.reasons())
-            raise ValueError(f"{self.fit.names[j]!r} cannot be tested. {why}")
+            raise ValueError(f"{self.fit.names[j]!r} cannot be tested. {why}{advice}")
 
 
 def _statistic(departures: Array, root: Array) -> float:
