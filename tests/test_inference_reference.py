@@ -20,14 +20,7 @@ each_set = pytest.mark.parametrize("name", LEVELS)
 each_weighting = pytest.mark.parametrize("weighting", ["plain", "weighted"])
 each_sandwich = pytest.mark.parametrize("se", ["nid", "ker"])
 
-NEAR_CROSSING = "at the first level the refits all but cross at one row, which R lets dominate"
 DEPARTURES = {
-    "test_standard_errors[hall-sheather-nid-plain-barro]": NEAR_CROSSING,
-    "test_standard_errors[bofinger-nid-weighted-swiss]": NEAR_CROSSING,
-    "test_covariance_within_and_across_levels[nid-plain-barro]": NEAR_CROSSING,
-    "test_nested_models[wald nid-options0-plain-barro]": NEAR_CROSSING,
-    "test_equal_slopes[joint-nid-plain-barro]": NEAR_CROSSING,
-    "test_equal_slopes[each-nid-plain-barro]": NEAR_CROSSING,
     "test_standard_errors[bofinger-iid-weighted-engel]": "the sparsity's fit has several optima",
 }
 

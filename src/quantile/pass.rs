@@ -28,6 +28,29 @@ pub trait Pass: Sync {
     fn merge(&self, summary: &mut Self::Summary, later: Self::Summary);
 }
 
+/// Two passes in one read of the rows.
+impl<A: Pass, B: Pass> Pass for (A, B) {
+    type Summary = (A::Summary, B::Summary);
+
+    fn cost(&self) -> usize {
+        self.0.cost() + self.1.cost()
+    }
+
+    fn start(&self, width: usize) -> Self::Summary {
+        (self.0.start(width), self.1.start(width))
+    }
+
+    fn visit(&self, summary: &mut Self::Summary, index: usize, block: &Block) {
+        self.0.visit(&mut summary.0, index, block);
+        self.1.visit(&mut summary.1, index, block);
+    }
+
+    fn merge(&self, summary: &mut Self::Summary, later: Self::Summary) {
+        self.0.merge(&mut summary.0, later.0);
+        self.1.merge(&mut summary.1, later.1);
+    }
+}
+
 /// Rows of the problem: the caller's, or some that were copied out of them.
 pub(crate) trait Scan {
     fn scan<P: Pass>(&self, pass: &P, runtime: Runtime<'_>) -> Result<P::Summary>;

@@ -130,8 +130,10 @@ def _by_ranks(job: _Job, iid: bool, title: str) -> Errors:
         lower = upper = p_value = np.full(fit._coef.shape, np.nan)
     else:
         lower, upper, p_value = rank_intervals(fit, job.level, iid, job.threads, job.progress)
-    for k in np.flatnonzero(np.isinf(upper - lower).any(axis=1)):
-        job.findings.caution(int(k), "some intervals are unbounded: the rank test is too weak")
+    for k, point in enumerate(lower == upper):
+        job.findings.withhold(k, point, "a point mass at the quantile leaves its interval no width")
+    for k in np.flatnonzero(np.isinf(upper - lower).any(axis=1)).tolist():
+        job.findings.caution(k, "some intervals are unbounded: the rank test is too weak")
     widths = (upper - lower) / (2 * critical_value(job.level, job.df))
     roots = unit_rows(job.sandwich.directions)[0] * np.nan_to_num(widths, posinf=0.0)[..., None]
     reason = "se='rank' gives intervals alone: use another se, or nested_test(..., test='rank')"

@@ -17,6 +17,9 @@ pub(super) const TIED: usize = 0;
 pub(super) const CROSSED: usize = 1;
 pub(super) const GAPS: usize = 2;
 
+/// Refits all but cross at a row whose density would be this many times that of all the others.
+const DOMINANT: f64 = 100.0;
+
 /// A density at zero, of a residual that is multiplied by its row's scale.
 pub(crate) enum Kernel {
     Constant(f64),
@@ -73,7 +76,7 @@ impl Kernel {
         rows: f64,
     ) -> Option<Self> {
         let Self::Quotient(refits) = self else { return None };
-        let floor = tally.sums[GAPS] / weight / rows;
+        let floor = tally.sums[GAPS] / weight / rows / DOMINANT;
         (tally.least < floor).then(|| Self::Quotient(refits.with_floor(floor)))
     }
 }

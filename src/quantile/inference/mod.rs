@@ -19,6 +19,7 @@ use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime, Triangle};
 
 use crate::fit::survey_rows;
+use crate::pass::Scan;
 use crate::{Error, Proof, Result, RowSource};
 pub use bandwidth::Bandwidth;
 pub use bread::Bread;
@@ -74,7 +75,16 @@ pub fn sandwich(
             weighting::times_squares(&counts, &scales, out);
             Tally::of([sum(&counts), dot(&counts, &scales), sum(out)])
         };
-        let (gram, totals) = rough.moments(data, totals, runtime)?;
+        let mut first = None;
+        let (gram, totals) = if let Density::Unit | Density::Quotient = density {
+            rough.moments(data, totals, runtime)?
+        } else {
+            // The first level's residuals come from the same read.
+            let listing = Sample::pass(source.rows(), &proof.levels[0].coef, weigh)?;
+            let (values, sums) = data.scan(&(listing, rough.pass(totals)), runtime)?;
+            first = Some(Sample::of(values, data, weigh, runtime));
+            rough.finish(sums)
+        };
         let [rows, weight, squares, ..] = totals.sums;
         let coordinates = rough.whitened(&gram).ok_or(Error::Overflow)?;
 
@@ -89,7 +99,11 @@ pub fn sandwich(
         };
         let mut levels = Vec::new();
         for (k, (level, &bandwidth)) in proof.levels.iter().zip(&widths).enumerate() {
-            let sample = || Sample::new(data, source.rows(), &level.coef, weigh, runtime);
+            let mut sample = || {
+                first.take().unwrap_or_else(|| {
+                    Sample::new(data, source.rows(), &level.coef, weigh, runtime)
+                })
+            };
             let kernel = match density {
                 Density::Unit => Kernel::Constant(1.0),
                 Density::Common => sample()?.common_density(bandwidth, width, runtime)?,

@@ -54,11 +54,24 @@ impl Coordinates {
         fill: impl Fn(&Block, &mut [f64]) -> Tally + Sync,
         runtime: Runtime<'_>,
     ) -> Result<(Square, Tally)> {
-        let ((mut gram, _), tally) = rows.scan(&Moments { coordinates: self, fill }, runtime)?;
+        Ok(self.finish(rows.scan(&self.pass(fill), runtime)?))
+    }
+
+    /// The pass of [`Coordinates::moments`], whose result [`Coordinates::finish`] takes.
+    pub fn pass(
+        &self,
+        fill: impl Fn(&Block, &mut [f64]) -> Tally + Sync,
+    ) -> impl Pass<Summary = Sums> {
+        Moments { coordinates: self, fill }
+    }
+
+    pub fn finish(&self, ((mut gram, _), tally): Sums) -> (Square, Tally) {
         gram.mirror();
-        Ok((if self.row_by_row { gram } else { self.transform.congruent(&gram) }, tally))
+        (if self.row_by_row { gram } else { self.transform.congruent(&gram) }, tally)
     }
 }
+
+type Sums = ((Square, Option<Block>), Tally);
 
 struct Moments<'a, F> {
     coordinates: &'a Coordinates,
@@ -66,7 +79,7 @@ struct Moments<'a, F> {
 }
 
 impl<F: Fn(&Block, &mut [f64]) -> Tally + Sync> Pass for Moments<'_, F> {
-    type Summary = ((Square, Option<Block>), Tally);
+    type Summary = Sums;
 
     fn cost(&self) -> usize {
         triangle_cost(self.coordinates.transform.side())

@@ -10,7 +10,7 @@ use taufit_linalg::{Block, Runtime, Table};
 use super::Kernel;
 use super::bandwidth::normal_span;
 use super::weighting::Weigh;
-use crate::pass::{EachRow, Scan};
+use crate::pass::{EachRow, Pass, Scan};
 use crate::residuals::residuals;
 use crate::{Dense, Method, Result, fit, sample_quantiles};
 
@@ -33,8 +33,17 @@ impl Sample {
         weigh: Weigh,
         runtime: Runtime<'_>,
     ) -> Result<Self> {
+        Self::of(data.scan(&Self::pass(rows, centre, weigh)?, runtime)?, data, weigh, runtime)
+    }
+
+    /// The pass whose result [`Sample::of`] takes.
+    pub fn pass(
+        rows: usize,
+        centre: &[f64],
+        weigh: Weigh,
+    ) -> Result<impl Pass<Summary = Vec<f64>>> {
         ensure_room(4.0 * rows as f64)?;
-        let scaled = |block: &Block, out: &mut [f64]| {
+        let scaled = move |block: &Block, out: &mut [f64]| {
             let (scales, residuals) = (weigh.split(block).1, residuals(block, centre));
             let rows = out.iter_mut().zip(scales.iter().zip(residuals.iter()));
             vectorised(
@@ -46,7 +55,15 @@ impl Sample {
                 },
             );
         };
-        let mut values = data.scan(&EachRow(scaled), runtime)?;
+        Ok(EachRow(scaled))
+    }
+
+    pub fn of(
+        mut values: Vec<f64>,
+        data: &impl Scan,
+        weigh: Weigh,
+        runtime: Runtime<'_>,
+    ) -> Result<Self> {
         values.retain(|value| !value.is_nan());
         if weigh.counts_rows() {
             return Ok(Self { total: values.len() as f64, values, counts: None });
