@@ -4,7 +4,7 @@
 //! time, on any thread, and no draw holds a number for every row.
 
 use rand::{Rng, SeedableRng};
-use rand_distr::{Binomial, Exp1, StandardNormal};
+use rand_distr::{Binomial, Distribution, Exp1, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use taufit_linalg::hash::{GOLDEN, mix};
 use taufit_linalg::{BLOCK_ROWS, Runtime, require};
@@ -136,7 +136,7 @@ impl Stream {
                 let root = 5f64.sqrt();
                 two_points(out, (root + 1.0) / (2.0 * root), [0.5 - 0.5 * root, 0.5 + 0.5 * root]);
             }
-            Kind::Exponential => out.fill_with(|| rng.sample(Exp1)),
+            Kind::Exponential => out.fill_with(|| Exp1.sample(&mut rng)),
             Kind::Multiplier => out.fill_with(|| rng.sample(StandardNormal)),
             Kind::Pairs => {
                 out.fill(0.0);
