@@ -18,7 +18,7 @@ mod total;
 mod transpose;
 pub mod triangle;
 
-pub use block::{BLOCK_ROWS, Block, Mask, PADDING, Strip};
+pub use block::{BLOCK_ROWS, Block, Mask, Strip};
 pub use error::{Argument, Error, Result, require};
 pub use runtime::{Interrupted, Runtime};
 pub use square::Square;

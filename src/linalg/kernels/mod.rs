@@ -19,7 +19,7 @@ pub use transform::*;
 use crate::simd::{Lanes, Simd, SimdExt};
 
 /// Independent sums kept in flight, to hide the latency of a multiply-add.
-const UNROLL: usize = 4;
+pub const UNROLL: usize = 4;
 
 /// Loads `UNROLL` vectors in a row, starting at `values[at]`.
 #[inline(always)]

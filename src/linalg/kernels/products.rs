@@ -1,8 +1,33 @@
 //! Products with vectors.
 
 use super::{UNROLL, load_run, store_run};
-use crate::simd::{Simd, SimdExt, arch, with_simd};
+use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{Block, Total};
+
+/// The [`product`], or the [`absolute_product`], of the run of rows from `at`. `pace` is called once
+/// for every eight columns. To be inlined into a kernel.
+#[inline(always)]
+pub fn product_run<S: Simd, const ABSOLUTE: bool>(
+    simd: S,
+    block: &Block,
+    coef: &[f64],
+    at: usize,
+    mut pace: impl FnMut(),
+) -> [Lanes<S>; UNROLL] {
+    let (values, stride) = block.columns(0);
+    let mut sums = [simd.splat(0.0); UNROLL];
+    for (column, &coef) in coef[..block.width()].iter().enumerate() {
+        if column % 8 == 0 {
+            pace();
+        }
+        let coef = simd.splat(if ABSOLUTE { coef.abs() } else { coef });
+        let run = load_run(simd, values, column * stride + at);
+        for k in 0..UNROLL {
+            sums[k] = (if ABSOLUTE { run[k].abs() } else { run[k] }).mul_add(coef, sums[k]);
+        }
+    }
+    sums
+}
 
 #[inline(always)]
 fn combine_columns<S: Simd, const ABSOLUTE: bool>(
@@ -11,22 +36,21 @@ fn combine_columns<S: Simd, const ABSOLUTE: bool>(
     coef: &[f64],
     out: &mut [f64],
 ) {
-    let (values, stride) = block.columns(0);
     let steps = block.padded() / (UNROLL * S::F64_LANES) * block.width().div_ceil(8);
     let mut pacer = block.upcoming.paced(if ABSOLUTE { 2..3 } else { 1..2 }, steps);
     for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
-        let mut sums = [simd.splat(0.0); UNROLL];
-        for (column, &coef) in coef[..block.width()].iter().enumerate() {
-            if column % 8 == 0 {
-                pacer.step();
-            }
-            let coef = simd.splat(if ABSOLUTE { coef.abs() } else { coef });
-            let run = load_run(simd, values, column * stride + at);
-            for k in 0..UNROLL {
-                sums[k] = (if ABSOLUTE { run[k].abs() } else { run[k] }).mul_add(coef, sums[k]);
-            }
-        }
-        store_run(sums, out, at);
+        store_run(
+            product_run::<S, ABSOLUTE>(
+                simd,
+                block,
+                coef,
+                at,
+                #[inline(always)]
+                || pacer.step(),
+            ),
+            out,
+            at,
+        );
     }
 }
 

@@ -5,10 +5,10 @@
 //! any other, which rules out cycling, yet they are too short to change a real residual.
 
 use taufit_linalg::hash::uniform;
-use taufit_linalg::kernels::product;
+use taufit_linalg::kernels::{UNROLL, product_run};
 use taufit_linalg::select::Weighted;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
-use taufit_linalg::{BLOCK_ROWS, Block, Mask, PADDING, Strip};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask};
 
 use crate::residuals::NEGLIGIBLE;
 
@@ -42,38 +42,37 @@ pub(super) struct Ray<'a> {
     pub limit: f64,
 }
 
-/// A few vectors of a field. A loop over them is unrolled, and checks no bounds.
+/// The first five fields of a few vectors of rows. A loop over them checks no bounds.
 #[inline(always)]
-fn run(field: &mut [f64], first: usize) -> &mut [f64] {
-    &mut field[first..first + PADDING]
+fn run<S: Simd>(block: &mut Block, first: usize) -> [&mut [f64]; 5] {
+    let ([a, b, c, d, e], rows) = (block.fields_mut(), first..first + UNROLL * S::F64_LANES);
+    [
+        &mut a[rows.clone()],
+        &mut b[rows.clone()],
+        &mut c[rows.clone()],
+        &mut d[rows.clone()],
+        &mut e[rows],
+    ]
 }
 
-#[with_simd(steps_to_zero = arch())]
+/// Sets the rates, and returns the rows that the ray meets.
+#[with_simd(meet = arch())]
 #[inline(always)]
-fn steps_to_zero_with<S: Simd>(
-    simd: S,
-    block: &mut Block,
-    ray: &Ray<'_>,
-    steps: &mut Strip,
-) -> Mask {
-    product(block, ray.direction, steps);
-    let [residuals, sides, rates, _, lengths] = block.fields_mut();
+fn meet_with<S: Simd>(simd: S, block: &mut Block, ray: &Ray<'_>) -> Mask {
     let parallel = simd.splat(ray.length * PARALLEL.max(ray.noise));
     let parallel_tie = simd.splat(ray.length * PARALLEL_TIE.max(16.0 * ray.noise));
     let mut met = Mask::default();
-    for first in (0..residuals.len()).step_by(PADDING) {
-        let (residuals, sides, lengths) =
-            (run(residuals, first), run(sides, first), run(lengths, first));
-        let (rates, steps, mut bits) = (run(rates, first), run(steps, first), 0);
-        for at in (0..PADDING / S::F64_LANES).map(|vector| vector * S::F64_LANES) {
-            let (residual, rate) = (simd.load(residuals, at), simd.load(steps, at));
+    for first in (0..block.len()).step_by(UNROLL * S::F64_LANES) {
+        let products = product_run::<S, false>(simd, block, ray.direction, first, || ());
+        let ([residuals, sides, rates, _, lengths], mut bits) = (run::<S>(block, first), 0);
+        for (vector, rate) in products.into_iter().enumerate() {
+            let at = vector * S::F64_LANES;
+            let residual = simd.load(residuals, at);
             let real = residual.abs().above(simd.splat(NEGLIGIBLE));
             let least = real.select(parallel, parallel_tie) * simd.load(lengths, at);
-            let step = residual / rate;
             let approaching = (simd.load(sides, at) * rate).above(least);
-            bits |= approaching.and(simd.splat(ray.limit).above(step)).bits() << at;
+            bits |= approaching.and(simd.splat(ray.limit).above(residual / rate)).bits() << at;
             rate.store(rates, at);
-            step.store(steps, at);
         }
         met.insert(first, bits);
     }
@@ -87,27 +86,29 @@ pub(super) fn breakpoints(
     ray: &Ray<'_>,
     found: &mut Vec<Weighted>,
 ) {
-    let mut steps = Strip::default();
-    let met = steps_to_zero(block, ray, &mut steps);
+    let met = meet(block, ray);
+    let residuals = block.field(RESIDUAL);
     let (rates, lows, highs) = (block.field(RATE), block.field(LOW), block.field(HIGH));
     found.extend(met.rows(&mut [0; BLOCK_ROWS]).iter().map(|&row| {
         let row = usize::from(row);
         let weight = (highs[row] - lows[row]) * rates[row].abs();
-        Weighted { key: steps[row].abs().to_bits(), weight, index: index * BLOCK_ROWS + row }
+        Weighted {
+            key: (residuals[row] / rates[row]).abs().to_bits(),
+            weight,
+            index: index * BLOCK_ROWS + row,
+        }
     }));
 }
 
 #[with_simd(moved = arch())]
 #[inline(always)]
 fn moved_with<S: Simd>(simd: S, block: &mut Block, step: f64, drift: Option<f64>) -> Mask {
-    let [residuals, sides, rates, slacks, lengths] = block.fields_mut();
     let (share, drift) = drift.map_or((0.0, 0.0), |drift| (1.0, drift));
     let mut tied = Mask::default();
-    for first in (0..residuals.len()).step_by(PADDING) {
-        let (residuals, sides, lengths) =
-            (run(residuals, first), run(sides, first), run(lengths, first));
-        let (rates, slacks, mut bits) = (run(rates, first), run(slacks, first), 0);
-        for at in (0..PADDING / S::F64_LANES).map(|vector| vector * S::F64_LANES) {
+    for first in (0..block.len()).step_by(UNROLL * S::F64_LANES) {
+        let ([residuals, sides, rates, slacks, lengths], mut bits) = (run::<S>(block, first), 0);
+        for vector in 0..UNROLL {
+            let at = vector * S::F64_LANES;
             let residual =
                 simd.load(rates, at).mul_add(simd.splat(-step), simd.load(residuals, at));
             residual.store(residuals, at);
