@@ -34,6 +34,8 @@ from taufit._quantile.process import QuantileProcess, quantile_process
 from taufit._quantile.regression import CollinearityWarning, quantile_regression
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
+from taufit._spline.fit import quantile_spline
+from taufit._spline.result import QuantileSpline
 
 __all__ = [
     "BootstrapWarning",
@@ -51,6 +53,7 @@ __all__ = [
     "QuantileFits",
     "QuantileProcess",
     "QuantileRegressor",
+    "QuantileSpline",
     "SolverError",
     "Summary",
     "datasets",
@@ -66,6 +69,7 @@ __all__ = [
     "quantile_process",
     "quantile_regression",
     "quantile_regression_many",
+    "quantile_spline",
     "rearrange",
     "rq",
     "unimodal_regression",

@@ -179,6 +179,17 @@ def rearrange(
 ) -> None:
     """Copy ``predictions`` to ``out`` (C order), with each row sorted to rise along ``order``."""
 
+def quantile_spline(
+    x: NDArray[np.float64],
+    y: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    levels: list[tuple[float, float | None]],
+    shape: tuple[int, int],
+    threads: int | None,
+    progress: Progress,
+) -> list[tuple[NDArray[np.float64], NDArray[np.float64], float, float, NDArray[np.float64]]]:
+    """Return the knots, values, penalty, loss and dual for each level and its penalty, if any."""
+
 def sample_quantiles(
     y: Column, weights: Column | None, taus: NDArray[np.float64], threads: int | None
 ) -> NDArray[np.float64]:

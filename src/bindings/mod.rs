@@ -14,6 +14,7 @@ mod quantile;
 mod rank_scores;
 mod run;
 mod sample_quantile;
+mod spline;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
@@ -41,6 +42,8 @@ mod _core {
     use super::rank_scores::{rank_intervals, rank_test};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
+    #[pymodule_export]
+    use super::spline::quantile_spline;
 
     #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;

@@ -35,6 +35,7 @@ mod rows;
 mod sample_quantile;
 mod simplex;
 pub mod source;
+pub mod spline;
 mod start;
 mod survey;
 

@@ -15,6 +15,7 @@ from . import (
     process,
     real,
     scaling,
+    splines,
     synthetic,
 )
 
@@ -31,6 +32,8 @@ SUITES = (
     bootstrap.SUITE,
     inference.SUITE,
     many.SUITE,
+    splines.SUITE,
+    splines.ACCURACY,
     isotonic.SUITE,
     partial_orders.SUITE,
     coverage.SUITE,

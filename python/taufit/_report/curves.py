@@ -84,8 +84,8 @@ def plot_curves(
     if along.labels is not None or along.discrete:
         style = {"marker": "o", "markersize": 4, "linestyle": ":"}
     if scatter:
-        _scatter(ax, position, data)
-    _draw_levels(ax, grid, curves, fit._levels, style)
+        draw_rows(ax, position, data)
+    draw_levels(ax, grid, curves, fit._levels, style)
     return ax
 
 
@@ -117,7 +117,8 @@ def _find(key: object, names: list[str], what: str) -> str:
     raise ValueError(f"{what} must be one of the variables {names} or its position, not {key!r}")
 
 
-def _scatter(ax: "Axes", x: NDArray[Any], data: Data) -> None:
+def draw_rows(ax: "Axes", x: NDArray[Any], data: Data) -> None:
+    """Draw the rows of positive weight as a cloud, or a sample of them."""
     rows = np.arange(len(x)) if data.weights is None else np.flatnonzero(data.weights)
     if len(rows) > _MOST_POINTS:
         rows = np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False)
@@ -127,13 +128,14 @@ def _scatter(ax: "Axes", x: NDArray[Any], data: Data) -> None:
     )
 
 
-def _draw_levels(
+def draw_levels(
     ax: "Axes",
     grid: NDArray[Any],
     curves: NDArray[np.float64],
     levels: list[float],
     style: dict[str, Any],
 ) -> None:
+    """Draw a column of ``curves`` for each level, with a legend."""
     colours = import_extra("matplotlib", "plot", "Plotting").colormaps["viridis"]
     # From the top down, as the curves lie.
     order = np.argsort(levels)[::-1]

@@ -1,0 +1,1 @@
+"""Quantile smoothing by total variation."""

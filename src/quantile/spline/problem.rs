@@ -1,0 +1,98 @@
+//! The spline's linear programme, and a vertex of it.
+
+/// A row, whose dual lies between `low` and `low + width`.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub x: f64,
+    pub y: f64,
+    pub low: f64,
+    pub width: f64,
+}
+
+impl Row {
+    /// The dual on a side of the curve: 1 above, -1 below. A pin, on side 0, gets nothing.
+    #[inline(always)]
+    pub fn dual(&self, side: i8) -> f64 {
+        // A table, since a branch here is mispredicted on every other row.
+        const SHARES: [[f64; 2]; 4] = [[0.0, 0.0], [1.0, 1.0], [0.0, 0.0], [1.0, 0.0]];
+        let [low, width] = SHARES[(side & 3) as usize];
+        self.low * low + self.width * width
+    }
+}
+
+/// The cost of a unit change of slope, infinite where the shape forbids it.
+#[derive(Clone, Copy)]
+pub(super) struct Costs {
+    pub up: f64,
+    pub down: f64,
+    /// No slope may be negative.
+    pub rising: bool,
+}
+
+impl Costs {
+    /// The dual of a bend: 1 is upward, -1 downward, and 0 an end of the curve.
+    pub fn moment(&self, side: i8) -> f64 {
+        [-self.down, 0.0, self.up][(side + 1) as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Knot {
+    pub x: f64,
+    pub value: f64,
+    /// Which way the curve bends here; see [`Costs::moment`].
+    pub side: i8,
+    /// The segment to the right is held at slope zero.
+    pub flat: bool,
+}
+
+/// The knots in use and the rows interpolated, both in order. Pins and flats number as the knots.
+#[derive(Clone)]
+pub(super) struct Vertex {
+    pub knots: Vec<Knot>,
+    pub pins: Vec<usize>,
+}
+
+impl Vertex {
+    /// A line that has every shape. `rows` are sorted by x, here and everywhere.
+    pub fn line(rows: &[Row], rising: bool) -> Self {
+        let last = rows.len() - 1;
+        let knot = |row: usize, flat| Knot { x: rows[row].x, value: 0.0, side: 0, flat };
+        if rows[0].x == rows[last].x {
+            return Self { knots: vec![knot(0, false)], pins: vec![0] };
+        }
+        let pins = if rising { vec![last / 2] } else { vec![0, last] };
+        Self { knots: vec![knot(0, rising), knot(last, false)], pins }
+    }
+}
+
+/// Reads the curve through some knots at points that never decrease, all within their range.
+pub(super) struct Reader<'a>(pub &'a [Knot]);
+
+impl Reader<'_> {
+    /// The value at `x`, and the size of the terms that make it.
+    #[inline(always)]
+    pub fn at(&mut self, x: f64) -> (f64, f64) {
+        while self.0.len() > 1 && self.0[1].x <= x {
+            self.0 = &self.0[1..];
+        }
+        match self.0 {
+            [a, b, ..] if x > a.x => (
+                a.value + (b.value - a.value) * ((x - a.x) / (b.x - a.x)),
+                a.value.abs() + b.value.abs(),
+            ),
+            knots => (knots[0].value, knots[0].value.abs()),
+        }
+    }
+}
+
+/// How far the chord from `a` to `c` passes above `b`, and the size of the terms that make that.
+pub(super) fn sag(a: &Knot, b: &Knot, c: &Knot) -> (f64, f64) {
+    let (left, right) = ((c.x - b.x) / (c.x - a.x), (b.x - a.x) / (c.x - a.x));
+    let sag = (a.value - b.value) * left + (c.value - b.value) * right;
+    (sag, a.value.abs() * left + b.value.abs() + c.value.abs() * right)
+}
+
+pub(super) fn check_loss(residual: f64, tau: f64) -> f64 {
+    (tau * residual).max((tau - 1.0) * residual)
+}
