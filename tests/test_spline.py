@@ -120,6 +120,24 @@ def test_an_outlier_counts_only_by_its_side():
     assert_allclose(fits[0].predict(x), fits[1].predict(x), atol=1e-12)
 
 
+def test_a_huge_weight_only_pins_its_row():
+    x, y = wave(500)
+    light, heavy = (
+        tf.quantile_spline(x, y, penalty=1, weights=np.r_[weight, np.ones(499)])
+        for weight in (1e4, 1e15)
+    )
+    assert_allclose(heavy.predict(x), light.predict(x), atol=1e-12)
+
+
+@pytest.mark.parametrize("tau", [1e-12, 1e-4])
+def test_an_extreme_level_runs_below_the_rows(tau):
+    x, y = wave(2000)
+    x[:3] = 0, 5e-324, 1e-310
+    fit = tf.quantile_spline(x, y, tau, penalty=tau)
+    assert (y - fit.predict(x)).min() == pytest.approx(0, abs=1e-12)
+    assert fit.objective == pytest.approx(y @ fit.dual, 1e-9, 0)
+
+
 def test_weights_are_repeats():
     x, y = wave(200)
     counts = np.random.default_rng(2).integers(0, 4, len(x))
@@ -153,6 +171,11 @@ def test_default_recovers_the_curve(tau, shift, error):
     assert np.sqrt(np.mean((fit.predict(x) - np.sin(6 * x) - shift) ** 2)) < error
     again = tf.quantile_spline(x, y, tau, penalty=fit.penalty)
     assert_allclose(again.predict(x), fit.predict(x), atol=1e-12)
+
+
+def test_default_follows_data_without_noise():
+    x = np.random.default_rng(5).random(1000)
+    assert_allclose(tf.quantile_spline(x, x * x).predict(x), x * x, atol=1e-4)
 
 
 def test_default_finds_fine_detail():

@@ -84,7 +84,7 @@ _MODELS: dict[str, tuple[_Function, _Function, Any]] = {
     "peak": (lambda x: 2 * np.exp(-200 * (x - 0.5) ** 2), lambda x: 0.2 + 0 * x, stats.t(3)),
 }
 # Rows, and samples of that size.
-_SAMPLES = {50: 40, 500: 20, 5_000: 8, 50_000: 2}
+_SAMPLES = {50: 40, 500: 20, 5_000: 8, 50_000: 2, 1_000_000: 1}
 _FACTORS = 2.0 ** np.arange(-4, 5)
 
 

@@ -28,6 +28,10 @@ const NEARLY_SETTLED: f64 = 0.06;
 const STAGE_RATIO: f64 = 6.0;
 /// Stages end at this share of the first cost, since a shape can keep the knots few at any cost.
 const LEAST_STAGE: f64 = 1e-8;
+/// A segment with this many times the mean number of rows is long.
+const UNEVEN: usize = 50;
+/// A solve from a line costs about as much as this many scans of the rows.
+const COLD_SCANS: usize = 400;
 
 /// How close to the optimum a descent must end.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +43,15 @@ pub(super) enum Goal {
 
 fn is_worth_a_band(rows: &[Row], vertex: &Vertex) -> bool {
     rows.len() >= ROWS_PER_KNOT * (vertex.knots.len() + 4)
+}
+
+/// Whether dense knots stand beside a long segment. On data without noise they would advance into it
+/// a row at a time, each for a scan of it, while a start from a line halves its way there.
+fn may_crawl(rows: &[Row], vertex: &Vertex) -> bool {
+    let longest = vertex.pins.windows(2).map(|two| two[1] - two[0]).max().unwrap_or(0);
+    !is_worth_a_band(rows, vertex)
+        && longest > UNEVEN * rows.len() / vertex.knots.len()
+        && longest.pow(2) > COLD_SCANS * rows.len()
 }
 
 /// A start for `costs`, through falling costs from `first`: a band cannot take on a great many new
@@ -67,7 +80,8 @@ pub(super) fn descend<'a>(
     goal: Goal,
     runtime: Runtime<'_>,
 ) -> Result<Chain<'a>> {
-    let mut chain = Chain::new(rows, costs, start)?;
+    let line = Vertex::line(rows, costs.rising);
+    let mut chain = Chain::new(rows, costs, if may_crawl(rows, start) { &line } else { start })?;
     for round in 0..ROUNDS {
         let mut vertex = chain.vertex();
         if !is_worth_a_band(rows, &vertex) {
@@ -130,13 +144,16 @@ fn band(chain: &Chain<'_>, vertex: &Vertex, round: usize) -> (Vec<Row>, Vec<usiz
                     moment += chain.duals[at] * (row.x - last_x);
                     continue;
                 }
-                let added = row.width * (thinning - 1.0);
-                row.low -= if chain.sides[at] > 0 { added } else { 0.0 };
-                row.width += added;
+                let added = (row.high - row.low) * (thinning - 1.0);
+                if sides[offset] > 0 {
+                    row.low -= added;
+                } else {
+                    row.high += added;
+                }
             }
             let share = if row.x > last_x { moment / (row.x - last_x) } else { 0.0 };
-            band.last_mut().into_iter().for_each(|last| last.low += load - share);
-            row.low += share;
+            band.last_mut().into_iter().for_each(|last| last.carry(load - share));
+            row.carry(share);
             (load, moment, last_x) = (0.0, 0.0, row.x);
             band.push(row);
             kept.push(at);

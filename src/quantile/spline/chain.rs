@@ -37,7 +37,7 @@ pub(super) struct Node {
     pub links: [usize; 2],
     /// The duals of the segment's other rows, shared out between its two ends.
     pub loads: [f64; 2],
-    /// The total width of the segment's rows.
+    /// The sum of the sizes of those duals.
     pub weight: f64,
     pub flat_dual: f64,
     /// The size of the terms that make the duals of the segment's pins and flat.
@@ -284,7 +284,7 @@ impl<'a> Chain<'a> {
             *dual = row.dual(*side);
             left += *dual * if inverse > 0.0 { (b.x - row.x) * inverse } else { 1.0 };
             right += *dual * share;
-            weight += row.width;
+            weight += dual.abs();
         }
         (self.nodes[id].loads, self.nodes[id].weight) = ([left, right], weight);
     }

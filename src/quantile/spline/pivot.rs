@@ -179,8 +179,11 @@ impl Chain<'_> {
             for (index, (row, &side)) in span.zip(rows) {
                 let rate = motion.at(row.x);
                 let step = ((row.y - origin.value - slope * (row.x - origin.x)) / rate).max(0.0);
-                found[count] =
-                    Weighted { key: step.abs().to_bits(), weight: row.width * rate.abs(), index };
+                found[count] = Weighted {
+                    key: step.abs().to_bits(),
+                    weight: (row.high - row.low) * rate.abs(),
+                    index,
+                };
                 count += usize::from((rate * f64::from(side) > 0.0) & (step < limit));
             }
         }

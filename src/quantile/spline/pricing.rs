@@ -122,7 +122,7 @@ impl Chain<'_> {
             return None;
         };
         self.duals[link] = dual;
-        let gain = (row.low - dual).max(dual - row.low - row.width) / size;
+        let gain = (row.low - dual).max(dual - row.high) / size;
         let side = if dual < row.low { -1 } else { 1 };
         (gain > TOLERANCE).then_some((gain, Release::Pin { id, row: link, side }))
     }

@@ -1,22 +1,27 @@
 //! The spline's linear programme, and a vertex of it.
 
-/// A row, whose dual lies between `low` and `low + width`.
+/// A row, whose dual lies between `low` and `high`.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     pub x: f64,
     pub y: f64,
     pub low: f64,
-    pub width: f64,
+    pub high: f64,
 }
 
 impl Row {
+    /// Takes on the dual of globbed rows.
+    pub fn carry(&mut self, load: f64) {
+        (self.low, self.high) = (self.low + load, self.high + load);
+    }
+
     /// The dual on a side of the curve: 1 above, -1 below. A pin, on side 0, gets nothing.
     #[inline(always)]
     pub fn dual(&self, side: i8) -> f64 {
         // A table, since a branch here is mispredicted on every other row.
-        const SHARES: [[f64; 2]; 4] = [[0.0, 0.0], [1.0, 1.0], [0.0, 0.0], [1.0, 0.0]];
-        let [low, width] = SHARES[(side & 3) as usize];
-        self.low * low + self.width * width
+        const SHARES: [[f64; 2]; 4] = [[0.0, 0.0], [0.0, 1.0], [0.0, 0.0], [1.0, 0.0]];
+        let [low, high] = SHARES[(side & 3) as usize];
+        self.low * low + self.high * high
     }
 }
 

@@ -6,7 +6,7 @@ use super::problem::{Costs, Knot, Reader, Row, sag};
 
 /// A residual, a bend or a rise below this share of its terms and a typical response is zero.
 const PRIMAL: f64 = 1e-12;
-/// The dual's equations and intervals hold to this share of the total weight.
+/// The dual's equations and intervals hold to this share of the sum of its sizes.
 const DUAL: f64 = 1e-9;
 
 /// Whether the curve bends only as its knots say, and never falls if it must not.
@@ -21,13 +21,13 @@ pub(super) fn has_shape(knots: &[Knot], costs: Costs) -> bool {
 
 /// Whether `duals` is feasible and complementary to the curve. A typical response is about 1.
 pub(super) fn is_optimal(rows: &[Row], costs: Costs, knots: &[Knot], duals: &[f64]) -> bool {
-    let slack = DUAL * rows.iter().map(|row| row.width).sum::<f64>();
+    let slack = DUAL * duals.iter().map(|dual| dual.abs()).sum::<f64>();
     let mut curve = Reader(knots);
     let complementary = rows.iter().zip(duals).all(|(row, &dual)| {
-        let ((value, size), high) = (curve.at(row.x), row.low + row.width);
+        let (value, size) = curve.at(row.x);
         let tied = (row.y - value).abs() <= PRIMAL * (size + 1.0);
-        let inside = row.low - slack <= dual && dual <= high + slack;
-        if tied { inside } else { dual == if row.y > value { high } else { row.low } }
+        let inside = row.low - slack <= dual && dual <= row.high + slack;
+        if tied { inside } else { dual == if row.y > value { row.high } else { row.low } }
     });
     complementary && has_shape(knots, costs) && moments_fit(rows, costs, knots, duals, slack)
 }

@@ -6,6 +6,9 @@ use taufit_linalg::{Argument, Error, Result, require};
 
 use super::problem::Row;
 
+/// An x below this share of the largest is zero, so that products of gaps cannot underflow.
+const NEGLIGIBLE_X: f64 = 1e-100;
+
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub x: f64,
@@ -63,6 +66,7 @@ impl Sample {
         let y_unit = unit(spread);
         for point in &mut points {
             (point.x, point.y) = (point.x / x_unit, (point.y - y_centre) / y_unit);
+            point.x = if point.x.abs() < NEGLIGIBLE_X { 0.0 } else { point.x };
             point.weight /= weight_unit;
             if !point.y.is_finite() {
                 return Err(Error::Overflow);
@@ -82,7 +86,7 @@ impl Sample {
             x: point.x,
             y: point.y + noise * (point.y.abs() + self.spread) * (uniform(at as u64) - 0.5),
             low: point.weight * (tau - 1.0),
-            width: point.weight,
+            high: point.weight * tau,
         };
         self.points.iter().enumerate().filter(|&(at, _)| keep(at)).map(row).collect()
     }

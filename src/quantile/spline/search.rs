@@ -20,12 +20,12 @@ const MOST_SPLITS: usize = 4;
 /// fraction, since those make several curves optimal on evenly spaced x.
 const FIRST_SHARE: f64 = 0.2371;
 /// Halvings of the cost at most.
-const MOST_STEPS: usize = 100;
+const MOST_STEPS: usize = 250;
 /// The search goes on for this many halvings past the best, and until the knots have doubled and
 /// number half the root of the rows: the loss can be level for long before fine detail is resolved.
 const PATIENCE: usize = 3;
-/// Scores closer than this, for a unit of weight, differ only by the noise that breaks ties.
-const SAME_SCORE: f64 = 1e-8;
+/// Scores closer than this, for a unit of weight, are equal, and the smoother curve wins.
+const SAME_SCORE: f64 = 1e-11;
 
 struct Fold {
     training: Vec<Row>,
