@@ -27,7 +27,12 @@ LEVELS = [0.9, 0.1, 0.5]
 
 @pytest.mark.filterwarnings("ignore::taufit.CollinearityWarning")
 @estimator_checks.parametrize_with_checks(
-    [tf.QuantileRegressor(), tf.QuantileRegressor(0.4, method=tf.PreprocessingSolver())]
+    [
+        tf.QuantileRegressor(),
+        tf.QuantileRegressor(0.4, method=tf.PreprocessingSolver()),
+        tf.QuantileRegressor(alpha=0.01),
+        tf.QuantileRegressorCV(alphas=8, cv=3),
+    ]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -191,10 +196,8 @@ def test_a_penalty_removes_small_and_useless_columns_exactly():
     assert_allclose([model.intercept_, model.coef_[1]], alone.coef, rtol=1e-9)
 
 
-def test_a_penalised_fit_warns_about_the_users_columns():
+def test_a_penalty_tells_collinear_columns_apart():
     X, y = noisy_plane(300, 1)
-    frame = pd.DataFrame({"flat": 1.0, "a": 1e3 * X[:, 0], "twin": 1e3 * X[:, 0]})
-    # Any penalty that does not underflow tells the twins apart.
-    with pytest.warns(tf.CollinearityWarning, match=r": 'twin'$") as caught:
-        tf.QuantileRegressor(alpha=5e-324).fit(frame, y)
-    assert caught[0].filename == __file__
+    frame = pd.DataFrame({"flat": 1.0, "a": X[:, 0], "double": 2 * X[:, 0]})
+    model = tf.QuantileRegressor(alpha=1e-6).fit(frame, y)
+    assert_allclose(model.coef_, [0, 0, tf.quantile_regression(X, y).coef[1] / 2], rtol=1e-12)

@@ -29,9 +29,12 @@ from taufit._quantile.loss import pinball_loss
 from taufit._quantile.many import FailedFitWarning, quantile_regression_many
 from taufit._quantile.many_result import QuantileFits
 from taufit._quantile.method import PreprocessingSolver
+from taufit._quantile.path import LassoPath, lasso_path
+from taufit._quantile.pivotal import pivotal_penalty
 from taufit._quantile.prediction import rearrange
 from taufit._quantile.process import QuantileProcess, quantile_process
 from taufit._quantile.regression import CollinearityWarning, quantile_regression
+from taufit._quantile.restricted_result import RestrictedFit
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
 from taufit._spline.fit import quantile_spline
@@ -48,12 +51,15 @@ __all__ = [
     "IsotonicCurve",
     "IsotonicRegression",
     "IsotonicSurface",
+    "LassoPath",
     "PreprocessingSolver",
     "QuantileFit",
     "QuantileFits",
     "QuantileProcess",
     "QuantileRegressor",
+    "QuantileRegressorCV",
     "QuantileSpline",
+    "RestrictedFit",
     "SolverError",
     "Summary",
     "datasets",
@@ -63,8 +69,10 @@ __all__ = [
     "isotonic_regression_dag",
     "isotonic_regression_grid",
     "isotonic_surface",
+    "lasso_path",
     "nested_test",
     "pinball_loss",
+    "pivotal_penalty",
     "quantile",
     "quantile_process",
     "quantile_regression",
@@ -80,11 +88,13 @@ _ESTIMATORS = {
     "CenteredIsotonicRegression": "taufit._isotonic.estimators",
     "IsotonicRegression": "taufit._isotonic.estimators",
     "QuantileRegressor": "taufit._quantile.estimator",
+    "QuantileRegressorCV": "taufit._quantile.validated",
 }
 
 if TYPE_CHECKING:
     from taufit._isotonic.estimators import CenteredIsotonicRegression, IsotonicRegression
     from taufit._quantile.estimator import QuantileRegressor
+    from taufit._quantile.validated import QuantileRegressorCV
 else:
 
     def __getattr__(name: str) -> type:

@@ -79,6 +79,67 @@ def fit(
     ``progress`` are levels.
     """
 
+def fit_restricted(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    taus: list[float],
+    intercept: bool,
+    method: str,
+    settings: tuple[float, int, float] | None,
+    threads: int | None,
+    start: NDArray[np.float64] | None,
+    penalties: NDArray[np.float64],
+    bounds: tuple[NDArray[np.float64], NDArray[np.float64]],
+    matrix: NDArray[np.float64],
+    limits: tuple[NDArray[np.float64], NDArray[np.float64]],
+    progress: Progress,
+) -> list[tuple[list[NDArray[np.float64]], bool, list[int], str, Any, list[int], Proof]]:
+    """Fit with ``sum(penalties * abs(coef))`` added to the summed loss, within the limits.
+
+    Each level gives ([coef, multipliers of the bounds, of the constraints], whether any binds,
+    aliased positions, method used, record, the positions solved for, the proof on those alone).
+    """
+
+def fit_noncrossing(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    taus: list[float],
+    intercept: bool,
+    method: str,
+    settings: tuple[float, int, float] | None,
+    threads: int | None,
+    start: NDArray[np.float64] | None,
+    progress: Progress,
+) -> tuple[Any, NDArray[np.float64], bool]:
+    """Return what `fit` does, the multipliers between rising levels, and whether they bind."""
+
+def lasso_path(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    tau: float,
+    intercept: bool,
+    penalties: NDArray[np.float64],
+    scales: list[float],
+    out: NDArray[np.float64],
+    threads: int | None,
+    progress: Progress,
+) -> tuple[list[float], list[int]]:
+    """Fill ``out`` with the fit at each multiple of ``penalties``; return (losses, aliased)."""
+
+def largest_penalty(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    tau: float,
+    intercept: bool,
+    penalties: NDArray[np.float64],
+    threads: int | None,
+) -> float:
+    """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
+
 # X, y and the weights of a fit.
 Training: TypeAlias = tuple[Matrix, Column, Column | None]
 

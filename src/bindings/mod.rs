@@ -12,6 +12,7 @@ mod predict;
 mod process;
 mod quantile;
 mod rank_scores;
+mod restricted;
 mod run;
 mod sample_quantile;
 mod spline;
@@ -40,6 +41,8 @@ mod _core {
     use super::quantile::{Proof, fit, pinball_loss, predict};
     #[pymodule_export]
     use super::rank_scores::{rank_intervals, rank_test};
+    #[pymodule_export]
+    use super::restricted::{fit_noncrossing, fit_restricted, largest_penalty, lasso_path};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
     #[pymodule_export]

@@ -81,12 +81,36 @@ impl Proof {
     }
 }
 
-type Record = (f64, bool, Vec<usize>, usize, usize, usize, usize, usize);
-type Fitted<'py> = (Bound<'py, PyArray2<f64>>, Vec<usize>, &'static str, Vec<Record>, Proof);
+pub(super) type Record = (f64, bool, Vec<usize>, usize, usize, usize, usize, usize);
+pub(super) type Fitted<'py> =
+    (Bound<'py, PyArray2<f64>>, Vec<usize>, &'static str, Vec<Record>, Proof);
 
-fn record(level: Level) -> Record {
+pub(super) fn record(level: Level) -> Record {
     let Effort { pivots, iterations, passes, sample, band } = level.effort;
     (level.loss, level.unique, level.basis, pivots, iterations, passes, sample, band)
+}
+
+pub(super) fn method_named(name: &str, settings: Option<(f64, usize, f64)>) -> PyResult<Method> {
+    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing {
+        mm_factor,
+        max_bad_fixups,
+        eps,
+    });
+    match name {
+        "auto" => Ok(Method::Auto),
+        "br" => Ok(Method::Simplex),
+        "fn" => Ok(Method::InteriorPoint),
+        "pfn" => Ok(Method::Preprocessing(settings.unwrap_or_default())),
+        _ => Err(PyValueError::new_err(format!("unknown method {name:?}"))),
+    }
+}
+
+pub(super) fn name_of(method: Method) -> &'static str {
+    match method {
+        Method::Simplex => "br",
+        Method::InteriorPoint => "fn",
+        Method::Auto | Method::Preprocessing(_) => "pfn",
+    }
 }
 
 #[pyfunction]
@@ -105,18 +129,7 @@ pub fn fit<'py>(
     start: Option<PyReadonlyArray2<'py, f64>>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Fitted<'py>> {
-    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing {
-        mm_factor,
-        max_bad_fixups,
-        eps,
-    });
-    let method = match method {
-        "auto" => Method::Auto,
-        "br" => Method::Simplex,
-        "fn" => Method::InteriorPoint,
-        "pfn" => Method::Preprocessing(settings.unwrap_or_default()),
-        _ => return Err(PyValueError::new_err(format!("unknown method {method:?}"))),
-    };
+    let method = method_named(method, settings)?;
     let data = dense(&x, &y, &weights, intercept)?;
     let passes = if matches!(method, Method::Simplex | Method::InteriorPoint) { 6.0 } else { 2.0 };
     let work = fitting(data.rows(), data.width(), taus.len(), passes);
@@ -125,21 +138,21 @@ pub fn fit<'py>(
         core::fit_from(&data, &taus, start.as_deref(), method, runtime)
     })?;
 
-    let coef =
-        ndarray::Array2::from_shape_fn((taus.len(), data.width()), |(k, j)| fit.levels[k].coef[j]);
-    let method = match fit.method {
-        Method::Simplex => "br",
-        Method::InteriorPoint => "fn",
-        Method::Auto | Method::Preprocessing(_) => "pfn",
-    };
+    Ok(fitted(py, fit, intercept))
+}
+
+pub(super) fn fitted(py: Python<'_>, fit: core::Fit, intercept: bool) -> Fitted<'_> {
+    let shape = (fit.levels.len(), fit.levels[0].coef.len());
+    let coef = ndarray::Array2::from_shape_fn(shape, |(k, j)| fit.levels[k].coef[j]);
+    let method = name_of(fit.method);
     let records = fit.levels.into_iter().map(record).collect();
-    Ok((
+    (
         PyArray2::from_array(py, &coef),
         fit.aliased,
         method,
         records,
         Proof { proof: fit.proof, intercept },
-    ))
+    )
 }
 
 #[pyfunction]

@@ -181,6 +181,14 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// The matrix, if it is quicker to read by row.
+    pub fn row_major(&self) -> Option<&Values<'a, Ix2>> {
+        match self {
+            Self::Matrix(matrix) if with_view!(matrix, view => is_row_major(view)) => Some(matrix),
+            _ => None,
+        }
+    }
+
     /// Whether every column has this many rows.
     pub fn has_rows(&self, rows: usize) -> bool {
         match self {

@@ -110,7 +110,7 @@ pub(crate) fn sweeps(rows: usize, width: usize, levels: usize) -> bool {
 }
 
 /// Settles the method, with its plan if it preprocesses.
-fn choose(
+pub(crate) fn choose(
     method: Method,
     rows: usize,
     width: usize,
@@ -249,7 +249,7 @@ fn solve(
 }
 
 /// A level as the caller sees it, and its proof; see [`LevelProof::new`] for `rows`.
-fn finish(
+pub(crate) fn finish(
     frame: &Frame,
     tau: f64,
     solved: Solved,

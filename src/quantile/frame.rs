@@ -174,10 +174,16 @@ impl Frame {
 
     /// The gradient of `factors'b` in this frame, up to a positive multiple; `b` is the caller's.
     pub fn gradient(&self, factors: &[f64]) -> Vec<f64> {
-        let scaled = |column: usize| factors[column] * self.columns[column].scale;
-        let entry = |column: usize| scaled(column) - self.columns[column].shift * scaled(0);
-        let size = self.kept.iter().fold(0.0, |size, &column| entry(column).abs().max(size));
-        self.kept.iter().map(|&column| entry(column) / size).collect()
+        let row = self.row(factors);
+        let size = row.iter().fold(0.0, |size, entry| entry.abs().max(size));
+        row.iter().map(|entry| entry / size).collect()
+    }
+
+    /// A row of the caller's X, in this frame.
+    pub fn row(&self, entries: &[f64]) -> Vec<f64> {
+        let scaled = |column: usize| entries[column] * self.columns[column].scale;
+        let entry = |&column: &usize| scaled(column) - self.columns[column].shift * scaled(0);
+        self.kept.iter().map(entry).collect()
     }
 
     /// The caller's coefficients and loss.

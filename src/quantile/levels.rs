@@ -8,6 +8,7 @@ use taufit_linalg::memory::ensure_room;
 use crate::fit::{Viewed, working_numbers};
 use crate::frame::{View, set_level};
 use crate::pass::{Collect, ColumnSums, Scan, weights};
+use crate::pinned::Pinned;
 use crate::preprocess::{self, Plan, grid};
 use crate::problem::{Context, Effort, Linear, Outcome, Vertex};
 use crate::rows::Rows;
@@ -66,9 +67,21 @@ impl<'a, S: RowSource> Job<'a, S> {
 
     /// Solves one level on its own. `sample` is the survey's, for preprocessing to work on.
     pub fn single(&self, sample: &mut Rows, tau: f64, start: &Start) -> Result<Solved> {
+        self.single_with(None, sample, tau, start)
+    }
+
+    /// The same with the rows of a penalty or of constraints.
+    pub fn single_with(
+        &self,
+        pinned: Option<&Pinned>,
+        sample: &mut Rows,
+        tau: f64,
+        start: &Start,
+    ) -> Result<Solved> {
         let checksum = Cell::new(None);
         let data = self.viewed(tau, &checksum);
         let mut context = Context::new(self.runtime, &self.survey.whitening, start.dither);
+        context.pinned = pinned;
         let mut vertex = None;
         if let Some(plan) = self.plan {
             set_level(sample, tau);

@@ -13,6 +13,7 @@
 //! # Ok::<(), taufit_quantile::Error>(())
 //! ```
 
+mod barrier;
 pub mod bootstrap;
 mod crossover;
 mod fit;
@@ -21,7 +22,9 @@ pub mod inference;
 mod interior_point;
 mod levels;
 mod many;
+pub mod noncrossing;
 mod pass;
+mod pinned;
 mod predict;
 mod preprocess;
 pub mod problem;
@@ -30,6 +33,7 @@ mod proof;
 mod rank;
 pub mod rank_scores;
 mod residuals;
+pub mod restricted;
 mod revisit;
 mod rows;
 mod sample_quantile;

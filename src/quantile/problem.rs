@@ -10,7 +10,11 @@
 //! objective, so an optimum that leaves every globbed row on its side is optimal for all the rows.
 
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{Runtime, Triangle};
+use taufit_linalg::{Block, Runtime, Triangle};
+
+use crate::pass::EachRow;
+use crate::pinned::Pinned;
+use crate::residuals::fill_duals;
 
 /// The numbers that a block holds for each row, beside `x`.
 pub mod field {
@@ -55,6 +59,17 @@ pub(crate) struct Vertex {
     /// for these rows. Their residuals are zero to within rounding.
     pub exceptions: Vec<usize>,
     pub unique: bool,
+}
+
+impl Vertex {
+    /// The pass that lists the dual of each row, apart from those of the basis.
+    pub fn duals(&self) -> EachRow<impl Fn(&Block, &mut [f64]) + Sync> {
+        let mut exceptions = self.exceptions.clone();
+        exceptions.sort_unstable();
+        EachRow(move |block: &Block, out: &mut [f64]| {
+            fill_duals(block, &self.coef, |id| exceptions.binary_search(&id).is_ok(), out)
+        })
+    }
 }
 
 /// Some rows and a glob that have no optimum worth keeping: they were not the rows that matter.
@@ -107,6 +122,8 @@ pub(crate) struct Context<'a> {
     pub dither: f64,
     /// Of several optima, the one that is lowest along this vector is returned.
     pub preference: Vec<f64>,
+    /// Rows that belong to the problem, whichever others a solver is given. A loss leaves them out.
+    pub pinned: Option<&'a Pinned>,
     pub effort: Effort,
     /// The rows of all interior point iterations so far, added up.
     pub iterated_rows: usize,
@@ -119,6 +136,7 @@ impl<'a> Context<'a> {
             whitening,
             dither,
             preference: Vec::new(),
+            pinned: None,
             effort: Effort::default(),
             iterated_rows: 0,
         }

@@ -7,8 +7,9 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 use crate::frame::{Frame, View};
 use crate::pass::Pass;
 use crate::problem::Vertex;
-use crate::problem::field::{HIGH, LOW};
-use crate::residuals::{Judged, ZERO, judge};
+use crate::problem::field::{HIGH, ID, LOW};
+use crate::residuals::{Judged, ZERO, fill_duals, judge};
+use crate::rows::Rows;
 use crate::{Error, Method, Result, RowSource, fit};
 use taufit_linalg::require;
 
@@ -123,6 +124,17 @@ impl Proof {
             }
         }
         Ok(())
+    }
+
+    /// As [`Proof::dual`] of one level, from converted rows. Any that are not the caller's are skipped.
+    pub(crate) fn dual_of_held(&self, rows: &Rows, out: &mut [f64]) {
+        let level = &self.levels[0];
+        let is_exception = |id| id < self.rows && level.is_exception(id);
+        let duals = rows.values(|block, out| fill_duals(block, &level.coef, is_exception, out));
+        let ids = rows.field(ID).into_iter().map(|id| id as usize);
+        for (id, dual) in ids.zip(duals).chain(level.basis.iter().copied()) {
+            out.get_mut(id).into_iter().for_each(|out| *out = self.frame.dual(dual));
+        }
     }
 
     fn fill(

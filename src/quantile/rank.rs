@@ -137,6 +137,11 @@ impl Rank {
         Ok(if other.dropped() < rank.dropped() { other } else { rank })
     }
 
+    /// The columns that are not aliased.
+    pub fn kept(&self) -> Vec<usize> {
+        (0..self.aliased.len()).filter(|&j| !self.aliased[j]).collect()
+    }
+
     fn dropped(&self) -> usize {
         self.aliased.iter().filter(|&&aliased| aliased).count()
     }

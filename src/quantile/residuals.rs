@@ -135,3 +135,18 @@ pub(crate) fn loss_at_with<S: Simd>(simd: S, block: &Block, residuals: &[f64], t
     }
     loss.gathered()
 }
+
+/// Each row's dual at `coef`, by the rule of [`crate::problem::Vertex::exceptions`].
+pub(crate) fn fill_duals(
+    block: &Block,
+    coef: &[f64],
+    is_exception: impl Fn(usize) -> bool,
+    out: &mut [f64],
+) {
+    let mut judged = Judged::default();
+    judge(block, coef, ZERO, &mut judged);
+    for (row, (out, &id)) in out[..block.len()].iter_mut().zip(block.field(ID)).enumerate() {
+        let high = judged.positive.contains(row) != is_exception(id as usize);
+        *out = block.field(if high { HIGH } else { LOW })[row];
+    }
+}

@@ -2,11 +2,12 @@
 
 use taufit_linalg::hash::stratified;
 use taufit_linalg::kernels::{sum, transform};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Triangle};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Total, Triangle};
 
 use crate::Result;
 use crate::pass::{EachRow, Pass, Scan, block_cost, triangle_cost};
-use crate::problem::field::{self, HIGH, LOW, REACH};
+use crate::problem::field::{self, HIGH, ID, LOW, REACH};
+use crate::residuals::residuals;
 
 /// Rows in blocks, all full but the last.
 #[derive(Clone)]
@@ -110,6 +111,31 @@ impl Rows {
             .map(|block| &block.field(field)[..block.len()])
             .collect::<Vec<_>>()
             .concat()
+    }
+
+    pub(crate) fn set(&mut self, row: usize, field: usize, value: f64) {
+        self.blocks[row / BLOCK_ROWS].field_mut(field)[row % BLOCK_ROWS] = value;
+    }
+
+    /// Drops every column but the `kept` ones, which are in increasing order.
+    pub(crate) fn retain_columns(&mut self, kept: &[usize]) {
+        self.blocks.iter_mut().for_each(|block| block.retain_columns(kept));
+        self.width = kept.len();
+    }
+
+    /// The loss at `coef` of the rows whose number is below `end`.
+    pub(crate) fn loss(&self, coef: &[f64], end: usize) -> f64 {
+        let mut total = Total::default();
+        for block in &self.blocks {
+            let residuals = residuals(block, coef);
+            for row in (0..block.len()).filter(|&row| block.field(ID)[row] < end as f64) {
+                total.add(
+                    residuals[row]
+                        * block.field(if residuals[row] > 0.0 { HIGH } else { LOW })[row],
+                );
+            }
+        }
+        total.value()
     }
 
     /// Sets the dual intervals to those of the level `tau`, given half of each row's weight.

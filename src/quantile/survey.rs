@@ -23,39 +23,61 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
+    pub fn new(source: &impl RowSource, size: usize, runtime: Runtime<'_>) -> Result<Self> {
+        let Span { mut frame, rank, mut sample, passes } = Span::new(source, size, runtime)?;
+        frame.kept = rank.kept();
+        sample.retain_columns(&frame.kept);
+        Ok(Self { whitening: rank.whitening(&frame.kept), frame, sample, passes })
+    }
+}
+
+/// A survey that still has its aliased columns.
+pub(crate) struct Span {
+    pub frame: Frame,
+    rank: Rank,
+    pub sample: Rows,
+    pub passes: usize,
+}
+
+impl Span {
     /// A column that is aliased in a sample need not be so in the data, so rows outside the
     /// sample's span are looked for and added to it until there are none.
     pub fn new(source: &impl RowSource, size: usize, runtime: Runtime<'_>) -> Result<Self> {
         let (mut rare, mut passes, mut last_rank) = (Vec::new(), 0, None);
         let mut complete = size >= source.rows();
         loop {
-            let mut sample = source.draw(size, 0, runtime)?;
-            require(!sample.is_empty(), || "weights are all zero".into())?;
-            sample.append(source.gather(&rare, runtime)?);
-            let mut frame = Frame::new(&sample);
-            let view = View { frame: &frame, tau: 0.5 };
-            view.apply_to(&mut sample, runtime)?;
+            let (frame, sample) = Self::framed(source, size, &rare, runtime)?;
             let rank = Rank::new(&sample, frame.shifts(), runtime)?;
-            let kept: Vec<usize> = (0..sample.width).filter(|&j| !rank.aliased[j]).collect();
+            let kept = rank.aliased.iter().filter(|&&aliased| !aliased).count();
 
-            if kept.len() < sample.width && !complete && last_rank < Some(kept.len()) {
-                let limit = size.max(sample.width);
+            if kept < sample.width && !complete && last_rank < Some(kept) {
+                let (view, limit) = (View { frame: &frame, tau: 0.5 }, size.max(sample.width));
                 let (outside, _) =
                     source.scan(view, &Outside::new(&rank, sample.len(), limit), runtime)?;
                 passes += 1;
                 if !outside.is_empty() {
-                    (complete, last_rank) = (outside.len() < limit, Some(kept.len()));
+                    (complete, last_rank) = (outside.len() < limit, Some(kept));
                     rare.extend(outside);
                     continue;
                 }
             }
-
-            sample.blocks.iter_mut().for_each(|block| block.retain_columns(&kept));
-            sample.width = kept.len();
-            let whitening = rank.whitening(&kept);
-            frame.kept = kept;
-            return Ok(Self { frame, whitening, sample, passes });
+            return Ok(Self { frame, rank, sample, passes });
         }
+    }
+
+    /// About `size` rows and the `rare` ones, in the frame that they suggest.
+    pub fn framed(
+        source: &impl RowSource,
+        size: usize,
+        rare: &[usize],
+        runtime: Runtime<'_>,
+    ) -> Result<(Frame, Rows)> {
+        let mut sample = source.draw(size, 0, runtime)?;
+        require(!sample.is_empty(), || "weights are all zero".into())?;
+        sample.append(source.gather(rare, runtime)?);
+        let frame = Frame::new(&sample);
+        View { frame: &frame, tau: 0.5 }.apply_to(&mut sample, runtime)?;
+        Ok((frame, sample))
     }
 }
 

@@ -13,13 +13,100 @@ from taufit._input.arguments import as_flag, as_levels, as_number
 from taufit._input.data import Data, Table, require_same_index
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.method import PreprocessingSolver
-from taufit._quantile.penalty import solve_penalised
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import solve
 from taufit._quantile.sample import quantile
+from taufit._quantile.structure import as_structure
 
 
-class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the estimators of linear quantiles share."""
+
+    tau: Any
+
+    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
+        """Return the fitted quantiles at the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        rearrange : bool, default True
+            With several levels, sort each row's predictions so that they rise with the level.
+
+        Returns
+        -------
+        ndarray of shape (m,), or (m, k) with the levels in the order given
+        """
+        check_is_fitted(self)
+        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        x = Table(X, "X")
+        _require_matrix(x)
+        if x.columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {x.columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        # scikit-learn compares only names that are strings.
+        x.require_columns(self.n_features_in_, self._column_names)
+        coef = np.empty((len(self._levels), 1 + x.columns))
+        coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
+        out = predict(x, coef, True, self._levels, rearrange, None)
+        return out[:, 0] if np.ndim(self.coef_) == 1 else out
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return D², the share of the pinball loss that the model explains.
+
+        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
+        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
+        would favour predictions of the mean, and so mislead a search over parameters.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), optional
+
+        Returns
+        -------
+        float
+            If ``y`` is constant, 1 for exact predictions and 0 for any others.
+        """
+        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
+        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+        losses = mean_losses(data, self._levels)
+        constants = quantile(data.y, self._levels, weights=data.weights)
+        baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
+        null_losses = mean_losses(Data(baseline, data.y, data.weights), self._levels)
+        scores = [
+            1.0 - loss / null if null else float(loss == 0.0)
+            for loss, null in zip(losses, null_losses, strict=True)
+        ]
+        return sum(scores) / len(scores)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        data = Data(X, y, sample_weight, weights_name="sample_weight")
+        _require_matrix(data.x)
+        if len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return data
+
+    def _record(self, X: Any, data: Data, coef: NDArray[np.float64], fit_intercept: bool) -> None:
+        """Set the fitted attributes. This comes last, so a failed fit leaves them as they were."""
+        validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        self.n_features_in_ = data.x.columns
+        self._column_names = data.x.names
+        self._levels = as_levels(self.tau)[0]
+        intercept = coef[..., 0].copy() if fit_intercept else np.zeros(coef.shape[:-1])
+        self.coef_ = coef[..., -data.x.columns :].copy()
+        self.intercept_ = intercept if intercept.ndim else float(intercept)
+
+
+class QuantileRegressor(LinearEstimator):
     """Exact linear quantile regression, as a scikit-learn estimator.
 
     Input is read as by `quantile_regression`, except that X must have two dimensions and at least
@@ -89,86 +176,11 @@ class QuantileRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not 0.0 <= alpha < np.inf:
             raise ValueError(f"alpha must be finite and not negative, not {alpha}")
         fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
-        if y is None:
-            raise ValueError("QuantileRegressor requires y to be passed, but the target y is None")
-        data = Data(X, y, sample_weight, weights_name="sample_weight")
-        _require_matrix(data.x)
-        if len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
-            message = "A column-vector y was passed when a 1d array was expected"
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        if alpha:
-            coef = solve_penalised(data, self.tau, alpha, fit_intercept, self.method)
-        else:
-            coef = solve(data, self.tau, fit_intercept, self.method, None).coef
-
-        # Nothing is recorded before the solve, so a failed fit leaves the estimator as it was.
-        validate_data(self, X, skip_check_array=True, ensure_2d=False)
-        self.n_features_in_ = data.x.columns
-        self._column_names = data.x.names
-        self._levels = as_levels(self.tau)[0]
-        intercept = coef[..., 0].copy() if fit_intercept else np.zeros(coef.shape[:-1])
-        self.coef_ = coef[..., -data.x.columns :].copy()
-        self.intercept_ = intercept if intercept.ndim else float(intercept)
+        data = self._training_data(X, y, sample_weight)
+        structure = as_structure(None, alpha, None, None, False)
+        fit = solve(data, self.tau, fit_intercept, self.method, None, structure=structure)
+        self._record(X, data, fit.coef, fit_intercept)
         return self
-
-    def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
-        """Return the fitted quantiles at the rows of ``X``.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (m, n_features)
-        rearrange : bool, default True
-            With several levels, sort each row's predictions so that they rise with the level.
-
-        Returns
-        -------
-        ndarray of shape (m,), or (m, k) with the levels in the order given
-        """
-        check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        x = Table(X, "X")
-        _require_matrix(x)
-        if x.columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {x.columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
-        # scikit-learn compares only names that are strings.
-        x.require_columns(self.n_features_in_, self._column_names)
-        coef = np.empty((len(self._levels), 1 + x.columns))
-        coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
-        out = predict(x, coef, True, self._levels, rearrange, None)
-        return out[:, 0] if np.ndim(self.coef_) == 1 else out
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return D², the share of the pinball loss that the model explains.
-
-        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
-        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
-        would favour predictions of the mean, and so mislead a search over parameters.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (m, n_features)
-        y : array-like of shape (m,)
-        sample_weight : array-like of shape (m,), optional
-
-        Returns
-        -------
-        float
-            If ``y`` is constant, 1 for exact predictions and 0 for any others.
-        """
-        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
-        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
-        losses = mean_losses(data, self._levels)
-        constants = quantile(data.y, self._levels, weights=data.weights)
-        baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
-        null_losses = mean_losses(Data(baseline, data.y, data.weights), self._levels)
-        scores = [
-            1.0 - loss / null if null else float(loss == 0.0)
-            for loss, null in zip(losses, null_losses, strict=True)
-        ]
-        return sum(scores) / len(scores)
 
 
 def _require_matrix(x: Table) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from taufit._quantile.goodness import Totals, log_likelihood, null_losses, total
 from taufit._quantile.model import LinearModel
 from taufit._quantile.saved import load, save
 from taufit._report.curves import plot_curves
+from taufit._saved import from_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -360,6 +361,10 @@ class QuantileFit(LinearModel):
         context : dict, optional
             Your own functions that the formula calls, by name.
         """
+        from taufit._quantile.restricted_result import FORMAT, RestrictedFit
+
+        if isinstance(state := from_text(text), dict) and state.get("format") == FORMAT:
+            return cast("Self", RestrictedFit.from_json(text, context=context))
         fit = cls.__new__(cls)
         fit.__dict__.update(load(text, context), _training=None, _by_row={}, _threads=None)
         return fit

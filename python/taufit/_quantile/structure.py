@@ -40,6 +40,10 @@ class Structure(NamedTuple):
 
     def solve(self, request: Request, stacklevel: int) -> "QuantileFit":
         """Fit with the solver for these options. ``stacklevel`` is for a warning from here."""
+        if self.absorb is None:
+            from taufit._quantile.restricted import solve_restricted
+
+            return solve_restricted(self, request, stacklevel + 1)
         raise ValueError(f"{self.given[0]} is not supported")
 
 

@@ -69,6 +69,11 @@ pub(crate) fn locate(
     linear: &Linear,
     course: &Course<'_>,
 ) -> Result<Outcome<Located>> {
+    if let Some(pinned) = context.pinned.take_if(|pinned| pinned.are_many(rows)) {
+        let located = locate(context, &pinned.after(rows), linear, course);
+        context.pinned = Some(pinned);
+        return located;
+    }
     let whitening = context.whitening;
     let (whitened, scaling);
     let (transform, design, scales) = if whitening.condition > WELL_CONDITIONED {
@@ -88,14 +93,27 @@ pub(crate) fn locate(
         let Equations { gram, mut gradient } = path.advance(step)?;
         add_scaled(&mut gradient, 1.0, &linear);
         let Some(factor) = gram.cholesky() else { break };
-        let mut direction = gradient.clone();
-        curvature.insert(factor).solve_normal(&mut direction);
+        let (mut direction, factor) = (gradient.clone(), curvature.insert(factor));
+        // What the pinned rows add to the rate of descent, along the step and infinitely far on.
+        let mut pinned_pulls = [0.0; 2];
+        if let Some(pinned) = context.pinned {
+            let mut centre = transform.times(&moved);
+            add_scaled(&mut centre, 1.0, course.start);
+            let own = std::mem::take(&mut direction);
+            direction =
+                pinned.newton_step(&centre, transform, &gram, &mut gradient, context.runtime)?;
+            let near = dot(&gradient, &direction) - dot(&own, &direction);
+            pinned_pulls = [near, pinned.final_descent(&transform.times(&direction))];
+        } else {
+            factor.solve_normal(&mut direction);
+        }
 
         let (decrement, pull) = (dot(&gradient, &direction), dot(&linear, &direction));
         let full = path.try_step(Some(&direction), 1.0)?;
-        if full.final_descent + (1.0 - 1e-9) * pull > 0.0 {
+        if full.final_descent + (1.0 - 1e-9) * pull + pinned_pulls[1] > 0.0 {
             return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
         }
+        let pull = pull + pinned_pulls[0];
         let Some((length, trial)) = path.line_search(full, decrement, pull)? else { break };
         step = length;
         add_scaled(&mut moved, step, &direction);

@@ -44,6 +44,8 @@ pub(crate) struct Guess {
     /// `Z'd + c`, which points downhill.
     gradient: Vec<f64>,
     hessian: Square,
+    /// The Newton step, if pinned rows have a part in it and in the gradient.
+    pinned_step: Option<Vec<f64>>,
 }
 
 impl Guess {
@@ -63,7 +65,13 @@ impl Guess {
 
     /// The guess at `centre`, where `X'd + c` is `total`.
     pub fn at(context: &Context<'_>, centre: Vec<f64>, hessian: Square, total: &[f64]) -> Self {
-        Self { gradient: context.whitening.transform.transposed_times(total), centre, hessian }
+        let transform = &context.whitening.transform;
+        let mut gradient = transform.transposed_times(total);
+        // The only error is an interrupt, which the next pass reports.
+        let pinned_step = context.pinned.and_then(|pinned| {
+            pinned.newton_step(&centre, transform, &hessian, &mut gradient, context.runtime).ok()
+        });
+        Self { centre, gradient, hessian, pinned_step }
     }
 
     /// Raises the level by `change`. `column_sums` are those of all the rows, weighted.
@@ -88,7 +96,10 @@ impl Guess {
 
     fn newton_step(&self, context: &Context<'_>) -> Option<Vec<f64>> {
         let mut step = self.gradient.clone();
-        self.hessian.cholesky()?.solve_normal(&mut step);
+        match &self.pinned_step {
+            Some(pinned_step) => step.clone_from(pinned_step),
+            None => self.hessian.cholesky()?.solve_normal(&mut step),
+        }
         let mut centre = context.whitening.transform.times(&step);
         add_scaled(&mut centre, 1.0, &self.centre);
         Some(centre)

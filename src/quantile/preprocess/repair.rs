@@ -59,15 +59,10 @@ pub(crate) fn repair(
         if verdict.wrong_count > limit {
             break;
         }
-        for (index, wrong) in verdict.places {
-            let sides = &mut split.sides[index];
-            (sides.above, sides.below) = (sides.above & !wrong, sides.below & !wrong);
-        }
         if let Some((_, metric)) = origin {
             metric.assign(&mut verdict.wrong, context.runtime)?;
         }
-        add_scaled(&mut split.glob.sum, -1.0, &verdict.wrong_sum);
-        split.near.append(verdict.wrong);
+        split.promote(verdict);
     }
     Ok(Err(Failure::default()))
 }

@@ -7,7 +7,7 @@ use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
 
 use super::metric::Metric;
-use super::verify::Sides;
+use super::verify::{Sides, Verdict};
 use crate::Result;
 use crate::pass::{EachRow, Pass, Scan, weights};
 use crate::problem::field::{HIGH, LOW, REACH};
@@ -101,6 +101,26 @@ pub(crate) struct Split {
     pub near_weight: f64,
     /// Kept between blocks, because clearing new strips took a twentieth of a fit.
     scratch: Option<Box<[Strip; 5]>>,
+}
+
+impl Split {
+    /// Moves the wrong rows of `verdict` from the glob to the band.
+    pub fn promote(&mut self, verdict: Verdict) {
+        for (index, wrong) in verdict.places {
+            let sides = &mut self.sides[index];
+            (sides.above, sides.below) = (sides.above & !wrong, sides.below & !wrong);
+        }
+        add_scaled(&mut self.glob.sum, -1.0, &verdict.wrong_sum);
+        self.near.append(verdict.wrong);
+    }
+
+    /// The number of rows in this glob that `other`, of the same rows, does not have on that side.
+    pub fn opposed(&self, other: &Split) -> usize {
+        let count = |(own, other): (&Sides, &Sides)| {
+            (own.above & !other.above | own.below & !other.below).rows(&mut [0; BLOCK_ROWS]).len()
+        };
+        self.sides.iter().zip(&other.sides).map(count).sum()
+    }
 }
 
 impl Pass for Screen<'_> {

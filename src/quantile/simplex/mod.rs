@@ -10,6 +10,7 @@ mod line_search;
 pub(crate) mod parametric;
 mod pivot;
 mod pricing;
+mod resumed;
 mod state;
 mod sweep;
 
@@ -22,6 +23,7 @@ use crate::residuals::ZERO;
 use crate::rows::Rows;
 use crate::{Error, Result};
 use interpolate::interpolate;
+pub(crate) use resumed::Resumed;
 use state::Simplex;
 pub(crate) use sweep::Sweep;
 
@@ -38,7 +40,14 @@ pub(crate) fn solve(
     linear: &Linear,
     start: &[f64],
 ) -> Result<Outcome> {
-    settle(&mut Simplex::new(context, rows, linear)?, context, rows, start)
+    let Some(pinned) = context.pinned else {
+        return settle(&mut Simplex::new(context, rows, linear)?, context, rows, start);
+    };
+    let linear = &pinned.floored(linear);
+    let mut all =
+        Resumed::new((context, context.runtime), pinned.after(rows), linear, start.to_vec(), [])?;
+    let outcome = all.solve(context)?;
+    Ok(outcome.map(|vertex| Vertex { loss: rows.loss(&vertex.coef, pinned.first), ..vertex }))
 }
 
 /// Takes `simplex` to the optimum of `rows`. `start` passes through whatever basis it has.

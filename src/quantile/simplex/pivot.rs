@@ -16,6 +16,11 @@ const REFACTOR_EVERY: usize = 100;
 const CHECK_EVERY: usize = 16;
 /// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
 const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
+/// A flat edge among limits may have no end, and would then stop at a row whose rate is rounding.
+/// So a row counts as parallel to it up to this share of its length.
+const PARALLEL_TO_FLAT: f64 = 1e-10;
+/// Among limits, an edge has levelled out when only this share of its descent is left.
+const LEVEL_ENOUGH: f64 = 1e-8;
 
 impl Simplex<'_> {
     pub fn direction(&self, release: Release) -> Vec<f64> {
@@ -26,9 +31,13 @@ impl Simplex<'_> {
     pub fn search(&mut self, release: Release) -> Result<Option<Vec<Weighted>>> {
         let direction = self.direction(release);
         let length = self.edges.lengths[release.slot];
+        let flat = self.open && release.descent == 0.0;
+        let noise = if flat { self.noise.max(PARALLEL_TO_FLAT) } else { self.noise };
+        // Past the last broken limit the slope can be exactly zero, which rounding must not hide.
+        let needed = release.descent * if self.open { 1.0 - LEVEL_ENOUGH } else { 1.0 };
         for window in WINDOWS {
             let limit = window * self.recent_step / length;
-            let ray = Ray { direction: &direction, length, noise: self.noise, limit };
+            let ray = Ray { direction: &direction, length, noise, limit };
             let visit = |found: &mut Vec<Weighted>, index, block: &mut Block| -> Result<()> {
                 breakpoints(block, index, &ray, found);
                 Ok(())
@@ -40,9 +49,7 @@ impl Simplex<'_> {
                 visit,
                 Vec::extend,
             )?;
-            if !found.is_empty()
-                && found.iter().map(|point| point.weight).sum::<f64>() >= release.descent
-            {
+            if !found.is_empty() && found.iter().map(|point| point.weight).sum::<f64>() >= needed {
                 return Ok(Some(found));
             }
             if limit == f64::INFINITY {

@@ -20,14 +20,23 @@ impl Simplex<'_> {
                 Some(release) => {
                     *pivots += 1;
                     if self.pivot(release)? == Move::Endless {
+                        // Beside a limit, only fresh sums tell a flat edge from one that falls.
+                        if self.open && !fresh {
+                            self.refresh()?;
+                            fresh = true;
+                            continue;
+                        }
                         // With no glob every edge ends. A flat one that seems not to is held only by
                         // rows too light to count, so the other way is as good.
-                        if self.linear.mass > 0.0 || release.descent > 0.0 {
+                        if (self.linear.mass > 0.0 && !self.open) || release.descent > 0.0 {
                             return Ok(Some(self.direction(release)));
                         }
                         wanted = 0.0;
-                        if self.slots[release.slot].row.is_none() {
-                            self.pivot(Release { sign: -release.sign, ..release })?;
+                        if self.slots[release.slot].row.is_none()
+                            && self.pivot(Release { sign: -release.sign, ..release })?
+                                == Move::Endless
+                        {
+                            return Ok(Some(self.direction(release)));
                         }
                     }
                     fresh = false;

@@ -69,10 +69,22 @@ pub(super) struct Simplex<'a> {
     pub travel: f64,
     pub recent_step: f64,
     pub updates: usize,
+    /// Whether some rows are limits, which can leave the optima without end.
+    pub open: bool,
 }
 
 impl<'a> Simplex<'a> {
     pub fn new(context: &Context<'a>, rows: &Rows, linear: &Linear) -> Result<Self> {
+        Self::outliving(context, context.runtime, rows, linear)
+    }
+
+    /// A simplex that may be kept for longer than `context`.
+    pub fn outliving(
+        context: &Context<'_>,
+        runtime: Runtime<'a>,
+        rows: &Rows,
+        linear: &Linear,
+    ) -> Result<Self> {
         let (transform, width) = (&context.whitening.transform, context.width());
         let mut blocks = rows.transformed(transform, FIELDS, context.runtime)?;
         for (block, given) in blocks.iter_mut().zip(&rows.blocks) {
@@ -87,7 +99,7 @@ impl<'a> Simplex<'a> {
         // A far-out row in the glob adds to its rounding error, and shows in its size.
         let linear = Linear { mass: linear.mass + norm(&sum), sum };
         let mut simplex = Self {
-            runtime: context.runtime,
+            runtime,
             blocks,
             linear,
             preference,
@@ -100,6 +112,7 @@ impl<'a> Simplex<'a> {
             travel: 0.0,
             recent_step: f64::INFINITY,
             updates: 0,
+            open: false,
         };
         simplex.set_intervals(rows);
         Ok(simplex)

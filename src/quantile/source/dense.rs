@@ -68,6 +68,11 @@ impl<'a> Dense<'a> {
         Self { x: Table::Columns(columns), y, weights, intercept }
     }
 
+    /// X, the weights, and whether there is an intercept.
+    pub(crate) fn design(&self) -> (&Table<'a>, Option<&Values<'a>>, bool) {
+        (&self.x, self.weights.as_ref(), self.intercept)
+    }
+
     fn block_rows(&self, index: usize) -> std::ops::Range<usize> {
         index * BLOCK_ROWS..self.rows().min((index + 1) * BLOCK_ROWS)
     }

@@ -1,0 +1,232 @@
+"""The lasso at one penalty after another."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit import _core
+from taufit._extras import PLAIN, axes_or_new
+from taufit._input.arguments import as_count, as_flag, as_level, as_threads
+from taufit._input.arrays import as_array, as_numbers
+from taufit._input.data import Data, Table, column_names
+from taufit._memory import allocate
+from taufit._progress import reporting
+from taufit._quantile.display import aligned, read_only, shown
+from taufit._quantile.goodness import log_likelihood, totals
+from taufit._quantile.prediction import predict
+from taufit._quantile.regression import collinearity_warning, require_columns
+from taufit._quantile.restricted import summed, total_weight
+from taufit._quantile.terms import Floats, as_penalties
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The default path ends at this many times p / n of its first penalty, within these limits. With
+# many columns, smaller penalties fit only noise and take most of the time.
+_RATIO, _RATIO_LIMITS = 0.2, (1e-3, 0.05)
+# The first penalty is this much above the least that gives zeros, where that optimum is not unique.
+_MARGIN = 1 + 1e-9
+_PRINTED_PENALTIES = 12
+_LABELLED_COLUMNS = 10
+
+
+class LassoPath:
+    """The exact lasso at m penalties, as `lasso_path` returns it. It holds no training rows.
+
+    Attributes
+    ----------
+    tau : float
+    l1 : ndarray of shape (m,)
+        The penalties, from the largest to the smallest.
+    coef : ndarray of shape (m, p)
+        The coefficients; the intercept is first if one was fitted.
+    loss : ndarray of shape (m,)
+        The weighted sum of check losses, without the penalty.
+    """
+
+    def __init__(
+        self, data: Data, tau: float, intercept: bool, l1: Floats, coef: Floats, loss: Floats
+    ) -> None:
+        self.tau = tau
+        self.l1, self.coef, self.loss = map(read_only, (l1, coef, loss))
+        self._intercept, self._column_names, self._totals = intercept, data.x.names, totals(data)
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the coefficients."""
+        names = column_names(self._column_names, self.coef.shape[1] - self._intercept)
+        return ["Intercept"] * self._intercept + names
+
+    @property
+    def nonzero(self) -> NDArray[np.intp]:
+        """The number of slopes that are not 0, at each penalty."""
+        return np.asarray(np.count_nonzero(self.coef[:, self._intercept :], axis=1))
+
+    @property
+    def aic(self) -> Floats:
+        """As `QuantileFit.aic`, counting the coefficients that are not 0."""
+        return self._criterion(2.0)
+
+    @property
+    def bic(self) -> Floats:
+        """As `QuantileFit.bic`, counting the coefficients that are not 0."""
+        return self._criterion(np.log(self._totals.rows))
+
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted quantile at each row of ``X`` and each penalty, as rows x m."""
+        x = Table(X, "X")
+        x.require_columns(self.coef.shape[1] - self._intercept, self._column_names)
+        return predict(x, self.coef, self._intercept, [self.tau], False, None)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the slopes against the penalty, and name the first ten to leave 0.
+
+        This needs the ``plot`` extra. It returns ``ax``, by default the axes of a new figure.
+        """
+        ax = axes_or_new(ax, "l1", "coefficient")
+        slopes, names = self.coef[:, self._intercept :], self.names[self._intercept :]
+        used = np.flatnonzero(slopes.any(axis=0))
+        used = used[np.argsort((slopes[:, used] != 0).argmax(axis=0), kind="stable")]
+        named, others = used[:_LABELLED_COLUMNS], used[_LABELLED_COLUMNS:]
+        if others.size:
+            ax.plot(self.l1, slopes[:, others], color="0.75", linewidth=0.6)
+        if named.size:
+            legend = ax.legend(ax.plot(self.l1, slopes[:, named]), [names[j] for j in named])
+            for text in legend.get_texts():
+                text.set(**PLAIN)
+        ax.set_xscale("log")
+        ax.xaxis.set_inverted(True)
+        return ax
+
+    def __repr__(self) -> str:
+        table, nonzero = [["l1", "nonzero", "loss"]], self.nonzero
+        for k in shown(len(self.l1), _PRINTED_PENALTIES):
+            cells = () if k is None else (self.l1[k], nonzero[k], self.loss[k])
+            table.append([f"{cell:.6g}" for cell in cells] or ["..."] * 3)
+        return "\n".join(
+            [f"LassoPath: tau {self.tau:g}, {len(self.l1)} penalties", *aligned(table)]
+        )
+
+    def _criterion(self, price: float) -> Floats:
+        loglik = log_likelihood(self.loss, [self.tau], self._totals)
+        return np.asarray(price * np.count_nonzero(self.coef, axis=1) - 2 * loglik)
+
+
+def lasso_path(
+    X: Any,
+    y: Any,
+    tau: float = 0.5,
+    *,
+    l1: Any = 100,
+    ratio: float | None = None,
+    factors: Any = 1.0,
+    weights: Any = None,
+    fit_intercept: bool = True,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> LassoPath:
+    """Fit the lasso exactly at many penalties, each from the solution at the one before.
+
+    The objective is the weighted mean loss plus ``l1 * sum(factors * abs(slopes))``.
+
+    Parameters
+    ----------
+    X : array-like or data frame of shape (n, p)
+        It is not standardised, and may have more columns than rows.
+    y : array-like of shape (n,)
+    tau : float, default 0.5
+    l1 : int or sequence of float, default 100
+        The penalties, or their number. They are then evenly spaced on a log scale, down from one
+        that leaves every penalised slope at 0.
+    ratio : float, optional
+        The last of those over the first. The default is p / (5 n), kept between 0.001 and 0.05.
+    factors : float or array-like of shape (p,), default 1
+        Each column's share of the penalty: 0 spares it, and its standard deviation standardises it.
+    weights, fit_intercept, threads, progress
+        As in `quantile_regression`.
+
+    Returns
+    -------
+    LassoPath
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import taufit as tf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 30))
+    >>> path = tf.lasso_path(X, 3 * X[:, 4] + rng.standard_normal(200))
+    >>> path.coef.shape, path.nonzero[[0, 5]].tolist()
+    ((100, 31), [0, 1])
+    """
+    data, level = Data(X, y, weights), as_level(tau, "tau")
+    intercept, count = as_flag(fit_intercept, "fit_intercept"), as_threads(threads)
+    shares = as_penalties(factors, data.x, "factors")
+    penalties = as_grid(l1, ratio, "l1", data, level, intercept, shares, count)
+    return trace(data, level, intercept, shares, penalties, count, progress)
+
+
+def as_grid(
+    l1: Any,
+    ratio: object,
+    name: str,
+    data: Data,
+    tau: float,
+    intercept: bool,
+    factors: Floats,
+    threads: int | None,
+) -> Floats:
+    """Return decreasing penalties, from a sequence of them or from their number."""
+    if np.ndim(l1):
+        if ratio is not None:
+            raise ValueError(f"ratio applies only if {name} is the number of penalties")
+        given = as_numbers(as_array(l1, name, 1), name).astype(np.float64)
+        if not (given.size and ((given > 0) & (given < np.inf)).all()):
+            raise ValueError(f"{name} must hold one or more penalties, all positive and finite")
+        return np.sort(given)[::-1].copy()
+    count = as_count(l1, f"{name}, unless it is a sequence of penalties,", 1)
+    if not factors.any():
+        raise ValueError("no column is penalised: X has none, or factors are all 0")
+    unit = summed(factors, total_weight(data), intercept)
+    if ratio is None:
+        ratio = np.clip(_RATIO * data.x.columns / totals(data).rows, *_RATIO_LIMITS)
+    last = as_level(ratio, "ratio")
+    try:
+        rows = data.x.values, data.y, data.weights
+        first = _core.largest_penalty(*rows, tau, intercept, unit, threads) * _MARGIN
+    except _core.BadValue as error:
+        raise data.explain(error) from None
+    grid = allocate((count,), "the penalties")
+    grid[:] = (first or 1.0) * np.geomspace(1.0, last, count)
+    return grid
+
+
+def trace(
+    data: Data,
+    tau: float,
+    intercept: bool,
+    factors: Floats,
+    l1: Floats,
+    threads: int | None,
+    progress: object,
+) -> LassoPath:
+    """Fit checked arguments. A warning points at the caller's caller."""
+    if not intercept:
+        require_columns(data.x)
+    coef = allocate((len(l1), intercept + data.x.columns), "the path")
+    rows, unit = (
+        (data.x.values, data.y, data.weights),
+        summed(factors, total_weight(data), intercept),
+    )
+    try:
+        with reporting(progress, len(l1), "penalty") as report:
+            losses, aliased = _core.lasso_path(
+                *rows, tau, intercept, unit, l1.tolist(), coef, threads, report
+            )
+    except _core.BadValue as error:
+        raise data.explain(error) from None
+    if aliased:
+        warnings.warn(collinearity_warning(data.x, aliased, intercept), stacklevel=3)
+    return LassoPath(data, tau, intercept, l1, coef, np.array(losses))

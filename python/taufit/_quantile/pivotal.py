@@ -1,0 +1,104 @@
+"""Belloni and Chernozhukov's penalty for the lasso."""
+
+from typing import Any
+
+import numpy as np
+
+from taufit._input.arguments import as_count, as_flag, as_level, as_positive
+from taufit._input.data import Data, Table, require_same_index
+from taufit._memory import allocate
+from taufit._quantile.bootstrap import _as_seed
+from taufit._quantile.loss import mean_losses
+from taufit._quantile.restricted import total_weight
+from taufit._quantile.terms import Floats
+
+# The random signs, and a run of standardised columns, are made this many numbers at a time.
+_CHUNK = 1 << 22
+
+
+def pivotal_penalty(
+    X: Any,
+    tau: float = 0.5,
+    *,
+    weights: Any = None,
+    fit_intercept: bool = True,
+    level: float = 0.9,
+    multiplier: float = 1.1,
+    draws: int = 1000,
+    seed: "int | np.random.Generator | None" = 0,
+) -> Floats:
+    """Return Belloni and Chernozhukov's ``l1`` for each column. It does not depend on y.
+
+    At the true coefficients the score of column j is ``sum(w * x_j * (tau - (U <= tau)))``, with U
+    uniform whatever the noise. The penalty is the ``level`` quantile of the largest such score,
+    each over its column's standard deviation, and so keeps useless columns out with about that
+    probability.
+
+    Parameters
+    ----------
+    X : array-like or data frame of shape (n, p)
+    tau : float, default 0.5
+    weights : array-like of shape (n,), optional
+        Those of the fit. Each row is one observation.
+    fit_intercept : bool, default True
+        Whether the fit has an intercept. Columns are then centred.
+    level : float, default 0.9
+    multiplier : float, default 1.1
+        The factor on the quantile.
+    draws : int, default 1000
+    seed : int or numpy.random.Generator, default 0
+
+    Returns
+    -------
+    ndarray of shape (p,)
+        Proportional to each column's standard deviation, so that the fit does not depend on units.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import taufit as tf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 1000))
+    >>> y = 2 * X[:, 3] - 2 * X[:, 7] + rng.standard_normal(200)
+    >>> fit = tf.quantile_regression(X, y, l1=tf.pivotal_penalty(X))
+    >>> np.flatnonzero(fit.coef[1:]).tolist()
+    [3, 7]
+    """
+    x, tau, level = Table(X, "X"), as_level(tau, "tau"), as_level(level, "level")
+    centred, factor = as_flag(fit_intercept, "fit_intercept"), as_positive(multiplier, "multiplier")
+    count, rng = as_count(draws, "draws", 1), np.random.default_rng(_as_seed(seed))
+    data = Data(x, np.broadcast_to(0.0, x.rows), weights)
+    require_same_index({"X": X, "weights": weights})
+    if not x.columns:
+        return np.empty(0)
+    # This pass names any bad value.
+    mean_losses(data, [tau] * x.columns)
+    shares = np.ones(x.rows) if data.weights is None else data.weights.astype(np.float64)
+    scores, spreads = _standardised(x, shares / total_weight(data), centred)
+
+    largest = allocate((count,), "the draws")
+    step = max(1, _CHUNK // max(scores.shape))
+    for first in range(0, count, step):
+        below = rng.random((min(step, count - first), x.rows), dtype=np.float32) < tau
+        largest[first : first + step] = np.abs((np.float32(tau) - below) @ scores).max(axis=1)
+    # Any positive penalty keeps a constant column at 0, and 0 would leave it aliased.
+    return np.asarray(factor * np.quantile(largest, level) * np.where(spreads > 0, spreads, 1.0))
+
+
+def _standardised(x: Table, shares: Floats, centred: bool) -> tuple[Any, Floats]:
+    """Return each row's share times its standardised columns, and their spreads."""
+    scores = allocate((x.columns, x.rows), "X, standardised", np.float32)
+    spreads, step = np.empty(x.columns), max(1, _CHUNK // x.rows)
+    columns = x.values if isinstance(x.values, list) else x.values.T
+    for first in range(0, x.columns, step):
+        part = np.array(columns[first : first + step], dtype=np.float64)
+        if centred:
+            part -= part[:, shares.argmax(), None].copy()
+            part -= (part @ shares)[:, None]
+        part[:, shares == 0] = 0.0
+        sizes = np.abs(part).max(axis=1)
+        part /= np.where(sizes > 0, sizes, 1.0)[:, None]
+        roots = np.sqrt(np.square(part) @ shares)
+        spreads[first : first + step] = sizes * roots
+        scores[first : first + step] = part * shares / np.where(roots > 0, roots, 1.0)[:, None]
+    return scores.T, spreads

@@ -1,0 +1,143 @@
+//! Rows that are in every sample, band and working set: those of a penalty and of constraints.
+//!
+//! The simplex takes them as it does any row. Newton steps cannot, since they rest on many light
+//! rows making a smooth loss, and these are few and heavy. So a step minimises the quadratic model
+//! of the data's loss plus the exact loss of the pinned rows, which is a small problem.
+
+use taufit_linalg::kernels::plain_row_lengths;
+use taufit_linalg::square::{add_scaled, norm};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
+
+use crate::Result;
+use crate::barrier::{self, Iterate, System, add_grams, add_sums, fill_fitted};
+use crate::problem::Linear;
+use crate::problem::field::{HIGH, LOW};
+use crate::residuals::dithered;
+use crate::rows::Rows;
+
+/// With fewer rows of data than this for each pinned one, the small problem is not small.
+const FEW: usize = 32;
+/// The share of the mean curvature that a direction has at least, though X be flat along it.
+const RIDGE: f64 = 1e-8;
+/// A row this many of the longest steps away is out of reach, and is taken to be no further.
+const OUT_OF_REACH: f64 = 1e4;
+/// A step is solved until its duals are off by about the root of this, in rows of data.
+const ACCURACY: f64 = 0.1;
+
+pub(crate) struct Pinned {
+    pub rows: Rows,
+    /// The number of the first, which is the count of the caller's rows.
+    pub first: usize,
+    /// The mean weight of the caller's rows.
+    pub row_weight: f64,
+}
+
+impl Pinned {
+    /// `rows`, and then these.
+    pub fn after(&self, rows: &Rows) -> Rows {
+        let mut all = rows.clone();
+        let every: [u8; BLOCK_ROWS] = std::array::from_fn(|row| row as u8);
+        self.rows.blocks.iter().for_each(|block| all.extend(block, &every[..block.len()], None));
+        all
+    }
+
+    /// `linear`, with a floor on its rounding: where the fit is perfect all duals vanish, and that
+    /// of a limit would be taken to have left its interval.
+    pub fn floored(&self, linear: &Linear) -> Linear {
+        Linear {
+            sum: linear.sum.clone(),
+            mass: linear.mass + self.row_weight * self.rows.width as f64,
+        }
+    }
+
+    /// Whether the interior point does better to treat them as data, beside `rows`.
+    pub fn are_many(&self, rows: &Rows) -> bool {
+        rows.len() < FEW * self.rows.len()
+    }
+
+    /// How fast their loss falls infinitely far along `direction`.
+    pub fn final_descent(&self, direction: &[f64]) -> f64 {
+        let mut rises = vec![0.0; self.rows.len()];
+        fill_fitted(&self.rows.blocks, direction, &mut rises);
+        let intervals = self.rows.field(LOW).into_iter().zip(self.rows.field(HIGH));
+        intervals.zip(rises).map(|((low, high), rise)| (low * rise).min(high * rise)).sum()
+    }
+
+    /// The Newton step from `centre`, in the coordinates of `transform`. What the pinned rows then
+    /// add to `Z'd` is added to `gradient`.
+    pub fn newton_step(
+        &self,
+        centre: &[f64],
+        transform: &Triangle,
+        hessian: &Square,
+        gradient: &mut [f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<f64>> {
+        let width = gradient.len();
+        let curvature = hessian.trace() / width as f64;
+        if !(curvature > 0.0 && curvature.is_finite()) {
+            return Ok(vec![0.0; width]);
+        }
+        let mut hessian = hessian.clone();
+        hessian.mirror();
+        hessian.add_to_diagonal(RIDGE * curvature);
+
+        let blocks = self.rows.transformed(transform, 0, runtime)?;
+        let mut iterates = Vec::with_capacity(self.rows.len());
+        let (mut residuals, mut lengths) = (Strip::default(), Strip::default());
+        for (given, block) in self.rows.blocks.iter().zip(&blocks) {
+            dithered(given, centre, 0.0, &mut residuals);
+            plain_row_lengths(block, &mut lengths);
+            iterates.extend((0..block.len()).map(|row| {
+                let (interval, length) =
+                    ([LOW, HIGH].map(|end| given.field(end)[row]), lengths[row]);
+                let force = norm(gradient) + (interval[1] - interval[0]) * length;
+                let step = (length * force / curvature).max(f64::MIN_POSITIVE);
+                let residual = residuals[row].max(-OUT_OF_REACH * step).min(OUT_OF_REACH * step);
+                Iterate::central(residual, interval, step + residual.abs())
+            }));
+        }
+        let mut model = Quadratic { blocks, hessian, gradient, factor: None };
+        let target = ACCURACY * self.row_weight * (self.row_weight / curvature);
+        let (step, _) = barrier::minimise(&mut model, &mut iterates, width, target, runtime)?;
+
+        let hessian = model.hessian;
+        gradient.fill(0.0);
+        (0..width).for_each(|j| add_scaled(gradient, step[j], hessian.column(j)));
+        add_scaled(gradient, -RIDGE * curvature, &step);
+        Ok(step)
+    }
+}
+
+struct Quadratic<'a> {
+    blocks: Vec<Block>,
+    hessian: Square,
+    gradient: &'a [f64],
+    factor: Option<Triangle>,
+}
+
+impl System for Quadratic<'_> {
+    const CURVED: bool = true;
+
+    fn fitted(&self, x: &[f64], out: &mut [f64]) {
+        fill_fitted(&self.blocks, x, out);
+    }
+
+    fn imbalance(&self, x: &[f64], duals: &[f64]) -> Vec<f64> {
+        let mut sums = self.gradient.to_vec();
+        add_sums(&self.blocks, duals, &mut sums);
+        x.iter().enumerate().for_each(|(j, x)| add_scaled(&mut sums, -x, self.hessian.column(j)));
+        sums
+    }
+
+    fn factor(&mut self, curvatures: &[f64]) -> bool {
+        let mut gram = self.hessian.clone();
+        add_grams(&self.blocks, curvatures, &mut gram);
+        self.factor = gram.cholesky();
+        self.factor.is_some()
+    }
+
+    fn solve(&self, vector: &mut [f64]) {
+        self.factor.iter().for_each(|factor| factor.solve_normal(vector));
+    }
+}

@@ -1,0 +1,134 @@
+//! Quantile regression with an L1 penalty, bounds and linear constraints.
+//!
+//! ```text
+//! minimise   sum_i w_i rho_tau(y_i - x_i'b) + sum_j lambda_j |b_j|
+//! subject to lower <= b <= upper   and   floor <= Ab <= ceiling
+//! ```
+
+mod model;
+mod pricing;
+mod search;
+mod terms;
+
+use taufit_linalg::{Runtime, require};
+
+use crate::fit::check_levels;
+use crate::{Dense, Level, Method, Proof, Result, RowSource, fit};
+use model::{Hint, Task};
+use pricing::Pricing;
+use search::Search;
+pub use terms::Terms;
+
+/// From this many numbers in X, one level keeps all threads busy.
+const LARGE: usize = 1 << 22;
+
+/// The solution at one level.
+///
+/// With the rows' duals `d`, the sum `X'd + A'u + v` is `lambda_j sign(b_j)` where `b_j` is not
+/// zero, and no larger in size elsewhere. A multiplier is positive only at a lower limit, and
+/// negative only at an upper one.
+pub struct Restricted {
+    /// Its loss leaves out the penalty.
+    pub level: Level,
+    /// `v`.
+    pub bound_multipliers: Vec<f64>,
+    /// `u`.
+    pub constraint_multipliers: Vec<f64>,
+    /// Whether some bound or constraint holds with equality.
+    pub binding: bool,
+    /// The columns that earlier ones span, in X and in the terms alike.
+    pub aliased: Vec<usize>,
+    pub method: Method,
+    /// The coefficients that were solved for. The others are zero.
+    pub columns: Vec<usize>,
+    /// For the data with those columns alone.
+    pub proof: Proof,
+}
+
+fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>, runtime: Runtime<'_>) -> Result<()> {
+    check_levels(taus)?;
+    require(data.rows() > 0 && data.width() > 0, || "X is empty".into())?;
+    terms.validate(data.width())?;
+    terms.require_feasible(runtime)
+}
+
+/// Solves each level exactly. `start` is levels by coefficients, in C order.
+pub fn fit_restricted<'a>(
+    data: &'a Dense<'_>,
+    taus: &[f64],
+    terms: Terms<'a>,
+    start: Option<&[f64]>,
+    method: Method,
+    runtime: Runtime<'a>,
+) -> Result<Vec<Restricted>> {
+    check(data, taus, terms, runtime)?;
+    let width = data.width();
+    require(start.is_none_or(|start| start.len() == taus.len() * width), || {
+        "start must have one coefficient for each column and level".into()
+    })?;
+    let visit = |solutions: &mut Vec<Restricted>, level: usize, &mut tau: &mut f64| {
+        let hint = Hint { coef: start.map(|start| &start[level * width..][..width]), basis: None };
+        let task = Task { data, terms, tau, method, runtime };
+        solutions.push(Search::new(task, false)?.solve(1.0, hint)?);
+        runtime.advance(1);
+        Ok(())
+    };
+    let numbers = data.rows() * (width + 4);
+    let cost = if numbers < LARGE { 40 * numbers } else { 0 };
+    runtime.fold(&mut taus.to_vec(), cost, Vec::new, visit, Vec::extend)
+}
+
+/// Solves with the penalties multiplied by each of `scales` in turn, each from the one before.
+pub fn lasso_path<'a>(
+    data: &'a Dense<'_>,
+    tau: f64,
+    terms: Terms<'a>,
+    scales: &[f64],
+    runtime: Runtime<'a>,
+    mut keep: impl FnMut(&Restricted),
+) -> Result<()> {
+    check(data, &[tau], terms, runtime)?;
+    require(scales.iter().all(|&scale| scale > 0.0), || "penalties must be positive".into())?;
+    let mut search = Search::new(Task { data, terms, tau, method: Method::Auto, runtime }, true)?;
+    let mut last: Option<Level> = None;
+    for &scale in scales {
+        let hint = last.as_ref().map_or(Hint::default(), |last| Hint {
+            coef: Some(&last.coef),
+            basis: Some(&last.basis),
+        });
+        let solution = search.solve(scale, hint)?;
+        keep(&solution);
+        last = Some(solution.level);
+        runtime.advance(1);
+    }
+    Ok(())
+}
+
+/// A multiple of `penalties` from which all penalised coefficients are zero. It is the least, unless
+/// ties leave the duals of that fit a choice.
+pub fn largest_scale(
+    data: &Dense<'_>,
+    tau: f64,
+    penalties: &[f64],
+    runtime: Runtime<'_>,
+) -> Result<f64> {
+    require(penalties.len() == data.width(), || "the penalties do not match X".into())?;
+    let pricing = Pricing::new(data, runtime)?;
+    let (free, penalised): (Vec<_>, Vec<_>) = (0..data.width()).partition(|&j| penalties[j] == 0.0);
+    let (source, mut duals) = (data.select(&free), vec![0.0; data.rows()]);
+    let proof = fit(&source, &[tau], Method::Auto, runtime)?.proof;
+    proof.dual(&source, &mut duals, runtime)?;
+    let (_, weights, intercept) = data.design();
+    if free.len() == usize::from(intercept) {
+        // Tied rows share their duals by weight, so that the order of the rows plays no part.
+        let mut residuals = vec![0.0; data.rows()];
+        proof.residuals(&source, &mut residuals, runtime)?;
+        let tied = Vec::from_iter((0..data.rows()).filter(|&row| residuals[row] == 0.0));
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights.get(row));
+        let total: f64 = tied.iter().map(|&row| duals[row] * f64::from(intercept)).sum();
+        let share = total / tied.iter().map(|&row| weight(row)).sum::<f64>().max(f64::MIN_POSITIVE);
+        tied.iter().for_each(|&row| duals[row] = share * weight(row));
+    }
+    let pushes = pricing.pushes(&duals, 0.0, runtime)?;
+    Ok(penalised.into_iter().map(|j| pushes[j].abs() / penalties[j]).fold(0.0, f64::max))
+}

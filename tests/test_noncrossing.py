@@ -1,0 +1,73 @@
+"""The joint fit of levels that cannot cross."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import taufit as tf
+from restricted_oracle import Problem
+from support import fit_quietly, noisy_plane, tied_counts
+
+DECILES = np.arange(1, 10) / 10
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([noisy_plane, tied_counts]),
+    st.tuples(st.sampled_from([8, 15, 60]), st.integers(1, 4)),
+    st.lists(st.integers(1, 99), min_size=2, max_size=6, unique=True),
+    st.tuples(st.booleans(), st.booleans()),
+)
+def test_the_optimum_is_that_of_highs(seed, make, shape, percents, flags):
+    (x, y), tau = make(*shape, seed), np.array(percents) / 100
+    options = {"fit_intercept": flags[0], "weights": np.arange(len(y)) % 4.0 if flags[1] else None}
+    fit, problem = (
+        fit_quietly(x, y, tau, noncrossing=True, **options),
+        Problem(x, y, tau, **options),
+    )
+    problem.assert_jointly_certified(fit)
+    problem.X = problem.X * ~fit.aliased
+    assert fit.loss.sum() == pytest.approx(problem.joint_optimum(), rel=1e-8, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("make", "rows", "count"),
+    [(noisy_plane, 500, 99), (noisy_plane, 20_000, 99), (tied_counts, 3000, 19)],
+)
+def test_many_levels_are_certified(make, rows, count):
+    (x, y), tau = make(rows, 3), np.arange(1, count + 1) / (count + 1)
+    fit = tf.quantile_regression(x, y, tau, noncrossing=True)
+    assert fit.binding
+    Problem(x, y, tau).assert_jointly_certified(fit)
+
+
+def test_lines_that_truly_cross_move_far_from_the_separate_fits():
+    rng = np.random.default_rng(0)
+    x = rng.random((6000, 3))
+    y, tau = x.prod(axis=1) * rng.standard_normal(6000), [0.2, 0.5, 0.8]
+    fit = tf.quantile_regression(x, y, tau, noncrossing=True)
+    Problem(x, y, tau).assert_jointly_certified(fit)
+    assert fit.loss.sum() > 1.01 * tf.quantile_regression(x, y, tau).loss.sum()
+
+
+def test_units_and_offsets_change_nothing():
+    x, y = noisy_plane(100, 3)
+    x = np.round(x * 1024) / 1024
+    fit = tf.quantile_regression(x, y, DECILES, noncrossing=True)
+    moved = x * [1e-30, -1e40, 1] + [0, 0, 1.7e9]
+    other = tf.quantile_regression(moved, y * 1e20, DECILES, noncrossing=True)
+    assert fit.binding
+    assert_allclose(other.loss.sum() / 1e20, fit.loss.sum(), rtol=1e-11)
+
+
+def test_levels_that_do_not_cross_are_the_separate_fits():
+    x, y = noisy_plane(2000, 1)
+    fit, plain = (
+        tf.quantile_regression(x, y, [0.9, 0.1], noncrossing=flag) for flag in (True, False)
+    )
+    assert not fit.binding
+    assert_array_equal(fit.coef, plain.coef)
+    assert_array_equal(fit.summary().std_err, plain.summary().std_err)
