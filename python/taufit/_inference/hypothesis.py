@@ -9,7 +9,7 @@ import numpy as np
 from taufit._quantile.display import aligned
 
 if TYPE_CHECKING:
-    from taufit._quantile.result import QuantileFit
+    from taufit._quantile.model import LinearModel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,6 +52,6 @@ def f_test(
     return HypothesisTest(name, values, df, tails, labels)
 
 
-def level_labels(fit: "QuantileFit") -> list[str] | None:
+def level_labels(fit: "LinearModel") -> list[str] | None:
     """Return the labels of a test that is made at each level of a fit."""
     return None if fit._single else [f"tau = {tau:.6g}" for tau in fit._levels]

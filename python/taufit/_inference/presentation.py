@@ -35,7 +35,7 @@ def full_table(summary: "Summary") -> Report:
     """Return the table that a summary prints."""
     fit = summary._fit
     title = [
-        "Quantile regression" + (f": {fit.formula}" if fit.formula else ""),
+        fit._title + (f": {fit.formula}" if fit.formula else ""),
         f"Standard errors: {summary.description}",
         f"{summary.rows:,} rows used{_incomplete(summary)}; {summary.df:,} degrees of freedom",
     ]
@@ -52,13 +52,10 @@ def paper_table(summary: "Summary", terms: Any, digits: object, stars: object) -
     if (decimals := as_count(digits, "digits", 0)) > _MOST_DIGITS:
         raise ValueError(f"digits must be at most {_MOST_DIGITS}, not {decimals}")
     shown = table.select(terms)
-    footer = [
-        ["Observations", *[f"{summary.rows:,}"] * len(table.levels)],
-        [
-            "Goodness of fit, R1",
-            *(DASH if np.isnan(r1) else f"{r1:z.3f}" for r1 in np.atleast_1d(fit.r1)),
-        ],
-    ]
+    footer = [["Observations", *[f"{summary.rows:,}"] * len(table.levels)]]
+    if (goodness := getattr(fit, "r1", None)) is not None:
+        cells = (DASH if np.isnan(r1) else f"{r1:z.3f}" for r1 in np.atleast_1d(goodness))
+        footer.append(["Goodness of fit, R1", *cells])
     notes = [f"Standard errors in parentheses: {summary.description}."]
     if hidden := len(table.names) - len(shown):
         notes.append(f"Coefficients not shown: {hidden:,}.")

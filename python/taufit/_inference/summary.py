@@ -19,7 +19,7 @@ from taufit._memory import allocate
 from taufit._quantile.display import read_only
 
 if TYPE_CHECKING:
-    from taufit._quantile.result import QuantileFit
+    from taufit._quantile.model import LinearModel
 
 
 class Summary:
@@ -41,7 +41,7 @@ class Summary:
 
     def __init__(
         self,
-        fit: "QuantileFit",
+        fit: "LinearModel",
         errors: Errors,
         findings: Findings,
         sizes: tuple[int, int],

@@ -12,7 +12,7 @@ from taufit._inference.hypothesis import HypothesisTest, f_test, level_labels
 from taufit._inference.restrictions import as_restrictions
 
 if TYPE_CHECKING:
-    from taufit._quantile.result import QuantileFit
+    from taufit._quantile.model import LinearModel
 
 # Restrictions whose correlations have a singular value below this are dependent.
 _DEPENDENT = 1e-13
@@ -22,7 +22,7 @@ _DEPENDENT = 1e-13
 class Wald:
     """The tests of one summary, whose t statistics have ``df`` degrees of freedom."""
 
-    fit: "QuantileFit"
+    fit: "LinearModel"
     covariance: Covariance
     findings: Findings
     df: int

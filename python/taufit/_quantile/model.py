@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.data import Table, column_names
+from taufit._input.data import Data, Table, column_names
 from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict, with_gaps
 
@@ -30,6 +30,8 @@ class LinearModel:
     # Only a formula sets these: how it encodes a frame, and the rows that it left out.
     _encoding: "Encoding | None" = None
     _incomplete_rows = 0
+    # What a summary calls the model.
+    _title = "Quantile regression"
 
     @property
     def tau(self) -> Any:
@@ -112,6 +114,10 @@ class LinearModel:
     @property
     def _rank(self) -> int:
         return int(self._coef.shape[1]) - len(self._aliased)
+
+    def _unchanged_rows(self, what: str) -> Data:
+        """Return the training rows, which ``fit.what`` needs."""
+        raise ValueError(f"fit.{what} needs the training rows, which this fit does not hold")
 
     def _encode(self, X: Any) -> tuple[Table | None, NDArray[np.bool_] | None]:
         """Return the table of new data's complete rows, if any, and the mask of the others."""
