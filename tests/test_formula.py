@@ -240,7 +240,7 @@ def test_clusters_stay_with_their_rows(data):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ x | g", "fixed effects are not supported"),
+        ("y | g ~ x", "before the fixed effects"),
         ("x + z", "has no response"),
         ("y ~ x + y", "on both sides"),
         ("y + z ~ x", "one response"),

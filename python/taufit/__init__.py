@@ -24,6 +24,7 @@ from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regressio
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.bootstrap import BootstrapWarning
+from taufit._quantile.effects import Effects
 from taufit._quantile.formula import rq
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.many import FailedFitWarning, quantile_regression_many
@@ -37,6 +38,7 @@ from taufit._quantile.regression import CollinearityWarning, quantile_regression
 from taufit._quantile.restricted_result import RestrictedFit
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
+from taufit._quantile.sparse_result import SparseFit
 from taufit._spline.fit import quantile_spline
 from taufit._spline.result import QuantileSpline
 
@@ -45,6 +47,7 @@ __all__ = [
     "CenteredIsotonicRegression",
     "CollinearityWarning",
     "DoseResponse",
+    "Effects",
     "FailedFitWarning",
     "HypothesisTest",
     "InferenceWarning",
@@ -61,6 +64,7 @@ __all__ = [
     "QuantileSpline",
     "RestrictedFit",
     "SolverError",
+    "SparseFit",
     "Summary",
     "datasets",
     "dose_response",

@@ -13,6 +13,14 @@ Matrix: TypeAlias = NDArray[Any] | list[Column]
 
 # Called about every 50 ms of a long job, with the number of its parts that are finished.
 Progress: TypeAlias = Callable[[int], object] | None
+# X (dense, or CSR's starts, columns, values and width), sets of codes, y, weights and penalties.
+SparseModel: TypeAlias = tuple[
+    Matrix | tuple[Any, Any, Any, int],
+    list[NDArray[np.int64]],
+    Column,
+    Column | None,
+    NDArray[np.float64],
+]
 
 MAX_COLUMNS: int
 
@@ -304,6 +312,38 @@ def rank_test(
 
     ``restricted`` is the X of the model that meets them, and whether it has an intercept.
     """
+
+def sparse_fit(
+    arrays: SparseModel, taus: list[float], threads: int | None, progress: Progress
+) -> tuple[list[Any], list[int], int, int]:
+    """Return each level's solution, the aliased columns, the rank and a checksum of the data.
+
+    A solution is (constant, slopes, effects), (loss, unique, pivots, iterations) and (basis, its
+    duals, bits of the rows above the fit, bits of the rows on it).
+    """
+
+def sparse_checksum(arrays: SparseModel, threads: int | None) -> int:
+    """Return the checksum that `sparse_fit` does."""
+
+def sparse_bootstrap(
+    arrays: SparseModel,
+    fitted: tuple[list[float], int],
+    draw: tuple[str, NDArray[np.int64] | None, int],
+    out: NDArray[np.float64],
+    threads: int | None,
+    progress: Progress,
+) -> None:
+    """Fill a row of ``out`` for each draw with each level's constant and slopes.
+
+    ``fitted`` is the levels and the number of aliased columns; a draw with more is NaN. ``draw``
+    is the kind, the clusters and the seed.
+    """
+
+def partial_out(arrays: SparseModel, columns: NDArray[np.float64], threads: int | None) -> None:
+    """Replace each row of ``columns`` by its weighted least-squares residuals on the effects."""
+
+def bandwidth(rows: float, tau: float, bofinger: bool) -> tuple[float, float]:
+    """Return h, and the distance between the normal quantiles at tau - h and tau + h."""
 
 def bootstrap_multipliers(
     kind: str, seed: int, units: int, draw: int, tau: float

@@ -25,6 +25,18 @@ fn parse(kind: &str) -> PyResult<Kind> {
     })
 }
 
+pub(super) fn scheme<'a>(
+    kind: &str,
+    seed: u64,
+    clusters: Option<&'a [i64]>,
+    rows: usize,
+) -> PyResult<Scheme<'a>> {
+    match clusters {
+        Some(codes) => Scheme::by_cluster(parse(kind)?, seed, codes).map_err(to_python),
+        None => Ok(Scheme::by_row(parse(kind)?, seed, rows)),
+    }
+}
+
 #[pyfunction]
 #[allow(clippy::too_many_arguments)]
 pub fn bootstrap(
@@ -41,12 +53,8 @@ pub fn bootstrap(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(usize, usize)> {
     let (data, out) = (dense(&x, &y, &weights, proof.intercept)?, out.as_slice_mut()?);
-    let scheme = match &clusters {
-        Some(codes) => {
-            Scheme::by_cluster(parse(kind)?, seed, codes.as_slice()?).map_err(to_python)?
-        }
-        None => Scheme::by_row(parse(kind)?, seed, data.rows()),
-    };
+    let codes = clusters.as_ref().map(|codes| codes.as_slice()).transpose()?;
+    let scheme = scheme(kind, seed, codes, data.rows())?;
     let work = reading(data.rows() + ROWS_A_DRAW, data.width(), out.len() / data.width().max(1));
     let statuses = run_reporting(py, threads, work, progress, |runtime| {
         core::bootstrap(&data, &proof.proof, &scheme, out, runtime)

@@ -22,8 +22,19 @@ type Sandwich<'py> = (
     Vec<(f64, f64, f64)>,
 );
 
+fn rule(bofinger: bool) -> Bandwidth {
+    if bofinger { Bandwidth::Bofinger } else { Bandwidth::HallSheather }
+}
+
 fn weighting(frequency: bool) -> Weighting {
     if frequency { Weighting::Frequency } else { Weighting::Sampling }
+}
+
+/// The bandwidth on the scale of tau, and the distance between the normal quantiles at its ends.
+#[pyfunction]
+pub fn bandwidth(rows: f64, tau: f64, bofinger: bool) -> (f64, f64) {
+    let width = rule(bofinger).inside(rows, tau);
+    (width, core::normal_span(tau, width))
 }
 
 #[pyfunction]
@@ -44,7 +55,7 @@ pub fn sandwich<'py>(
         "uniform" => Density::UniformKernel,
         _ => return Err(PyValueError::new_err(format!("unknown density {density:?}"))),
     };
-    let rule = if bofinger { Bandwidth::Bofinger } else { Bandwidth::HallSheather };
+    let rule = rule(bofinger);
     let data = dense(&x, &y, &weights, proof.intercept)?;
     let work = fitting(data.rows(), data.width(), 2 * proof.proof.level_count(), 2.0);
     let found = run_reporting(py, threads, work, progress, |runtime| {

@@ -15,6 +15,7 @@ mod rank_scores;
 mod restricted;
 mod run;
 mod sample_quantile;
+mod sparse;
 mod spline;
 
 #[pyo3::pymodule(gil_used = true)]
@@ -26,7 +27,7 @@ mod _core {
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
-    use super::inference::{cluster_sums, prediction_errors, sandwich};
+    use super::inference::{bandwidth, cluster_sums, prediction_errors, sandwich};
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
@@ -45,6 +46,8 @@ mod _core {
     use super::restricted::{fit_noncrossing, fit_restricted, largest_penalty, lasso_path};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
+    #[pymodule_export]
+    use super::sparse::{partial_out, sparse_bootstrap, sparse_checksum, sparse_fit};
     #[pymodule_export]
     use super::spline::quantile_spline;
 

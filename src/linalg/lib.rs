@@ -12,6 +12,7 @@ pub mod runtime;
 pub mod search;
 pub mod select;
 pub mod simd;
+pub mod sparse_cholesky;
 pub mod square;
 pub mod table;
 mod total;

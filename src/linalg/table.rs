@@ -64,6 +64,16 @@ macro_rules! with_view {
 }
 
 impl<D: Dimension> Values<'_, D> {
+    /// The same view with a shorter lifetime, to stand beside views of local arrays.
+    pub fn reborrow(&self) -> Values<'_, D> {
+        match self {
+            Self::F64(view) => Values::F64(view.view()),
+            Self::F32(view) => Values::F32(view.view()),
+            Self::I64(view) => Values::I64(view.view()),
+            Self::Bool(view) => Values::Bool(view.view()),
+        }
+    }
+
     pub fn shape(&self) -> &[usize] {
         with_view!(self, view => view.shape())
     }
@@ -165,6 +175,16 @@ where
 }
 
 impl<'a> Table<'a> {
+    /// See [`Values::reborrow`].
+    pub fn reborrow(&self) -> Table<'_> {
+        match self {
+            Self::Matrix(matrix) => Table::Matrix(matrix.reborrow()),
+            Self::Columns(columns) => {
+                Table::Columns(columns.iter().map(Values::reborrow).collect())
+            }
+        }
+    }
+
     pub fn column(&self, column: usize) -> Values<'a> {
         match self {
             Self::Matrix(matrix) => {

@@ -39,6 +39,7 @@ mod rows;
 mod sample_quantile;
 mod simplex;
 pub mod source;
+pub mod sparse;
 pub mod spline;
 mod start;
 mod survey;

@@ -3,6 +3,8 @@
 from . import (
     bootstrap,
     coverage,
+    effects,
+    effects_coverage,
     hard,
     inference,
     interfaces,
@@ -36,6 +38,8 @@ SUITES = (
     many.SUITE,
     splines.SUITE,
     splines.ACCURACY,
+    effects.SUITE,
+    effects_coverage.SUITE,
     isotonic.SUITE,
     partial_orders.SUITE,
     coverage.SUITE,

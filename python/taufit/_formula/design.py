@@ -15,6 +15,7 @@ from taufit._formula.parse import full_rank, parse
 from taufit._input.arguments import as_flag
 from taufit._input.data import Data
 from taufit._input.labels import Encoded, as_labels
+from taufit._quantile.effects import Absorbed
 
 
 class Source(NamedTuple):
@@ -47,6 +48,7 @@ class Design(NamedTuple):
     intercept: bool
     encoding: Encoding
     source: Source
+    absorbed: list[Absorbed]
 
 
 def design(
@@ -55,11 +57,13 @@ def design(
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``."""
     frame = Frame(data, "data")
     parsed = parse(formula, (name for name in frame.names if not _is(weights, name)))
-    left, *factors = (Expression.bind(t, frame, scope) for t in (parsed.response, *parsed.factors))
+    labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
+    texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)
+    left, *factors = (Expression.bind(text, frame, scope) for text in texts)
     response = evaluate(left, frame, learn=True)
     if not isinstance(response, Numeric) or response.width(False) != 1:
         raise TypeError(f"the response {left.name} must be one column of numbers")
-    values = [evaluate(factor, frame, learn=True) for factor in factors]
+    values = [evaluate(f, frame, learn=True, discrete=i >= first) for i, f in enumerate(factors)]
     weighted = [] if weights is None else [_as_weights(weights, frame)]
     everything = [response, *values, *weighted]
 
@@ -75,13 +79,17 @@ def design(
     terms = parsed.terms
     if not as_flag(fit_intercept, "fit_intercept"):
         terms = tuple(filter(None, terms))
-    products = full_rank(terms, tuple(value.spanning for value in values))
-    encoding = Encoding(formula, left.name, factors, levels, products)
+    sets = [tuple(first + labelling.index(text) for text in term) for term in parsed.absorbed]
+    if sets and () not in terms:
+        # The effects span the intercept, so factors lose a level as they would beside one.
+        terms = ((), *terms)
+    products = full_rank(terms, tuple(value.spanning for value in values[:first]))
+    encoding = Encoding(formula, left.name, factors, levels, products, sets)
     x = encoding.table(values, len(y), "the design")
     intercept = () in terms
     if not (intercept or x.columns):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")
-    return Design(Data(x, y, w), intercept, encoding, Source(frame, rows))
+    return Design(Data(x, y, w), intercept, encoding, Source(frame, rows), encoding.labels(values))
 
 
 def _is(weights: Any, name: str) -> bool:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,9 @@ from taufit._formula.factor import Discrete, Named, Numeric, evaluate
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
 from taufit._input.data import Table
+from taufit._input.labels import as_labels
 from taufit._memory import allocate
+from taufit._quantile.effects import Absorbed
 
 # The core's limit, checked here before a factor with a level for each row fills the memory.
 _MAX_COLUMNS = 4096
@@ -35,6 +37,8 @@ class Encoding:
         Each factor's levels, or None if it is numeric.
     products : list
         The blocks of columns, in order and without the intercept.
+    absorbed : list
+        For each set of fixed effects, the factors whose combinations are its labels.
     """
 
     formula: str
@@ -42,6 +46,7 @@ class Encoding:
     factors: list[Expression]
     levels: list[list[Level] | None]
     products: Sequence[Product]
+    absorbed: Sequence[tuple[int, ...]] = ()
 
     @property
     def variables(self) -> list[str]:
@@ -50,6 +55,12 @@ class Encoding:
 
     def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None]:
         """Return the table of a frame's complete rows, if any, and the mask of the others."""
+        return self.encode_with_labels(data, name)[:2]
+
+    def encode_with_labels(
+        self, data: Any, name: str
+    ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
+        """Return what `encode` does, and the complete rows' labels in each set of effects."""
         frame = Frame(data, name)
         values = [
             evaluate(factor, frame, learn=False, discrete=levels is not None)
@@ -57,7 +68,7 @@ class Encoding:
         ]
         missing = reduce(either, (value.missing for value in values), None)
         if missing is not None and missing.all():
-            return None, missing
+            return None, missing, []
         rows = complete(missing)
         for value, levels in zip(values, self.levels, strict=True):
             if isinstance(value, Numeric):
@@ -67,7 +78,28 @@ class Encoding:
             else:
                 value.keep(rows, levels)
         count = frame.rows if rows is None else len(rows)
-        return self.table(values, count, name), missing
+        return self.table(values, count, name), missing, self.labels(values)
+
+    def labels(self, values: list[Numeric | Discrete]) -> list[Absorbed]:
+        """Return each set of effects. The label of a combination is its levels joined by ":"."""
+        sets = []
+        for positions in self.absorbed:
+            parts = [values[i] for i in positions]
+            if not all(isinstance(part, Discrete) for part in parts):
+                raise TypeError(f"the fixed effect {parts[0].name} must be one column of labels")
+            first, *others = cast("list[Discrete]", parts)
+            name, codes, levels = ":".join(part.name for part in parts), first.codes, first.levels
+            for other in others:
+                count = len(other.levels)
+                codes, pairs = as_labels(codes.astype(np.int64) * count + other.codes, name)
+                levels = [
+                    f"{_escaped(levels[i]) if other is others[0] else levels[i]}:"
+                    + _escaped(other.levels[j])
+                    for i, j in zip(*np.divmod(pairs, count), strict=True)
+                ]
+            order, labels = as_labels(levels, name)
+            sets.append(Absorbed(name, order[codes], labels))
+        return sets
 
     def table(self, values: list[Numeric | Discrete], rows: int, name: str) -> Table:
         """Multiply the factors out. A numeric factor on its own is not copied."""
@@ -88,6 +120,11 @@ class Encoding:
 def complete(missing: Mask | None) -> Rows:
     """Return the rows that are not missing."""
     return None if missing is None else np.flatnonzero(~missing)
+
+
+def _escaped(level: Level) -> str:
+    # Without the escapes, ("a:b", "c") and ("a", "b:c") would be one label.
+    return str(level).replace("\\", "\\\\").replace(":", "\\:")
 
 
 def _interact(factors: list[Named], rows: int) -> Named:

@@ -95,9 +95,9 @@ class Discrete:
         position = {level: i for i, level in enumerate(self.levels)}
         recode = np.zeros(len(used), dtype=np.min_scalar_type(-len(position) - 1))
         recode[used] = [position.get(level, -1) for level in found]
-        self._codes = recode.take(codes)
+        self.codes = recode.take(codes)
         if recode.min() < 0:
-            first = int(self._codes.argmin())
+            first = int(self.codes.argmin())
             label = as_level(self._labels.values[codes[first]])
             known = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
             raise ValueError(
@@ -123,15 +123,15 @@ class Discrete:
             )
         except ValueError as error:
             raise ValueError(f"{self.name} has bad contrasts: {error}") from None
-        shape, what = (len(keys), len(self._codes)), f"the columns of {self.name}"
+        shape, what = (len(keys), len(self.codes)), f"the columns of {self.name}"
         if not reduced or isinstance(contrasts, TreatmentContrasts):
             # The core reads booleans, which take an eighth of the memory.
             position = {level: i for i, level in enumerate(levels)}
-            wanted = np.array([position[key] for key in keys], dtype=self._codes.dtype)
-            block = np.equal(wanted[:, None], self._codes, out=allocate(shape, what, np.bool_))
+            wanted = np.array([position[key] for key in keys], dtype=self.codes.dtype)
+            block = np.equal(wanted[:, None], self.codes, out=allocate(shape, what, np.bool_))
         else:
             matrix = np.asarray(contrasts.get_coding_matrix(levels), dtype=np.float64)
-            block = matrix.T.take(self._codes, axis=1, out=allocate(shape, what), mode="clip")
+            block = matrix.T.take(self.codes, axis=1, out=allocate(shape, what), mode="clip")
         pattern = contrasts.get_factor_format(levels, reduced_rank=reduced)
         names = [pattern.format(name=self.name, field=key) for key in keys]
         return list(zip(names, block, strict=True))

@@ -25,6 +25,8 @@ class Parsed(NamedTuple):
     factors: tuple[str, ...]
     # The positions of each term's factors. The intercept is the empty term.
     terms: tuple[tuple[int, ...], ...]
+    # The expressions whose combinations label each set of fixed effects.
+    absorbed: tuple[tuple[str, ...], ...]
 
 
 def parse(formula: object, columns: Iterable[str]) -> Parsed:
@@ -35,7 +37,9 @@ def parse(formula: object, columns: Iterable[str]) -> Parsed:
         return _parse(formula, ())
     # formulaic overlooks the response's variables in terms such as scale(y).
     names = list(columns)
-    used = read(_parse(formula, ("_",)).response, names).values
+    rough = _parse(formula, ("_",))
+    texts = rough.response, *(text for term in rough.absorbed for text in term)
+    used = {name for text in texts for name in read(text, names).values}
     return _parse(formula, tuple(name for name in names if name not in used))
 
 
@@ -50,18 +54,21 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
         raise ValueError(f"the formula {formula!r} cannot be read: {reason}") from None
     if not hasattr(parts, "lhs"):
         raise ValueError(f"the formula {formula!r} has no response; write it as 'y ~ x'")
-    if isinstance(parts.lhs, tuple) or isinstance(parts.rhs, tuple):
+    right, *bars = parts.rhs if isinstance(parts.rhs, tuple) else (parts.rhs,)
+    if isinstance(parts.lhs, tuple) or len(bars) > 1:
         raise ValueError(
-            f"the formula {formula!r} has a '|', but fixed effects are not supported; "
-            "write them as factors, such as C(state)"
+            f"the formula {formula!r} may have one '|', before the fixed effects: 'y ~ x | a + b'"
         )
+    absorbed = [
+        tuple(map(_expression, term.factors)) for bar in bars for term in bar if term != "1"
+    ]
     responses = [factor for term in parts.lhs for factor in term.factors]
     if len(responses) != 1:
         raise ValueError(
             f"the formula {formula!r} must have one response; for arithmetic write I(a - b) ~ x"
         )
-    terms = [[] if term == "1" else list(map(_expression, term.factors)) for term in parts.rhs]
-    if [response := _expression(responses[0])] in terms:
+    terms = [[] if term == "1" else list(map(_expression, term.factors)) for term in right]
+    if [response := _expression(responses[0])] in terms or (response,) in absorbed:
         raise ValueError(f"the formula {formula!r} has its response on both sides")
     factors = {text: None for term in terms for text in term}
     position = {text: i for i, text in enumerate(factors)}
@@ -69,6 +76,7 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
         response,
         tuple(factors),
         tuple(tuple(position[text] for text in term) for term in terms),
+        tuple(absorbed),
     )
 
 

@@ -38,12 +38,17 @@ def save(encoding: Encoding) -> dict[str, Any]:
         "response": encoding.response,
         "factors": factors,
         "products": encoding.products,
-    }
+    } | ({"absorbed": encoding.absorbed} if encoding.absorbed else {})
 
 
 def load(state: object, context: Mapping[str, Any]) -> Encoding:
     """Return what `save` saved. The user's own functions come from ``context``."""
-    text, response, saved, blocks = fields(state, ("text", "response", "factors", "products"))
+    rest = dict(typed(state, dict, "the formula"))
+    sets = [
+        tuple(listed(one, int, "absorbed"))
+        for one in listed(rest.pop("absorbed", []), list, "absorbed")
+    ]
+    text, response, saved, blocks = fields(rest, ("text", "response", "factors", "products"))
     factors, levels = [], []
     for one in listed(saved, dict, "factors"):
         expression, columns, found, *learnt = fields(one, _FACTOR)
@@ -63,8 +68,10 @@ def load(state: object, context: Mapping[str, Any]) -> Encoding:
     ]
     if not all(product and all(0 <= i < len(factors) for i, _ in product) for product in products):
         raise ValueError("a product is empty, or refers to no factor")
+    if not all(one and all(0 <= i < len(levels) and levels[i] for i in one) for one in sets):
+        raise ValueError("a set of effects is empty, or refers to no factor with levels")
     return Encoding(
-        typed(text, str, "text"), typed(response, str, "response"), factors, levels, products
+        typed(text, str, "text"), typed(response, str, "response"), factors, levels, products, sets
     )
 
 

@@ -49,7 +49,7 @@ def prediction_errors(
 
     def lengths(triangles: Array) -> Array:
         out = allocate((x.rows, count), "the intervals")
-        _core.prediction_errors(x.values, triangles, intercept, out, threads)
+        _core.prediction_errors(x.dense().values, triangles, intercept, out, threads)
         return out
 
     # The reversed QR of a root's reversed transpose is an upper triangular root.

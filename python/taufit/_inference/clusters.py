@@ -9,7 +9,7 @@ from taufit import _core
 from taufit._inference.covariance import Array, Covariance, root_of, unit_rows
 from taufit._inference.findings import Findings
 from taufit._inference.sandwich import Sandwich
-from taufit._input.labels import Codes, as_labels
+from taufit._input.labels import Codes, as_labels, split_columns
 from taufit._memory import allocate
 
 if TYPE_CHECKING:
@@ -28,12 +28,8 @@ _LEAST_SHARE = 0.1
 
 def as_clusters(fit: "QuantileFit", cluster: Any) -> list[Any]:
     """Return each clustering variable: one, or two in a sequence or as columns."""
-    shape: tuple[int, ...] = getattr(cluster, "shape", ())
-    if len(shape) == 2 and shape[1] > 1:
-        if hasattr(cluster, "iloc"):
-            ways = [cluster.iloc[:, j] for j in range(shape[1])]
-        else:
-            ways = list(cluster.T if isinstance(cluster, np.ndarray) else _columns(cluster))
+    if columns := split_columns(cluster, 2):
+        ways = columns
     elif isinstance(cluster, (list, tuple)) and _are_variables(cluster, fit._rows):
         ways = list(cluster)
     else:
@@ -41,10 +37,6 @@ def as_clusters(fit: "QuantileFit", cluster: Any) -> list[Any]:
     if len(ways) > 2:
         raise ValueError(f"cluster takes one or two variables, not {len(ways)}")
     return ways
-
-
-def _columns(frame: Any) -> Any:
-    return frame.get_columns() if hasattr(frame, "get_columns") else frame.columns
 
 
 def _are_variables(items: Any, rows: int) -> bool:
@@ -81,7 +73,7 @@ class Scores:
     ) -> None:
         self._fit, self._transform = fit, sandwich.transform
         self._frequency, self._threads = settings
-        self._ways = [fit._row_labels(way, "cluster")[0] for way in ways]
+        self._ways = [self._codes_of(way) for way in ways]
         self._first: list[Array] = []
         self.counts: list[int] = []
         directions = unit_rows(sandwich.directions)[0] @ sandwich.transform.T
@@ -92,11 +84,13 @@ class Scores:
             self.counts.append(int(np.count_nonzero(squares.any(axis=1))))
             with np.errstate(invalid="ignore"):
                 effective.append(squares.sum(axis=0) ** 2 / np.einsum("gj,gj->j", squares, squares))
-        require_clusters(self.counts, findings)
+        unit = "rows" if ways[0] is None else "clusters"
+        if unit == "clusters":
+            require_clusters(self.counts, findings)
         findings.withhold(
             None,
             np.min(effective, axis=0) < _FEWEST_EFFECTIVE,
-            "too few clusters determine it (in effect one or two)",
+            f"too few {unit} determine it (in effect one or two)",
         )
 
     @property
@@ -121,6 +115,9 @@ class Scores:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_ways": [np.zeros(1, np.int64)], "_first": []}
+
+    def _codes_of(self, way: Any) -> Codes:
+        return self._fit._row_labels(way, "cluster")[0]
 
     def _sum(
         self, codes: Codes, level: int, directions: Array | None = None

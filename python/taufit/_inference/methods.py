@@ -9,6 +9,7 @@ import numpy as np
 from taufit._inference.bands import critical_value
 from taufit._inference.clusters import Clustered, Scores, as_clusters
 from taufit._inference.covariance import Bridge, Draws, Separate, lengths, unit_rows
+from taufit._inference.effects import EffectsSandwich, EffectsScores
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
 from taufit._inference.frequency import require_whole, with_rows_repeated
@@ -30,6 +31,7 @@ _METHODS = {
     "rank": ("unit", "rank-score inversion", {"iid"}),
     "boot": ("unit", "bootstrap", {"cluster", "draws", "kind", "seed"}),
 }
+_WITHIN_KERNEL = "kernel sandwich within fixed effects"
 _BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 # A bootstrap's spread is withheld if fewer of its draws than this share have a solution.
 _SOLVED_SHARE = 0.5
@@ -64,9 +66,14 @@ def summarize(
     weights = fit._training_rows("summary")[0].weights
     if frequency := meaning == "frequency" and weights is not None:
         require_whole(weights)
-    groups = Groups(fit, frequency)
+    # The small groups among dummy columns. Fixed effects have a sandwich of their own.
+    groups = None if fit.effects else Groups(fit, frequency)
     if se is None:
-        se = _default_method(groups, "cluster" in given, None if frequency else weights)
+        se = (
+            "ker"
+            if groups is None
+            else _default_method(groups, "cluster" in given, None if frequency else weights)
+        )
     name = as_choice(se, "se", tuple(_METHODS))
     density, title, applicable = _METHODS[name]
     if unused := sorted(given.keys() - applicable):
@@ -74,22 +81,31 @@ def summarize(
     confidence = as_level(level, "level")
     rule = as_choice(given.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
     workers = fit._threads if threads is None else as_threads(threads)
+    if fit.effects:
+        _require_offered_with_effects(fit, name, frequency and "cluster" not in given)
     if fit.aliased.all():
         raise ValueError("every column of X is zero, so there is no coefficient to summarize")
     ways = as_clusters(fit, given.pop("cluster")) if "cluster" in given else []
     if name == "boot" and len(ways) > 1:
         raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
-    if name == "ker" and ways:
+    if name == "ker" and fit.effects:
+        density, title = "uniform", _WITHIN_KERNEL
+    elif name == "ker" and ways:
         density, title = "uniform", "Parente-Santos Silva kernel sandwich"
 
     settings = density, rule == "bofinger", frequency
-    sandwich = Sandwich(fit, settings, workers, False if density == "unit" else progress)
+    sums, cluster_sums = (EffectsSandwich, EffectsScores) if fit.effects else (Sandwich, Scores)
+    sandwich = sums(fit, settings, workers, False if density == "unit" else progress)
     findings = Findings(fit._levels, fit.names, fit.aliased)
     breads = sandwich.breads(findings)
     counts: list[int] = []
-    df = max(sandwich.rows - breads.shape[2], 1)
+    df = max(sandwich.rows - fit._rank, 1)
+    if isinstance(sandwich, EffectsSandwich) and sandwich.too_short:
+        name, title = "ker", _WITHIN_KERNEL
+        findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
+    if ways or (fit.effects and name != "boot"):
+        scores = cluster_sums(fit, sandwich, ways or [None], (frequency, workers), findings)
     if ways:
-        scores = Scores(fit, sandwich, ways, (frequency, workers), findings)
         counts, df = scores.counts, max(min(scores.counts) - 1, 1)
     job = _Job(fit, sandwich, findings, confidence, df, frequency, workers, progress)
     if name == "rank":
@@ -98,9 +114,9 @@ def summarize(
         errors = _by_bootstrap(job, ways, given)
     else:
         title += f", {_BANDWIDTHS[rule]} bandwidth"
-        if name != "iid":
+        if name != "iid" and groups is not None:
             groups.check(sandwich.bandwidth, findings)
-        if ways:
+        if ways or fit.effects:
             errors = Errors(name, title, Clustered(breads, scores, sandwich.rows, findings))
         else:
             errors = Errors(name, title, Bridge(breads, fit._levels))
@@ -112,6 +128,17 @@ def summarize(
     if reasons := findings.reasons():
         warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
     return summary
+
+
+def _require_offered_with_effects(fit: "QuantileFit", se: str, repeats: bool) -> None:
+    if fit.aliased.all():
+        raise ValueError("the fixed effects leave no coefficient to summarize")
+    if se == "rank":
+        raise ValueError("se='rank' is not offered with fixed effects; use 'ker' or 'boot'")
+    if se == "boot" and repeats:
+        raise ValueError(
+            "with fixed effects, se='boot' takes weight_type='frequency' only with a cluster"
+        )
 
 
 def _default_method(groups: Groups, clustered: bool, sampling_weights: Any) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._inference.bands import critical_value
+from taufit._inference.effects import within
 from taufit._input.arguments import as_choice, as_count, as_flag
 from taufit._report.coefficients import Estimates
 from taufit._report.least_squares import least_squares
@@ -76,10 +77,13 @@ def plot(summary: "Summary", terms: Any, band: object, compare: object, ax: Any)
             table = table._replace(lower=lower, upper=upper)
     if as_flag(compare, "least_squares"):
         fit, errors = summary._fit, summary._errors
-        data = fit._unchanged_rows("plot(least_squares=True)")
+        if fit.effects:
+            data, factor = within(fit, errors.ways)
+        else:
+            data, factor = fit._unchanged_rows("plot(least_squares=True)"), 1.0
         frequency = errors.weights == "frequency"
         coef, error = least_squares(data, fit._intercept, fit.aliased, errors.ways, frequency)
-        half = critical_value(summary.level, summary.df) * error
+        half = critical_value(summary.level, summary.df) * factor * error
         comparison = Comparison(f"Least squares, {100 * summary.level:g}% interval", coef, half)
     return plot_paths(table, label, comparison, terms, ax)
 

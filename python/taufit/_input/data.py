@@ -61,6 +61,10 @@ class Table:
         table.values, table.names, table.columns = columns or table.values, names, len(columns)
         return table
 
+    def dense(self) -> "Table":
+        """Return the table itself; a sparse one returns a dense copy."""
+        return self
+
     def only_column(self) -> NDArray[Any]:
         """Return the table as a one-dimensional array, or raise if it is not one column."""
         if self.columns != 1:
@@ -93,17 +97,17 @@ class Table:
 class Data:
     """A table ``x``, a vector ``y`` and optional ``weights``, with the same rows."""
 
-    __slots__ = ("given_y", "weights", "weights_name", "x", "y")
+    __slots__ = ("given_x", "given_y", "weights", "weights_name", "x", "y")
 
     def __init__(
         self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
     ) -> None:
-        self.x = x if type(x) is Table else Table(x, x_name)
+        self.x = x if isinstance(x, Table) else Table(x, x_name)
         self.y = as_vector(y, "y")
         self.weights = None if weights is None else as_vector(weights, weights_name)
         self.weights_name = weights_name
-        # Kept for its index, against which later arguments with a value for each row are checked.
-        self.given_y = y
+        # Kept for their indexes, against which later arguments with a value a row are checked.
+        self.given_x, self.given_y = x, y
         rows = len(self.y)
         if self.x.rows != rows:
             raise ValueError(f"{x_name} has {self.x.rows} rows, but y has {rows}")

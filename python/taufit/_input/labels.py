@@ -66,6 +66,18 @@ def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
     return positions.astype(np.int64, copy=False)[codes]
 
 
+def split_columns(data: Any, fewest: int) -> list[Any] | None:
+    """Return the columns of a matrix or a frame, if it is one and has at least this many."""
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) != 2 or shape[1] < fewest:
+        return None
+    if hasattr(data, "iloc"):
+        return [data.iloc[:, j] for j in range(shape[1])]
+    if hasattr(data, "get_columns"):
+        return list(data.get_columns())
+    return list(data.columns if hasattr(data, "columns") else data.T)
+
+
 def one_column(data: Any, name: str) -> Any:
     """Return a NumPy array of one dimension, or a library's own column."""
     shape: tuple[int, ...] = getattr(data, "shape", ())

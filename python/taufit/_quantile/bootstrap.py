@@ -224,13 +224,10 @@ def resample(
         raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
     key = _as_seed(seed)
     workers = fit._threads if threads is None else as_threads(threads)
-    data, proof = fit._training_rows("bootstrap")
     codes, labels = (None, None) if cluster is None else fit._row_labels(cluster, "cluster")
     out = allocate((count, *fit._coef.shape), "the draws")
     with reporting(progress, count * len(fit._levels), "draw") as report:
-        failures = _core.bootstrap(
-            proof, data.x.values, data.y, data.weights, kind, codes, key, out, workers, report
-        )
+        failures = fit._draw((kind, codes, key), out, workers, report)
     result = Bootstrap(fit, out, (kind, key, labels), failures)
     if any(failures):
         message = f"{result._failures()}. kind='exponential' always has a solution"

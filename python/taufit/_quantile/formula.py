@@ -39,6 +39,7 @@ def rq(
     formula : str
         Such as ``"log(wage) ~ education * region + bs(experience, df=5)"``. Its terms are Python
         expressions that can call any function in scope, so it must come from a source you trust.
+        Fixed effects follow a bar: ``"y ~ x | firm + state:year"``.
     data : pandas, polars or Arrow data frame, or dict of columns
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1.
@@ -83,7 +84,7 @@ def rq(
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
     made = design(formula, data, weights, fit_intercept, context)
-    structure = as_structure(None, l1, bounds, constraints, noncrossing)
+    structure = as_structure(made.absorbed or None, l1, bounds, constraints, noncrossing)
     fit = solve(made.data, tau, made.intercept, method, threads, start, progress, structure)
     fit._encoding, fit._source = made.encoding, made.source
     fit._incomplete_rows = made.source.frame.rows - fit.rows

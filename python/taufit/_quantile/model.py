@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._input.data import Data, Table, column_names
+from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict, with_gaps
 
@@ -76,7 +77,7 @@ class LinearModel:
 
         Parameters
         ----------
-        X : array-like or data frame with m rows
+        X : array-like, data frame or SciPy sparse matrix with m rows
             If both this and the fitted X have column names, they must be the same, in order.
             For a fit from `rq`, a frame with the formula's variables; a row in which one is
             missing gives NaN.
@@ -121,7 +122,7 @@ class LinearModel:
 
     def _encode(self, X: Any) -> tuple[Table | None, NDArray[np.bool_] | None]:
         """Return the table of new data's complete rows, if any, and the mask of the others."""
-        x, missing = self._encoding.encode(X, "X") if self._encoding else (Table(X, "X"), None)
+        x, missing = self._encoding.encode(X, "X") if self._encoding else (as_design(X, "X"), None)
         if x is not None:
             x.require_columns(self._columns, self._column_names)
         return x, missing

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Table
+from taufit._input.sparse import SparseTable
 from taufit._memory import allocate
 
 
@@ -25,7 +26,52 @@ def predict(
     The fits are the levels, for one response after another. With ``groups``, a code for each row,
     ``coef`` has a leading axis that the codes index.
     """
-    order = _rising(levels) if as_flag(rearrange, "rearrange") and len(levels) > 1 else None
+    order = rising_order(levels, rearrange)
+    if isinstance(x, SparseTable):
+        return predict_with_effects(x, coef, intercept, [], order, threads)
+    return _predict_dense(x, coef, intercept, order, threads, groups)
+
+
+def rising_order(levels: list[float], rearrange: object) -> list[int] | None:
+    """Return the places of the levels from the lowest, if predictions are to be sorted."""
+    return _rising(levels) if as_flag(rearrange, "rearrange") and len(levels) > 1 else None
+
+
+def predict_with_effects(
+    x: Table,
+    coef: NDArray[np.float64],
+    intercept: bool,
+    effects: list[tuple[NDArray[np.float64], NDArray[np.int64]]],
+    order: list[int] | None,
+    threads: int | None,
+) -> NDArray[np.float64]:
+    """Return rows x levels predictions for a dense or a sparse table, sorted if there is an order.
+
+    Each set of ``effects`` is its levels x labels values, and each row's label.
+    """
+    if isinstance(x, SparseTable) or not coef.size:
+        out = allocate((x.rows, len(coef)), "the predictions")
+        out[:] = coef[:, 0] if intercept else 0.0
+        if isinstance(x, SparseTable):
+            x.require_finite()
+            out += x.values @ coef[:, intercept:].T
+    else:
+        out = _predict_dense(x, coef, intercept, None, threads)
+    for values, codes in effects:
+        out += values.T[codes]
+    if order is not None:
+        out[:, order] = np.sort(out, axis=1)
+    return out
+
+
+def _predict_dense(
+    x: Table,
+    coef: NDArray[np.float64],
+    intercept: bool,
+    order: list[int] | None,
+    threads: int | None,
+    groups: NDArray[np.int64] | None = None,
+) -> NDArray[np.float64]:
     out = allocate((x.rows, coef.shape[-2]), "the predictions")
     try:
         if groups is None:

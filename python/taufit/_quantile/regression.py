@@ -6,6 +6,7 @@ from typing import Any
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Data, Table, column_names
+from taufit._input.sparse import SparseTable, keep_sparse
 from taufit._progress import reporting
 from taufit._quantile.method import PreprocessingSolver, as_method
 from taufit._quantile.result import QuantileFit
@@ -68,8 +69,8 @@ def quantile_regression(
         or coefficients in the layout of ``coef``, for all levels or for each. It changes the time,
         never the loss.
     absorb : array-like of shape (n,), or several, optional
-        Group labels, as columns or in a list. Each set is fitted exactly as fixed effects, which
-        ``fit.effects`` holds.
+        Group labels, as columns, or in a list or a dict. Each set is fitted exactly as fixed
+        effects, which ``fit.effects`` holds. They take the place of the intercept.
     l1 : float or array-like of shape (p,), default 0
         The lasso: the objective is the weighted mean loss plus ``sum(l1 * abs(slopes))``.
     bounds : scipy.optimize.Bounds, optional
@@ -113,7 +114,7 @@ def quantile_regression(
            [ 0.25,  1.75]])
     """
     structure = as_structure(absorb, l1, bounds, constraints, noncrossing)
-    data = Data(X, y, weights)
+    data = Data(keep_sparse(X, "X"), y, weights)
     return solve(data, tau, fit_intercept, method, threads, start, progress, structure)
 
 
@@ -134,9 +135,9 @@ def solve(
     name, settings = as_method(method)
     count = as_threads(threads)
     x = data.x
-    if structure is not None:
+    if structure is not None or type(x) is SparseTable:
         request = Request(data, levels, single, intercept, name, settings, count, start, progress)
-        return structure.solve(request, stacklevel + 1)
+        return (structure or Structure()).solve(request, stacklevel + 1)
     if not intercept:
         require_columns(x)
     coef = None if start is None else as_start(start, x, levels, intercept)
@@ -162,7 +163,7 @@ def require_columns(x: Table) -> None:
 
 
 def collinearity_warning(
-    x: Table, aliased: list[int], intercept: bool, where: str = ""
+    x: Table, aliased: list[int], intercept: bool, where: str = "", absorbing: bool = False
 ) -> CollinearityWarning:
     """Return the warning that names the columns at these positions among the coefficients."""
     names = column_names(x.names, x.columns)
@@ -170,6 +171,7 @@ def collinearity_warning(
     if len(aliased) > _LISTED_COLUMNS:
         listed += f" and {len(aliased) - _LISTED_COLUMNS} more"
     earlier = "the intercept and earlier columns" if intercept else "earlier columns"
+    earlier = "the fixed effects and earlier columns" if absorbing else earlier
     return CollinearityWarning(
         f"X has collinear columns{where}. Dropped as combinations of {earlier}, "
         f"with coefficient 0: {listed}"

@@ -11,7 +11,7 @@ from taufit import _core
 from taufit._inference.methods import summarize
 from taufit._inference.summary import Summary
 from taufit._input.data import Data, require_same_index
-from taufit._input.labels import Encoded, as_labels
+from taufit._input.labels import Codes, Encoded, as_labels
 from taufit._memory import allocate
 from taufit._quantile.bootstrap import Bootstrap, resample
 from taufit._quantile.display import aligned, read_only, shown
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from taufit._formula.design import Source
+    from taufit._quantile.effects import Effects
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
@@ -80,6 +81,11 @@ class QuantileFit(LinearModel):
         self._single = single
         self._intercept = intercept
         self._threads = threads
+
+    @property
+    def effects(self) -> "dict[str, Effects]":
+        """The sets of fixed effects by name; empty without ``absorb``."""
+        return {}
 
     @property
     def loss(self) -> Any:
@@ -361,10 +367,14 @@ class QuantileFit(LinearModel):
         context : dict, optional
             Your own functions that the formula calls, by name.
         """
-        from taufit._quantile.restricted_result import FORMAT, RestrictedFit
+        from taufit._quantile import restricted_result, sparse_result
 
-        if isinstance(state := from_text(text), dict) and state.get("format") == FORMAT:
-            return cast("Self", RestrictedFit.from_json(text, context=context))
+        kinds = {
+            restricted_result.FORMAT: restricted_result.RestrictedFit.from_json,
+            sparse_result.FORMAT: sparse_result.SparseFit.from_json,
+        }
+        if isinstance(state := from_text(text), dict) and str(state.get("format")) in kinds:
+            return cast("Self", kinds[state["format"]](text, context=context))
         fit = cls.__new__(cls)
         fit.__dict__.update(load(text, context), _training=None, _by_row={}, _threads=None)
         return fit
@@ -425,6 +435,18 @@ class QuantileFit(LinearModel):
         data, proof = self._training_rows(what)
         proof.require_unchanged(data.x.values, data.y, data.weights, self._threads)
         return data
+
+    def _draw(
+        self,
+        scheme: tuple[str, Codes | None, int],
+        out: NDArray[np.float64],
+        threads: int | None,
+        report: "_core.Progress",
+    ) -> tuple[int, int]:
+        """Fill ``out`` with draws of a kind, clusters and seed. Count the two sorts of failure."""
+        data, proof = self._training_rows("bootstrap")
+        rows = data.x.values, data.y, data.weights
+        return _core.bootstrap(proof, *rows, *scheme, out, threads, report)
 
     def _row_labels(self, value: Any, name: str) -> Encoded:
         """Return `as_labels` of one variable, such as a cluster, for the training rows."""

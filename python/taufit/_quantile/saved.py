@@ -47,13 +47,15 @@ def save(fit: dict[str, Any]) -> str:
     return json.dumps(state, allow_nan=False)
 
 
-def load(text: object, context: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Return the attributes that `save` saved."""
+def load(
+    text: object, context: Mapping[str, Any] | None, may_be_empty: bool = False
+) -> dict[str, Any]:
+    """Return the attributes that `save` saved. With fixed effects, coef ``may_be_empty``."""
     if context is not None and not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
     state = contents(from_text(text), "fit", _FORMAT, _VERSION, _FIELDS)
     try:
-        fit = _model(state)
+        fit = _model(state, may_be_empty)
         if state["formula"] is not None:
             from taufit._formula import saved
 
@@ -68,12 +70,12 @@ def load(text: object, context: Mapping[str, Any] | None) -> dict[str, Any]:
     return fit
 
 
-def _model(state: dict[str, Any]) -> dict[str, Any]:
+def _model(state: dict[str, Any], may_be_empty: bool) -> dict[str, Any]:
     levels, single = as_levels(state["tau"])
     intercept = typed(state["intercept"], bool, "intercept")
     rows = [listed(row, (float, int), "coef") for row in listed(state["coef"], list, "coef")]
     coef = np.array(rows, dtype=np.float64)
-    if len(coef) != len(levels) or not coef.size or not np.isfinite(coef).all():
+    if len(coef) != len(levels) or not (coef.size or may_be_empty) or not np.isfinite(coef).all():
         raise ValueError("coef must have a row of finite numbers for each level")
     names = None if state["columns"] is None else listed(state["columns"], str, "columns")
     if names is not None and len(names) + intercept != coef.shape[1]:

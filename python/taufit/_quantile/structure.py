@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from taufit._input.arguments import as_flag
 from taufit._input.data import Data
+from taufit._input.sparse import SparseTable
 
 if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
@@ -40,11 +41,13 @@ class Structure(NamedTuple):
 
     def solve(self, request: Request, stacklevel: int) -> "QuantileFit":
         """Fit with the solver for these options. ``stacklevel`` is for a warning from here."""
-        if self.absorb is None:
-            from taufit._quantile.restricted import solve_restricted
+        if self.absorb is not None or isinstance(request.data.x, SparseTable):
+            from taufit._quantile.sparse import solve_sparse
 
-            return solve_restricted(self, request, stacklevel + 1)
-        raise ValueError(f"{self.given[0]} is not supported")
+            return solve_sparse(self, request, stacklevel + 1)
+        from taufit._quantile.restricted import solve_restricted
+
+        return solve_restricted(self, request, stacklevel + 1)
 
 
 def as_structure(

@@ -36,7 +36,7 @@ impl Bandwidth {
 }
 
 /// The distance between the normal quantiles at `tau - width` and `tau + width`.
-pub(super) fn normal_span(tau: f64, width: f64) -> f64 {
+pub fn normal_span(tau: f64, width: f64) -> f64 {
     let (normal, tail) = (Normal::standard(), tau.min(1.0 - tau));
     normal.inverse_cdf(tail + width) - normal.inverse_cdf((tail - width).max(f64::MIN_POSITIVE))
 }

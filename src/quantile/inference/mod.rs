@@ -21,7 +21,7 @@ use taufit_linalg::{Block, Runtime, Triangle};
 use crate::fit::survey_rows;
 use crate::pass::Scan;
 use crate::{Error, Proof, Result, RowSource};
-pub use bandwidth::Bandwidth;
+pub use bandwidth::{Bandwidth, normal_span};
 pub use bread::Bread;
 use bread::Fitted;
 pub use clusters::cluster_sums;

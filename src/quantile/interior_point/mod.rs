@@ -15,7 +15,7 @@
 //!
 //! The method only locates the solution, on the dithered response. The simplex finishes.
 
-mod passes;
+pub(crate) mod passes;
 
 use taufit_linalg::kernels::product;
 use taufit_linalg::select::quantile;
@@ -114,7 +114,11 @@ pub(crate) fn locate(
             return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
         }
         let pull = pull + pinned_pulls[0];
-        let Some((length, trial)) = path.line_search(full, decrement, pull)? else { break };
+        let Some((length, trial)) =
+            line_search(full, decrement, pull, |step| path.try_step(None, step))?
+        else {
+            break;
+        };
         step = length;
         add_scaled(&mut moved, step, &direction);
 
@@ -223,38 +227,6 @@ impl<'a> Path<'a> {
         self.sum(cost, |_| Trial::default(), visit, Trial::merge)
     }
 
-    /// A step of at most 1 near which the barrier stops falling, by safeguarded secants.
-    ///
-    /// It falls at the rate `decrement` at first, and the linear term adds `pull` to that rate
-    /// throughout. `None` if rounding or overflow has left no descent.
-    fn line_search(
-        &mut self,
-        full: Trial,
-        decrement: f64,
-        pull: f64,
-    ) -> Result<Option<(f64, Trial)>> {
-        let (mut short, mut long) = ((0.0, decrement), (1.0, full.descent + pull));
-        let (mut step, mut trial) = (1.0, full);
-        for _ in 0..MAX_TRIALS {
-            let descent = trial.descent + pull;
-            if !descent.is_finite() {
-                break;
-            }
-            if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0
-            {
-                return Ok(Some((step, trial)));
-            }
-            // A gross overshoot flattens the slope, so the secant then falls far beyond the root.
-            let overshot = short.0 == 0.0 && (long.0 < 1.0 || long.1 < -3.0 * short.1);
-            let share = (short.1 / (short.1 - long.1)).clamp(0.1, if overshot { 0.3 } else { 0.9 });
-            step = short.0 + share * (long.0 - short.0);
-            trial = self.try_step(None, step)?;
-            let point = (step, trial.descent + pull);
-            *(if point.1 > 0.0 { &mut short } else { &mut long }) = point;
-        }
-        Ok(None)
-    }
-
     /// Lowers the softness after a step that left `undecided` rows, on the way to `wanted`.
     fn harden(&mut self, step: f64, undecided: f64, wanted: f64, dither: f64) {
         if step < STUCK {
@@ -271,4 +243,35 @@ impl<'a> Path<'a> {
         self.softness *= factor;
         self.hardening = (factor, undecided);
     }
+}
+
+/// A step of at most 1 near which the barrier stops falling, by safeguarded secants.
+///
+/// It falls at the rate `decrement` at first, and the linear term adds `pull` to that rate
+/// throughout. `None` if rounding or overflow has left no descent.
+pub(crate) fn line_search(
+    full: Trial,
+    decrement: f64,
+    pull: f64,
+    mut try_step: impl FnMut(f64) -> Result<Trial>,
+) -> Result<Option<(f64, Trial)>> {
+    let (mut short, mut long) = ((0.0, decrement), (1.0, full.descent + pull));
+    let (mut step, mut trial) = (1.0, full);
+    for _ in 0..MAX_TRIALS {
+        let descent = trial.descent + pull;
+        if !descent.is_finite() {
+            break;
+        }
+        if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0 {
+            return Ok(Some((step, trial)));
+        }
+        // A gross overshoot flattens the slope, so the secant then falls far beyond the root.
+        let overshot = short.0 == 0.0 && (long.0 < 1.0 || long.1 < -3.0 * short.1);
+        let share = (short.1 / (short.1 - long.1)).clamp(0.1, if overshot { 0.3 } else { 0.9 });
+        step = short.0 + share * (long.0 - short.0);
+        trial = try_step(step)?;
+        let point = (step, trial.descent + pull);
+        *(if point.1 > 0.0 { &mut short } else { &mut long }) = point;
+    }
+    Ok(None)
 }

@@ -9,7 +9,7 @@ use crate::problem::field::{HIGH, LOW};
 
 /// The fields of a block's state: `r`; how fast the step raises the fitted value; `S`; half the length of the
 /// dual interval, and its middle; `t`; where `t` is headed if `r` stays; and `dt/dr`.
-pub(super) const FIELDS: usize = 8;
+pub(crate) const FIELDS: usize = 8;
 
 /// The share of its way to a bound that a dual may go in one step.
 const CAUTION: f64 = 0.95;
@@ -21,7 +21,7 @@ const WILD: f64 = 1e100;
 /// Puts each row on its central path.
 #[with_simd(begin = arch())]
 #[inline(always)]
-pub(super) fn begin_with<S: Simd>(
+pub(crate) fn begin_with<S: Simd>(
     simd: S,
     state: &mut Block,
     given: &Block,
@@ -45,7 +45,7 @@ pub(super) fn begin_with<S: Simd>(
 }
 
 /// The Newton equations `Z'QZ db = Z'd`, without the linear term.
-pub(super) struct Equations {
+pub(crate) struct Equations {
     pub gram: Square,
     pub gradient: Vec<f64>,
 }
@@ -64,7 +64,7 @@ impl Equations {
 /// Takes the last step, which was tried last and has this length, and aims the next at `softness`.
 #[with_simd(advance = arch())]
 #[inline(always)]
-pub(super) fn advance_with<S: Simd>(
+pub(crate) fn advance_with<S: Simd>(
     simd: S,
     state: &mut Block,
     design: &Block,
@@ -100,7 +100,7 @@ pub(super) fn advance_with<S: Simd>(
 
 /// The barrier at a trial step.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Trial {
+pub(crate) struct Trial {
     /// How fast the rows' part of it falls there.
     pub descent: f64,
     /// How fast it would fall infinitely far along the step.
@@ -127,7 +127,7 @@ impl Trial {
 
 #[with_simd(try_step = arch())]
 #[inline(always)]
-pub(super) fn try_step_with<S: Simd>(
+pub(crate) fn try_step_with<S: Simd>(
     simd: S,
     state: &mut Block,
     step: f64,

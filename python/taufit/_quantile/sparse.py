@@ -1,0 +1,62 @@
+"""Fits with fixed effects or a sparse X, by the sparse solver."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from taufit import _core
+from taufit._input.sparse import SparseTable
+from taufit._progress import reporting
+from taufit._quantile.effects import Effects, as_absorbed
+from taufit._quantile.regression import collinearity_warning, require_columns
+from taufit._quantile.sparse_proof import SparseProof
+from taufit._quantile.sparse_result import SparseFit
+
+if TYPE_CHECKING:
+    from taufit._quantile.structure import Request, Structure
+
+
+def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) -> SparseFit:
+    """Fit with ``absorb``, a sparse X or both, and with ``l1`` if it is given."""
+    data, levels, single, intercept, method, _, threads, start, progress = request
+    x, absorbing = data.x, structure.absorb is not None
+    what = "absorb" if absorbing else "a sparse X"
+    refused = [name for name in structure.given if name not in ("absorb",)]
+    refused += ["start"] * (start is not None) + [f"method={method!r}"] * (method in ("br", "pfn"))
+    if refused:
+        hint = "; pass X.toarray()" * (isinstance(x, SparseTable) and not absorbing)
+        raise ValueError(f"{refused[0]} cannot be combined with {what}{hint}")
+    if not (intercept or absorbing):
+        require_columns(x)
+    others = [("y", data.given_y, x.rows), (x.name, data.given_x, x.rows)]
+    sets = as_absorbed(structure.absorb, others) if absorbing else []
+    intercept = intercept and not absorbing
+    l1 = penalties = np.zeros(0)
+
+    proof = SparseProof([one.codes for one in sets], intercept, penalties, levels)
+    try:
+        with reporting(progress, len(levels), "level") as report:
+            solved, aliased, rank, proof.checksum = _core.sparse_fit(
+                proof.arrays(data), levels, threads, report
+            )
+    except _core.BadValue as error:
+        raise data.explain(error) from None
+    aliased = [column + intercept for column in aliased]
+    if aliased:
+        warning = collinearity_warning(x, aliased, intercept, absorbing=absorbing)
+        warnings.warn(warning, stacklevel=stacklevel)
+
+    proof.record(solved)
+    records = [
+        (loss, unique, basis.tolist(), pivots, iterations, iterations, 0, 0)
+        for _, (loss, unique, pivots, iterations), (basis, *_) in solved
+    ]
+    solution = proof.coef, aliased, "fn", records, proof
+    fit = SparseFit(data, levels, single, intercept, threads, solution)  # type: ignore[arg-type]
+    fit._parameters, fit._l1 = rank, l1
+    fit._effects = {
+        one.name: Effects(one.name, one.labels, values, fit.tau)
+        for one, values in zip(sets, proof.effects, strict=True)
+    }
+    return fit

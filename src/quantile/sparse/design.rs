@@ -1,0 +1,242 @@
+//! The matrix `[groups | sparse columns | dense columns]`, and its products with vectors.
+//!
+//! The rows are sorted by group, and those in no group come last. Coefficients are in the order of
+//! the columns. The sparse and dense columns together are the *reduced* ones, numbered from 0.
+
+use std::ops::Range;
+
+use taufit_linalg::kernels::{absolute_product, add_transposed_product, product};
+use taufit_linalg::square::add_scaled;
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
+
+use crate::Result;
+
+/// Sparse vectors, one after another.
+#[derive(Clone)]
+pub(super) struct Lists {
+    starts: Vec<usize>,
+    pub indices: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+impl Lists {
+    pub fn with_capacity(lists: usize, entries: usize) -> Self {
+        let mut starts = Vec::with_capacity(lists + 1);
+        starts.push(0);
+        Self { starts, indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Adds an entry to the list that [`Lists::close`] will end.
+    #[inline]
+    pub fn push(&mut self, index: usize, value: f64) {
+        self.indices.push(index as u32);
+        self.values.push(value);
+    }
+
+    #[inline]
+    pub fn close(&mut self) {
+        self.starts.push(self.indices.len());
+    }
+
+    /// Where the entries of these lists are.
+    #[inline(always)]
+    pub fn span(&self, lists: Range<usize>) -> Range<usize> {
+        self.starts[lists.start]..self.starts[lists.end]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, list: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+        let run = self.span(list..list + 1);
+        let entries = self.indices[run.clone()].iter().zip(&self.values[run]);
+        entries.map(|(&index, &value)| (index as usize, value))
+    }
+
+    #[inline(always)]
+    pub fn dot(&self, list: usize, vector: &[f64]) -> f64 {
+        self.get(list).map(|(index, value)| value * vector[index]).sum()
+    }
+
+    #[inline(always)]
+    pub fn add_to(&self, list: usize, factor: f64, vector: &mut [f64]) {
+        self.get(list).for_each(|(index, value)| vector[index] += factor * value);
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Design {
+    /// Where each group's rows start, and where the last one's end. No group is empty.
+    pub starts: Vec<usize>,
+    /// The group of each row that has one.
+    pub group: Vec<u32>,
+    /// A list for each row, in the order of the columns.
+    pub sparse: Lists,
+    pub sparse_width: usize,
+    pub blocks: Vec<Block>,
+}
+
+impl Design {
+    pub fn rows(&self) -> usize {
+        self.sparse.len()
+    }
+
+    pub fn groups(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn dense_width(&self) -> usize {
+        self.blocks[0].width()
+    }
+
+    pub fn reduced_width(&self) -> usize {
+        self.sparse_width + self.dense_width()
+    }
+
+    pub fn width(&self) -> usize {
+        self.groups() + self.reduced_width()
+    }
+
+    #[inline(always)]
+    pub fn members(&self, group: usize) -> Range<usize> {
+        self.starts[group]..self.starts[group + 1]
+    }
+
+    #[inline(always)]
+    pub fn group_of(&self, row: usize) -> Option<usize> {
+        self.group.get(row).map(|&group| group as usize)
+    }
+
+    /// The multiply-adds of a product with one block.
+    pub fn block_cost(&self) -> usize {
+        BLOCK_ROWS * (8 + self.dense_width() + 4 * self.sparse.indices.len() / self.rows())
+    }
+
+    /// A row's entries in the reduced columns.
+    #[inline(always)]
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let dense = self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS);
+        self.sparse.get(row).chain((self.sparse_width..).zip(dense))
+    }
+
+    /// A row's entries in all the columns.
+    #[inline(always)]
+    pub fn all_entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let reduced = self.entries(row).map(|(column, value)| (self.groups() + column, value));
+        self.group_of(row).map(|group| (group, 1.0)).into_iter().chain(reduced)
+    }
+
+    /// `x'coef` for the rows of a block, or `|x|'coef`. `out` has room for the padded block.
+    pub fn block_product<const ABSOLUTE: bool>(&self, index: usize, coef: &[f64], out: &mut [f64]) {
+        let (block, first) = (&self.blocks[index], index * BLOCK_ROWS);
+        let (effects, reduced) = coef.split_at(self.groups());
+        let dense = &reduced[self.sparse_width..];
+        if ABSOLUTE {
+            absolute_product(block, dense, out)
+        } else {
+            product(block, dense, out)
+        }
+        let out = &mut out[..block.len()];
+        let groups = out.iter_mut().zip(self.group.get(first..).unwrap_or(&[]));
+        groups.for_each(|(out, &group)| *out += effects[group as usize]);
+        if self.sparse_width > 0 {
+            for (row, out) in (first..).zip(out) {
+                for (column, value) in self.sparse.get(row) {
+                    *out += reduced[column] * if ABSOLUTE { value.abs() } else { value };
+                }
+            }
+        }
+    }
+
+    fn products<const ABSOLUTE: bool>(
+        &self,
+        coef: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<f64>> {
+        let mut out = vec![0.0; self.blocks.len() * BLOCK_ROWS];
+        runtime.for_each(
+            out.as_chunks_mut::<BLOCK_ROWS>().0,
+            self.block_cost(),
+            |index, out| self.block_product::<ABSOLUTE>(index, coef, out),
+        )?;
+        out.truncate(self.rows());
+        Ok(out)
+    }
+
+    /// `X coef`.
+    pub fn times(&self, coef: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
+        self.products::<false>(coef, runtime)
+    }
+
+    /// `|X| |coef|`, which the rounding of `X coef` is relative to.
+    pub fn sizes(&self, coef: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
+        self.products::<true>(&Vec::from_iter(coef.iter().map(|value| value.abs())), runtime)
+    }
+
+    /// [`Design::transposed_times`] without the dense columns.
+    pub fn sparse_transposed_times<const ABSOLUTE: bool>(&self, factors: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.groups() + self.sparse_width];
+        let (effects, sparse) = sums.split_at_mut(self.groups());
+        for (group, sum) in effects.iter_mut().enumerate() {
+            *sum = factors[self.members(group)].iter().sum();
+        }
+        if !sparse.is_empty() {
+            for (row, factor) in factors.iter().enumerate() {
+                for (column, value) in self.sparse.get(row) {
+                    sparse[column] += factor * if ABSOLUTE { value.abs() } else { value };
+                }
+            }
+        }
+        sums
+    }
+
+    /// `X' factors`, or `|X|' factors`.
+    pub fn transposed_times<const ABSOLUTE: bool>(&self, factors: &[f64]) -> Vec<f64> {
+        let mut sums = self.sparse_transposed_times::<ABSOLUTE>(factors);
+        sums.resize(self.width(), 0.0);
+        let dense = &mut sums[self.groups() + self.sparse_width..];
+        let mut own = dense.to_vec();
+        for (block, factors) in self.blocks.iter().zip(factors.chunks(BLOCK_ROWS)) {
+            let mut padded = Strip::default();
+            padded[..factors.len()].copy_from_slice(factors);
+            if ABSOLUTE {
+                for (column, sum) in own.iter_mut().enumerate() {
+                    *sum = block.column(column).iter().zip(factors).map(|(x, f)| x.abs() * f).sum();
+                }
+            } else {
+                own.fill(0.0);
+                add_transposed_product(block, &padded, &mut own);
+            }
+            add_scaled(dense, 1.0, &own);
+        }
+        sums
+    }
+
+    /// Drops every reduced column but the `kept` ones, which are in increasing order.
+    pub fn retain_columns(&mut self, kept: &[usize]) {
+        let (sparse, dense) = kept.split_at(kept.partition_point(|&j| j < self.sparse_width));
+        let dense = Vec::from_iter(dense.iter().map(|column| column - self.sparse_width));
+        self.blocks.iter_mut().for_each(|block| block.retain_columns(&dense));
+        if sparse.len() == self.sparse_width {
+            return;
+        }
+        let mut places = vec![None; self.sparse_width];
+        sparse.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
+        let Lists { starts, indices, values } = &mut self.sparse;
+        let (mut read, mut written) = (0, 0);
+        for end in &mut starts[1..] {
+            for at in read..*end {
+                if let Some(place) = places[indices[at] as usize] {
+                    (indices[written], values[written]) = (place as u32, values[at]);
+                    written += 1;
+                }
+            }
+            read = std::mem::replace(end, written);
+        }
+        indices.truncate(written);
+        values.truncate(written);
+        self.sparse_width = sparse.len();
+    }
+}

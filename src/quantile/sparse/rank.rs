@@ -1,0 +1,81 @@
+//! The columns that earlier ones span, by elimination on the rows themselves.
+
+use taufit_linalg::Runtime;
+use taufit_linalg::hash::{stratified, uniform};
+
+use super::basis::Basis;
+use super::design::Design;
+use super::echelon::{Echelon, Pivot};
+use crate::Result;
+
+/// A direction is null if it leaves every row less than this share of the terms that cancel.
+const ALIASED: f64 = 1e-10;
+/// A row from the first sample is taken if this share of it is new, which keeps the factors tame.
+const WELL_SPREAD: f64 = 1e-2;
+/// Finding the *latest* aliased columns takes a null vector for each. Past this many entries in
+/// all, the elimination's own choice stands.
+const NULL_ENTRIES: usize = 1 << 24;
+
+/// Drops the aliased columns, and returns the reduced columns that are kept.
+///
+/// The first `labelled` of them are effects, which are never dropped in favour of a column of X.
+pub(super) fn drop_aliased(
+    design: &mut Design,
+    labelled: usize,
+    runtime: Runtime<'_>,
+) -> Result<Vec<usize>> {
+    let width = design.reduced_width();
+    let (mut kept, in_order) = independent(design, runtime)?;
+    if !in_order && 0 < labelled && labelled < width {
+        let mut effects = design.clone();
+        effects.retain_columns(&Vec::from_iter(0..labelled));
+        let mut left = independent(&effects, runtime)?.0;
+        left.extend(labelled..width);
+        design.retain_columns(&left);
+        kept = independent(design, runtime)?.0;
+        design.retain_columns(&kept);
+        return Ok(kept.iter().map(|&place| left[place]).collect());
+    }
+    if kept.len() < width {
+        design.retain_columns(&kept);
+    }
+    Ok(kept)
+}
+
+/// Columns that span the rest, and whether they are the earliest that do.
+fn independent(design: &Design, runtime: Runtime<'_>) -> Result<(Vec<usize>, bool)> {
+    let (rows, width) = (design.rows(), design.reduced_width());
+    let mut basis = Basis::of_keys(design, design.starts[..design.groups()].to_vec());
+    let count = rows.min(2 * width + 16);
+    // Rows with one entry, such as penalties, settle their column without any fill.
+    let lone = |&row: &usize| design.sparse.span(row..row + 1).len() + design.dense_width() == 1;
+    basis.extend(&Vec::from_iter((design.group.len()..rows).filter(lone)), WELL_SPREAD, runtime)?;
+    let sample = Vec::from_iter((0..count).map(|stratum| stratified(stratum, count, rows, 0)));
+    basis.extend(&sample, WELL_SPREAD, runtime)?;
+    basis.complete(|row| 1.0 + uniform(row as u64), ALIASED, runtime)?;
+    if basis.missing() == 0 {
+        return Ok((Vec::from_iter(0..width), true));
+    }
+
+    // A column that is constant in every group is a null vector of its own.
+    let mut varies = vec![false; width];
+    for row in &basis.rows[design.groups()..] {
+        let key = design.group_of(*row).map(|group| basis.rows[group]);
+        let entries =
+            design.entries(*row).chain(key.into_iter().flat_map(|key| design.entries(key)));
+        entries.for_each(|(column, value)| varies[column] |= value != 0.0);
+    }
+    let is_free = |column: usize| basis.echelon.is_free(column);
+    let tangled = Vec::from_iter((0..width).filter(|&column| is_free(column) && varies[column]));
+    if tangled.len() * design.width() > NULL_ENTRIES || tangled.len().pow(2) > NULL_ENTRIES / 16 {
+        return Ok(((0..width).filter(|&column| !is_free(column)).collect(), false));
+    }
+    let mut nulls = Echelon::new(width);
+    for &free in &tangled {
+        runtime.check()?;
+        let null = basis.null_vector(|column| f64::from(column == free));
+        let entries = null[design.groups()..].iter().copied().enumerate();
+        nulls.offer(entries.filter(|&(_, value)| value != 0.0), 0.0, Pivot::Last);
+    }
+    Ok(((0..width).filter(|&column| varies[column] && nulls.is_free(column)).collect(), true))
+}

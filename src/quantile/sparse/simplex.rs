@@ -1,0 +1,359 @@
+//! From nearly optimal residuals to a vertex whose dual proves it optimal.
+//!
+//! These are the long steps of [`crate::simplex`]. A residual is a pair: the true one, and that of
+//! an infinitesimal noise, which gives each tied row a side and each step a length. The duals are
+//! pairs too, with that of the preference second, so that one of several optima is the optimum.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use taufit_linalg::hash::uniform;
+use taufit_linalg::select::key;
+use taufit_linalg::{Runtime, Total};
+
+use super::barrier::{noise, typical};
+use super::basis::{BARELY_NEW, Basis};
+use super::layout::Problem;
+use crate::{Error, Result};
+
+/// A residual is zero within this share of the terms that make it.
+const ZERO: f64 = 512.0 * f64::EPSILON;
+/// A dual is at a bound within this share of its interval, beside the rounding of the sums.
+const AT_BOUND: f64 = 1e-11;
+/// A row moves along an edge if it does by this share of the edge's largest coefficient.
+const MOVES: f64 = 1e-11;
+/// The basis is factored again after this many exchanges.
+const EXCHANGES: usize = 64;
+/// From this many groups with the wrong key, changing them all beats a pivot for each.
+const MANY_KEYS: usize = 4;
+
+pub(super) struct Vertex<'a> {
+    pub coef: &'a [f64],
+    pub residuals: &'a [f64],
+    /// Whether the dual of a row outside the basis is at the top of its interval.
+    pub above: &'a [bool],
+    /// The rows interpolated, with their duals.
+    pub basis: Vec<(usize, f64)>,
+    pub unique: bool,
+}
+
+/// A basis row that should leave.
+#[derive(Clone, Copy)]
+struct Release {
+    slot: usize,
+    /// The sign that its residual will have, and how far its dual is beyond that end.
+    side: f64,
+    excess: f64,
+}
+
+pub(super) struct Simplex<'a> {
+    problem: &'a Problem<'a>,
+    runtime: Runtime<'a>,
+    basis: Basis<'a>,
+    coef: Vec<f64>,
+    /// For each row: its residual, that of the noise, and the size below which the first is zero.
+    residuals: Vec<f64>,
+    ties: Vec<f64>,
+    zeros: Vec<f64>,
+    above: Vec<bool>,
+    is_basic: Vec<bool>,
+    /// `-X'd` over the rows outside the basis, a likely error of that, and `X' preference`.
+    target: Vec<f64>,
+    errors: [Vec<f64>; 2],
+    preferred: Vec<f64>,
+    /// For each slot: its dual, and how far that may be off.
+    duals: Vec<f64>,
+    slack: Vec<f64>,
+    pub pivots: usize,
+}
+
+impl<'a> Simplex<'a> {
+    /// Starts from the rows that these residuals nearly interpolate.
+    pub fn new(problem: &'a Problem<'a>, near: Vec<f64>, runtime: Runtime<'a>) -> Result<Self> {
+        let (design, mut order) = (problem.design, Vec::new());
+        let key_of = |group| best_key(problem, group, |row| (near[row], 0.0), &mut order);
+        let keys = Vec::from_iter((0..design.groups()).map(key_of));
+        let distance =
+            |row: usize| (near[row] - design.group_of(row).map_or(0.0, |g| near[keys[g]])).abs();
+        let mut basis = Basis::of_keys(design, keys.clone());
+        basis.begin(distance, runtime)?;
+        complete(&mut basis, distance, runtime)?;
+
+        let ends = problem.low.iter().zip(&problem.high).map(|(low, high)| high - low);
+        let masses = design.transposed_times::<true>(&Vec::from_iter(ends));
+        let errors = [1, 2].map(|seed: usize| {
+            let sign = |column: usize| 2.0 * uniform((seed << 32 | column) as u64) - 1.0;
+            masses.iter().enumerate().map(|(j, mass)| 4.0 * f64::EPSILON * mass * sign(j)).collect()
+        });
+        let mut simplex = Self {
+            problem,
+            runtime,
+            basis,
+            coef: Vec::new(),
+            residuals: near,
+            ties: Vec::new(),
+            zeros: Vec::new(),
+            above: vec![false; design.rows()],
+            is_basic: vec![false; design.rows()],
+            target: Vec::new(),
+            errors,
+            preferred: design.transposed_times::<false>(problem.preference),
+            duals: Vec::new(),
+            slack: Vec::new(),
+            pivots: 0,
+        };
+        simplex.measure()?;
+        Ok(simplex)
+    }
+
+    /// Pivots until the vertex is optimal, or `budget` is spent. Returns whether it is.
+    pub fn run(&mut self, budget: usize) -> Result<bool> {
+        // Rounding can make the preference circle among optima, so it is given up in the end.
+        let choosy = 1000 + 10 * self.problem.design.reduced_width();
+        let mut measured = true;
+        loop {
+            self.runtime.check()?;
+            let releases = self.price(self.pivots < choosy);
+            let gain = |release: &&Release| {
+                let row = self.basis.rows[release.slot];
+                key(release.excess / (self.problem.high[row] - self.problem.low[row]))
+            };
+            let Some(&release) = releases.iter().max_by_key(gain) else {
+                if measured {
+                    return Ok(true);
+                }
+                self.measure()?;
+                measured = true;
+                continue;
+            };
+            if self.pivots + releases.len() / 8 >= budget {
+                return Ok(false);
+            }
+            self.pivots += 1;
+            let rekeyed = self.rekey(&releases);
+            let pivoted = !rekeyed && self.pivot(release)?;
+            if !rekeyed && !pivoted && measured && self.basis.age() == 0 {
+                return Err(Error::Unproved("rounding hides the end of an edge"));
+            }
+            measured = !pivoted || self.basis.age() >= EXCHANGES;
+            if measured {
+                self.refactor()?;
+            }
+        }
+    }
+
+    pub fn vertex(&self) -> Vertex<'_> {
+        let Problem { low, high, .. } = self.problem;
+        let slots = || self.basis.rows.iter().zip(self.duals.iter().zip(&self.slack));
+        let inside = |(&row, (dual, slack)): (&usize, (&f64, &f64))| {
+            low[row] + slack < *dual && *dual < high[row] - slack
+        };
+        let basis = slots().map(|(&row, (dual, _))| (row, dual.clamp(low[row], high[row])));
+        let Self { coef, residuals, above, .. } = self;
+        Vertex { coef, residuals, above, basis: basis.collect(), unique: slots().all(inside) }
+    }
+
+    /// The coefficients that interpolate the basis rows, refined in twice the precision.
+    fn interpolate(&self, response: impl Fn(usize) -> f64, refinements: usize) -> Vec<f64> {
+        let (basis, design) = (&self.basis, self.problem.design);
+        let mut coef = basis.solve(basis.rows.iter().map(|&row| response(row)).collect());
+        for _ in 0..refinements {
+            let residual = |&row: &usize| {
+                let mut total = Total::default();
+                total.add(response(row));
+                design.all_entries(row).for_each(|(column, x)| {
+                    let product = x * coef[column];
+                    total.add(-product);
+                    total.add(-x.mul_add(coef[column], -product));
+                });
+                total.value()
+            };
+            let correction = basis.solve(basis.rows.iter().map(residual).collect());
+            coef.iter_mut().zip(correction).for_each(|(value, more)| *value += more);
+        }
+        coef
+    }
+
+    /// Computes all that follows from the basis afresh.
+    fn measure(&mut self) -> Result<()> {
+        let (Problem { design, response, .. }, runtime) = (self.problem, self.runtime);
+        self.coef = self.interpolate(|row| response[row], 2);
+        if !self.coef.iter().all(|value| value.is_finite()) {
+            return Err(Error::Overflow);
+        }
+        self.residuals = design.times(&self.coef, runtime)?;
+        self.zeros = design.sizes(&self.coef, runtime)?;
+        self.ties = design.times(&self.interpolate(noise, 0), runtime)?;
+        let floor = typical(design.rows(), |row| self.zeros[row] + response[row].abs());
+        self.is_basic.fill(false);
+        self.basis.rows.iter().for_each(|&row| self.is_basic[row] = true);
+        let mut pulls = vec![0.0; design.rows()];
+        for (row, pull) in pulls.iter_mut().enumerate() {
+            self.zeros[row] = ZERO * (self.zeros[row] + response[row].abs() + floor);
+            self.place(row, response[row] - self.residuals[row], noise(row) - self.ties[row]);
+            *pull = -self.outside_dual(row);
+        }
+        self.target = design.transposed_times::<false>(&pulls);
+        Ok(())
+    }
+
+    /// Records a row's residuals, and the side that they put it on.
+    #[inline(always)]
+    fn place(&mut self, row: usize, residual: f64, tie: f64) {
+        let tied = residual.abs() <= self.zeros[row] || self.is_basic[row];
+        self.residuals[row] = if tied { 0.0 } else { residual };
+        self.ties[row] = if self.is_basic[row] { 0.0 } else { tie };
+        self.above[row] = (if tied { tie } else { residual }) > 0.0;
+    }
+
+    #[inline(always)]
+    fn outside_dual(&self, row: usize) -> f64 {
+        let ends = [self.problem.low[row], self.problem.high[row]];
+        if self.is_basic[row] { 0.0 } else { ends[usize::from(self.above[row])] }
+    }
+
+    /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
+    fn price(&mut self, choosy: bool) -> Vec<Release> {
+        let Problem { low, high, preference, .. } = self.problem;
+        self.duals = self.basis.combination(self.target.clone());
+        let [first, second] = self.errors.clone().map(|error| self.basis.combination(error));
+        let drifts = self.basis.combination(self.preferred.clone());
+        self.slack.clear();
+        let mut releases = Vec::new();
+        for (slot, &row) in self.basis.rows.iter().enumerate() {
+            let (dual, drift) = (self.duals[slot], drifts[slot]);
+            let slack = AT_BOUND * (high[row] - low[row]) + first[slot].abs() + second[slot].abs();
+            let (side, excess) = if dual - high[row] > low[row] - dual {
+                (1.0, dual - high[row])
+            } else {
+                (-1.0, low[row] - dual)
+            };
+            let preferred = side * drift > 1e-6 * preference[row] + 1e3 * slack;
+            if excess > slack {
+                releases.push(Release { slot, side, excess });
+            } else if choosy && excess >= -slack && preferred {
+                releases.push(Release { slot, side, excess: 0.0 });
+            }
+            self.slack.push(slack);
+        }
+        releases
+    }
+
+    /// Moves the effect of each group whose only basis row is to be released, if they are many.
+    fn rekey(&mut self, releases: &[Release]) -> bool {
+        let design = self.problem.design;
+        if releases.len() < MANY_KEYS {
+            return false;
+        }
+        let lone = |release: &Release| {
+            let group = design.group_of(self.basis.rows[release.slot])?;
+            let basic = self.is_basic[design.members(group)].iter().filter(|&&basic| basic);
+            (basic.count() == 1).then_some((release.slot, group))
+        };
+        let (mut order, place) = (Vec::new(), |row| (self.residuals[row], self.ties[row]));
+        let best = |(slot, group)| (slot, best_key(self.problem, group, place, &mut order));
+        let mut changes = Vec::from_iter(releases.iter().filter_map(lone).map(best));
+        changes.retain(|&(slot, row)| self.basis.rows[slot] != row);
+        let many = changes.len() >= MANY_KEYS;
+        changes.iter().filter(|_| many).for_each(|&(slot, row)| self.basis.rows[slot] = row);
+        many
+    }
+
+    fn refactor(&mut self) -> Result<()> {
+        let design = self.problem.design;
+        let (mut keys, mut others) = (vec![usize::MAX; design.groups()], Vec::new());
+        for &row in &self.basis.rows {
+            match design.group_of(row) {
+                Some(group) if keys[group] == usize::MAX => keys[group] = row,
+                _ => others.push(row),
+            }
+        }
+        // Rounding may have let the rows become dependent, and then others must replace some.
+        keys.iter_mut().zip(&design.starts).for_each(|(key, &first)| {
+            *key = if *key == usize::MAX { first } else { *key };
+        });
+        self.basis = Basis::of_keys(design, keys);
+        self.basis.extend(&others, BARELY_NEW, self.runtime)?;
+        complete(&mut self.basis, |row| self.residuals[row].abs(), self.runtime)?;
+        self.measure()
+    }
+
+    /// Follows an edge while the objective falls. Returns whether it had an end.
+    fn pivot(&mut self, Release { slot, side, excess }: Release) -> Result<bool> {
+        let Problem { design, low, high, .. } = self.problem;
+        let mut unit = vec![0.0; design.width()];
+        unit[slot] = side;
+        let edge = self.basis.solve(unit);
+        let least = MOVES * edge.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
+        // How fast each residual grows.
+        let rates = design.times(&edge, self.runtime)?;
+        let length = |row: usize| (-self.residuals[row] / rates[row], -self.ties[row] / rates[row]);
+        let closing = |&row: &usize| {
+            (rates[row].abs() > least)
+                & !self.is_basic[row]
+                & (self.above[row] == (rates[row] < 0.0))
+        };
+        let breakpoint = |row: usize| Reverse((key(length(row).0), key(length(row).1), row));
+        let mut ahead = BinaryHeap::from_iter((0..design.rows()).filter(closing).map(breakpoint));
+        let (mut slope, mut entering) = (excess - self.slack[slot], None);
+        while let Some(Reverse((_, _, row))) = ahead.pop() {
+            entering = Some(row);
+            slope -= rates[row].abs() * (high[row] - low[row]);
+            if slope <= 0.0 {
+                break;
+            }
+        }
+        let Some(entering) = entering else { return Ok(false) };
+
+        let (leaving, (step, tie_step)) = (self.basis.rows[slot], length(entering));
+        self.basis.exchange(slot, entering);
+        for (row, rate) in rates.into_iter().enumerate() {
+            if rate.abs() <= least && row != leaving {
+                continue;
+            }
+            let before = self.outside_dual(row);
+            self.is_basic[row] = (self.is_basic[row] && row != leaving) || row == entering;
+            self.place(row, self.residuals[row] + step * rate, self.ties[row] + tie_step * rate);
+            let change = self.outside_dual(row) - before;
+            if change != 0.0 {
+                design.all_entries(row).for_each(|(j, x)| self.target[j] -= change * x);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn complete(
+    basis: &mut Basis<'_>,
+    distance: impl Fn(usize) -> f64,
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    basis.complete(&distance, 1e-9, runtime)?;
+    basis.complete(&distance, BARELY_NEW, runtime)?;
+    if basis.missing() > 0 {
+        return Err(Error::Unproved("the columns are too nearly collinear"));
+    }
+    Ok(())
+}
+
+/// The row at the group's lowest weighted quantile, where each row lies at `place`.
+fn best_key(
+    problem: &Problem<'_>,
+    group: usize,
+    place: impl Fn(usize) -> (f64, f64),
+    order: &mut Vec<(u64, u64, usize)>,
+) -> usize {
+    let members = problem.design.members(group);
+    let mut slope = problem.high[members.clone()].iter().sum::<f64>() * (1.0 - AT_BOUND);
+    order.clear();
+    order.extend(members.map(|row| (key(place(row).0), key(place(row).1), row)));
+    let mut left = &mut order[..];
+    while left.len() > 1 {
+        let middle = left.len() / 2;
+        left.select_nth_unstable(middle);
+        let (lower, upper) = left.split_at_mut(middle);
+        let weight: f64 = lower.iter().map(|&(.., row)| problem.high[row] - problem.low[row]).sum();
+        (left, slope) = if weight >= slope { (lower, slope) } else { (upper, slope - weight) };
+    }
+    left[0].2
+}

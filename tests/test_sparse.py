@@ -1,0 +1,81 @@
+"""A sparse X gives the fit of the dense one, without becoming dense."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import taufit as tf
+from sparse_oracle import assert_proved
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 9, (400, 6)) * (rng.random((400, 6)) < 0.3)
+    return X, X.sum(axis=1) + rng.normal(size=400)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr"])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+@pytest.mark.parametrize("kind", [sp.coo_array, sp.coo_matrix])
+def test_every_form_equals_dense(data, form, dtype, kind):
+    X, y = data
+    matrix = kind(X.astype(dtype)).asformat(form)
+    fit, dense = (tf.quantile_regression(one, y, [0.63, 0.21]) for one in (matrix, X))
+    np.testing.assert_allclose(fit.coef, dense.coef, rtol=1e-11)
+    for model in fit, dense:
+        np.testing.assert_allclose(model.predict(matrix), dense.predict(X), atol=1e-11)
+
+
+def test_duplicates_unsorted_indices_and_stored_zeros(data):
+    X, y = data
+    columns = np.tile([5, 4, 3, 2, 1, 0] * 2, len(y))
+    matrix = sp.csr_array((np.tile(X[:, ::-1] / 2, 2).ravel(), columns, 12 * np.arange(401)))
+    fit = tf.quantile_regression(matrix, y, 0.31, fit_intercept=False)
+    wanted = tf.quantile_regression(X, y, 0.31, fit_intercept=False)
+    np.testing.assert_allclose(fit.coef, wanted.coef, rtol=1e-11)
+    assert np.array_equal(matrix.indices, columns)
+
+
+def test_wide_banded_design_with_an_aliased_column():
+    rng = np.random.default_rng(1)
+    knots, share = rng.integers(0, 5999, 60_000), rng.random(60_000)
+    parts = np.c_[share, 1 - share].ravel(), np.c_[knots, knots + 1].ravel()
+    X, y = sp.csr_array((*parts, 2 * np.arange(60_001))), rng.poisson(3, 60_000).astype(float)
+    with pytest.warns(tf.CollinearityWarning, match="'x5999'$"):
+        fit = tf.quantile_regression(X, y)
+    assert_proved(fit, X, [np.zeros(len(y))], y)
+    with pytest.raises(ValueError, match=r"summary works on a dense copy.*bootstrap"):
+        fit.summary()
+
+
+def test_inference_equals_dense(data):
+    X, y = data
+    fit, dense = (tf.quantile_regression(one, y, 0.43) for one in (sp.csr_array(X), X))
+    for options in {}, {"cluster": np.arange(400) % 40}, {"se": "boot", "seed": 1}:
+        np.testing.assert_allclose(fit.summary(**options).std_err, dense.summary(**options).std_err)
+
+
+def test_bootstrap_of_many_columns_stays_sparse():
+    rng = np.random.default_rng(2)
+    X, y = sp.random_array((2000, 120), density=0.03, rng=rng), rng.normal(size=2000)
+    boot = tf.quantile_regression(X, y).bootstrap(2, seed=3)
+    refit = tf.quantile_regression(X.toarray(), y, weights=boot.multipliers(1))
+    np.testing.assert_allclose(boot.draws[1], refit.coef, atol=1e-10)
+
+
+def test_bad_input(data):
+    X, y = data
+    fit, bad = tf.quantile_regression(sp.csr_array(X), y), X.astype(float)
+    bad[7, 2] = np.nan
+    for call in fit.predict, lambda matrix: tf.quantile_regression(matrix, y):
+        with pytest.raises(ValueError, match=r"X contains NaN.* row 7, column 2"):
+            call(sp.csc_array(bad))
+        with pytest.raises(ValueError, match="Complex"):
+            call(sp.csr_array(X * 1j))
+    broken = sp.csr_array(X)
+    broken.indices[0] = 99
+    with pytest.raises(ValueError, match="not a valid sparse matrix"):
+        tf.quantile_regression(broken, y)
+    with pytest.raises(ValueError, match="method='pfn' cannot be combined with a sparse X"):
+        tf.quantile_regression(sp.csr_array(X), y, method="pfn")
