@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import taufit as tf
-from sparse_oracle import assert_proved
+from sparse_oracle import assert_proved, full_design, least_objective
 
 
 @pytest.fixture
@@ -79,3 +79,35 @@ def test_bad_input(data):
         tf.quantile_regression(broken, y)
     with pytest.raises(ValueError, match="method='pfn' cannot be combined with a sparse X"):
         tf.quantile_regression(sp.csr_array(X), y, method="pfn")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(200, 15), (40, 90), (150, 700)])
+@pytest.mark.parametrize("absorbing", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
+def test_lasso_against_highs(rows, columns, absorbing, whole):
+    rng = np.random.default_rng(4)
+    X = sp.csr_array(rng.integers(1, 4, (rows, columns)) * (rng.random((rows, columns)) < 0.1))
+    y, weights = X[:, :5].sum(axis=1) + rng.normal(size=rows), rng.integers(0, 3, rows)
+    y, sets = y.round() if whole else y, [rng.integers(0, 1 + 7 * absorbing, rows)]
+    l1 = np.r_[0, np.full(columns - 1, 0.02)]
+    options = {"weights": weights, "l1": l1, "absorb": sets if absorbing else None}
+    for given in [X, X.toarray()][: 1 + absorbing]:
+        fit = tf.quantile_regression(given, y, [0.3, 0.5], **options)
+        penalties = l1 * weights.sum()
+        wanted = [least_objective(full_design(X, sets), y, t, weights, penalties) for t in fit.tau]
+        np.testing.assert_allclose(fit.loss + weights.sum() * fit.penalty, wanted, rtol=1e-8)
+        inside = np.abs(fit.dual @ X) < penalties - 1e-7
+        assert inside.any()
+        assert not fit.coef[:, -columns:][inside].any()
+        assert np.array_equal(tf.QuantileFit.from_json(fit.to_json()).aic, fit.aic)
+        for call in fit.summary, fit.bootstrap:
+            with pytest.raises(ValueError, match="not offered for a fit with l1"):
+                call()
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.05])
+def test_estimator(data, alpha):
+    X, y = data
+    model, dense = (tf.QuantileRegressor(0.43, alpha=alpha) for _ in range(2))
+    predictions = model.fit(sp.csc_matrix(X), y).predict(sp.coo_array(X))
+    np.testing.assert_allclose(predictions, dense.fit(X, y).predict(X), atol=1e-10)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from taufit._input.arguments import as_flag, as_levels, as_number
 from taufit._input.data import Data, Table, require_same_index
+from taufit._input.sparse import as_design, keep_sparse
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.prediction import predict
@@ -29,7 +30,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : array-like or data frame of shape (m, n_features)
+        X : array-like, data frame or sparse matrix of shape (m, n_features)
         rearrange : bool, default True
             With several levels, sort each row's predictions so that they rise with the level.
 
@@ -39,7 +40,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        x = Table(X, "X")
+        x = as_design(X, "X")
         _require_matrix(x)
         if x.columns != self.n_features_in_:
             raise ValueError(
@@ -62,7 +63,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : array-like or data frame of shape (m, n_features)
+        X : array-like, data frame or sparse matrix of shape (m, n_features)
         y : array-like of shape (m,)
         sample_weight : array-like of shape (m,), optional
 
@@ -163,7 +164,7 @@ class QuantileRegressor(LinearEstimator):
 
         Parameters
         ----------
-        X : array-like or data frame of shape (n, n_features)
+        X : array-like, data frame or sparse matrix of shape (n, n_features)
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
             Non-negative weights. A weight of 2 is the same as repeating the row.
@@ -176,11 +177,16 @@ class QuantileRegressor(LinearEstimator):
         if not 0.0 <= alpha < np.inf:
             raise ValueError(f"alpha must be finite and not negative, not {alpha}")
         fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
-        data = self._training_data(X, y, sample_weight)
+        data = self._training_data(keep_sparse(X, "X"), y, sample_weight)
         structure = as_structure(None, alpha, None, None, False)
         fit = solve(data, self.tau, fit_intercept, self.method, None, structure=structure)
         self._record(X, data, fit.coef, fit_intercept)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.method in ("auto", "fn")
+        return tags
 
 
 def _require_matrix(x: Table) -> None:

@@ -155,12 +155,7 @@ class RestrictedFit(QuantileFit):
     def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:
         if what in _DESCRIPTIVE:
             return super()._training_rows(what)
-        if self.l1.any():
-            raise ValueError(
-                f"{what} is not offered for a fit with l1: the penalty shrinks and selects, so the "
-                "usual standard errors do not hold. Refit without l1 on the chosen columns "
-                "(fit.coef != 0), ideally on rows that were not used to choose them"
-            )
+        require_unpenalised(self.l1, what)
         if self.binding and len(self._restriction.crossing):
             raise ValueError(
                 f"{what} is not offered where noncrossing binds, since the usual standard errors "
@@ -199,3 +194,13 @@ def _restored(state: dict[str, Any], shape: tuple[int, ...], columns: int) -> Re
     if (len(l1), bounds.shape, len(constraints)) != (columns, shape, shape[0]):
         raise ValueError("l1 and the multipliers do not match coef")
     return Restriction(l1, typed(state["binding"], bool, "binding"), bounds, constraints, crossing)
+
+
+def require_unpenalised(l1: Floats, what: str) -> None:
+    """Raise if there is a penalty, under which ``what`` would not be valid inference."""
+    if l1.any():
+        raise ValueError(
+            f"{what} is not offered for a fit with l1: the penalty shrinks and selects, so the "
+            "usual standard errors do not hold. Refit without l1 on the chosen columns "
+            "(fit.coef != 0), ideally on rows that were not used to choose them"
+        )

@@ -31,13 +31,17 @@ class SparseProof:
         self, codes: list[Codes], intercept: bool, penalties: Floats, levels: list[float]
     ) -> None:
         self.codes, self._intercept = codes, intercept
-        self._penalties, self._levels = penalties, levels
+        self.penalties, self.levels = penalties, levels
+
+    def with_penalties(self, penalties: Floats) -> "SparseProof":
+        """Return an unsolved proof of the same effects and levels, for other columns."""
+        return SparseProof(self.codes, self._intercept, penalties, self.levels)
 
     def arrays(self, data: Data) -> "_core.SparseModel":
         """Return the model as the core takes it, where an intercept is a set with one label."""
         x = data.x.arrays() if isinstance(data.x, SparseTable) else data.x.values
         sets = [np.zeros(len(data.y), np.int64)] if self._intercept else self.codes
-        return x, sets, data.y, data.weights, self._penalties
+        return x, sets, data.y, data.weights, self.penalties
 
     def record(self, solved: list[Any]) -> None:
         """Keep the core's solutions. With effects, the first set takes the constant."""
@@ -50,7 +54,7 @@ class SparseProof:
 
     def refit(self, data: Data, levels: list[float], threads: int | None) -> Floats:
         """Return the fitted values of the same model at other levels, as rows x levels."""
-        other = SparseProof(self.codes, self._intercept, self._penalties, levels)
+        other = SparseProof(self.codes, self._intercept, self.penalties, levels)
         other.record(_core.sparse_fit(self.arrays(data), levels, threads, None)[0])
         return other._fitted(data.x, threads)
 
@@ -73,7 +77,7 @@ class SparseProof:
 
     def dual(self, data: Data, out: Floats, threads: int | None) -> None:
         """Fill in levels x rows duals."""
-        for row, tau, (basis, duals, above, _) in zip(out, self._levels, self._rows, strict=True):
+        for row, tau, (basis, duals, above, _) in zip(out, self.levels, self._rows, strict=True):
             row[:] = np.where(_unpacked(above, len(row)), tau, tau - 1)
             if data.weights is not None:
                 row *= data.weights

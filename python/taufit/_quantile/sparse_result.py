@@ -10,9 +10,11 @@ from taufit import _core
 from taufit._input.data import Data, Table
 from taufit._input.labels import Codes, find_labels
 from taufit._memory import allocate
+from taufit._quantile.display import read_only
 from taufit._quantile.effects import Effects, label_columns, require_rows, restored
 from taufit._quantile.prediction import predict_with_effects, rising_order, with_gaps
-from taufit._quantile.result import QuantileFit
+from taufit._quantile.restricted_result import require_unpenalised
+from taufit._quantile.result import _BASIS, QuantileFit
 from taufit._quantile.saved import load
 from taufit._quantile.sparse_proof import Floats, SparseProof
 from taufit._saved import contents, from_text, listed, typed
@@ -56,6 +58,23 @@ class SparseFit(QuantileFit):
     def effects(self) -> dict[str, Effects]:
         """Each set of fixed effects by name, in the order given."""
         return dict(self._effects)
+
+    @property
+    def l1(self) -> Floats:
+        """The penalty on each column of X."""
+        return read_only(self._l1.view() if len(self._l1) else np.zeros(self._columns))
+
+    @property
+    def penalty(self) -> Any:
+        """``sum(l1 * abs(slopes))``. The objective is this plus the weighted mean loss."""
+        return self._each_level((np.abs(self._coef[:, self._intercept :]) @ self.l1).tolist())
+
+    @property
+    def basis(self) -> Any:
+        """The rows that define the fit, sorted. Under a penalty, several levels make a tuple."""
+        if self._single or not self._l1.any():
+            return super().basis
+        return tuple(read_only(np.array(record[_BASIS], np.intp)) for record in self._records)
 
     def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = True) -> Floats:
         """Return the fitted quantiles at the rows of ``X``, as `QuantileFit.predict` does.
@@ -130,7 +149,9 @@ class SparseFit(QuantileFit):
         return {**super().__getstate__(), "_dense": None}
 
     @property
-    def _rank(self) -> int:
+    def _rank(self) -> Any:
+        if self._l1.any():
+            return np.array([np.size(record[_BASIS]) for record in self._records])
         return self._parameters
 
     def _effects_of(
@@ -180,6 +201,8 @@ class SparseFit(QuantileFit):
         return self._view(self._by_row[what])
 
     def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:
+        if what not in (*_DESCRIPTIVE, "plot_curves"):
+            require_unpenalised(self._l1, what)
         if what in _DESCRIPTIVE or (self._effects and what == "summary"):
             return super()._training_rows(what)
         if self._effects:
@@ -195,7 +218,7 @@ class SparseFit(QuantileFit):
             copy = Data(data.x.dense(), data.given_y, data.weights)
             options = self._levels, self._intercept, "auto", None, self._threads
             solution = _core.fit(copy.x.values, copy.y, copy.weights, *options, self._coef)
-            if solution[1] != self._aliased:
+            if solution[1] != self._aliased and not self._l1.any():
                 raise ValueError(f"{what} is not offered here: X has nearly collinear columns")
             self._dense = copy, solution[4]
         return self._dense
@@ -212,6 +235,7 @@ class SparseFit(QuantileFit):
         threads: int | None,
         report: "_core.Progress",
     ) -> tuple[int, int]:
+        require_unpenalised(self._l1, "bootstrap")
         kind = scheme[0]
         quicker = self._columns <= _DENSE_BOOTSTRAP or kind not in _REWEIGHTING
         if not self._effects and self._can_be_dense and quicker:
