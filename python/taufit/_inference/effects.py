@@ -24,6 +24,7 @@ from taufit._progress import reporting
 from taufit._quantile.sample import quantile
 
 if TYPE_CHECKING:
+    from taufit._quantile.model import LinearModel
     from taufit._quantile.result import QuantileFit
     from taufit._quantile.sparse_result import SparseFit
 
@@ -47,7 +48,7 @@ def partial_out(codes: list[Codes], weights: Any, columns: Array, threads: int |
     return columns
 
 
-def _free_columns(fit: "QuantileFit", data: Data, spare: int = 0) -> Array:
+def _free_columns(fit: "LinearModel", data: Data, spare: int = 0) -> Array:
     """Return a copy of the columns that are not aliased, as rows, with ``spare`` rows after."""
     if data.x.columns > _core.MAX_COLUMNS:
         raise ValueError(
@@ -62,7 +63,7 @@ def _free_columns(fit: "QuantileFit", data: Data, spare: int = 0) -> Array:
     return columns
 
 
-def within(fit: "QuantileFit", ways: tuple[Codes, ...]) -> tuple[Data, float]:
+def within(fit: "LinearModel", ways: tuple[Codes, ...]) -> tuple[Data, float]:
     """Return X and y less their effects, and the factor that least-squares errors then need."""
     data, proof = cast("SparseFit", fit)._sparse_rows("plot(least_squares=True)")
     columns = _free_columns(fit, data, 1)

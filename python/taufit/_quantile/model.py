@@ -13,6 +13,7 @@ from taufit._quantile.prediction import predict, with_gaps
 
 if TYPE_CHECKING:
     from taufit._formula.encoding import Encoding
+    from taufit._quantile.effects import Effects
 
 
 class LinearModel:
@@ -49,6 +50,11 @@ class LinearModel:
         """The names of the coefficients: "Intercept", then the frame's columns or "x0", "x1"..."""
         names = column_names(self._column_names, self._columns)
         return ["Intercept", *names] if self._intercept else names
+
+    @property
+    def effects(self) -> "dict[str, Effects]":
+        """The sets of fixed effects by name; empty without ``absorb``."""
+        return {}
 
     @property
     def formula(self) -> str | None:

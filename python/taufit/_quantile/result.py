@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from taufit._formula.design import Source
-    from taufit._quantile.effects import Effects
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
@@ -81,11 +80,6 @@ class QuantileFit(LinearModel):
         self._single = single
         self._intercept = intercept
         self._threads = threads
-
-    @property
-    def effects(self) -> "dict[str, Effects]":
-        """The sets of fixed effects by name; empty without ``absorb``."""
-        return {}
 
     @property
     def loss(self) -> Any:
