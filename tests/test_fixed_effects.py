@@ -252,6 +252,11 @@ def test_summaries_of_grids_and_clusters(frame):
         assert (summary.std_err > 0).all()
         assert "kind[T.b]" in str(pickle.loads(pickle.dumps(summary)))
     assert "too short" in str(fit.summary("nid"))
+    assert "bias" not in str(fit.summary())
+    assert "bias the slopes" in str(tf.rq("y ~ x | firm", frame, 0.9).summary())
+    summary = fit.summary()
+    np.testing.assert_allclose(summary.wald_test("x = 0").p_value, summary.p_value[:, 0], atol=1e-9)
+    assert 0 < summary.equal_slopes_test().p_value < 1
     assert fit.plot().size >= 2
     boot = fit.bootstrap(3, "pairs", "firm", seed=5)
     weights = boot.multipliers(2)[np.searchsorted(boot.clusters, frame.firm)]

@@ -16,6 +16,7 @@ import numpy as np
 from taufit import _core
 from taufit._inference.clusters import Scores
 from taufit._inference.covariance import Array
+from taufit._inference.findings import Findings
 from taufit._inference.sandwich import Sandwich
 from taufit._input.data import Data
 from taufit._input.labels import Codes
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 _SHORT = 20
 # Refits show a group's density if this many of its rows lie between them, for most of the rows.
 _BETWEEN, _MOST_ROWS = 5, 0.9
+# With fewer rows of each group in the tail, the bias of short panels is worth a note.
+_TAIL_ROWS = 5
 # The scores are centred as if each group had this many more rows in the window, spread evenly.
 _PRIOR_ROWS = 10
 # The least density of a row, for the typical one. It keeps every effect determined.
@@ -154,6 +157,17 @@ class EffectsSandwich(Sandwich):
             return (scores / np.sqrt(self._counts.clip(1))).T, squares.T
         sums = np.array([np.bincount(codes, row) for row in (*scores, *squares)], np.float64).T
         return sums[:, : len(scores)], sums[:, len(scores) :]
+
+    def _check_rows(self, findings: Findings) -> None:
+        super()._check_rows(findings)
+        # The harmonic mean over the rows, which is the rows for each effect of the largest set.
+        length = self.rows / (self._counts / self._sizes[self._largest].clip(1)).sum()
+        for k, tau in enumerate(self._levels):
+            if tau != 0.5 and length * min(tau, 1 - tau) < _TAIL_ROWS:
+                findings.caution(
+                    k, f"groups of about {length:.3g} rows bias the slopes towards those of the "
+                    "median, if they differ, and the intervals do not allow for that"
+                )  # fmt: skip
 
     def _whiten(self, columns: Array) -> None:
         scaled = columns * np.sqrt(self._squares)
