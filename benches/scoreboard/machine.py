@@ -18,6 +18,7 @@ _PYTHON_PACKAGES = (
     "polars",
     "pinball-qr",
     "pyqreg2",
+    "quantile-forest",
     "pyfixest",
     "scikit-learn",
     "statsmodels",

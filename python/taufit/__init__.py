@@ -46,6 +46,7 @@ __all__ = [
     "BootstrapWarning",
     "CenteredIsotonicRegression",
     "CollinearityWarning",
+    "ConformalQuantileRegressor",
     "DoseResponse",
     "Effects",
     "FailedFitWarning",
@@ -58,6 +59,7 @@ __all__ = [
     "PreprocessingSolver",
     "QuantileFit",
     "QuantileFits",
+    "QuantileForestRegressor",
     "QuantileProcess",
     "QuantileRegressor",
     "QuantileRegressorCV",
@@ -90,12 +92,16 @@ __all__ = [
 # Estimators load on first use, because scikit-learn takes ten times as long to import as NumPy.
 _ESTIMATORS = {
     "CenteredIsotonicRegression": "taufit._isotonic.estimators",
+    "ConformalQuantileRegressor": "taufit._conformal.estimator",
     "IsotonicRegression": "taufit._isotonic.estimators",
+    "QuantileForestRegressor": "taufit._forest.estimator",
     "QuantileRegressor": "taufit._quantile.estimator",
     "QuantileRegressorCV": "taufit._quantile.validated",
 }
 
 if TYPE_CHECKING:
+    from taufit._conformal.estimator import ConformalQuantileRegressor
+    from taufit._forest.estimator import QuantileForestRegressor
     from taufit._isotonic.estimators import CenteredIsotonicRegression, IsotonicRegression
     from taufit._quantile.estimator import QuantileRegressor
     from taufit._quantile.validated import QuantileRegressorCV

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._forest.trees import Trees
+
 # One dimension, of float64, float32, int64 or bool.
 Column: TypeAlias = NDArray[Any]
 # Two dimensions, of the same types; or a list of columns, which may be empty.
@@ -525,3 +527,20 @@ def process_distribution(
     threads: int | None,
 ) -> None:
     """Fill ``out`` with each row's CDF or rearranged quantile function at its row of ``at``."""
+
+def forest_leaves(
+    leaves: NDArray[np.intp],
+    weights: NDArray[np.float64],
+    spans: NDArray[np.uint32],
+    members: NDArray[np.uint32],
+    cumulative: NDArray[np.float64],
+) -> None:
+    """Fill one tree's ``spans``, ``members`` and ``cumulative`` from each training row's leaf."""
+
+def forest_apply(trees: Trees, x: Matrix, out: NDArray[np.intp], threads: int | None) -> None:
+    """Fill ``out`` (rows x trees) with the node at which each row ends."""
+
+def forest_quantiles(
+    trees: Trees, x: Matrix | None, taus: list[float], out: NDArray[np.float64], threads: int | None
+) -> None:
+    """Fill ``out`` (rows x levels) with quantiles at ``x``; without it, out of bag by rank."""

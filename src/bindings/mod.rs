@@ -4,6 +4,7 @@ mod arrays;
 mod bootstrap;
 mod centered;
 mod errors;
+mod forest;
 mod inference;
 mod isotonic;
 mod many;
@@ -26,6 +27,8 @@ mod _core {
     use super::centered::{Trial, centered_knots, event_rates};
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
+    #[pymodule_export]
+    use super::forest::{forest_apply, forest_leaves, forest_quantiles};
     #[pymodule_export]
     use super::inference::{bandwidth, cluster_sums, prediction_errors, sandwich};
     #[pymodule_export]

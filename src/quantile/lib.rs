@@ -17,6 +17,7 @@ mod barrier;
 pub mod bootstrap;
 mod crossover;
 mod fit;
+pub mod forest;
 mod frame;
 pub mod inference;
 mod interior_point;

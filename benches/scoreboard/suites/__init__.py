@@ -5,6 +5,7 @@ from . import (
     coverage,
     effects,
     effects_coverage,
+    forest,
     hard,
     inference,
     interfaces,
@@ -14,6 +15,7 @@ from . import (
     memory,
     methods,
     partial_orders,
+    prediction_coverage,
     process,
     real,
     restricted,
@@ -43,4 +45,7 @@ SUITES = (
     isotonic.SUITE,
     partial_orders.SUITE,
     coverage.SUITE,
+    forest.SUITE,
+    forest.MEMORY,
+    prediction_coverage.SUITE,
 )

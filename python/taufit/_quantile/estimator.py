@@ -1,26 +1,21 @@
 """The scikit-learn estimator over `quantile_regression`."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from taufit._input.arguments import as_flag, as_levels, as_number
-from taufit._input.data import Data, Table, require_same_index
+from taufit._input.data import Data
 from taufit._input.sparse import as_design, keep_sparse
-from taufit._quantile.loss import mean_losses
+from taufit._quantile.estimator_base import QuantileEstimator
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import solve
-from taufit._quantile.sample import quantile
 from taufit._quantile.structure import as_structure
 
 
-class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearEstimator(QuantileEstimator):
     """What the estimators of linear quantiles share."""
 
     tau: Any
@@ -38,69 +33,15 @@ class LinearEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (m,), or (m, k) with the levels in the order given
         """
-        check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        x = as_design(X, "X")
-        _require_matrix(x)
-        if x.columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {x.columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
-        # scikit-learn compares only names that are strings.
-        x.require_columns(self.n_features_in_, self._column_names)
+        x = self._new_rows(X, as_design)
         coef = np.empty((len(self._levels), 1 + x.columns))
         coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
         out = predict(x, coef, True, self._levels, rearrange, None)
         return out[:, 0] if np.ndim(self.coef_) == 1 else out
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return D², the share of the pinball loss that the model explains.
-
-        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
-        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
-        would favour predictions of the mean, and so mislead a search over parameters.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (m, n_features)
-        y : array-like of shape (m,)
-        sample_weight : array-like of shape (m,), optional
-
-        Returns
-        -------
-        float
-            If ``y`` is constant, 1 for exact predictions and 0 for any others.
-        """
-        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
-        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
-        losses = mean_losses(data, self._levels)
-        constants = quantile(data.y, self._levels, weights=data.weights)
-        baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
-        null_losses = mean_losses(Data(baseline, data.y, data.weights), self._levels)
-        scores = [
-            1.0 - loss / null if null else float(loss == 0.0)
-            for loss, null in zip(losses, null_losses, strict=True)
-        ]
-        return sum(scores) / len(scores)
-
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        data = Data(X, y, sample_weight, weights_name="sample_weight")
-        _require_matrix(data.x)
-        if len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
-            message = "A column-vector y was passed when a 1d array was expected"
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return data
-
     def _record(self, X: Any, data: Data, coef: NDArray[np.float64], fit_intercept: bool) -> None:
         """Set the fitted attributes. This comes last, so a failed fit leaves them as they were."""
-        validate_data(self, X, skip_check_array=True, ensure_2d=False)
-        self.n_features_in_ = data.x.columns
-        self._column_names = data.x.names
+        self._record_columns(X, data.x)
         self._levels = as_levels(self.tau)[0]
         intercept = coef[..., 0].copy() if fit_intercept else np.zeros(coef.shape[:-1])
         self.coef_ = coef[..., -data.x.columns :].copy()
@@ -187,16 +128,3 @@ class QuantileRegressor(LinearEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.method in ("auto", "fn")
         return tags
-
-
-def _require_matrix(x: Table) -> None:
-    """Apply scikit-learn's rules for X, in the words that its checks look for."""
-    if x.flat:
-        raise ValueError(
-            "X must have two dimensions. Reshape your data with X.reshape(-1, 1) if it is one "
-            "column, or X.reshape(1, -1) if it is one row"
-        )
-    if x.columns == 0:
-        raise ValueError(
-            f"X has 0 feature(s) (shape=({x.rows}, 0)) while a minimum of 1 is required."
-        )

@@ -1,0 +1,105 @@
+"""What the scikit-learn estimators of quantiles share: the rules for input, and the score."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from taufit._input.data import Data, Table, require_same_index
+from taufit._quantile.loss import mean_losses
+from taufit._quantile.sample import quantile
+
+
+class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """An estimator whose ``predict`` gives one column for each of its fitted ``_levels``."""
+
+    _levels: list[float]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return D², the share of the pinball loss that the model explains.
+
+        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
+        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
+        would favour predictions of the mean, and so mislead a search over parameters.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), optional
+
+        Returns
+        -------
+        float
+            If ``y`` is constant, 1 for exact predictions and 0 for any others.
+        """
+        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
+        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+        return explained_loss(data, self._levels)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        self._require_target(y)
+        data = Data(X, y, sample_weight, weights_name="sample_weight")
+        _require_matrix(data.x)
+        return data
+
+    def _require_target(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        shape = (y if hasattr(y, "shape") else np.asarray(y, dtype=object)).shape
+        if shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected"
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+    def _record_columns(self, X: Any, x: Table) -> None:
+        validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        self.n_features_in_ = x.columns
+        self._column_names = x.names
+
+    def _new_rows(self, X: Any, read: Callable[[Any, str], Table] = Table) -> Table:
+        """Return the rows to predict at, which must have the fitted columns."""
+        check_is_fitted(self)
+        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        x = read(X, "X")
+        _require_matrix(x)
+        if x.columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {x.columns} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        # scikit-learn compares only names that are strings.
+        x.require_columns(self.n_features_in_, self._column_names)
+        return x
+
+
+def explained_loss(data: Data, levels: list[float]) -> float:
+    """Return D² of the predictions in ``data.x``, averaged over the levels."""
+    losses = mean_losses(data, levels)
+    constants: NDArray[np.float64] = quantile(data.y, levels, weights=data.weights)
+    baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
+    null_losses = mean_losses(Data(baseline, data.y, data.weights), levels)
+    scores = [
+        1.0 - loss / null if null else float(loss == 0.0)
+        for loss, null in zip(losses, null_losses, strict=True)
+    ]
+    return sum(scores) / len(scores)
+
+
+def _require_matrix(x: Table) -> None:
+    """Apply scikit-learn's rules for X, in the words that its checks look for."""
+    if x.flat:
+        raise ValueError(
+            "X must have two dimensions. Reshape your data with X.reshape(-1, 1) if it is one "
+            "column, or X.reshape(1, -1) if it is one row"
+        )
+    if x.columns == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({x.rows}, 0)) while a minimum of 1 is required."
+        )

@@ -1,0 +1,209 @@
+//! The quantiles of an equal mixture of leaves.
+//!
+//! Small leaves are read twice: once for the mass in each bucket of ranks, and once to collect the
+//! buckets in which a level falls. Large leaves are never read through: the rank is found by
+//! bisection. Masses are integers, so their sums do not depend on the order of the terms.
+
+use super::Forest;
+
+/// The mass of all leaves together.
+const MASS: f64 = (1u64 << 62) as f64;
+/// A mass this close to a level's, as a share of it, has reached it: 0.1 + 0.2 must reach 0.3.
+const REACHED_WITHIN: f64 = 1e-13;
+/// The most buckets; their masses fit the first-level cache.
+const BUCKETS: usize = 1024;
+/// Bisecting a leaf for one level takes about as long as reading this many of its rows.
+const BISECTION_COST: usize = 100;
+/// The rank of no row.
+const NOBODY: u32 = u32::MAX;
+
+pub struct Leaf<'a> {
+    pub ranks: &'a [u32],
+    cumulative: &'a [f64],
+    /// The weight of the rows that count.
+    total: f64,
+}
+
+impl<'a> Leaf<'a> {
+    pub fn new(ranks: &'a [u32], cumulative: &'a [f64]) -> Self {
+        Self { ranks, cumulative, total: cumulative.last().copied().unwrap_or(ranks.len() as f64) }
+    }
+
+    /// The weight of the first `count` rows.
+    fn weight(&self, count: usize) -> f64 {
+        self.cumulative.get(count.wrapping_sub(1)).copied().unwrap_or(count as f64)
+    }
+}
+
+/// One row's leaves, less the training row `own`.
+struct Leaves<'a> {
+    leaves: Vec<Leaf<'a>>,
+    weights: &'a [f64],
+    own: u32,
+    own_weight: f64,
+}
+
+impl Leaves<'_> {
+    #[inline(always)]
+    fn mass(&self, leaf: &Leaf<'_>, weight: f64) -> u64 {
+        (weight / leaf.total * (MASS / self.leaves.len() as f64)) as i64 as u64
+    }
+
+    /// Visits the rank and mass of each row of each leaf whose rank is `wanted`.
+    #[inline(always)]
+    fn for_each(&self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(u32, u64)) {
+        for leaf in &self.leaves {
+            let ranks = leaf.ranks.iter().filter(|&&rank| wanted(rank) && rank != self.own);
+            if self.weights.is_empty() {
+                let mass = self.mass(leaf, 1.0);
+                ranks.for_each(|&rank| visit(rank, mass));
+            } else {
+                ranks.for_each(|&rank| visit(rank, self.mass(leaf, self.weights[rank as usize])));
+            }
+        }
+    }
+
+    /// Takes `own` out of the totals. Returns whether its weight could just be subtracted, which
+    /// would lose the digits of the others if it were most of a leaf.
+    fn leave_out(&mut self, own: u32) -> bool {
+        self.own = own;
+        self.own_weight = self.weights.get(own as usize).copied().unwrap_or(1.0);
+        let mut subtracted = true;
+        for leaf in &mut self.leaves {
+            if self.weights.is_empty() || 2.0 * self.own_weight <= leaf.total {
+                leaf.total -= self.own_weight;
+            } else {
+                let others = leaf.ranks.iter().filter(|&&rank| rank != own);
+                leaf.total = others.map(|&rank| self.weights[rank as usize]).sum();
+                subtracted = false;
+            }
+        }
+        subtracted
+    }
+
+    /// The least and the greatest rank.
+    fn range(&self) -> (u32, u32) {
+        self.leaves.iter().fold((u32::MAX, 0), |(least, greatest), leaf| {
+            (least.min(leaf.ranks[0]), greatest.max(leaf.ranks[leaf.ranks.len() - 1]))
+        })
+    }
+}
+
+/// The mass that a level must reach, when each of `terms` masses was rounded down.
+fn target(tau: f64, terms: usize) -> u64 {
+    ((tau * MASS * (1.0 - REACHED_WITHIN)) as u64).saturating_sub(terms as u64).max(1)
+}
+
+/// Scratch space for finding the same levels at one row after another.
+pub struct Mixture<'a> {
+    responses: &'a [f64],
+    /// Rising, each with its place in the output.
+    levels: Vec<(f64, usize)>,
+    row: Leaves<'a>,
+    /// For each level, the mass that it must reach among the `collected` rows.
+    targets: Vec<u64>,
+    collected: Vec<(u32, u64)>,
+    /// For each leaf, the rows below, up to the middle of, and up to the end of the ranks in doubt.
+    windows: Vec<[usize; 3]>,
+}
+
+impl<'a> Mixture<'a> {
+    pub fn new(forest: &Forest<'a>, taus: &[f64]) -> Self {
+        let mut levels: Vec<_> = taus.iter().copied().zip(0..).collect();
+        levels.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        Self {
+            responses: forest.responses,
+            levels,
+            row: Leaves { leaves: vec![], weights: forest.weights, own: NOBODY, own_weight: 0.0 },
+            targets: vec![],
+            collected: vec![],
+            windows: vec![],
+        }
+    }
+
+    /// Fills `out` with the quantiles, or NaN if there are no leaves. `own` is in every leaf.
+    pub fn quantiles(
+        &mut self,
+        leaves: impl Iterator<Item = Leaf<'a>>,
+        own: Option<u32>,
+        out: &mut [f64],
+    ) {
+        self.row.leaves.clear();
+        self.row.leaves.extend(leaves);
+        self.row.own = NOBODY;
+        let can_bisect = own.is_none_or(|own| self.row.leave_out(own));
+        let terms: usize = self.row.leaves.iter().map(|leaf| leaf.ranks.len()).sum();
+        if terms == 0 {
+            out.fill(f64::NAN);
+        } else if can_bisect && terms / self.row.leaves.len() > BISECTION_COST * out.len() {
+            for level in 0..out.len() {
+                let (tau, place) = self.levels[level];
+                out[place] = self.responses[self.bisect(target(tau, terms)) as usize];
+            }
+        } else {
+            self.collect(terms);
+            self.read_off(out);
+        }
+    }
+
+    /// Collects the rows of the buckets in which the levels fall, in order, and sets the targets.
+    fn collect(&mut self, terms: usize) {
+        let (least, greatest) = self.row.range();
+        let buckets = terms.next_power_of_two().min(BUCKETS);
+        let shift = ((greatest - least) as usize / buckets + 1).next_power_of_two().ilog2();
+        let bucket = |rank: u32| ((rank - least) as usize >> shift) % BUCKETS;
+        let mut masses = [0; BUCKETS];
+        self.row.for_each(|_| true, |rank, mass| masses[bucket(rank)] += mass);
+        let total: u64 = masses.iter().sum();
+
+        let mut wanted = [false; BUCKETS];
+        let (mut at, mut below, mut skipped) = (0, 0, 0);
+        self.targets.clear();
+        for &(tau, _) in &self.levels {
+            let target = target(tau, terms).min(total);
+            while below + masses[at] < target {
+                below += masses[at];
+                skipped += if wanted[at] { 0 } else { masses[at] };
+                at += 1;
+            }
+            wanted[at] = true;
+            self.targets.push(target - skipped);
+        }
+        self.collected.clear();
+        self.row
+            .for_each(|rank| wanted[bucket(rank)], |rank, mass| self.collected.push((rank, mass)));
+        self.collected.sort_unstable_by_key(|&(rank, _)| rank);
+    }
+
+    fn read_off(&self, out: &mut [f64]) {
+        let (mut at, mut reached) = (0, self.collected[0].1);
+        for (&target, &(_, place)) in self.targets.iter().zip(&self.levels) {
+            while reached < target {
+                at += 1;
+                reached += self.collected[at].1;
+            }
+            out[place] = self.responses[self.collected[at].0 as usize];
+        }
+    }
+
+    /// The least rank at which the mass reaches `target`.
+    fn bisect(&mut self, target: u64) -> u32 {
+        let row = &self.row;
+        self.windows.clear();
+        self.windows.extend(row.leaves.iter().map(|leaf| [0, 0, leaf.ranks.len()]));
+        let (mut low, mut high) = row.range();
+        while low < high {
+            let rank = low.midpoint(high);
+            let left_out = if row.own <= rank { row.own_weight } else { 0.0 };
+            let mut mass = 0;
+            for (leaf, [start, middle, end]) in row.leaves.iter().zip(&mut self.windows) {
+                *middle = *start + leaf.ranks[*start..*end].partition_point(|&other| other <= rank);
+                mass += row.mass(leaf, leaf.weight(*middle) - left_out);
+            }
+            let side = if mass >= target { 2 } else { 0 };
+            self.windows.iter_mut().for_each(|window| window[side] = window[1]);
+            (low, high) = if mass >= target { (low, rank) } else { (rank + 1, high) };
+        }
+        low
+    }
+}
