@@ -46,8 +46,8 @@ def test_many_levels_are_certified(make, rows, count):
 
 def test_lines_that_truly_cross_move_far_from_the_separate_fits():
     rng = np.random.default_rng(0)
-    x = rng.random((6000, 3))
-    y, tau = x.prod(axis=1) * rng.standard_normal(6000), [0.2, 0.5, 0.8]
+    x = rng.random((30_000, 3))
+    y, tau = x.prod(axis=1) * rng.standard_normal(30_000), [0.2, 0.5, 0.8]
     fit = tf.quantile_regression(x, y, tau, noncrossing=True)
     Problem(x, y, tau).assert_jointly_certified(fit)
     assert fit.loss.sum() > 1.01 * tf.quantile_regression(x, y, tau).loss.sum()

@@ -273,3 +273,10 @@ def test_ctrl_c():
     assert_ctrl_c_stops(
         "X, y = noisy_plane(4000, 1000)", call, "tf.quantile_regression(X[:, 0], y, l1=1)"
     )
+
+
+@pytest.mark.parametrize("rows", [80, 400])
+def test_a_dense_solution_with_many_bounds(rows):
+    x, y = noisy_plane(rows, 120)
+    options = {"l1": 1e-4, "bounds": Bounds(-0.25, 0.5)}
+    Problem(x, y, 0.2, **options).assert_certified(tf.quantile_regression(x, y, 0.2, **options))

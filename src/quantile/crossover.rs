@@ -18,6 +18,8 @@ const SET_PER_UNDECIDED: f64 = 3.0;
 const GROWTH: usize = 4;
 /// Rounds of promoting wrongly signed rows before it does.
 const REPAIRS: usize = 4;
+/// With many pinned rows and this many columns, locating the very basis costs less than the pivots.
+pub(crate) const WIDE: usize = 96;
 
 /// Solves the problem on `rows` exactly.
 ///
@@ -29,6 +31,12 @@ pub(crate) fn solve(
     start: &[f64],
     softness: f64,
 ) -> Result<Outcome> {
+    if let Some(pinned) =
+        context.pinned.filter(|pinned| pinned.are_many(rows) && rows.width >= WIDE)
+    {
+        let centre = pinned.locate_basis(context, rows, linear, start)?;
+        return simplex::solve_pinned(context, pinned, rows, linear, &centre, true);
+    }
     let undecided = UNDECIDED.0 * context.width() as f64 + UNDECIDED.1;
     let mut size = (SET_PER_UNDECIDED * undecided) as usize;
     if rows.len() <= 2 * size {

@@ -10,8 +10,9 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 
 use crate::Result;
 use crate::barrier::{self, Iterate, System, add_grams, add_sums, fill_fitted};
-use crate::problem::Linear;
+use crate::frame::typical_size;
 use crate::problem::field::{HIGH, LOW};
+use crate::problem::{Context, Linear};
 use crate::residuals::dithered;
 use crate::rows::Rows;
 
@@ -23,6 +24,8 @@ const RIDGE: f64 = 1e-8;
 const OUT_OF_REACH: f64 = 1e4;
 /// A step is solved until its duals are off by about the root of this, in rows of data.
 const ACCURACY: f64 = 0.1;
+/// A basis is located with products of this share of a row's weight times the dither.
+const BASIS_ACCURACY: f64 = 1e-2;
 
 pub(crate) struct Pinned {
     pub rows: Rows,
@@ -61,6 +64,36 @@ impl Pinned {
         fill_fitted(&self.rows.blocks, direction, &mut rises);
         let intervals = self.rows.field(LOW).into_iter().zip(self.rows.field(HIGH));
         intervals.zip(rises).map(|((low, high), rise)| (low * rise).min(high * rise)).sum()
+    }
+
+    /// The optimum of these and `rows`, so closely that the rows nearest to it are its basis.
+    pub fn locate_basis(
+        &self,
+        context: &mut Context<'_>,
+        rows: &Rows,
+        linear: &Linear,
+        start: &[f64],
+    ) -> Result<Vec<f64>> {
+        let (transform, dither, width) = (&context.whitening.transform, context.dither, rows.width);
+        let all = self.after(rows);
+        let residuals = all.values(|block, out| dithered(block, start, 0.0, out));
+        let typical =
+            typical_size(&mut residuals[..rows.len()].to_vec()).unwrap_or(0.0).max(dither);
+        let (reach, intervals) = (typical / RIDGE, all.field(LOW).into_iter().zip(all.field(HIGH)));
+        let mut iterates =
+            Vec::from_iter(residuals.into_iter().zip(intervals).map(|(residual, interval)| {
+                Iterate::central(residual.max(-reach).min(reach), interval.into(), typical)
+            }));
+        let blocks = all.transformed(transform, 0, context.runtime)?;
+        let gradient = &transform.transposed_times(&linear.sum);
+        let mut model = Quadratic { blocks, hessian: Square::zeros(width), gradient, factor: None };
+        let target = BASIS_ACCURACY * self.row_weight * dither;
+        let (step, iterations) =
+            barrier::minimise(&mut model, &mut iterates, width, target, context.runtime)?;
+        context.effort.iterations += iterations;
+        let mut coef = transform.times(&step);
+        add_scaled(&mut coef, 1.0, start);
+        Ok(coef)
     }
 
     /// The Newton step from `centre`, in the coordinates of `transform`. What the pinned rows then

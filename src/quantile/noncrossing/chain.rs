@@ -89,7 +89,7 @@ impl Levels<'_, '_> {
         let (mut iterates, mut spread) = (Vec::new(), 0.0);
         for (place, (member, band)) in members.iter().zip(&bands).enumerate() {
             let residuals =
-                band.near.values(|block, out| dithered(block, &member.separate, dither, out));
+                band.near.values(|block, out| dithered(block, &member.anchor, dither, out));
             let typical = crate::frame::typical_size(&mut residuals.clone()).unwrap_or(dither);
             spread += typical / run.len() as f64;
             let (first, unknowns) = (iterates.len(), place * stride..place * stride + width);
@@ -117,8 +117,8 @@ impl Levels<'_, '_> {
             row
         };
         for (place, pair) in members.windows(2).enumerate() {
-            let (first, mut step) = (iterates.len(), pair[1].separate.clone());
-            add_scaled(&mut step, -1.0, &pair[0].separate);
+            let (first, mut step) = (iterates.len(), pair[1].anchor.clone());
+            add_scaled(&mut step, -1.0, &pair[0].anchor);
             let rises = Vec::from_iter(sides.iter().map(|side| dot(side, &step)));
             let slack = dot(&centre, &step) - rises.iter().map(|rise| rise.abs()).sum::<f64>();
             iterates.push(start(slack, cap));
@@ -133,7 +133,7 @@ impl Levels<'_, '_> {
             barrier::minimise(&mut chain, &mut iterates, unknowns, target, runtime)?;
         for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(stride)) {
             member.coef = transform.times(&step[..width]);
-            add_scaled(&mut member.coef, 1.0, &member.separate);
+            add_scaled(&mut member.coef, 1.0, &member.anchor);
             member.effort.iterations += iterations;
         }
         for (link, rows) in run.zip(iterates[data_rows..].chunks(2 * axes + 1)) {

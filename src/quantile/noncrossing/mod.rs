@@ -21,7 +21,7 @@ use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 
 use crate::fit::{Viewed, finish, increasing, survey_rows, working_numbers};
-use crate::frame::View;
+use crate::frame::{View, set_level};
 use crate::levels::Solved;
 use crate::pass::Scan;
 use crate::preprocess::metric::Metric;
@@ -42,6 +42,8 @@ const WORKING: (usize, usize) = (2, 4);
 const GROWTH: usize = 3;
 /// The sample that sets the bands' limits has this many times the root of the number of rows.
 const SAMPLE: f64 = 40.0;
+/// With this many times as many rows, a fit to the sample pays when the separate fits are far off.
+const PILOT: usize = 3;
 
 pub struct Joint {
     /// The duals of a level do not balance on their own; see `forces`.
@@ -58,7 +60,9 @@ struct Member {
     tau: f64,
     separate: Vec<f64>,
     coef: Vec<f64>,
-    /// The rows near the separate fit, and about how many were wanted.
+    /// The separate fit, or a pilot if that proves far off.
+    anchor: Vec<f64>,
+    /// The rows near the anchor, and about how many were wanted.
     band: Option<Split>,
     band_size: usize,
     /// The same, near `coef`.
@@ -115,19 +119,17 @@ pub fn fit_noncrossing(
     let mut survey = fit.proof.survey(data, (0, 0.5), size, runtime)?;
     let metric = Metric::new(survey.whitening.transform.clone());
     metric.assign(&mut survey.sample, runtime)?;
-    let member = |&level: &usize| {
-        let error = ((rows * width) as f64 * taus[level] * (1.0 - taus[level])).sqrt();
-        Member {
-            tau: taus[level],
-            separate: separate(level).clone(),
-            coef: separate(level).clone(),
-            band: None,
-            band_size: (2.0 * BAND.0 * error + BAND.1 * width as f64) as usize,
-            working: None,
-            working_size: WORKING.0 * width + WORKING.1,
-            vertex: None,
-            effort: fit.levels[level].effort,
-        }
+    let member = |&level: &usize| Member {
+        tau: taus[level],
+        separate: separate(level).clone(),
+        coef: separate(level).clone(),
+        anchor: separate(level).clone(),
+        band: None,
+        band_size: band_size(rows, rows, width, taus[level]),
+        working: None,
+        working_size: WORKING.0 * width + WORKING.1,
+        vertex: None,
+        effort: fit.levels[level].effort,
     };
     let dither = Start::new(&survey, rows, 0.5, runtime)?.dither;
     let mut levels = Levels {
@@ -157,6 +159,12 @@ pub fn fit_noncrossing(
         }
     }
     Ok(Joint { fit, forces, binding: true })
+}
+
+/// The rows that a fit to `sample` of them may be off by.
+fn band_size(rows: usize, sample: usize, width: usize, tau: f64) -> usize {
+    let error = rows as f64 * (width as f64 * tau * (1.0 - tau) / sample as f64).sqrt();
+    (2.0 * BAND.0 * error + BAND.1 * width as f64) as usize
 }
 
 /// The longest runs of levels that are linked each to the next, of those with one of these links.
@@ -205,6 +213,7 @@ impl<'d> Levels<'_, 'd> {
     /// Widens the bands until hardly a row outside them has changed side.
     fn locate_run(&mut self, run: Range<usize>) -> Result<()> {
         let (rows, width) = (self.data.rows(), self.context.width());
+        let mut may_pilot = PILOT * self.survey.sample.len() <= rows;
         loop {
             let held: usize =
                 self.members[run.clone()].iter().map(|one| one.band_size.min(rows)).sum();
@@ -215,25 +224,50 @@ impl<'d> Levels<'_, 'd> {
                 let member = &self.members[level];
                 if member.band.is_none() {
                     self.members[level].band =
-                        Some(self.screen(member, &member.separate, member.band_size)?);
+                        Some(self.screen(member, &member.anchor, member.band_size)?);
                     self.members[level].effort.passes += 1;
                 }
             }
             self.solve_chain(run.clone())?;
+            let mut far_off = false;
             for level in run.clone() {
                 self.members[level].working = None;
                 self.cut_working_set(level)?;
                 let member = &mut self.members[level];
                 if let (Some(band), Some(working)) = (&member.band, &member.working)
-                    && band.opposed(working) > width / 2
+                    && let opposed = band.opposed(working)
+                    && opposed > width / 2
                 {
+                    far_off |= opposed > band.near.len();
                     (member.band, member.band_size) = (None, GROWTH * member.band_size);
                 }
             }
             if self.members[run.clone()].iter().all(|member| member.band.is_some()) {
                 return Ok(());
             }
+            if far_off && std::mem::take(&mut may_pilot) {
+                self.pilot(run.clone())?;
+            }
         }
+    }
+
+    /// Anchors the bands at the joint fit of the sample.
+    fn pilot(&mut self, run: Range<usize>) -> Result<()> {
+        let (mut sample, width) = (self.survey.sample.clone(), self.context.width());
+        ensure_room(working_numbers((run.len() * sample.len()) as f64, width))?;
+        for member in &mut self.members[run.clone()] {
+            set_level(&mut sample, member.tau);
+            let (centre, limits) = (&member.anchor[..], [f64::INFINITY; 2]);
+            let all = Screen { centre, dither: 0.0, limits, metric: None, half_gap: None };
+            member.band = Some(sample.scan(&all, self.context.runtime)?);
+        }
+        self.solve_chain(run.clone())?;
+        for member in &mut self.members[run] {
+            member.anchor.clone_from(&member.coef);
+            member.band_size = band_size(self.data.rows(), sample.len(), width, member.tau);
+            member.band = None;
+        }
+        Ok(())
     }
 
     /// Solves the runs of touching levels exactly, and joins any others that then cross.

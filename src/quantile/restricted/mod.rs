@@ -45,11 +45,10 @@ pub struct Restricted {
     pub proof: Proof,
 }
 
-fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>, runtime: Runtime<'_>) -> Result<()> {
+fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>) -> Result<()> {
     check_levels(taus)?;
     require(data.rows() > 0 && data.width() > 0, || "X is empty".into())?;
-    terms.validate(data.width())?;
-    terms.require_feasible(runtime)
+    terms.validate(data.width())
 }
 
 /// Solves each level exactly. `start` is levels by coefficients, in C order.
@@ -61,7 +60,7 @@ pub fn fit_restricted<'a>(
     method: Method,
     runtime: Runtime<'a>,
 ) -> Result<Vec<Restricted>> {
-    check(data, taus, terms, runtime)?;
+    check(data, taus, terms)?;
     let width = data.width();
     require(start.is_none_or(|start| start.len() == taus.len() * width), || {
         "start must have one coefficient for each column and level".into()
@@ -87,7 +86,7 @@ pub fn lasso_path<'a>(
     runtime: Runtime<'a>,
     mut keep: impl FnMut(&Restricted),
 ) -> Result<()> {
-    check(data, &[tau], terms, runtime)?;
+    check(data, &[tau], terms)?;
     require(scales.iter().all(|&scale| scale > 0.0), || "penalties must be positive".into())?;
     let mut search = Search::new(Task { data, terms, tau, method: Method::Auto, runtime }, true)?;
     let mut last: Option<Level> = None;

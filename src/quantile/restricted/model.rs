@@ -25,7 +25,7 @@ use crate::rows::Rows;
 use crate::simplex::Resumed;
 use crate::start::Start;
 use crate::survey::{Span, Survey};
-use crate::{Dense, Error, MAX_COLUMNS, Method, Proof, Result, RowSource};
+use crate::{Dense, Error, MAX_COLUMNS, Method, Proof, Result, RowSource, crossover};
 
 /// The first cap, in total weights. The data cannot push a bound harder than with one.
 const FIRST_CAP: f64 = 4.0;
@@ -90,6 +90,8 @@ impl<'a, 'd> Model<'a, 'd> {
             format!("the fit needs {width} coefficients at once, and the limit is {MAX_COLUMNS}")
         })?;
         let (method, plan) = choose(task.method, rows, width, &[task.tau])?;
+        let wide = task.method == Method::Auto && width >= crossover::WIDE;
+        let method = if wide && method == Method::Simplex { Method::InteriorPoint } else { method };
         let plan = plan.filter(|_| !fully);
         let size = if fully { rows } else { plan.map_or(survey_rows(width), |plan| plan.sample) };
         let terms = task.terms.listed(&columns);
@@ -148,7 +150,11 @@ impl<'a, 'd> Model<'a, 'd> {
     fn solve_within_caps(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
         while self.cap < LAST_CAP {
             let capped = self.set_intervals(scale);
-            let solved = self.solve_capped(hint)?;
+            let solved = self.solve_capped(hint);
+            if let Err(Error::Unproved(_)) = solved {
+                self.task.terms.require_feasible(self.task.runtime)?;
+            }
+            let solved = solved?;
             let mut gaps = self.pinned_residuals(&solved.vertex.coef);
             for &(id, _) in &solved.vertex.basis {
                 id.checked_sub(self.source.rows()).into_iter().for_each(|term| gaps[term] = 0.0);
@@ -157,6 +163,9 @@ impl<'a, 'd> Model<'a, 'd> {
                 |(&gap, capped): (&f64, &[bool; 2])| gap == 0.0 || !capped[usize::from(gap > 0.0)];
             if gaps.iter().zip(&capped).all(within) {
                 return self.report(solved, &gaps, scale);
+            }
+            if self.cap == FIRST_CAP {
+                self.task.terms.require_feasible(self.task.runtime)?;
             }
             self.cap *= CAP_GROWTH;
         }

@@ -22,7 +22,9 @@ const LEAST_GROWTH: usize = 32;
 /// Once the strongest are in, it may also add one for this many rows.
 const ROWS_A_COLUMN: usize = 4;
 /// With the columns that must join go this many that nearly must, and on a path this share more.
-const SPARE: (usize, f64) = (8, 0.3);
+const SPARE: (usize, f64) = (8, 0.6);
+/// A set with this share of the columns takes the rest too, which saves all later rounds.
+const NEARLY_ALL: f64 = 0.8;
 /// After this many rounds no column leaves, so that the rounds must end.
 const PRUNING_ROUNDS: usize = 200;
 
@@ -57,8 +59,11 @@ impl<'a, 'd> Search<'a, 'd> {
     pub fn solve(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
         let mut solution = self.model.solve(scale, hint)?;
         let Some(pricing) = &self.pricing else { return Ok(solution) };
-        let terms = self.task.terms;
+        let (terms, width) = (self.task.terms, self.optional.len());
         for round in 0.. {
+            if self.model.columns.len() == width {
+                break;
+            }
             let held = terms.matrix.column(0).into_iter().zip(&solution.constraint_multipliers);
             let total = -solution.bound_multipliers[0] - held.map(|(a, u)| a * u).sum::<f64>();
             let pushes = pricing.pushes(&self.model.duals(&solution)?, total, self.task.runtime)?;
@@ -97,6 +102,8 @@ impl<'a, 'd> Search<'a, 'd> {
             let ample = if round > 0 { self.task.data.rows() / ROWS_A_COLUMN } else { 0 };
             let count =
                 (violated + spare).min(columns.len().max(LEAST_GROWTH).max(ample)).min(room);
+            let nearly_all = (columns.len() + count) as f64 >= NEARLY_ALL * width as f64;
+            let count = if nearly_all && width <= MAX_COLUMNS { others.len() } else { count };
             let mut others = Vec::from_iter(others.into_iter().map(|j| (excess(j), j)));
             if count < others.len() {
                 others.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));

@@ -11,7 +11,7 @@ use crate::problem::field::{self, HIGH, ID, LOW, RESPONSE};
 use crate::problem::{Context, Linear};
 use crate::rank::Rank;
 use crate::rows::Rows;
-use crate::{MAX_COLUMNS, Result, levels, simplex};
+use crate::{Error, Result, simplex};
 
 /// What is added to the weighted sum of check losses. Limits are infinite where there are none.
 #[derive(Clone, Copy)]
@@ -114,12 +114,9 @@ impl Terms<'_> {
         Rows { blocks, width: columns.len() }
     }
 
-    /// Fails unless some coefficients meet all the constraints: the least total violation is zero.
+    /// Fails if the least total violation of the constraints is proved to be above zero.
     pub(super) fn require_feasible(&self, runtime: Runtime<'_>) -> Result<()> {
         let columns = Vec::from_iter((0..self.matrix.ncols()).filter(|&j| self.is_constrained(j)));
-        require(columns.len() <= MAX_COLUMNS, || {
-            format!("the constraints involve more than {MAX_COLUMNS} coefficients, the limit")
-        })?;
         let mut terms = self.listed(&columns);
         terms.retain(|term| term.limiting.contains(&true));
         if terms.is_empty() {
@@ -141,7 +138,11 @@ impl Terms<'_> {
         let start = vec![0.0; kept.len()];
         let none = Linear { sum: start.clone(), mass: terms.len() as f64 };
         let mut search = simplex::Resumed::new((&context, runtime), rows, &none, start, [])?;
-        let vertex = levels::whole(search.solve(&mut context)?)?;
+        let vertex = match search.solve(&mut context) {
+            Ok(Ok(vertex)) => vertex,
+            Ok(Err(_)) | Err(Error::Unproved(_)) => return Ok(()),
+            Err(error) => return Err(error),
+        };
         if search.rows.loss(&vertex.coef, terms.len()) == 0.0 {
             return Ok(());
         }

@@ -17,9 +17,10 @@ mod sweep;
 use taufit_linalg::square::add_scaled;
 
 use crate::pass::Scan;
+use crate::pinned::Pinned;
 use crate::preprocess::verify::Verify;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex, field};
-use crate::residuals::ZERO;
+use crate::residuals::{ZERO, dithered};
 use crate::rows::Rows;
 use crate::{Error, Result};
 use interpolate::interpolate;
@@ -40,12 +41,29 @@ pub(crate) fn solve(
     linear: &Linear,
     start: &[f64],
 ) -> Result<Outcome> {
-    let Some(pinned) = context.pinned else {
-        return settle(&mut Simplex::new(context, rows, linear)?, context, rows, start);
-    };
+    match context.pinned {
+        Some(pinned) => solve_pinned(context, pinned, rows, linear, start, false),
+        None => settle(&mut Simplex::new(context, rows, linear)?, context, rows, start),
+    }
+}
+
+/// The same with pinned rows. If `start` is `located`, the rows nearest to it are the first basis.
+pub(crate) fn solve_pinned(
+    context: &mut Context<'_>,
+    pinned: &Pinned,
+    rows: &Rows,
+    linear: &Linear,
+    start: &[f64],
+    located: bool,
+) -> Result<Outcome> {
+    let (all, mut nearest) = (pinned.after(rows), Vec::new());
+    if located {
+        let residuals = all.values(|block, out| dithered(block, start, 0.0, out));
+        nearest.extend(0..all.len());
+        nearest.sort_by(|&a, &b| residuals[a].abs().total_cmp(&residuals[b].abs()));
+    }
     let linear = &pinned.floored(linear);
-    let mut all =
-        Resumed::new((context, context.runtime), pinned.after(rows), linear, start.to_vec(), [])?;
+    let mut all = Resumed::new((context, context.runtime), all, linear, start.to_vec(), nearest)?;
     let outcome = all.solve(context)?;
     Ok(outcome.map(|vertex| Vertex { loss: rows.loss(&vertex.coef, pinned.first), ..vertex }))
 }

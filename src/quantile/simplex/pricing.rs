@@ -26,6 +26,9 @@ impl Simplex<'_> {
                             fresh = true;
                             continue;
                         }
+                        if self.open && self.forgives(release) {
+                            continue;
+                        }
                         // With no glob every edge ends. A flat one that seems not to is held only by
                         // rows too light to count, so the other way is as good.
                         if (self.linear.mass > 0.0 && !self.open) || release.descent > 0.0 {

@@ -16,6 +16,8 @@ use crate::rows::Rows;
 
 /// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
 const FLAT: f64 = 8.0 * f64::EPSILON;
+/// Along an edge without end, this many times the relative error of a row counts as that too.
+const FORGIVEN: f64 = 64.0;
 /// No optimum is claimed once that error is this share of the heaviest row's weight.
 const BLIND: f64 = 0.01;
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
@@ -71,6 +73,8 @@ pub(super) struct Simplex<'a> {
     pub updates: usize,
     /// Whether some rows are limits, which can leave the optima without end.
     pub open: bool,
+    /// What [`Simplex::forgives`] has multiplied `flat` by.
+    leniency: f64,
 }
 
 impl<'a> Simplex<'a> {
@@ -113,6 +117,7 @@ impl<'a> Simplex<'a> {
             recent_step: f64::INFINITY,
             updates: 0,
             open: false,
+            leniency: 1.0,
         };
         simplex.set_intervals(rows);
         Ok(simplex)
@@ -152,6 +157,18 @@ impl<'a> Simplex<'a> {
                 .any(|(high, low)| BLIND * (high - low) >= hidden)
         };
         !self.blocks.iter().any(sees)
+    }
+
+    /// Whether an edge without end falls by no more than the rounding of the whitened rows, as one
+    /// along which X vanishes can. If so, such a slope counts as flat from now on.
+    pub fn forgives(&mut self, release: Release) -> bool {
+        let factor = 2.0 + 2.0 * release.descent / (self.flat * self.edges.lengths[release.slot]);
+        let forgiven =
+            release.descent > 0.0 && self.leniency * factor * FLAT < FORGIVEN * self.noise;
+        if forgiven {
+            (self.leniency, self.flat) = (self.leniency * factor, self.flat * factor);
+        }
+        forgiven
     }
 
     /// Takes the residuals at `coef`, which passes through the basis. Tied rows keep their sides.
@@ -254,7 +271,7 @@ impl<'a> Simplex<'a> {
                 Slot { dual, .. } => self.excess[slot] += dual,
             }
         }
-        self.flat = FLAT * total.mass;
+        self.flat = self.leniency * FLAT * total.mass;
         self.absorb_excess();
         Ok(())
     }
