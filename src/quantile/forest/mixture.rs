@@ -1,8 +1,8 @@
 //! The quantiles of an equal mixture of leaves.
 //!
-//! Small leaves are read twice: once for the mass in each bucket of ranks, and once to collect the
-//! buckets in which a level falls. Large leaves are never read through: the rank is found by
-//! bisection. Masses are integers, so their sums do not depend on the order of the terms.
+//! Small leaves are read once, into buckets of ranks, and only the buckets in which a level falls
+//! are put in order. Large leaves are never read through: the rank is found by bisection. Masses
+//! are integers, so their sums do not depend on the order of the terms.
 
 use super::Forest;
 
@@ -14,7 +14,11 @@ const REACHED_WITHIN: f64 = 1e-13;
 const BUCKETS: usize = 1024;
 /// Bisecting a leaf for one level takes about as long as reading this many of its rows.
 const BISECTION_COST: usize = 100;
-/// The rank of no row.
+/// More rows than this are bisected for any number of levels, which bounds a thread's memory.
+const MAX_TERMS: usize = 1 << 24;
+/// Sorting takes about as long for each row as tallying does for this many ranks.
+const SORT_COST: usize = 8;
+/// The rank of no row, and the end of a bucket's list.
 const NOBODY: u32 = u32::MAX;
 
 pub struct Leaf<'a> {
@@ -49,11 +53,11 @@ impl Leaves<'_> {
         (weight / leaf.total * (MASS / self.leaves.len() as f64)) as i64 as u64
     }
 
-    /// Visits the rank and mass of each row of each leaf whose rank is `wanted`.
+    /// Visits the rank and mass of each row of each leaf.
     #[inline(always)]
-    fn for_each(&self, wanted: impl Fn(u32) -> bool, mut visit: impl FnMut(u32, u64)) {
+    fn for_each(&self, mut visit: impl FnMut(u32, u64)) {
         for leaf in &self.leaves {
-            let ranks = leaf.ranks.iter().filter(|&&rank| wanted(rank) && rank != self.own);
+            let ranks = leaf.ranks.iter().filter(|&&rank| rank != self.own);
             if self.weights.is_empty() {
                 let mass = self.mass(leaf, 1.0);
                 ranks.for_each(|&rank| visit(rank, mass));
@@ -100,9 +104,12 @@ pub struct Mixture<'a> {
     /// Rising, each with its place in the output.
     levels: Vec<(f64, usize)>,
     row: Leaves<'a>,
-    /// For each level, the mass that it must reach among the `collected` rows.
-    targets: Vec<u64>,
-    collected: Vec<(u32, u64)>,
+    /// The rank, the term before it in its bucket, and the mass.
+    terms: Vec<(u32, u32, u64)>,
+    /// The ranks and masses of one bucket, in order.
+    bucket: Vec<(u32, u64)>,
+    /// The mass at each rank of one bucket.
+    tally: Vec<u64>,
     /// For each leaf, the rows below, up to the middle of, and up to the end of the ranks in doubt.
     windows: Vec<[usize; 3]>,
 }
@@ -115,8 +122,9 @@ impl<'a> Mixture<'a> {
             responses: forest.responses,
             levels,
             row: Leaves { leaves: vec![], weights: forest.weights, own: NOBODY, own_weight: 0.0 },
-            targets: vec![],
-            collected: vec![],
+            terms: vec![],
+            bucket: vec![],
+            tally: vec![],
             windows: vec![],
         }
     }
@@ -135,54 +143,71 @@ impl<'a> Mixture<'a> {
         let terms: usize = self.row.leaves.iter().map(|leaf| leaf.ranks.len()).sum();
         if terms == 0 {
             out.fill(f64::NAN);
-        } else if can_bisect && terms / self.row.leaves.len() > BISECTION_COST * out.len() {
+        } else if terms > MAX_TERMS
+            || (can_bisect && terms / self.row.leaves.len() > BISECTION_COST * out.len())
+        {
             for level in 0..out.len() {
                 let (tau, place) = self.levels[level];
                 out[place] = self.responses[self.bisect(target(tau, terms)) as usize];
             }
         } else {
-            self.collect(terms);
-            self.read_off(out);
+            self.by_buckets(terms, out);
         }
     }
 
-    /// Collects the rows of the buckets in which the levels fall, in order, and sets the targets.
-    fn collect(&mut self, terms: usize) {
+    fn by_buckets(&mut self, count: usize, out: &mut [f64]) {
         let (least, greatest) = self.row.range();
-        let buckets = terms.next_power_of_two().min(BUCKETS);
+        let buckets = count.next_power_of_two().min(BUCKETS);
         let shift = ((greatest - least) as usize / buckets + 1).next_power_of_two().ilog2();
-        let bucket = |rank: u32| ((rank - least) as usize >> shift) % BUCKETS;
-        let mut masses = [0; BUCKETS];
-        self.row.for_each(|_| true, |rank, mass| masses[bucket(rank)] += mass);
+        let (mut masses, mut lasts) = ([0; BUCKETS], [NOBODY; BUCKETS]);
+        self.terms.resize(self.terms.len().max(count), (0, 0, 0));
+        let (terms, mut next) = (&mut self.terms[..], 0);
+        self.row.for_each(|rank, mass| {
+            let bucket = ((rank - least) as usize >> shift) % BUCKETS;
+            masses[bucket] += mass;
+            terms[next] = (rank, lasts[bucket], mass);
+            lasts[bucket] = next as u32;
+            next += 1;
+        });
         let total: u64 = masses.iter().sum();
 
-        let mut wanted = [false; BUCKETS];
-        let (mut at, mut below, mut skipped) = (0, 0, 0);
-        self.targets.clear();
-        for &(tau, _) in &self.levels {
-            let target = target(tau, terms).min(total);
+        let (mut at, mut below) = (0, 0);
+        let (mut opened, mut read, mut reached) = (None, 0, 0);
+        for level in 0..out.len() {
+            let (tau, place) = self.levels[level];
+            let target = target(tau, count).min(total);
             while below + masses[at] < target {
                 below += masses[at];
-                skipped += if wanted[at] { 0 } else { masses[at] };
                 at += 1;
             }
-            wanted[at] = true;
-            self.targets.push(target - skipped);
+            if opened != Some(at) {
+                self.open(lasts[at], least + (at << shift) as u32, 1 << shift);
+                (opened, read, reached) = (Some(at), 0, below);
+            }
+            while reached < target {
+                reached += self.bucket[read].1;
+                read += 1;
+            }
+            out[place] = self.responses[self.bucket[read - 1].0 as usize];
         }
-        self.collected.clear();
-        self.row
-            .for_each(|rank| wanted[bucket(rank)], |rank, mass| self.collected.push((rank, mass)));
-        self.collected.sort_unstable_by_key(|&(rank, _)| rank);
     }
 
-    fn read_off(&self, out: &mut [f64]) {
-        let (mut at, mut reached) = (0, self.collected[0].1);
-        for (&target, &(_, place)) in self.targets.iter().zip(&self.levels) {
-            while reached < target {
-                at += 1;
-                reached += self.collected[at].1;
+    /// Puts in order the bucket whose list ends at `last`, with `width` ranks from `first`.
+    fn open(&mut self, mut last: u32, first: u32, width: usize) {
+        self.bucket.clear();
+        while let Some(&(rank, before, mass)) = self.terms.get(last as usize) {
+            self.bucket.push((rank, mass));
+            last = before;
+        }
+        if width > SORT_COST * self.bucket.len() {
+            self.bucket.sort_unstable_by_key(|&(rank, _)| rank);
+        } else {
+            self.tally.clear();
+            self.tally.resize(width, 0);
+            for (rank, mass) in self.bucket.drain(..) {
+                self.tally[(rank - first) as usize] += mass;
             }
-            out[place] = self.responses[self.collected[at].0 as usize];
+            self.bucket.extend((first..).zip(self.tally.iter().copied()));
         }
     }
 
