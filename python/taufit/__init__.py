@@ -12,6 +12,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taufit import datasets
+from taufit._censored.fit import IdentificationWarning, censored_quantile_regression
+from taufit._censored.result import CensoredFit
 from taufit._core import SolverError
 from taufit._inference.findings import InferenceWarning
 from taufit._inference.hypothesis import HypothesisTest
@@ -44,6 +46,7 @@ from taufit._spline.result import QuantileSpline
 
 __all__ = [
     "BootstrapWarning",
+    "CensoredFit",
     "CenteredIsotonicRegression",
     "CollinearityWarning",
     "ConformalQuantileRegressor",
@@ -51,6 +54,7 @@ __all__ = [
     "Effects",
     "FailedFitWarning",
     "HypothesisTest",
+    "IdentificationWarning",
     "InferenceWarning",
     "IsotonicCurve",
     "IsotonicRegression",
@@ -68,6 +72,7 @@ __all__ = [
     "SolverError",
     "SparseFit",
     "Summary",
+    "censored_quantile_regression",
     "datasets",
     "dose_response",
     "isotonic_curve",

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._censored.censoring import Censoring
 from taufit._forest.trees import Trees
 
 # One dimension, of float64, float32, int64 or bool.
@@ -265,6 +266,38 @@ def sample_quantiles(
     y: Column, weights: Column | None, taus: NDArray[np.float64], threads: int | None
 ) -> NDArray[np.float64]:
     """Return, for each level, the least ``y`` at which the cumulative weight reaches it."""
+
+def fit_censored(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    intercept: bool,
+    censoring: Censoring,
+    taus: list[float],
+    threads: int | None,
+    progress: Progress,
+) -> tuple[NDArray[np.float64], list[float], list[int], float | None, int]:
+    """Return the coefficients (flat), Powell's losses, aliased columns, bandwidth and a checksum.
+
+    A level that is not identified is NaN. The parts of ``progress`` are the levels.
+    """
+
+def bootstrap_censored(
+    x: Matrix,
+    y: Column,
+    weights: Column | None,
+    intercept: bool,
+    censoring: Censoring,
+    fit: tuple[list[float], NDArray[np.float64], int],
+    draws: tuple[str, NDArray[np.int64] | None, int],
+    out: NDArray[np.float64],
+    threads: int | None,
+    progress: Progress,
+) -> None:
+    """Fill ``out`` as `bootstrap` does. The parts of ``progress`` are the draws.
+
+    ``fit`` is (levels, coefficients, checksum), and ``draws`` is (kind, clusters, seed).
+    """
 
 def bootstrap(
     proof: Proof,

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod bootstrap;
+mod censored;
 mod centered;
 mod errors;
 mod forest;
@@ -23,6 +24,8 @@ mod spline;
 mod _core {
     #[pymodule_export]
     use super::bootstrap::{bootstrap, bootstrap_multipliers};
+    #[pymodule_export]
+    use super::censored::{bootstrap_censored, fit_censored};
     #[pymodule_export]
     use super::centered::{Trial, centered_knots, event_rates};
     #[pymodule_export]

@@ -15,6 +15,7 @@
 
 mod barrier;
 pub mod bootstrap;
+pub mod censored;
 mod crossover;
 mod fit;
 pub mod forest;

@@ -2,6 +2,7 @@
 
 from . import (
     bootstrap,
+    censored,
     coverage,
     effects,
     effects_coverage,
@@ -40,6 +41,8 @@ SUITES = (
     many.SUITE,
     splines.SUITE,
     splines.ACCURACY,
+    censored.SUITE,
+    censored.COVERAGE,
     effects.SUITE,
     effects_coverage.SUITE,
     isotonic.SUITE,

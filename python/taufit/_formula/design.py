@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taufit._formula.columns import Labels, Mask, Rows, either, require_none, take, to_labels
 from taufit._formula.encoding import Encoding, complete
@@ -40,6 +41,10 @@ class Source(NamedTuple):
         order, values = as_labels(labels.values[used], name)
         return order[codes], values
 
+    def numbers(self, value: Any, name: str) -> NDArray[Any]:
+        """Return a numeric argument at the kept rows. It is given as for `labels`."""
+        return take(_as_numeric(value, name, self.frame).columns(False)[0][1], self.rows)
+
 
 class Design(NamedTuple):
     """What a model needs from a formula: its data, and how to encode later frames."""
@@ -52,11 +57,20 @@ class Design(NamedTuple):
 
 
 def design(
-    formula: str, data: Any, weights: Any, fit_intercept: object, scope: Mapping[str, Any]
+    formula: str,
+    data: Any,
+    weights: Any,
+    fit_intercept: object,
+    scope: Mapping[str, Any],
+    others: Mapping[str, Any] | None = None,
 ) -> Design:
-    """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``."""
-    frame = Frame(data, "data")
-    parsed = parse(formula, (name for name in frame.names if not _is(weights, name)))
+    """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
+
+    ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
+    """
+    frame, others = Frame(data, "data"), others or {}
+    named = [one for one in (weights, *others.values()) if isinstance(one, str)]
+    parsed = parse(formula, (name for name in frame.names if name not in named))
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
     texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)
     left, *factors = (Expression.bind(text, frame, scope) for text in texts)
@@ -64,10 +78,11 @@ def design(
     if not isinstance(response, Numeric) or response.width(False) != 1:
         raise TypeError(f"the response {left.name} must be one column of numbers")
     values = [evaluate(f, frame, learn=True, discrete=i >= first) for i, f in enumerate(factors)]
-    weighted = [] if weights is None else [_as_weights(weights, frame)]
+    weighted = [] if weights is None else [_as_numeric(weights, "weights", frame)]
     everything = [response, *values, *weighted]
 
-    rows = complete(_incomplete(everything))
+    required = [_as_numeric(one, name, frame) for name, one in others.items()]
+    rows = complete(_incomplete([*everything, *required]))
     for value in everything:
         value.keep(rows)
     y = response.columns(False)[0][1]
@@ -92,15 +107,11 @@ def design(
     return Design(Data(x, y, w), intercept, encoding, Source(frame, rows), encoding.labels(values))
 
 
-def _is(weights: Any, name: str) -> bool:
-    return isinstance(weights, str) and weights == name
-
-
-def _as_weights(weights: Any, frame: Frame) -> Numeric:
-    column = frame.variable(weights, "weights")
+def _as_numeric(value: Any, name: str, frame: Frame) -> Numeric:
+    column = frame.variable(value, name)
     if isinstance(column, Labels):
-        raise TypeError("weights must be numeric, not text, dates or categories")
-    return Numeric("weights", {None: column}, None, None)
+        raise TypeError(f"{name} must be numeric, not text, dates or categories")
+    return Numeric(name, {None: column}, None, None)
 
 
 def _incomplete(values: list[Numeric | Discrete]) -> Mask | None:

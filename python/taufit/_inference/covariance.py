@@ -54,8 +54,9 @@ class Draws(Covariance):
         self.roots = _deviations(draws, ~np.isnan(draws[..., :1]))
 
     def joint_root(self, columns: Any) -> Array:
-        """Return the root, from the draws that every level has."""
-        complete = ~np.isnan(self._draws[..., :1]).any(axis=1, keepdims=True)
+        """Return the root, from the draws that every level has, if it has any."""
+        solved = ~np.isnan(self._draws[..., :1])
+        complete = solved & (solved | ~solved.any(axis=0)).all(axis=1, keepdims=True)
         return _deviations(self._draws[..., columns], complete)
 
 

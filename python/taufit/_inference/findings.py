@@ -35,6 +35,11 @@ class Findings:
                 which = "errors" if columns is None else f"error for {self._listed(new)}"
                 self._reasons.setdefault(f"no standard {which}: {reason}", []).append(k)
 
+    def exclude(self, level: int, reason: str) -> None:
+        """Record that a level has no estimates, and so no errors."""
+        self.missing[level] = True
+        self._reasons.setdefault(reason, []).append(level)
+
     def caution(self, level: int | None, remark: str, columns: Any = None) -> None:
         """Add a remark on the errors that are given, or on those of the ``columns`` in a mask."""
         for k in range(len(self._levels)) if level is None else [level]:

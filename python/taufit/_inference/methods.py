@@ -8,7 +8,7 @@ import numpy as np
 
 from taufit._inference.bands import critical_value
 from taufit._inference.clusters import Clustered, Scores, as_clusters
-from taufit._inference.covariance import Bridge, Draws, Separate, lengths, unit_rows
+from taufit._inference.covariance import Array, Bridge, Draws, Separate, lengths, unit_rows
 from taufit._inference.effects import EffectsSandwich, EffectsScores
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
@@ -176,17 +176,21 @@ def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> Errors
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BootstrapWarning)
         boot = fit.bootstrap(cluster=cluster, threads=job.threads, progress=job.progress, **options)
-    draws = boot._draws
+    draws, advice = boot._draws, "most draws have no solution; use kind='exponential'"
+    covariance = spread_of_draws(draws, fit._coef, job.findings, advice)
+    title = f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"
+    return Errors("boot", title, covariance)
+
+
+def spread_of_draws(draws: Array, coef: Array, findings: Findings, reason: str) -> Draws:
+    """Return the draws' covariance. A level with too few draws is withheld for this ``reason``."""
     covariance = Draws(draws)
     for k, solved in enumerate(np.count_nonzero(~np.isnan(draws[..., 0]), axis=0)):
         if solved < max(_SOLVED_SHARE * len(draws), 2):
-            job.findings.withhold(k, None, "most draws have no solution; use kind='exponential'")
+            findings.withhold(k, None, reason)
         elif solved < len(draws):
-            job.findings.caution(
-                k, f"{len(draws) - solved:,} draws without a solution are left out"
-            )
+            findings.caution(k, f"{len(draws) - solved:,} draws without a solution are left out")
         # Draws that differ by rounding alone.
-        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(fit._coef[k])
-        job.findings.withhold(k, still, "it is the same in every draw")
-    title = f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"
-    return Errors("boot", title, covariance)
+        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(coef[k])
+        findings.withhold(k, still, "it is the same in every draw")
+    return covariance

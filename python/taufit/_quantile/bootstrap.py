@@ -15,6 +15,7 @@ from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
 
 if TYPE_CHECKING:
+    from taufit._quantile.model import LinearModel
     from taufit._quantile.result import QuantileFit
 
 _KINDS = ("exponential", "pairs", "wild", "gradient", "multiplier")
@@ -51,7 +52,7 @@ class Bootstrap:
 
     def __init__(
         self,
-        fit: "QuantileFit",
+        fit: "LinearModel",
         draws: NDArray[np.float64],
         scheme: tuple[str, int, NDArray[Any] | None],
         failures: tuple[int, int],

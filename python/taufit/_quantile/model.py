@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.data import Data, Table, column_names
+from taufit._input.data import Data, Table, column_names, require_same_index
+from taufit._input.labels import Encoded, as_labels
 from taufit._input.sparse import as_design
-from taufit._quantile.display import read_only
+from taufit._quantile.display import read_only, shown
 from taufit._quantile.prediction import predict, with_gaps
 
 if TYPE_CHECKING:
+    from taufit._formula.design import Source
     from taufit._formula.encoding import Encoding
     from taufit._quantile.effects import Effects
+
+# Longer tables are printed with their middle left out.
+_PRINTED_COEFFICIENTS = 30
+_PRINTED_LEVELS = 7
 
 
 class LinearModel:
@@ -31,6 +37,7 @@ class LinearModel:
     _threads: int | None
     # Only a formula sets these: how it encodes a frame, and the rows that it left out.
     _encoding: "Encoding | None" = None
+    _source: "Source | None" = None
     _incomplete_rows = 0
     # What a summary calls the model.
     _title = "Quantile regression"
@@ -140,6 +147,37 @@ class LinearModel:
         x, missing = self._encode(X)
         out = with_gaps(np.empty((0, len(self._levels))) if x is None else compute(x), missing)
         return out[:, 0] if self._single else out
+
+    def _labels_of(self, data: Data, value: Any, name: str) -> Encoded:
+        """Return `as_labels` of a variable with a value for each of the training rows ``data``."""
+        if self._source is not None:
+            return self._source.labels(value, name)
+        if isinstance(value, str):
+            raise TypeError(
+                f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "
+                "it in; pass the column itself"
+            )
+        codes, labels = as_labels(value, name)
+        if len(codes) != len(data.y):
+            raise ValueError(f"{name} has {len(codes)} rows, but y has {len(data.y)}")
+        require_same_index({"y": data.given_y, name: value})
+        return codes, labels
+
+    def _printed(self, below: dict[str, tuple[Any, str]]) -> list[list[str]]:
+        """Return the table of coefficients, and ``below`` it values by level with their format."""
+        names, aliased = self.names, self._aliased
+        levels = shown(len(self._levels), _PRINTED_LEVELS)
+
+        def line(label: str, values: Any, spec: str = ".6g") -> list[str]:
+            return [label, *("..." if k is None else format(values[k], spec) for k in levels)]
+
+        table = [line("tau", self._levels)]
+        for j in shown(len(names), _PRINTED_COEFFICIENTS):
+            if j is None:
+                table.append(["...", *("..." for _ in levels)])
+            else:
+                table.append(line(names[j] + " (aliased)" * (j in aliased), self._coef[:, j]))
+        return table + [line(label, *row) for label, row in below.items()]
 
     def _each_level(self, values: list[Any]) -> Any:
         return values[0] if self._single else read_only(np.array(values))

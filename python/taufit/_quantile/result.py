@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._inference.methods import summarize
 from taufit._inference.summary import Summary
-from taufit._input.data import Data, require_same_index
-from taufit._input.labels import Codes, Encoded, as_labels
+from taufit._input.data import Data
+from taufit._input.labels import Codes, Encoded
 from taufit._memory import allocate
 from taufit._quantile.bootstrap import Bootstrap, resample
-from taufit._quantile.display import aligned, read_only, shown
+from taufit._quantile.display import aligned, read_only
 from taufit._quantile.goodness import Totals, log_likelihood, null_losses, totals
 from taufit._quantile.model import LinearModel
 from taufit._quantile.saved import load, save
@@ -24,15 +24,9 @@ from taufit._saved import from_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from taufit._formula.design import Source
-
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
 _LOSS, _UNIQUE, _BASIS, _PIVOTS, _ITERATIONS, _PASSES, _SAMPLE_SIZE, _BAND_SIZE = range(8)
-
-# Longer tables are printed with their middle left out.
-_PRINTED_COEFFICIENTS = 30
-_PRINTED_LEVELS = 7
 
 
 class QuantileFit(LinearModel):
@@ -56,7 +50,6 @@ class QuantileFit(LinearModel):
     """
 
     # Only `rq` sets this: the frame, and the rows kept of it.
-    _source: "Source | None" = None
     # For the goodness of fit, from the training rows on first use.
     _totals: Totals | None = None
     _null_losses: list[float] | None = None
@@ -374,20 +367,8 @@ class QuantileFit(LinearModel):
         return fit
 
     def __repr__(self) -> str:
-        names, aliased = self.names, self._aliased
-        levels = shown(len(self._levels), _PRINTED_LEVELS)
-
-        def line(label: str, values: Any, spec: str = ".6g") -> list[str]:
-            return [label, *("..." if k is None else format(values[k], spec) for k in levels)]
-
-        table = [line("tau", self._levels)]
-        for j in shown(len(names), _PRINTED_COEFFICIENTS):
-            if j is None:
-                table.append(["...", *("..." for _ in levels)])
-            else:
-                table.append(line(names[j] + " (aliased)" * (j in aliased), self._coef[:, j]))
-        table.append(line("loss", self._losses))
-        table.append(line("unique", [record[_UNIQUE] for record in self._records], ""))
+        unique = [record[_UNIQUE] for record in self._records]
+        table = self._printed({"loss": (self._losses, ".6g"), "unique": (unique, "")})
         title = f"QuantileFit: {self._rows:,} rows"
         title += f" ({self._incomplete_rows:,} incomplete dropped)" * bool(self._incomplete_rows)
         title += f", method {self._method!r}"
@@ -444,19 +425,7 @@ class QuantileFit(LinearModel):
 
     def _row_labels(self, value: Any, name: str) -> Encoded:
         """Return `as_labels` of one variable, such as a cluster, for the training rows."""
-        data, _ = self._training_rows(name)
-        if self._source is not None:
-            return self._source.labels(value, name)
-        if isinstance(value, str):
-            raise TypeError(
-                f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "
-                "it in; pass the column itself"
-            )
-        codes, labels = as_labels(value, name)
-        if len(codes) != len(data.y):
-            raise ValueError(f"{name} has {len(codes)} rows, but y has {len(data.y)}")
-        require_same_index({"y": data.given_y, name: value})
-        return codes, labels
+        return self._labels_of(self._training_rows(name)[0], value, name)
 
     def _from_training(self, what: str) -> NDArray[np.float64]:
         if what not in self._by_row:

@@ -137,10 +137,7 @@ def _cell(value: float, spec: str) -> str:
 def _row_format(coef: NDArray[np.float64], errors: NDArray[np.float64], digits: int) -> str:
     """Return a format with ``digits`` decimals, or more so that no error shows under two digits."""
     sizes = errors[np.isfinite(errors) & (errors > 0)]
-    smallest = sizes.min() if len(sizes) else np.abs(coef).max() or 1.0
+    largest = np.nanmax(np.abs(coef), initial=0.0)
+    smallest = sizes.min() if len(sizes) else largest or 1.0
     decimals = max(digits, 1 - math.floor(math.log10(smallest)))
-    return (
-        f".{decimals}f"
-        if decimals <= max(digits, 7) and np.abs(coef).max() < 1e9
-        else f".{digits}e"
-    )
+    return f".{decimals}f" if decimals <= max(digits, 7) and largest < 1e9 else f".{digits}e"

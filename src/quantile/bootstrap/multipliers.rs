@@ -35,7 +35,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Scheme<'a> {
     pub(super) kind: Kind,
-    pub(super) rows: usize,
+    pub(crate) rows: usize,
     seed: u64,
     codes: Option<&'a [i64]>,
     /// The number of clusters, or of rows if there are none.
@@ -61,6 +61,15 @@ impl<'a> Scheme<'a> {
     /// The multipliers of draw `number`, one for each cluster or else each row.
     pub fn multipliers(&self, number: usize, tau: f64) -> Vec<f64> {
         Stream::new(self, number, tau).all()
+    }
+
+    /// Those of a kind that does not depend on the level, one for each row.
+    pub(crate) fn row_multipliers(&self, number: usize) -> Vec<f64> {
+        let all = self.multipliers(number, 0.5);
+        match self.codes {
+            Some(codes) => codes.iter().map(|&code| all[code as usize]).collect(),
+            None => all,
+        }
     }
 
     /// The same units with the normal law, and streams that no draw of this scheme uses.

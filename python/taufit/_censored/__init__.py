@@ -1,0 +1,1 @@
+"""Censored quantile regression."""
