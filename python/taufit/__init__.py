@@ -14,7 +14,12 @@ from typing import TYPE_CHECKING
 from taufit import datasets
 from taufit._censored.fit import IdentificationWarning, censored_quantile_regression
 from taufit._censored.result import CensoredFit
+from taufit._bayes.fit import bayesian_quantile_regression
+from taufit._bayes.mixing import ConvergenceWarning
+from taufit._bayes.result import BayesianFit
 from taufit._core import SolverError
+from taufit._efficient.fit import efficient_quantile_regression
+from taufit._efficient.result import EfficientFit
 from taufit._inference.findings import InferenceWarning
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.nested import nested_test
@@ -45,13 +50,16 @@ from taufit._spline.fit import quantile_spline
 from taufit._spline.result import QuantileSpline
 
 __all__ = [
+    "BayesianFit",
     "BootstrapWarning",
     "CensoredFit",
     "CenteredIsotonicRegression",
     "CollinearityWarning",
     "ConformalQuantileRegressor",
+    "ConvergenceWarning",
     "DoseResponse",
     "Effects",
+    "EfficientFit",
     "FailedFitWarning",
     "HypothesisTest",
     "IdentificationWarning",
@@ -73,8 +81,10 @@ __all__ = [
     "SparseFit",
     "Summary",
     "censored_quantile_regression",
+    "bayesian_quantile_regression",
     "datasets",
     "dose_response",
+    "efficient_quantile_regression",
     "isotonic_curve",
     "isotonic_regression",
     "isotonic_regression_dag",

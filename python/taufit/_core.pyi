@@ -439,6 +439,49 @@ def event_rates(events: Column, trials: Column | None) -> NDArray[np.float64]:
     """Return events over trials (1 by default), or a ValueError if a row does not hold counts."""
 
 @final
+class Posterior:
+    """One level's rows, in coordinates that are zero at the fit and step along the ``axes``.
+
+    ``prior`` is each coordinate's mean and precision. ``settings`` are the seed, warm-up and
+    thinning. ``out`` is chains x draws x (rank + 1): the coordinates, and one more number.
+    """
+
+    def __init__(
+        self,
+        level: tuple[Proof, int],
+        training: tuple[Any, Any, Any],
+        frequency: bool,
+        axes: NDArray[np.float64],
+        prior: tuple[list[float], list[float]],
+        threads: int | None,
+    ) -> None: ...
+    @property
+    def unit(self) -> float:
+        """The caller's scale of the likelihood for each unit of the coordinates' scale."""
+
+    def gibbs(
+        self,
+        scale: tuple[float, bool],
+        settings: tuple[int, int, int],
+        out: NDArray[np.float64],
+        threads: int | None,
+        progress: Progress,
+    ) -> None:
+        """Sample under the Laplace likelihood. The flag samples the scale, which ends each draw."""
+
+    def metropolis(
+        self,
+        proposal: tuple[list[float], NDArray[np.float64], list[float]],
+        settings: tuple[int, int, int],
+        out: NDArray[np.float64],
+        threads: int | None,
+        progress: Progress,
+    ) -> None:
+        """Sample under the empirical likelihood. The log posterior ends each draw.
+
+        ``proposal`` is a centre, a root of a covariance, and the fit in the units of that root.
+        """
+
 class Trial:
     """A dose-response fit to the result of `distinct_means`. No pickle.
 

@@ -14,7 +14,7 @@ use super::arrays::{Array, Matrix};
 use super::quantile::{Proof, dense, fitting, reading};
 use super::run::{run, run_reporting};
 
-type Training<'py> = (Matrix<'py>, Array<'py>, Option<Array<'py>>);
+pub(super) type Training<'py> = (Matrix<'py>, Array<'py>, Option<Array<'py>>);
 type Sandwich<'py> = (
     (f64, f64),
     [Bound<'py, PyArray2<f64>>; 2],
@@ -26,7 +26,7 @@ fn rule(bofinger: bool) -> Bandwidth {
     if bofinger { Bandwidth::Bofinger } else { Bandwidth::HallSheather }
 }
 
-fn weighting(frequency: bool) -> Weighting {
+pub(super) fn weighting(frequency: bool) -> Weighting {
     if frequency { Weighting::Frequency } else { Weighting::Sampling }
 }
 

@@ -1,6 +1,7 @@
 //! The Python module `taufit._core`. Its signatures are documented in `_core.pyi`.
 
 mod arrays;
+mod bayes;
 mod bootstrap;
 mod censored;
 mod centered;
@@ -22,6 +23,8 @@ mod spline;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
+    #[pymodule_export]
+    use super::bayes::Posterior;
     #[pymodule_export]
     use super::bootstrap::{bootstrap, bootstrap_multipliers};
     #[pymodule_export]

@@ -14,6 +14,7 @@
 //! ```
 
 mod barrier;
+pub mod bayes;
 pub mod bootstrap;
 pub mod censored;
 mod crossover;

@@ -1,12 +1,14 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
 from . import (
+    bayesian,
     bootstrap,
     censored,
     coverage,
     effects,
     effects_coverage,
     forest,
+    efficient,
     hard,
     inference,
     interfaces,
@@ -51,4 +53,7 @@ SUITES = (
     forest.SUITE,
     forest.MEMORY,
     prediction_coverage.SUITE,
+    bayesian.SUITE,
+    bayesian.COVERAGE,
+    efficient.SUITE,
 )

@@ -1,0 +1,105 @@
+"""The prior of the coefficients, and the coordinates in which the samplers see it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taufit._inference.covariance import Array
+from taufit._input.arrays import is_instance
+from taufit._quantile.model import LinearModel
+from taufit._quantile.terms import _floats
+
+# A covariance whose correlations differ by more across the diagonal is not symmetric.
+_ASYMMETRY = 1e-8
+
+
+class Prior(NamedTuple):
+    """At level k, ``root @ (coef - mean[k])`` is standard normal. A flat prior has no rows."""
+
+    mean: Array
+    root: Array
+
+    @property
+    def flat(self) -> bool:
+        """Whether it says nothing of any coefficient."""
+        return not len(self.root)
+
+
+class Coordinates:
+    """Coordinates that are zero at the exact fit, in which ``J = I`` and the prior is independent.
+
+    Attributes
+    ----------
+    axes, directions : ndarray of shapes (rank, rank) and (p, rank)
+        The step along each coordinate: in the fit's frame, and in the caller's coefficients.
+    precision, mean : ndarray of shapes (rank,) and (levels, rank)
+        The prior.
+    """
+
+    def __init__(self, transform: Array, directions: Array, prior: Prior, coef: Array) -> None:
+        left, values, right = np.linalg.svd(prior.root @ directions)
+        self.axes, self.directions = transform @ right.T, directions @ right.T
+        self.precision, self.mean = np.zeros(len(right)), np.zeros((len(coef), len(right)))
+        with np.errstate(all="ignore"):
+            self.precision[: len(values)] = values**2
+            self.mean[:, : len(values)] = (prior.mean - coef) @ prior.root.T @ left / values
+        self.mean[:, self.precision == 0] = 0.0
+        if not (np.isfinite(self.precision).all() and np.isfinite(self.mean).all()):
+            raise ValueError("the prior is out of all proportion to the data")
+
+
+def as_prior(mean: Any, sd: Any, cov: Any, fit: LinearModel) -> Prior:
+    """Check the arguments. An aliased coefficient stays 0, so its prior is left out."""
+    count, width = fit._coef.shape
+    if sd is not None and cov is not None:
+        raise ValueError("give prior_sd or prior_cov, not both")
+    if sd is None and cov is None:
+        if mean is not None:
+            raise ValueError("prior_mean needs prior_sd or prior_cov")
+        return Prior(np.zeros((count, width)), np.empty((0, width)))
+    centre = _shaped(0.0 if mean is None else mean, "prior_mean", fit, (width,), (count, width))
+    if not np.isfinite(centre).all():
+        raise ValueError("prior_mean must be finite")
+    if cov is None:
+        spread = _shaped(sd, "prior_sd", fit, (width,))
+        if not (spread > 0).all():
+            raise ValueError(f"prior_sd must be positive, or infinite for a flat prior, not {sd!r}")
+        root = np.diag(1 / spread)[np.isfinite(spread) & ~fit.aliased]
+    else:
+        root = np.zeros((fit._rank, width))
+        root[:, ~fit.aliased] = _inverse_root(cov, fit)
+    return Prior(centre, root)
+
+
+def _shaped(values: Any, name: str, fit: LinearModel, *shapes: tuple[int, ...]) -> Array:
+    """Return the values in the last of the shapes, from any of them or from one number."""
+    array = _floats(values, name)
+    if np.ndim(values) and array.shape not in shapes:
+        raise ValueError(
+            f"{name} must have shape {shapes[0]}, for the coefficients"
+            f"{' (the intercept is the first)' * fit._intercept}, but has shape {array.shape}"
+        )
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "DataFrame"):
+        labels = list(values.axes[-1])
+        if labels not in (fit.names, list(range(len(labels)))):
+            raise ValueError(f"the labels of {name} must be {fit.names}, in that order")
+    return np.broadcast_to(array, shapes[-1])
+
+
+def _inverse_root(cov: Any, fit: LinearModel) -> Array:
+    if not np.ndim(cov):
+        raise ValueError("prior_cov must be a matrix; for one number, use prior_sd")
+    free = ~fit.aliased
+    matrix = _shaped(cov, "prior_cov", fit, (len(free), len(free)))[np.ix_(free, free)]
+    refusal = ValueError("prior_cov must be finite, symmetric and positive definite")
+    if not (np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
+        raise refusal
+    spread = np.sqrt(matrix.diagonal())
+    correlations = matrix / spread / spread[:, None]
+    if np.abs(correlations - correlations.T).max() > _ASYMMETRY:
+        raise refusal
+    try:
+        root: Array = np.linalg.inv(np.linalg.cholesky(correlations)) / spread
+    except np.linalg.LinAlgError:
+        raise refusal from None
+    return root

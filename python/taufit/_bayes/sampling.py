@@ -1,0 +1,118 @@
+"""Running the chains of each level until they mix."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from taufit import _core
+from taufit._bayes.adjustment import adjusted, spread_root, symmetric_root
+from taufit._bayes.mixing import LEAST_ESS, Mixing, diagnose
+from taufit._bayes.prior import Coordinates
+from taufit._inference.covariance import Array
+from taufit._memory import allocate
+from taufit._quantile.result import QuantileFit
+
+# Chains that have not mixed are run again, thinned to give about this share of effective draws,
+_WANTED_SHARE = 0.5
+# but never more than this many times as thinly as at first.
+_MOST_GROWTH = 32
+# The Gibbs run that shapes the Metropolis proposals: its chains, draws and warm-up.
+_PILOT = 4, 500, 100
+
+Sampler = Callable[[tuple[int, int, int], Array, int | None, "_core.Progress"], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The checked options. A ``thin`` of None is chosen, and so is a ``scale`` of None."""
+
+    empirical: bool
+    adjust: bool
+    scale: float | None
+    sample_scale: bool
+    frequency: bool
+    chains: int
+    draws: int
+    warmup: int
+    thin: int | None
+    seed: int
+
+
+class Level(NamedTuple):
+    """What the chains of one level found. Draws are chains x draws x p."""
+
+    draws: Array
+    raw_draws: Array
+    # Chains x draws, or None for the empirical likelihood.
+    scale: Array | None
+    # Roots of the covariance: the draws', and the one that multiplies the rows' scores.
+    root: Array
+    bread: Array
+    mixing: Mixing
+    thin: int
+
+
+def sample_level(
+    fit: QuantileFit,
+    level: int,
+    coordinates: Coordinates,
+    scale: float,
+    settings: Settings,
+    report: "_core.Progress",
+) -> Level:
+    """Sample the posterior at one level of the exact ``fit``."""
+    (data, proof), tau = fit._training_rows("draws"), fit._levels[level]
+    directions, rank = coordinates.directions, fit._rank
+    posterior = _core.Posterior(
+        (proof, level),
+        (data.x.values, data.y, data.weights),
+        settings.frequency,
+        coordinates.axes,
+        (coordinates.mean[level].tolist(), coordinates.precision.tolist()),
+        fit._threads,
+    )
+
+    def adjust(states: Array) -> Array:
+        precision = tau * (1 - tau) / np.mean(states[..., -1] / posterior.unit) ** 2
+        return adjusted(states[..., :-1], precision + coordinates.precision)
+
+    sampler: Sampler = partial(posterior.gibbs, (scale, settings.sample_scale))
+    # Gibbs steps shorten towards the tails; a random walk's do with the dimension.
+    first = max(round(0.8 / math.sqrt(max(tau * (1 - tau), 1e-3))), 1)
+    if settings.empirical:
+        chains, draws, warmup = _PILOT
+        pilot = allocate((chains, max(draws, 10 * rank), rank + 1), "the draws")
+        sampler((settings.seed ^ 1, warmup, first), pilot, fit._threads, None)
+        points = adjust(pilot)
+        centre, root = points.mean(axis=(0, 1)), spread_root(points)
+        proposal = centre.tolist(), root, np.linalg.lstsq(root, -centre, rcond=None)[0].tolist()
+        sampler, first = partial(posterior.metropolis, proposal), 2 + 2 * rank
+
+    shape = settings.chains, settings.draws
+    states, thin = allocate((*shape, rank + 1), "the draws"), settings.thin or first
+    # Draws too few to pass are not worth running again.
+    most = thin if settings.thin or math.prod(shape) < 2 * LEAST_ESS else _MOST_GROWTH * first
+    while True:
+        sampler((settings.seed, settings.warmup, thin), states, fit._threads, report)
+        steps = states[..., :-1] @ directions.T
+        mixing = diagnose(steps[..., ~fit.aliased])
+        if mixing.good or thin >= most:
+            break
+        growth = max(_WANTED_SHARE * math.prod(shape) / mixing.ess.min(), 2)
+        thin = min(math.ceil(thin * growth), most)
+
+    points = adjust(states) if settings.adjust else states[..., :-1]
+    raw, root = fit._coef[level] + steps, spread_root(points)
+    return Level(
+        draws=fit._coef[level] + points @ directions.T if settings.adjust else raw,
+        raw_draws=raw,
+        scale=None if settings.empirical else states[..., -1].copy(),
+        root=directions @ root,
+        bread=directions @ symmetric_root(root) / math.sqrt(tau * (1 - tau)),
+        mixing=mixing,
+        thin=thin,
+    )

@@ -1,0 +1,1 @@
+"""Quantile regression weighted by an estimate of the density."""

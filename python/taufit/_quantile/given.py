@@ -1,0 +1,36 @@
+"""The data of a function that takes either X and y, or a formula and a frame."""
+
+import sys
+from collections import ChainMap
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from taufit._input.data import Data
+
+if TYPE_CHECKING:
+    from taufit._formula.design import Design
+    from taufit._quantile.result import QuantileFit
+
+
+class Given(NamedTuple):
+    """The rows to fit, and the design that made them if there was a formula."""
+
+    data: Data
+    intercept: object
+    design: "Design | None"
+
+    def attach(self, fit: "QuantileFit") -> None:
+        """Let a fit of these rows predict from frames, as one from `rq` does."""
+        if made := self.design:
+            fit._encoding, fit._source = made.encoding, made.source
+            fit._incomplete_rows = made.source.frame.rows - fit.rows
+
+
+def read(X: Any, y: Any, weights: Any, fit_intercept: object) -> Given:
+    """Read the arguments. A formula's other names are looked up where the caller was called."""
+    if not isinstance(X, str):
+        return Given(Data(X, y, weights), fit_intercept, None)
+    from taufit._formula.design import design
+
+    user = sys._getframe(2)
+    made = design(X, y, weights, fit_intercept, ChainMap(user.f_locals, user.f_globals))
+    return Given(made.data, made.intercept, made)
