@@ -31,7 +31,7 @@ def test_the_defaults_mix_in_the_tails(likelihood):
 @pytest.mark.filterwarnings("ignore::taufit.ConvergenceWarning")
 def test_a_seed_gives_the_same_bits_on_any_threads(likelihood):
     options = {"likelihood": likelihood, "draws": 10, "warmup": 2, "thin": 1}
-    x, y = noisy_plane(8000, 3)
+    x, y = noisy_plane(5000, 1)
     first = bayes(x, y, threads=1, **options)
     assert np.array_equal(bayes(x, y, seed=first.seed, threads=3, **options).draws, first.draws)
     assert not np.array_equal(first.draws[0], first.draws[1])

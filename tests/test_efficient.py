@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import taufit as tf
 
@@ -29,14 +30,19 @@ def test_the_spread_is_recovered_and_weights_the_fit(options):
     np.testing.assert_allclose(fit.coef, [[1, 2], [1.128, 3.282]], atol=0.05)
 
 
+def coverage(summaries):
+    return np.mean([(summary.lower < [1, 2]) & (summary.upper > [1, 2]) for summary in summaries])
+
+
 @pytest.mark.parametrize(("spread", "most"), [(lambda x: 0.1 + x, 0.75), (np.ones_like, 1.08)])
-def test_variance_and_coverage(spread, most):
+def test_less_variance_and_the_coverage_of_the_true_weights(spread, most):
     samples = [fan(500, seed, spread) for seed in range(300)]
     summaries = [efficient(*sample).summary() for sample in samples]
     ours = np.array([summary.coef for summary in summaries]) - [1, 2]
     plain = np.array([tf.quantile_regression(*sample).coef for sample in samples]) - [1, 2]
     assert ((ours**2).mean(axis=0) / (plain**2).mean(axis=0)).mean() < most
-    assert 0.91 < np.mean([(s.lower < [1, 2]) & (s.upper > [1, 2]) for s in summaries]) < 0.98
+    best = [tf.quantile_regression(x, y, weights=1 / spread(x)).summary() for x, y in samples]
+    assert coverage(summaries) == pytest.approx(coverage(best), abs=0.02)
 
 
 def test_the_floor():
@@ -69,6 +75,13 @@ def test_formula_with_other_columns_for_the_spread():
         np.testing.assert_array_equal(copy.predict(frame), fit.predict(frame))
         with pytest.raises(ValueError, match="needs the training rows"):
             _ = copy.spread
+
+
+def test_sparse_columns_are_read_and_absorbed_effects_refused():
+    x, y = fan(100)
+    np.testing.assert_allclose(efficient(csr_array(x[:, None]), y).coef, efficient(x, y).coef)
+    with pytest.raises(ValueError, match="fixed effects"):
+        efficient("y ~ x | g", {"x": x, "y": y, "g": x > 1})
 
 
 def test_aliased_columns_warn_once():

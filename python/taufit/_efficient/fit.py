@@ -84,7 +84,7 @@ def efficient_quantile_regression(
     z = None if spread_by is None else _as_columns(spread_by, given)
     spread = estimate_spread(data, z, pair, count)
     weighted = Data(data.x, data.y, (1 if data.weights is None else data.weights) / spread)
-    weighted.given_y = data.given_y
+    weighted.given_x, weighted.given_y = data.given_x, data.given_y
     fit = solve(weighted, tau, given.intercept, "auto", count, progress=progress)
     given.attach(fit)
     return EfficientFit._of(fit, spread)
@@ -107,7 +107,7 @@ def _as_columns(spread_by: Any, given: Given) -> Table:
     rows = source.frame.rows if source else len(given.data.y)
     if z.rows != rows:
         raise ValueError(f"spread_by has {z.rows} rows, but the data has {rows}")
-    require_same_index({"y": given.data.given_y, "spread_by": spread_by})
+    require_same_index({"X": given.data.given_x, "y": given.data.given_y, "spread_by": spread_by})
     if source and source.rows is not None:
         values, z.rows = z.values, len(given.data.y)
         z.values = [v[source.rows] for v in values] if isinstance(values, list) else values[source.rows]

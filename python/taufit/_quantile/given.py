@@ -5,6 +5,7 @@ from collections import ChainMap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from taufit._input.data import Data
+from taufit._input.sparse import keep_sparse
 
 if TYPE_CHECKING:
     from taufit._formula.design import Design
@@ -28,9 +29,16 @@ class Given(NamedTuple):
 def read(X: Any, y: Any, weights: Any, fit_intercept: object) -> Given:
     """Read the arguments. A formula's other names are looked up where the caller was called."""
     if not isinstance(X, str):
-        return Given(Data(X, y, weights), fit_intercept, None)
+        return Given(Data(_dense(X), y, weights), fit_intercept, None)
     from taufit._formula.design import design
 
     user = sys._getframe(2)
     made = design(X, y, weights, fit_intercept, ChainMap(user.f_locals, user.f_globals))
+    if made.absorbed:
+        raise ValueError("fixed effects after '|' are for tf.rq alone; here, write them as C(name)")
     return Given(made.data, made.intercept, made)
+
+
+def _dense(X: Any) -> Any:
+    table = keep_sparse(X, "X")
+    return X if table is X else table.dense()

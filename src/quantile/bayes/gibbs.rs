@@ -13,7 +13,7 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Strip, require};
 
-use super::variates::Streams;
+use super::variates::{chi_squares, uniforms};
 use super::{Chain, Posterior, RESIDUAL, Schedule, Sums, WEIGHT, normals};
 use crate::{Error, Result};
 
@@ -131,11 +131,11 @@ fn add_block_with<S: Simd>(
     key: u64,
     sums: &mut Sums,
 ) {
-    let ((tau, scale), rows, mut streams) = (model, block.padded(), Streams::new(key));
+    let ((tau, scale), rows) = (model, block.padded());
     let (mut moves, mut squares, mut chances) = <(Strip, Strip, Strip)>::default();
     product(block, point, &mut moves);
-    streams.chi_squares(simd, &mut squares[..rows]);
-    streams.uniforms(&mut chances[..rows]);
+    chi_squares(simd, key, &mut squares[..rows]);
+    uniforms(mix(key), &mut chances[..rows]);
     let (residuals, weights) = (block.field(RESIDUAL), block.field(WEIGHT));
     let (half, least) = (simd.splat(0.5), simd.splat(LEAST_MIXER));
     for at in simd.steps(rows) {

@@ -2,66 +2,38 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, PI};
 
-use taufit_linalg::hash::{GOLDEN, mix};
+use taufit_linalg::hash::{GOLDEN, uniform};
 use taufit_linalg::simd::{Simd, SimdExt};
 use taufit_linalg::{BLOCK_ROWS, Strip};
 
-const STREAMS: usize = 8;
 const ONE: u64 = 1f64.to_bits();
 /// Added to the bits of 2^52, a small integer becomes the last digits of a double.
 const INTEGERS: f64 = (1u64 << 52) as f64;
 
-/// Several xoshiro256+ generators side by side.
-pub(super) struct Streams([[u64; STREAMS]; 4]);
-
-impl Streams {
-    #[inline(always)]
-    pub fn new(key: u64) -> Self {
-        let mut state = [[0; STREAMS]; 4];
-        for (place, word) in state.as_flattened_mut().iter_mut().enumerate() {
-            *word = mix(key.wrapping_add(GOLDEN.wrapping_mul(place as u64 + 1)));
-        }
-        Self(state)
+/// Uniform numbers strictly between 0 and 1: the hashes of the Weyl sequence that `key` starts.
+#[inline(always)]
+pub(super) fn uniforms(mut key: u64, out: &mut [f64]) {
+    for out in out {
+        *out = uniform(key) + f64::EPSILON / 2.0;
+        key = key.wrapping_add(GOLDEN);
     }
+}
 
-    /// Uniform numbers strictly between 0 and 1. The length is a multiple of eight.
-    #[inline(always)]
-    pub fn uniforms(&mut self, out: &mut [f64]) {
-        let [mut a, mut b, mut c, mut d] = self.0;
-        for run in out.as_chunks_mut::<STREAMS>().0 {
-            for k in 0..STREAMS {
-                let word = a[k].wrapping_add(d[k]);
-                run[k] = f64::from_bits(ONE | word >> 12) - (1.0 - f64::EPSILON / 2.0);
-                let shifted = b[k] << 17;
-                c[k] ^= a[k];
-                d[k] ^= b[k];
-                b[k] ^= c[k];
-                a[k] ^= d[k];
-                c[k] ^= shifted;
-                d[k] = d[k].rotate_left(45);
-            }
-            // Without this the compiler vectorises across the runs, which depend on each other.
-            std::hint::black_box(());
+/// Squares of standard normals for a padded block, by Box and Muller's method.
+#[inline(always)]
+pub(super) fn chi_squares<S: Simd>(simd: S, key: u64, out: &mut [f64]) {
+    uniforms(key, out);
+    let (radii, angles) = out.split_at_mut(out.len() / 2);
+    logarithms(simd, radii);
+    for at in simd.steps(radii.len()) {
+        let angle = (simd.load(angles, at) - simd.splat(0.5)) * simd.splat(PI);
+        let (square, mut series) = (angle * angle, simd.splat(0.0));
+        for term in SINE {
+            series = series.mul_add(square, simd.splat(term));
         }
-        self.0 = [a, b, c, d];
-    }
-
-    /// Squares of standard normals, by Box and Muller's method. The length is a multiple of 16.
-    #[inline(always)]
-    pub fn chi_squares<S: Simd>(&mut self, simd: S, out: &mut [f64]) {
-        self.uniforms(out);
-        let (radii, angles) = out.split_at_mut(out.len() / 2);
-        logarithms(simd, radii);
-        for at in simd.steps(radii.len()) {
-            let angle = (simd.load(angles, at) - simd.splat(0.5)) * simd.splat(PI);
-            let (square, mut series) = (angle * angle, simd.splat(0.0));
-            for term in SINE {
-                series = series.mul_add(square, simd.splat(term));
-            }
-            let (radius, sine) = (-simd.load(radii, at), angle * series);
-            (radius * (simd.splat(1.0) + sine)).abs().store(radii, at);
-            (radius * (simd.splat(1.0) - sine)).abs().store(angles, at);
-        }
+        let (radius, sine) = (-simd.load(radii, at), angle * series);
+        (radius * (simd.splat(1.0) + sine)).abs().store(radii, at);
+        (radius * (simd.splat(1.0) - sine)).abs().store(angles, at);
     }
 }
 
