@@ -130,11 +130,11 @@ def test_the_adjustment_is_its_formula(prior_sd):
 def test_errors_are_those_of_the_sampling_law(options):
     rng, levels = np.random.default_rng(0), np.array([0.25, 0.5])
     # Evenly spaced errors, so that the estimate of their density is not noisy.
-    y = rng.permutation(norm.ppf((np.arange(500) + 0.5) / 500))
-    fit = tf.bayesian_quantile_regression(np.empty((500, 0)), y, levels, seed=0, **options)
+    y = rng.permutation(norm.ppf((np.arange(2000) + 0.5) / 2000))
+    fit = tf.bayesian_quantile_regression(np.empty((2000, 0)), y, levels, seed=0, **options)
     density = norm.pdf(norm.ppf(levels))
     bridge = np.minimum.outer(levels, levels) - np.outer(levels, levels)
-    expected = bridge / np.outer(density, density) / 500
+    expected = bridge / np.outer(density, density) / 2000
     np.testing.assert_allclose(fit.summary().joint_cov, expected, rtol=0.2)
     np.testing.assert_allclose(fit.coef[:, 0], norm.ppf(levels), atol=0.01)
 

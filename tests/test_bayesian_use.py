@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from support import assert_ctrl_c_stops, noisy_plane
 
 import taufit as tf
+from support import assert_ctrl_c_stops, noisy_plane
 
 bayes = tf.bayesian_quantile_regression
 X, Y = noisy_plane(300, 2)
@@ -24,7 +24,9 @@ def test_the_defaults_mix_in_the_tails(likelihood):
     assert fit.r_hat.shape == fit.ess.shape == (3, 3)
     exact = tf.quantile_regression(X, Y, levels).coef
     assert (np.abs(fit.coef - exact) < 1.5 * fit.summary().std_err).all()
-    np.testing.assert_allclose(fit.predict(X, rearrange=False), fit.coef[:, 0] + X @ fit.coef[:, 1:].T)
+    np.testing.assert_allclose(
+        fit.predict(X, rearrange=False), fit.coef[:, 0] + X @ fit.coef[:, 1:].T
+    )
 
 
 @BOTH

@@ -23,30 +23,32 @@ def test_the_spread_is_recovered_and_weights_the_fit(options):
     x, y = fan(20_000)
     given = 1.0 + np.arange(len(y)) % 3
     fit = efficient(x, y, [0.5, 0.9], weights=given, **options)
-    np.testing.assert_allclose(fit.spread, (0.1 + x) / 1.1, rtol=0.2)
+    floor = fit.spread.min()
+    assert floor < 0.15
+    np.testing.assert_allclose(fit.spread, np.maximum((0.1 + x) / 1.1, floor), rtol=0.2)
     np.testing.assert_array_equal(fit.weights, given / fit.spread)
     weighted = tf.quantile_regression(x, y, [0.5, 0.9], weights=fit.weights)
     np.testing.assert_array_equal(fit.coef, weighted.coef)
     np.testing.assert_allclose(fit.coef, [[1, 2], [1.128, 3.282]], atol=0.05)
 
 
-def coverage(summaries):
-    return np.mean([(summary.lower < [1, 2]) & (summary.upper > [1, 2]) for summary in summaries])
-
-
-@pytest.mark.parametrize(("spread", "most"), [(lambda x: 0.1 + x, 0.75), (np.ones_like, 1.08)])
-def test_less_variance_and_the_coverage_of_the_true_weights(spread, most):
+@pytest.mark.parametrize(
+    ("spread", "most"),
+    [(lambda x: 0.1 + x, 0.75), (lambda x: 0.1 + x**2, 0.5), (np.ones_like, 1.08)],
+)
+def test_variance_and_coverage(spread, most):
     samples = [fan(500, seed, spread) for seed in range(300)]
     summaries = [efficient(*sample).summary() for sample in samples]
     ours = np.array([summary.coef for summary in summaries]) - [1, 2]
     plain = np.array([tf.quantile_regression(*sample).coef for sample in samples]) - [1, 2]
     assert ((ours**2).mean(axis=0) / (plain**2).mean(axis=0)).mean() < most
-    best = [tf.quantile_regression(x, y, weights=1 / spread(x)).summary() for x, y in samples]
-    assert coverage(summaries) == pytest.approx(coverage(best), abs=0.02)
+    assert 0.91 < np.mean([(s.lower < [1, 2]) & (s.upper > [1, 2]) for s in summaries]) < 0.98
 
 
 def test_the_floor():
     assert efficient(*fan(5000, spread=lambda x: x**2)).spread.min() == 0.1
+    # This spread never falls below 0.28 of its median, though a line through it does.
+    assert efficient(*fan(5000, spread=lambda x: 0.2 + 1 / (1 + x))).spread.min() > 0.28
 
 
 def test_tied_responses_keep_equal_weights():

@@ -36,7 +36,9 @@ def diagnose(draws: Array) -> Mixing:
     split = np.concatenate([draws[:, :half], draws[:, -half:]]).transpose(2, 0, 1).copy()
     # The normal score of each rank; ties have ranks that end in a half.
     size = split[0].size
-    scores = import_module("scipy.special").ndtri((np.arange(2 * size + 1) / 2 - 0.375) / (size + 0.25))
+    scores = import_module("scipy.special").ndtri(
+        (np.arange(2 * size + 1) / 2 - 0.375) / (size + 0.25)
+    )
     ordered, ranks = _doubled_ranks(split)
     median = (ordered[:, size // 2 - 1] / 2 + ordered[:, size // 2] / 2)[:, None, None]
     bulk, folded = scores[ranks], scores[_doubled_ranks(np.abs(split - median))[1]]

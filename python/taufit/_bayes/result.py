@@ -147,11 +147,12 @@ class BayesianFit(LinearModel):
         calibrated = self._flat and (settings.adjust or settings.empirical)
         roots = np.array([one.root for one in self._found])
         breads = np.array([one.bread for one in self._found]) if calibrated else None
-        title = f"{'flat' if self._flat else 'normal'} prior, " + (
-            "empirical likelihood"
-            if settings.empirical
-            else f"Laplace likelihood, {'Yang-Wang-He adjustment' if self.adjusted else 'unadjusted'}"
-        )
+        title = f"{'flat' if self._flat else 'normal'} prior, "
+        if settings.empirical:
+            title += "empirical likelihood"
+        else:
+            title += "Laplace likelihood, "
+            title += "Yang-Wang-He adjustment" if settings.adjust else "unadjusted"
         errors = Errors("posterior", title, Levels(roots, breads, self._levels))
         if self._weighted:
             errors.weights = "frequency" if settings.frequency else "sampling"
@@ -193,7 +194,7 @@ class BayesianFit(LinearModel):
         if not calibrated:
             findings = Findings(self._levels, self.names, self.aliased)
             if self._doubts.notes():
-                findings.caution(None, "few or tied rows lie near the quantile, so the data alone give rough errors or none")
+                findings.caution(None, "the rows near the quantile are few or tied")
         chains, draws = self._found[0].draws.shape[:2]
         findings.caution(
             None,
@@ -222,7 +223,9 @@ class BayesianFit(LinearModel):
         )
 
     def _unchanged_rows(self, what: str) -> Data:
-        return (self._exact or super())._unchanged_rows(what)
+        if self._exact is None:
+            return super()._unchanged_rows(what)
+        return self._exact._unchanged_rows(what)
 
     def _stacked(self, levels: list[Array]) -> Array:
         return read_only(levels[0].view() if self._single else np.stack(levels, axis=2))

@@ -18,8 +18,8 @@ from taufit._quantile.result import QuantileFit
 
 # Chains that have not mixed are run again, thinned to give about this share of effective draws,
 _WANTED_SHARE = 0.5
-# but never more than this many times as thinly as at first.
-_MOST_GROWTH = 32
+# but never more than this many times as thinly as at first. Metropolis starts far slower.
+_MOST_GROWTH, _MOST_METROPOLIS_GROWTH = 32, 6
 # The Gibbs run that shapes the Metropolis proposals: its chains, draws and warm-up.
 _PILOT = 4, 500, 100
 
@@ -95,7 +95,9 @@ def sample_level(
     shape = settings.chains, settings.draws
     states, thin = allocate((*shape, rank + 1), "the draws"), settings.thin or first
     # Draws too few to pass are not worth running again.
-    most = thin if settings.thin or math.prod(shape) < 2 * LEAST_ESS else _MOST_GROWTH * first
+    most = thin
+    if settings.thin is None and math.prod(shape) >= 2 * LEAST_ESS:
+        most *= _MOST_METROPOLIS_GROWTH if settings.empirical else _MOST_GROWTH
     while True:
         sampler((settings.seed, settings.warmup, thin), states, fit._threads, report)
         steps = states[..., :-1] @ directions.T

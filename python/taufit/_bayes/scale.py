@@ -6,9 +6,7 @@ from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
 
 
-def matched_scale(
-    fit: QuantileFit, level: int, bandwidth: float, rows: tuple[int, float]
-) -> float:
+def matched_scale(fit: QuantileFit, level: int, bandwidth: float, rows: tuple[int, float]) -> float:
     """Return ``tau (1 - tau) / f``, where ``f`` is the density of the level's residuals at zero.
 
     Under equal spread the posterior is then as wide as the estimate's error, so the prior gets

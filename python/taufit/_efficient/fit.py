@@ -71,7 +71,7 @@ def efficient_quantile_regression(
     >>> y = 1 + 2 * x + (0.1 + x) * rng.normal(size=5000)
     >>> fit = tf.efficient_quantile_regression(x, y)
     >>> fit.coef.round(1)
-    array([1., 2.])
+    array([1. , 2.1])
     >>> bool(all(fit.summary().std_err < tf.quantile_regression(x, y).summary().std_err))
     True
     """
@@ -110,5 +110,7 @@ def _as_columns(spread_by: Any, given: Given) -> Table:
     require_same_index({"X": given.data.given_x, "y": given.data.given_y, "spread_by": spread_by})
     if source and source.rows is not None:
         values, z.rows = z.values, len(given.data.y)
-        z.values = [v[source.rows] for v in values] if isinstance(values, list) else values[source.rows]
+        z.values = (
+            [v[source.rows] for v in values] if isinstance(values, list) else values[source.rows]
+        )
     return z

@@ -13,6 +13,7 @@ class EfficientFit(QuantileFit):
     """A `QuantileFit` with estimated weights, as `efficient_quantile_regression` returns it.
 
     Its loss, dual, goodness of fit, standard errors and bootstrap are those of the weighted fit.
+    The default errors are ``se="ker"``, with a uniform kernel.
 
     Examples
     --------
@@ -24,6 +25,7 @@ class EfficientFit(QuantileFit):
     """
 
     _title = "Efficient quantile regression"
+    _equalised = True
     _spread: Array
 
     @classmethod

@@ -41,7 +41,8 @@ def estimate_spread(
             break
         noise = _NOISE * (1 - mass) / mass * (model._rank - 1)
         spread = _shrunk(fitted / middle, given, noise)
-        _raise_to_floor(spread, None if sizes is None else sizes / middle, given)
+        floor = FLOOR if sizes is None else _floor(spread, sizes / middle, given)
+        np.maximum(spread, floor, out=spread)
         weights = 1 / spread if given is None else given / spread
     return spread
 
@@ -69,11 +70,12 @@ def _shrunk(spread: Array, weights: Array | None, noise: float) -> Array:
     return shrunk
 
 
-def _raise_to_floor(spread: Array, sizes: Array | None, weights: Array | None) -> None:
-    low, floor = spread < FLOOR, FLOOR
-    seen = low if weights is None else low & (weights > 0)
-    # A line through a curved spread can dip under the floor where the rows are far from quiet.
-    if sizes is not None and seen.any():
-        own = quantile(sizes[seen], 0.5, weights=None if weights is None else weights[seen])
-        floor = min(max(own, FLOOR), 1.0)
-    spread[low] = floor
+def _floor(spread: Array, sizes: Array, weights: Array | None) -> float:
+    """Return the median absolute residual of the rows said to be quietest, within [FLOOR, 1].
+
+    A line through a curved spread dips at its end, where the rows also have the most leverage.
+    """
+    rows = len(spread) if weights is None else np.count_nonzero(weights)
+    low = spread <= max(quantile(spread, min(rows**-0.5, 0.5), weights=weights), FLOOR)
+    own = quantile(sizes[low], 0.5, weights=None if weights is None else weights[low])
+    return float(np.clip(own, FLOOR, 1.0))

@@ -71,7 +71,7 @@ def summarize(
     if se is None:
         se = (
             "ker"
-            if groups is None
+            if groups is None or fit._equalised
             else _default_method(groups, "cluster" in given, None if frequency else weights)
         )
     name = as_choice(se, "se", tuple(_METHODS))
@@ -90,7 +90,7 @@ def summarize(
         raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
     if name == "ker" and fit.effects:
         density, title = "uniform", _WITHIN_KERNEL
-    elif name == "ker" and ways:
+    elif name == "ker" and (ways or fit._equalised):
         density, title = "uniform", "Parente-Santos Silva kernel sandwich"
 
     settings = density, rule == "bofinger", frequency

@@ -53,6 +53,8 @@ class QuantileFit(LinearModel):
     # For the goodness of fit, from the training rows on first use.
     _totals: Totals | None = None
     _null_losses: list[float] | None = None
+    # Whether the weights give all residuals about one spread, which suits a narrow kernel.
+    _equalised = False
 
     def __init__(
         self,

@@ -83,8 +83,10 @@ impl Posterior {
         let mut point = proposal.centre.clone();
         standard.iter().zip(&proposal.axes).for_each(|(&z, axis)| add_scaled(&mut point, z, axis));
         let laws = self.prior.mean.iter().zip(&self.prior.precision);
-        let prior: f64 =
-            laws.zip(&point).map(|((mean, precision), g)| -0.5 * precision * (g - mean).powi(2)).sum();
+        let prior: f64 = laws
+            .zip(&point)
+            .map(|((mean, precision), g)| -0.5 * precision * (g - mean).powi(2))
+            .sum();
         let ratio = self.log_ratio(&point, needed - prior, runtime)?;
         Ok(ratio.map(|ratio| Place { standard, point, height: prior + ratio }))
     }

@@ -169,7 +169,13 @@ impl Posterior {
             Ok(())
         };
         let cost = self.cost().saturating_mul(warmup + draws).saturating_mul(thin).min(1 << 30);
-        runtime.fold(&mut out.chunks_mut(length).collect::<Vec<_>>(), cost, || (), visit, |(), ()| ())
+        runtime.fold(
+            &mut out.chunks_mut(length).collect::<Vec<_>>(),
+            cost,
+            || (),
+            visit,
+            |(), ()| (),
+        )
     }
 }
 
