@@ -12,11 +12,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taufit import datasets
-from taufit._censored.fit import IdentificationWarning, censored_quantile_regression
-from taufit._censored.result import CensoredFit
 from taufit._bayes.fit import bayesian_quantile_regression
 from taufit._bayes.mixing import ConvergenceWarning
 from taufit._bayes.result import BayesianFit
+from taufit._censored.fit import IdentificationWarning, censored_quantile_regression
+from taufit._censored.result import CensoredFit
 from taufit._core import SolverError
 from taufit._efficient.fit import efficient_quantile_regression
 from taufit._efficient.result import EfficientFit
@@ -80,8 +80,8 @@ __all__ = [
     "SolverError",
     "SparseFit",
     "Summary",
-    "censored_quantile_regression",
     "bayesian_quantile_regression",
+    "censored_quantile_regression",
     "datasets",
     "dose_response",
     "efficient_quantile_regression",
