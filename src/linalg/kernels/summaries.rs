@@ -54,21 +54,18 @@ static KEYS: [u64; BLOCK_ROWS] = {
 #[with_simd(checksum = arch())]
 #[inline(always)]
 pub fn checksum_with<S: Simd>(_simd: S, block: &Block, fields: usize) -> Option<u64> {
-    const RUN: usize = 16;
-    let (mut sums, mut spoiled) = ([0u64; RUN], [0u64; RUN]);
+    let (mut total, mut spoiled) = (0u64, 0);
     let mut pacer = block.upcoming.paced(0..1, fields + block.width());
     for index in 0..fields + block.width() {
         pacer.step();
         let values = if index < fields { block.field(index) } else { block.column(index - fields) };
-        for (run, keys) in values.as_chunks::<RUN>().0.iter().zip(KEYS.as_chunks::<RUN>().0) {
-            for lane in 0..RUN {
-                let word = run[lane].to_bits() ^ keys[lane];
-                sums[lane] = sums[lane].wrapping_add((word & 0xffff_ffff) * (word >> 32));
-                spoiled[lane] |= (run[lane] * 0.0).to_bits();
-            }
+        let mut sum = 0u64;
+        for (value, key) in values.iter().zip(&KEYS) {
+            let word = value.to_bits() ^ key;
+            sum = sum.wrapping_add((word & 0xffff_ffff) * (word >> 32));
+            spoiled |= (value * 0.0).to_bits();
         }
-        sums = sums.map(|sum| sum.rotate_left(23));
+        total = mix(total.wrapping_add(sum));
     }
-    let sum = sums.into_iter().fold(0u64, |total, sum| total.rotate_left(7).wrapping_add(sum));
-    (spoiled.into_iter().fold(0, |all, lane| all | lane) << 1 == 0).then_some(sum)
+    (spoiled << 1 == 0).then_some(total)
 }
