@@ -74,7 +74,7 @@ def test_formula_drops_incomplete_rows():
     frame.loc[7, "cap"] = -20
     with pytest.raises(ValueError, match="at row 7, which is beyond its upper limit"):
         fit_censored("y ~ x", frame, upper="cap")
-    with pytest.raises(ValueError, match="cannot absorb"):
+    with pytest.raises(ValueError, match="fixed effects"):
         fit_censored("y ~ x | g", frame, event="died")
 
 

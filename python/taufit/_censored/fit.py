@@ -1,16 +1,14 @@
 """Censored quantile regression, from arrays and from a formula."""
 
-import sys
 import warnings
-from collections import ChainMap
 from typing import Any
 
 from taufit import _core
 from taufit._censored.censoring import Options
 from taufit._censored.result import CensoredFit
 from taufit._input.arguments import as_flag, as_levels, as_threads
-from taufit._input.data import Data
 from taufit._progress import reporting
+from taufit._quantile.given import read
 from taufit._quantile.regression import collinearity_warning, require_columns
 
 
@@ -100,21 +98,13 @@ def censored_quantile_regression(
     ['Intercept', 'arm[T.b]']
     """
     levels, single = as_levels(tau)
-    count, made = as_threads(threads), None
-    options = Options(event, lower, upper, method, steps, bandwidth)
-    if isinstance(X, str):
-        from taufit._formula.design import design
-
-        caller, by_row = sys._getframe(1), options.by_row()
-        scope = ChainMap(caller.f_locals, caller.f_globals)
-        made = design(X, y, weights, fit_intercept, scope, by_row)
-        if made.absorbed:
-            raise ValueError("a censored fit cannot absorb fixed effects: write them as factors")
-        data, intercept = made.data, made.intercept
-        censoring = options.of_frame(made.source).checked(data, {})
-    else:
-        data, intercept = Data(X, y, weights), as_flag(fit_intercept, "fit_intercept")
+    count, options = as_threads(threads), Options(event, lower, upper, method, steps, bandwidth)
+    given = read(X, y, weights, fit_intercept, options.by_row())
+    data, intercept = given.data, as_flag(given.intercept, "fit_intercept")
+    if given.design is None:
         censoring = options.checked(data, {"X": X, "y": y, "weights": weights})
+    else:
+        censoring = options.of_frame(given.design.source).checked(data, {})
     if not intercept:
         require_columns(data.x)
     try:
@@ -125,9 +115,7 @@ def censored_quantile_regression(
     except _core.BadValue as error:
         raise data.explain(error) from None
     fit = CensoredFit((data, censoring), levels, single, intercept, count, solution)
-    if made is not None:
-        fit._encoding, fit._source = made.encoding, made.source
-        fit._incomplete_rows = made.source.frame.rows - fit.rows
+    given.attach(fit)
     if fit._aliased:
         warnings.warn(collinearity_warning(data.x, fit._aliased, intercept), stacklevel=2)
     for sentence in fit._unidentified():

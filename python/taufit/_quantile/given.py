@@ -9,7 +9,7 @@ from taufit._input.sparse import keep_sparse
 
 if TYPE_CHECKING:
     from taufit._formula.design import Design
-    from taufit._quantile.result import QuantileFit
+    from taufit._quantile.model import LinearModel
 
 
 class Given(NamedTuple):
@@ -19,21 +19,26 @@ class Given(NamedTuple):
     intercept: object
     design: "Design | None"
 
-    def attach(self, fit: "QuantileFit") -> None:
+    def attach(self, fit: "LinearModel") -> None:
         """Let a fit of these rows predict from frames, as one from `rq` does."""
         if made := self.design:
             fit._encoding, fit._source = made.encoding, made.source
             fit._incomplete_rows = made.source.frame.rows - fit.rows
 
 
-def read(X: Any, y: Any, weights: Any, fit_intercept: object) -> Given:
-    """Read the arguments. A formula's other names are looked up where the caller was called."""
+def read(
+    X: Any, y: Any, weights: Any, fit_intercept: object, others: dict[str, Any] | None = None
+) -> Given:
+    """Read the arguments. A formula's other names are looked up where the caller was called.
+
+    ``others`` are further arguments that a formula's complete rows must have.
+    """
     if not isinstance(X, str):
         return Given(Data(_dense(X), y, weights), fit_intercept, None)
     from taufit._formula.design import design
 
     user = sys._getframe(2)
-    made = design(X, y, weights, fit_intercept, ChainMap(user.f_locals, user.f_globals))
+    made = design(X, y, weights, fit_intercept, ChainMap(user.f_locals, user.f_globals), others)
     if made.absorbed:
         raise ValueError("fixed effects after '|' are for tf.rq alone; here, write them as C(name)")
     return Given(made.data, made.intercept, made)
