@@ -14,10 +14,9 @@ from taufit._bayes.scale import matched_scale
 from taufit._inference.findings import Findings
 from taufit._inference.frequency import require_whole
 from taufit._inference.sandwich import Sandwich
-from taufit._input.arguments import as_choice, as_count, as_flag, as_positive
+from taufit._input.arguments import as_choice, as_count, as_flag, as_positive, as_seed
 from taufit._memory import allocate
 from taufit._progress import reporting
-from taufit._quantile.bootstrap import _as_seed
 from taufit._quantile.given import read
 from taufit._quantile.regression import solve
 from taufit._quantile.result import QuantileFit
@@ -137,7 +136,7 @@ def bayesian_quantile_regression(
         draws=as_count(draws, "draws", _FEWEST_DRAWS),
         warmup=as_count(warmup, "warmup", 0),
         thin=None if thin is None else as_count(thin, "thin", 1),
-        seed=_as_seed(seed),
+        seed=as_seed(seed),
     )
     given = read(X, y, weights, fit_intercept)
     exact = solve(given.data, tau, given.intercept, "auto", threads, progress=False)

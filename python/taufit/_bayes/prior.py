@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taufit._inference.covariance import Array
-from taufit._input.arrays import is_instance
+from taufit._input.arrays import as_floats, is_instance
 from taufit._quantile.model import LinearModel
-from taufit._quantile.terms import _floats
 
 # A covariance whose correlations differ by more across the diagonal is not symmetric.
 _ASYMMETRY = 1e-8
@@ -73,7 +72,7 @@ def as_prior(mean: Any, sd: Any, cov: Any, fit: LinearModel) -> Prior:
 
 def _shaped(values: Any, name: str, fit: LinearModel, *shapes: tuple[int, ...]) -> Array:
     """Return the values in the last of the shapes, from any of them or from one number."""
-    array = _floats(values, name)
+    array = as_floats(values, name)
     if np.ndim(values) and array.shape not in shapes:
         raise ValueError(
             f"{name} must have shape {shapes[0]}, for the coefficients"

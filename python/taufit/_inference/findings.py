@@ -1,10 +1,11 @@
 """Which errors cannot be estimated or trusted, and why."""
 
-import reprlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from taufit._input.data import brief
 
 
 class InferenceWarning(UserWarning):
@@ -61,15 +62,10 @@ class Findings:
         return notes
 
     def _listed(self, columns: NDArray[np.bool_]) -> str:
-        return _brief([self._names[j] for j in np.flatnonzero(columns)])
+        return brief([self._names[j] for j in np.flatnonzero(columns)])[1:-1]
 
     def _sentence(self, text: str, levels: list[int]) -> str:
         if len(levels) == len(self._levels):
             return f"{text[0].upper()}{text[1:]}."
-        return f"At tau = {_brief([float(f'{self._levels[k]:.6g}') for k in levels])}, {text}."
-
-
-def _brief(items: list[Any]) -> str:
-    printer = reprlib.Repr()
-    printer.maxlist, printer.maxstring = 8, 100
-    return printer.repr(items)[1:-1]
+        taus = brief([float(f"{self._levels[k]:.6g}") for k in levels])[1:-1]
+        return f"At tau = {taus}, {text}."

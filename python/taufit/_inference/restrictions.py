@@ -7,7 +7,7 @@ import numpy as np
 
 from taufit._extras import import_extra
 from taufit._inference.covariance import Array
-from taufit._input.arrays import as_array, as_numbers
+from taufit._input.arrays import as_floats
 
 
 def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> t
 
 
 def _finite(data: Any, name: str) -> Array:
-    array = as_numbers(as_array(np.atleast_1d(data), name), name).astype(np.float64)
+    array = as_floats(data, name)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity")
     return array

@@ -1,6 +1,7 @@
 """Checks of the arguments that are not data."""
 
 import math
+import secrets
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import TypeGuard
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 # Far beyond any useful count, and within the core's integers on every platform.
 _MAX_COUNT = 2**31 - 1
+_SEED_BITS = 64
 
 
 def is_real_type(kind: type) -> bool:
@@ -103,3 +105,16 @@ def as_level(value: object, name: str) -> float:
     if not 0.0 < level < 1.0:
         raise ValueError(f"{name} must be strictly between 0 and 1, not {level}")
     return level
+
+
+def as_seed(seed: object) -> int:
+    """Return the key of the core's random streams; a new one for None."""
+    if seed is None:
+        return secrets.randbits(_SEED_BITS)
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**_SEED_BITS, dtype=np.uint64))
+    if isinstance(seed, bool) or not isinstance(seed, Integral):
+        raise TypeError(f"seed must be an integer, a NumPy Generator or None, not {seed!r}")
+    if not 0 <= int(seed) < 2**_SEED_BITS:
+        raise ValueError(f"seed must be from 0 to 2**{_SEED_BITS} - 1, not {seed}")
+    return int(seed)

@@ -142,3 +142,9 @@ def _from_object(value: Any) -> float | None:
 
 def _show(value: object) -> str:
     return "None" if value is None else f"{reprlib.repr(value)} ({type(value).__name__})"
+
+
+def as_floats(values: Any, name: str) -> NDArray[np.float64]:
+    """Return a small argument as doubles. One number makes one dimension."""
+    array = as_array(values if np.ndim(values) else [np.asarray(values).item()], name)
+    return np.asarray(as_numbers(array, name), dtype=np.float64)

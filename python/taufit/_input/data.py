@@ -77,7 +77,7 @@ class Table:
         if names is not None and self.names is not None and names != self.names:
             raise ValueError(
                 f"the columns of {self.name} differ from the fitted ones: "
-                f"{_difference(self.names, names)}. Pass {_brief(names)}, in that order"
+                f"{_difference(self.names, names)}. Pass {brief(names)}, in that order"
             )
         if self.columns != count:
             hint = f" (a 1-D {self.name} is one column; one row has shape (1, {count}))"
@@ -173,14 +173,15 @@ def _difference(given: list[str], fitted: list[str]) -> str:
     missing = [name for name in fitted if name not in given]
     extra = [name for name in given if name not in fitted]
     parts = [
-        f"{_brief(names)} {state}"
+        f"{brief(names)} {state}"
         for names, state in ((missing, "missing"), (extra, "not fitted"))
         if names
     ]
-    return " and ".join(parts) or f"they are {_brief(given)}"
+    return " and ".join(parts) or f"they are {brief(given)}"
 
 
-def _brief(names: list[str]) -> str:
+def brief(names: list[Any]) -> str:
+    """Return a list as text, cut short if it is long."""
     printer = reprlib.Repr()
     printer.maxlist, printer.maxstring = 20, 100
     return printer.repr(names)

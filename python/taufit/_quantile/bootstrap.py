@@ -1,15 +1,13 @@
 """Bootstrap draws of a quantile regression, and what they say about its coefficients."""
 
-import secrets
 import warnings
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_count, as_level, as_threads
+from taufit._input.arguments import as_choice, as_count, as_level, as_seed, as_threads
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
 
 _KINDS = ("exponential", "pairs", "wild", "gradient", "multiplier")
-_SEED_BITS = 64
 # Longer tables are printed with their middle left out.
 _PRINTED_COEFFICIENTS = 30
 _PRINTED_LEVELS = 4
@@ -221,9 +218,8 @@ def resample(
 ) -> Bootstrap:
     """Check the options and draw. Warnings point at the caller of this function's caller."""
     count = as_count(draws, "draws", 2)
-    if not isinstance(kind, str) or kind not in _KINDS:
-        raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}")
-    key = _as_seed(seed)
+    kind = as_choice(kind, "kind", _KINDS)
+    key = as_seed(seed)
     workers = fit._threads if threads is None else as_threads(threads)
     codes, labels = (None, None) if cluster is None else fit._row_labels(cluster, "cluster")
     out = allocate((count, *fit._coef.shape), "the draws")
@@ -234,15 +230,3 @@ def resample(
         message = f"{result._failures()}. kind='exponential' always has a solution"
         warnings.warn(message, BootstrapWarning, stacklevel=3)
     return result
-
-
-def _as_seed(seed: object) -> int:
-    if seed is None:
-        return secrets.randbits(_SEED_BITS)
-    if isinstance(seed, np.random.Generator):
-        return int(seed.integers(2**_SEED_BITS, dtype=np.uint64))
-    if isinstance(seed, bool) or not isinstance(seed, Integral):
-        raise TypeError(f"seed must be an integer, a NumPy Generator or None, not {seed!r}")
-    if not 0 <= int(seed) < 2**_SEED_BITS:
-        raise ValueError(f"seed must be from 0 to 2**{_SEED_BITS} - 1, not {seed}")
-    return int(seed)

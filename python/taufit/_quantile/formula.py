@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from taufit._quantile.given import Given
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.regression import solve
 from taufit._quantile.result import QuantileFit
@@ -86,6 +87,5 @@ def rq(
     made = design(formula, data, weights, fit_intercept, context)
     structure = as_structure(made.absorbed or None, l1, bounds, constraints, noncrossing)
     fit = solve(made.data, tau, made.intercept, method, threads, start, progress, structure)
-    fit._encoding, fit._source = made.encoding, made.source
-    fit._incomplete_rows = made.source.frame.rows - fit.rows
+    Given(made.data, made.intercept, made).attach(fit)
     return fit

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from taufit._input.arguments import as_count, as_flag, as_level, as_positive
+from taufit._input.arguments import as_count, as_flag, as_level, as_positive, as_seed
 from taufit._input.data import Data, Table, require_same_index
 from taufit._memory import allocate
-from taufit._quantile.bootstrap import _as_seed
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.restricted import total_weight
 from taufit._quantile.terms import Floats
@@ -66,7 +65,7 @@ def pivotal_penalty(
     """
     x, tau, level = Table(X, "X"), as_level(tau, "tau"), as_level(level, "level")
     centred, factor = as_flag(fit_intercept, "fit_intercept"), as_positive(multiplier, "multiplier")
-    count, rng = as_count(draws, "draws", 1), np.random.default_rng(_as_seed(seed))
+    count, rng = as_count(draws, "draws", 1), np.random.default_rng(as_seed(seed))
     data = Data(x, np.broadcast_to(0.0, x.rows), weights)
     require_same_index({"X": X, "weights": weights})
     if not x.columns:

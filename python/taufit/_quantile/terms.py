@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.arrays import as_array, as_numbers, is_instance, place
+from taufit._input.arrays import as_floats, is_instance, place
 from taufit._input.data import Table, bad_value, column_names
 
 Floats = NDArray[np.float64]
@@ -20,7 +20,7 @@ class Limits(NamedTuple):
 
 def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     """Return a finite, non-negative penalty for each column of ``x``."""
-    given = _floats(l1, name)
+    given = as_floats(l1, name)
     if given.shape != (x.columns,) and np.ndim(l1):
         raise ValueError(
             f"{name} must be a number, or one for each of the {x.columns} column(s) of X (the "
@@ -65,7 +65,7 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats,
                 f"{name} must be a scipy.optimize.LinearConstraint, not {type(constraint).__name__}"
             )
         matrix = constraint.A.toarray() if hasattr(constraint.A, "toarray") else constraint.A
-        matrix = np.atleast_2d(_floats(matrix, f"{name}.A"))
+        matrix = np.atleast_2d(as_floats(matrix, f"{name}.A"))
         if matrix.shape[1] != width:
             raise ValueError(
                 f"{name}.A must have a column for each of {_coefficients(width, intercept)}, "
@@ -84,11 +84,6 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats,
     return np.concatenate(matrices), Limits(*map(np.concatenate, zip(*limits, strict=True)))
 
 
-def _floats(values: Any, name: str) -> Floats:
-    array = as_array(values if np.ndim(values) else [np.asarray(values).item()], name)
-    return np.asarray(as_numbers(array, name), dtype=np.float64)
-
-
 def _coefficients(width: int, intercept: bool) -> str:
     return f"the {width} coefficient(s)" + " (the intercept is the first)" * intercept
 
@@ -96,7 +91,7 @@ def _coefficients(width: int, intercept: bool) -> str:
 def _limits(given: Any, count: int, name: str, counted: str) -> Limits:
     sides = []
     for side in ("lb", "ub"):
-        values = _floats(getattr(given, side), f"{name}.{side}")
+        values = as_floats(getattr(given, side), f"{name}.{side}")
         if values.shape not in ((1,), (count,)):
             raise ValueError(
                 f"{name}.{side} must be a number, or one for each of {counted}, "

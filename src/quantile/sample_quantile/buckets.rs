@@ -1,5 +1,3 @@
-//! Weighted sample quantiles by selection. Values are only compared, so any range is exact.
-//!
 //! A long sample is first cut into buckets at splitters taken from a subsample. One pass finds the
 //! weight of each bucket, and a second collects the buckets in which a level falls. The splitters
 //! decide how much is collected, and never the answer.
@@ -7,21 +5,14 @@
 use std::ops::Range;
 
 use taufit_linalg::hash::stratified;
-use taufit_linalg::kernels::range;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::search::{BATCH, ranks};
-use taufit_linalg::select::{from_key, key};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Total, Values, require};
+use taufit_linalg::{BLOCK_ROWS, Runtime, Total};
 
-use crate::fit::check_levels;
-use crate::problem::field::HIGH;
-use crate::{Dense, Result};
+use super::Sample;
+use super::select::{Item, Target, reached, select, targets};
+use crate::Result;
 
-/// A cumulative weight this close to `tau W`, as a share of `tau (1 - tau) W`, has reached it. The
-/// simplex calls the same slope flat, so an intercept-only fit picks the same value.
-const REACHED_WITHIN: f64 = 16.0 * f64::EPSILON;
-/// Fewer rows than this are selected from directly: they fit the cache, and one thread does them.
-const BUCKETS_FROM: usize = 1 << 15;
 /// Rows that one task sorts into buckets; many times the most buckets, whose totals it keeps.
 const CHUNK_ROWS: usize = 1 << 15;
 /// The subsample takes one row in this many, so that sorting it costs little beside a pass.
@@ -34,152 +25,8 @@ const BRACKETED_LEVELS: usize = 7;
 const BRACKET: f64 = 3.5;
 /// Otherwise there are at most this many even buckets, whose totals fit the first-level cache.
 const EVEN_BUCKETS: usize = 1024;
-/// With no more items than this for each level, sorting beats partitioning.
-const SORT_BELOW: usize = 12;
 /// About the multiply-adds that one row takes as long as, in any of the steps.
 const ROW_COST: usize = 30;
-
-/// For each level, the least `y` at which the cumulative weight reaches that share of the total.
-pub fn sample_quantiles<'a>(
-    y: Values<'a>,
-    weights: Option<Values<'a>>,
-    taus: &[f64],
-    runtime: Runtime<'_>,
-) -> Result<Vec<f64>> {
-    check_levels(taus)?;
-    let data = Dense::new(Table::Columns(Vec::new()), y.clone(), weights.clone(), true)?;
-    let visit = |largest: &mut f64, _, block: &mut Block, (): &mut ()| {
-        *largest = largest.max(range(block.field(HIGH)).1);
-    };
-    let merge = |largest: &mut f64, later| *largest = largest.max(later);
-    let (largest, _) = data.fold(&mut data.blocks(), 0, runtime, || 0.0, visit, merge)?;
-    require(largest > 0.0, || "weights are all zero".into())?;
-    let exponent = (largest.log2() as i32).clamp(-1000, 1000);
-    let sample = Sample { y, weights, scale: 2f64.powi(-exponent) };
-
-    let mut order: Vec<usize> = (0..taus.len()).collect();
-    order.sort_unstable_by(|&a, &b| taus[a].total_cmp(&taus[b]));
-    let rising: Vec<f64> = order.iter().map(|&level| taus[level]).collect();
-    let keys = match sample.weights {
-        None => sample.quantiles::<u64>(&rising, runtime)?,
-        Some(_) => sample.quantiles::<(u64, f64)>(&rising, runtime)?,
-    };
-    let mut quantiles = vec![0.0; taus.len()];
-    order.iter().zip(keys).for_each(|(&level, key)| quantiles[level] = from_key(key));
-    Ok(quantiles)
-}
-
-/// A value as its [`key`], with its weight if there are weights.
-trait Item: Copy + Default + Send + Sync {
-    const WEIGHTED: bool;
-
-    fn new(value: f64, weight: f64) -> Self;
-    fn key(&self) -> u64;
-    fn weight(&self) -> f64;
-
-    /// `total` and the weight of `items`.
-    fn added(items: &[Self], mut total: Total) -> Total {
-        if Self::WEIGHTED {
-            items.iter().for_each(|item| total.add(item.weight()));
-        } else {
-            total.add(items.len() as f64);
-        }
-        total
-    }
-}
-
-impl Item for u64 {
-    const WEIGHTED: bool = false;
-
-    fn new(value: f64, _: f64) -> Self {
-        key(value)
-    }
-
-    fn key(&self) -> u64 {
-        *self
-    }
-
-    fn weight(&self) -> f64 {
-        1.0
-    }
-}
-
-impl Item for (u64, f64) {
-    const WEIGHTED: bool = true;
-
-    fn new(value: f64, weight: f64) -> Self {
-        (key(value), weight)
-    }
-
-    fn key(&self) -> u64 {
-        self.0
-    }
-
-    fn weight(&self) -> f64 {
-        self.1
-    }
-}
-
-/// The cumulative weight that a level must reach, and the key at which it does.
-struct Target {
-    weight: Total,
-    key: u64,
-}
-
-fn targets(taus: &[f64], total: Total) -> Vec<Target> {
-    let target = |&tau: &f64| {
-        let sum = tau * total.sum;
-        let error = tau.mul_add(total.sum, -sum) + tau * total.error;
-        let slack = REACHED_WITHIN * (1.0 - tau) * sum;
-        // Were it to underflow to zero, an empty bucket would reach it.
-        Target { weight: Total { sum: sum.max(f64::MIN_POSITIVE), error: error - slack }, key: 0 }
-    };
-    taus.iter().map(target).collect()
-}
-
-/// Splits off the first of the rising `targets`: those that `weight` reaches.
-fn reached<'a>(targets: &mut &'a mut [Target], weight: Total) -> &'a mut [Target] {
-    let excess = |needed: Total| (weight.sum - needed.sum) + (weight.error - needed.error);
-    let count = targets.iter().take_while(|target| excess(target.weight) >= 0.0).count();
-    targets.split_off_mut(..count).expect("the count is within the slice")
-}
-
-/// Answers `targets` from `items` of positive weight, below which lies the weight `below`.
-fn select<I: Item>(
-    items: &mut [I],
-    mut below: Total,
-    mut targets: &mut [Target],
-    runtime: Runtime<'_>,
-) -> Result<()> {
-    if targets.is_empty() || items.is_empty() {
-        return Ok(());
-    }
-    runtime.check()?;
-    let answer = |targets: &mut [Target], item: &I| {
-        targets.iter_mut().for_each(|target| target.key = item.key());
-    };
-    if items.len() <= SORT_BELOW * targets.len() {
-        items.sort_unstable_by_key(I::key);
-        for item in &*items {
-            below.add(item.weight());
-            answer(reached(&mut targets, below), item);
-        }
-        answer(targets, &items[items.len() - 1]);
-        return Ok(());
-    }
-    let middle = if I::WEIGHTED {
-        items.len() / 2
-    } else {
-        (targets[targets.len() / 2].weight.sum - below.sum - 1.0).ceil() as usize
-    };
-    let middle = middle.clamp(1, items.len() - 2);
-    let (lower, pivot, upper) = items.select_nth_unstable_by_key(middle, I::key);
-    let mut through = I::added(lower, below);
-    select(lower, below, reached(&mut targets, through), runtime)?;
-    through.add(pivot.weight());
-    answer(reached(&mut targets, through), pivot);
-    select(upper, through, targets, runtime)
-}
 
 /// A run of rows on its way into buckets.
 #[derive(Default)]
@@ -192,49 +39,12 @@ struct Chunk<I> {
     collected: Vec<I>,
 }
 
-struct Sample<'a> {
-    y: Values<'a>,
-    weights: Option<Values<'a>>,
-    /// A power of two that keeps the total weight clear of overflow and underflow.
-    scale: f64,
-}
-
 impl Sample<'_> {
-    fn rows(&self) -> usize {
-        self.y.shape()[0]
-    }
-
-    /// Visits the items of `rows`, a strip at a time.
-    fn read<I: Item>(&self, rows: Range<usize>, mut visit: impl FnMut(&[I])) {
-        let (mut y_room, mut weight_room) = (Strip::default(), Strip::default());
-        let mut items = [I::default(); BLOCK_ROWS];
-        for start in rows.clone().step_by(BLOCK_ROWS) {
-            let run = start..rows.end.min(start + BLOCK_ROWS);
-            let y = self.y.view(run.clone(), &mut y_room);
-            let weights = self.weights.as_ref().map_or(y, |all| all.view(run, &mut weight_room));
-            for (item, (&y, weight)) in items.iter_mut().zip(y.iter().zip(weights)) {
-                *item = I::new(y, weight * self.scale);
-            }
-            visit(&items[..y.len()]);
-        }
-    }
-
-    /// The keys of the quantiles at rising `taus`.
-    fn quantiles<I: Item>(&self, taus: &[f64], runtime: Runtime<'_>) -> Result<Vec<u64>> {
-        let targets = if self.rows() < BUCKETS_FROM {
-            let mut items = Vec::with_capacity(self.rows());
-            self.read::<I>(0..self.rows(), |strip| items.extend_from_slice(strip));
-            items.retain(|item| item.weight() > 0.0);
-            let mut targets = targets(taus, I::added(&items, Total::default()));
-            select(&mut items, Total::default(), &mut targets, runtime)?;
-            targets
-        } else {
-            self.through_buckets::<I>(taus, runtime)?
-        };
-        Ok(targets.iter().map(|target| target.key).collect())
-    }
-
-    fn through_buckets<I: Item>(&self, taus: &[f64], runtime: Runtime<'_>) -> Result<Vec<Target>> {
+    pub(super) fn through_buckets<I: Item>(
+        &self,
+        taus: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<Target>> {
         ensure_room(self.rows() as f64 / 4.0)?;
         let splitters = self.splitters::<I>(taus);
         let chunk = |start: usize| Chunk::<I> {
