@@ -9,7 +9,7 @@ RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
 # One interpreter for maturin and clippy, so that neither makes cargo rebuild pyo3.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test lint format bench check-install clean
+.PHONY: build demo test lint format docs figures bench check-install clean
 .PRECIOUS: $(VENV)/group-%
 
 build: $(CORE)
@@ -33,6 +33,14 @@ format: $(VENV)/group-lint
 	cargo fmt --all
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(CORE)
+	$(BIN)/python scripts/reference.py
+
+figures: $(CORE) $(VENV)/group-test
+	$(BIN)/python scripts/figures.py
+	$(BIN)/python examples/wages.py docs
+	rm docs/wages.tex
 
 bench: $(CORE) $(VENV)/peers
 	$(BIN)/python -m benches.scoreboard $(ARGS)

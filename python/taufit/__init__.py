@@ -1,4 +1,4 @@
-"""Exact quantile regression on a Rust core.
+"""Exact quantile regression and isotonic regression on a Rust core.
 
 Examples
 --------
@@ -30,7 +30,7 @@ from taufit._isotonic.dose import DoseResponse, dose_response
 from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regression_grid
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
-from taufit._quantile.bootstrap import BootstrapWarning
+from taufit._quantile.bootstrap import Bootstrap, BootstrapWarning
 from taufit._quantile.effects import Effects
 from taufit._quantile.formula import rq
 from taufit._quantile.loss import pinball_loss
@@ -51,6 +51,7 @@ from taufit._spline.result import QuantileSpline
 
 __all__ = [
     "BayesianFit",
+    "Bootstrap",
     "BootstrapWarning",
     "CensoredFit",
     "CenteredIsotonicRegression",

@@ -18,7 +18,7 @@ Solution = tuple[NDArray[np.float64], list[float], list[int], float | None, int]
 
 
 class CensoredFit(LinearModel):
-    """A censored quantile regression, as `censored_quantile_regression` and `crq` return it.
+    """A censored quantile regression, as `censored_quantile_regression` returns it.
 
     Shapes are given for one level, with p coefficients. With a sequence of k levels, each result
     gains a leading axis of length k. At a level that is not `identified`, all results are NaN.

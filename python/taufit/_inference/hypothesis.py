@@ -19,7 +19,9 @@ class HypothesisTest:
     Attributes
     ----------
     name : str
+        The test, in words.
     statistic, p_value : float, or ndarray with one entry for each of ``labels``
+        The F statistic, and the probability of a larger one under the hypothesis.
     df : tuple of int
         The degrees of freedom of the numerator and of the denominator.
     labels : list of str or None

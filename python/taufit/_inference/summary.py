@@ -174,6 +174,7 @@ class Summary:
             ``R``, with a row for each restriction and p columns, or k p for ``coef.ravel()``. Or
             names of coefficients, one row each. Or equations such as ``"x0 = 2 * x1"``.
         values : float or array-like, default 0
+            The right-hand side: one number, or one for each restriction.
         joint : bool, default False
             With several levels, whether to test that the restrictions hold at all of them, instead
             of testing at each.

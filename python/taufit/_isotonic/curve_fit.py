@@ -44,7 +44,9 @@ def isotonic_curve(
         Make the curve strictly monotone over the whole fitted range, so that calibration keeps the
         ranking of the scores. Each level becomes one knot, and the outer two lie at the ends.
     increasing : bool, default True
+        False makes the curve fall as x rises.
     loss : {"squared", "absolute", "quantile", "max"}, default "squared"
+        As in `isotonic_regression`.
     tau : float, optional
         The level of the quantile loss, strictly between 0 and 1.
     y_min, y_max : float, optional

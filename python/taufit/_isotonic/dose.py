@@ -34,7 +34,9 @@ class DoseResponse:
     doses, events, trials : ndarray
         The distinct doses that had trials, in increasing order, and the totals at each.
     increasing : bool
+        Whether the rate rises with the dose.
     shrink_to : float or None
+        The target rate of the adaptive design, if one was given.
     """
 
     def __init__(
@@ -66,6 +68,7 @@ class DoseResponse:
         dose : float or array-like, optional
             By default, ``self.doses``.
         level : float, default 0.9
+            The confidence level.
 
         Returns
         -------
@@ -92,6 +95,7 @@ class DoseResponse:
         target : float or array-like
             Rates from 0 to 1.
         level : float, default 0.9
+            The confidence level.
         method : {"local", "curved", "global"}, default "local"
             "local" is a delta method, whose bounds can lie beyond the doses that were tried.
             "curved" widens it, for an adaptive design with a target outside (0.4, 0.6). "global"

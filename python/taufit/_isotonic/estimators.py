@@ -131,6 +131,7 @@ class IsotonicRegression(_CurveEstimator):
     X_min_, X_max_ : float
         The fitted range.
     increasing_ : bool
+        The direction that was fitted.
     n_features_in_ : int
         Always 1.
 
@@ -171,7 +172,9 @@ class CenteredIsotonicRegression(_CurveEstimator):
     y_min, y_max : float, optional
         Bounds on the predictions. Runs at a bound stay flat, as do runs of 0 or 1 in binomial data.
     increasing : bool or "auto", default True
+        As in `IsotonicRegression`.
     out_of_bounds : {"clip", "nan", "raise"}, default "clip"
+        What a point beyond the fitted range gives.
 
     Examples
     --------

@@ -42,6 +42,7 @@ def rq(
         expressions that can call any function in scope, so it must come from a source you trust.
         Fixed effects follow a bar: ``"y ~ x | firm + state:year"``.
     data : pandas, polars or Arrow data frame, or dict of columns
+        The formula's variables.
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1.
     weights : str or array-like, optional

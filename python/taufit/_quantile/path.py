@@ -38,6 +38,7 @@ class LassoPath:
     Attributes
     ----------
     tau : float
+        The level.
     l1 : ndarray of shape (m,)
         The penalties, from the largest to the smallest.
     coef : ndarray of shape (m, p)
@@ -136,7 +137,9 @@ def lasso_path(
     X : array-like or data frame of shape (n, p)
         It is not standardised, and may have more columns than rows.
     y : array-like of shape (n,)
+        The response.
     tau : float, default 0.5
+        The level, strictly between 0 and 1.
     l1 : int or sequence of float, default 100
         The penalties, or their number. They are then evenly spaced on a log scale, down from one
         that leaves every penalised slope at 0.

@@ -36,16 +36,21 @@ def pivotal_penalty(
     Parameters
     ----------
     X : array-like or data frame of shape (n, p)
+        The covariates of the fit.
     tau : float, default 0.5
+        The level, strictly between 0 and 1.
     weights : array-like of shape (n,), optional
         Those of the fit. Each row is one observation.
     fit_intercept : bool, default True
         Whether the fit has an intercept. Columns are then centred.
     level : float, default 0.9
+        The probability with which the largest score stays below the penalty.
     multiplier : float, default 1.1
         The factor on the quantile.
     draws : int, default 1000
+        The number of simulated scores.
     seed : int or numpy.random.Generator, default 0
+        Seeds the simulation.
 
     Returns
     -------

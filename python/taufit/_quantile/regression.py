@@ -89,6 +89,8 @@ def quantile_regression(
     Returns
     -------
     QuantileFit
+        A `SparseFit` with ``absorb`` or a sparse X. Otherwise a `RestrictedFit` with ``l1``,
+        ``bounds``, ``constraints`` or ``noncrossing``.
 
     Raises
     ------

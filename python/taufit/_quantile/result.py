@@ -33,7 +33,7 @@ class QuantileFit(LinearModel):
     """An exact quantile regression, as `quantile_regression` and `rq` return it.
 
     Shapes are given for one level, with p coefficients and n rows. If ``tau`` was a sequence of
-    k levels, all but `names`, `aliased` and `method` gain a leading axis of length k.
+    k levels, the results that depend on the level gain a leading axis of length k.
 
     A fit cannot be changed, and its arrays are read-only. It refers to the training arrays, from
     which `residuals` and `dual` are computed on first use. A pickle leaves those rows out.

@@ -17,6 +17,7 @@ def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = Non
     Parameters
     ----------
     y : array-like of shape (n,)
+        The values, in any order.
     tau : float or sequence of float
         Levels strictly between 0 and 1.
     weights : array-like of shape (n,), optional

@@ -28,6 +28,7 @@ class QuantileRegressorCV(LinearEstimator):
     Parameters
     ----------
     tau : float or sequence of float, default 0.5
+        Levels strictly between 0 and 1.
     alphas : int or sequence of float, default 100
         The penalties to try, or their number as in `lasso_path`. That grid is continued if the
         held-out loss has not begun to rise by its end.
@@ -36,6 +37,7 @@ class QuantileRegressorCV(LinearEstimator):
     cv : int, scikit-learn splitter or iterable of (train, test), default 5
         A number makes that many folds of consecutive rows, as in scikit-learn.
     fit_intercept : bool, default True
+        Whether to fit an intercept, which is not penalised.
 
     Attributes
     ----------
