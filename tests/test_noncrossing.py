@@ -71,3 +71,17 @@ def test_levels_that_do_not_cross_are_the_separate_fits():
     assert not fit.binding
     assert_array_equal(fit.coef, plain.coef)
     assert_array_equal(fit.summary().std_err, plain.summary().std_err)
+
+
+@pytest.mark.parametrize("digits", [4, 6, 8])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rounded_total_beside_its_parts(digits, seed):
+    rng = np.random.default_rng(seed)
+    parts = rng.lognormal(size=(800, 3))
+    x = np.c_[parts.sum(axis=1).round(digits), parts]
+    y = x[:, 0] * (1 + 0.2 * rng.standard_normal(800))
+    fit = tf.quantile_regression(x, y, DECILES, noncrossing=True)
+    assert np.diff(fit.predict(x, rearrange=False)).min() > -1e-6
+    fewer = tf.quantile_regression(parts, y, DECILES, noncrossing=True)
+    apart = tf.quantile_regression(x, y, DECILES)
+    assert apart.loss.sum() < fit.loss.sum() <= fewer.loss.sum()

@@ -148,11 +148,16 @@ impl Rank {
 
     /// The whitening of the `kept` columns.
     pub fn whitening(&self, kept: &[usize]) -> Whitening {
-        let transform = self.transform.restricted(kept);
-        let sizes: Vec<f64> = kept.iter().map(|&j| self.sizes[j]).collect();
+        let sizes = kept.iter().map(|&j| self.sizes[j]).collect();
+        Whitening::new(self.transform.restricted(kept), sizes)
+    }
+}
+
+impl Whitening {
+    pub fn new(transform: Triangle, sizes: Vec<f64>) -> Self {
         let condition =
-            (0..kept.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
-        Whitening { transform, sizes, condition }
+            (0..sizes.len()).map(|j| terms(transform.column(j), &sizes)).fold(1.0, f64::max);
+        Self { transform, sizes, condition }
     }
 }
 

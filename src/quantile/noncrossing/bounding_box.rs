@@ -1,8 +1,8 @@
 //! The bounding box of the rows of positive weight, and where two fits come closest on it.
 
 use taufit_linalg::kernels::range;
-use taufit_linalg::square::{dot, norm};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
+use taufit_linalg::square::{add_scaled, dot, norm};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Triangle};
 
 use crate::frame::Frame;
 use crate::problem::Whitening;
@@ -12,6 +12,8 @@ use crate::{Dense, Result, RowSource};
 
 /// Without a constant column nothing bounds the multipliers, and this many weights is a first guess.
 const UNBOUNDED: f64 = 1e3;
+/// No side of the box is left longer than this, where a row of data has entries of about 1.
+const LONGEST_SIDE: f64 = 100.0;
 
 /// For each axis, whether the corner is at its upper end.
 pub(super) type Corner = Vec<bool>;
@@ -99,6 +101,33 @@ impl<'a> BoundingBox<'a> {
         let step = Vec::from_iter(upper.iter().zip(lower).map(|(upper, lower)| upper - lower));
         let slopes = self.frame.direction(&step);
         (step, self.axes.iter().map(|&column| slopes[column] < 0.0).collect())
+    }
+
+    /// The whitening of the data together with the long sides of the box.
+    ///
+    /// Nearly collinear rows fill a thin slice of their box. Whitening them alone would make the
+    /// corners so long that their rounding hides the data.
+    pub fn tame(&self, whitening: &Whitening) -> Whitening {
+        let (mut transform, width) = (whitening.transform.clone(), whitening.sizes.len());
+        for axis in 0..self.axes.len() {
+            let side = transform.transposed_times(&self.half_side(axis));
+            if norm(&side) <= LONGEST_SIDE {
+                continue;
+            }
+            // Gram-Schmidt on the columns, with the side as one more row.
+            let (mut next, mut earlier) = (Square::zeros(width), vec![0.0; width]);
+            let mut before = LONGEST_SIDE.powi(2);
+            for (j, &entry) in side.iter().enumerate() {
+                let (given, after) = (&transform.column(j)[..=j], before + entry * entry);
+                let (column, shrink) = (&mut next.column_mut(j)[..=j], (before / after).sqrt());
+                add_scaled(column, shrink, given);
+                add_scaled(column, -shrink * entry / before, &earlier[..=j]);
+                add_scaled(&mut earlier[..=j], entry, given);
+                before = after;
+            }
+            transform = Triangle::new(next);
+        }
+        Whitening::new(transform, whitening.sizes.clone())
     }
 
     /// More than the multiplier that a unit of weight can call for.

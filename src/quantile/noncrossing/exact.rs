@@ -101,9 +101,9 @@ impl Levels<'_, '_> {
         Err(Error::Unproved("the levels could not be kept from crossing"))
     }
 
-    /// That of one level, repeated along the diagonal.
+    /// That of one level and the box, repeated along the diagonal.
     fn whitening(&self, levels: usize) -> Whitening {
-        let (one, width) = (&self.survey.whitening, self.context.width());
+        let (one, width) = (self.bounding_box.tame(&self.survey.whitening), self.context.width());
         let mut transform = Square::zeros(levels * width);
         for j in 0..levels * width {
             let column = &one.transform.column(j % width)[..=j % width];
