@@ -280,3 +280,12 @@ def test_a_dense_solution_with_many_bounds(rows):
     x, y = noisy_plane(rows, 120)
     options = {"l1": 1e-4, "bounds": Bounds(-0.25, 0.5)}
     Problem(x, y, 0.2, **options).assert_certified(tf.quantile_regression(x, y, 0.2, **options))
+
+
+def test_tracking_an_index_of_more_assets_than_days_takes_few_pivots():
+    returns = 0.02 * np.random.default_rng(0).standard_normal((50, 200))
+    limits = {"bounds": Bounds(0, 0.1), "constraints": LinearConstraint(np.ones(200), 1, 1)}
+    fit = tf.quantile_regression(returns, returns.mean(axis=1), fit_intercept=False, **limits)
+    assert fit.loss < 1e-13
+    assert fit.coef.sum() == pytest.approx(1, rel=1e-12)
+    assert fit.pivots < 1000

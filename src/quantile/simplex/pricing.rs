@@ -1,5 +1,7 @@
 //! Which basis row to release: to lower the objective, and then to reach the preferred optimum.
 
+use std::cmp::Reverse;
+
 use taufit_linalg::square::dot;
 
 use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
@@ -96,19 +98,28 @@ impl Simplex<'_> {
     /// Optima are ordered by their value along the preference, and then by their coefficients from
     /// the last to the first. The whitening is triangular, so it keeps that order.
     pub fn preferred(&self, wanted: f64) -> Option<Release> {
-        self.slots.iter().enumerate().find_map(|(k, slot)| {
+        let mut releases = self.slots.iter().enumerate().filter_map(|(k, slot)| {
             let (edge, length) = (self.edges.edge(k), self.edges.lengths[k]);
             let (rising, falling) = (slot.dual - slot.low, slot.high - slot.dual);
             if rising.min(falling) > self.flat * length || (wanted == 0.0 && slot.row.is_some()) {
                 return None;
             }
-            let mut moves =
+            let moves =
                 std::iter::once(dot(&self.preference, edge)).chain(edge.iter().rev().copied());
-            let sign = (-wanted).signum()
-                * moves.find(|amount| amount.abs() > INDIFFERENT * length)?.signum();
+            let (place, amount) =
+                moves.enumerate().find(|(_, amount)| amount.abs() > INDIFFERENT * length)?;
+            let sign = (-wanted).signum() * amount.signum();
             // An interval narrower than the rounding error is left only by its nearer end.
             let nearer = slot.row.is_none() || (sign > 0.0) == (rising < falling);
-            nearer.then_some(Release { slot: k, sign, descent: 0.0 })
-        })
+            let merit = (slot.row.is_none(), Reverse(place), amount.abs() / length);
+            nearer.then_some((merit, Release { slot: k, sign, descent: 0.0 }))
+        });
+        // Limits can leave a face of optima with many dimensions, too wide for the first edge found.
+        let chosen = if self.open {
+            releases.reduce(|best, next| if next.0 > best.0 { next } else { best })
+        } else {
+            releases.next()
+        };
+        chosen.map(|(_, release)| release)
     }
 }
