@@ -269,3 +269,17 @@ def test_summaries_of_grids_and_clusters(frame):
     ):
         with pytest.raises(ValueError, match=r"not offered .* fixed effects"):
             call()
+
+
+@pytest.mark.parametrize("digits", [9, 10, 11])
+def test_a_rounded_total_beside_its_parts(digits):
+    rng = np.random.default_rng(0)
+    parts, labels = rng.lognormal(size=(5000, 3)), np.arange(5000) % 20
+    y = parts.sum(axis=1) * (1 + 0.3 * rng.normal(size=5000))
+    with warnings.catch_warnings(action="ignore", category=tf.CollinearityWarning):
+        fit = tf.quantile_regression(
+            np.c_[parts, parts.sum(axis=1).round(digits)], y, absorb=labels
+        )
+    fewer = tf.quantile_regression(parts, y, absorb=labels)
+    assert not fit.aliased[:3].any()
+    assert 0.99 * fewer.loss < fit.loss <= fewer.loss * (1 + 1e-12)

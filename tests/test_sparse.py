@@ -6,6 +6,7 @@ import scipy.sparse as sp
 
 import taufit as tf
 from sparse_oracle import assert_proved, full_design, least_objective
+from support import fit_quietly
 
 
 @pytest.fixture
@@ -111,3 +112,48 @@ def test_estimator(data, alpha):
     model, dense = (tf.QuantileRegressor(0.43, alpha=alpha) for _ in range(2))
     predictions = model.fit(sp.csc_matrix(X), y).predict(sp.coo_array(X))
     np.testing.assert_allclose(predictions, dense.fit(X, y).predict(X), atol=1e-10)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("case", ["all", "reference", "weightless", "spanned", "spanning"])
+def test_a_run_of_dummies_equals_dense(case, intercept):
+    rng = np.random.default_rng(5)
+    labels, x = rng.integers(0, 60, 900), rng.normal(size=(900, 2))
+    y, weights = x.sum(axis=1) + labels + rng.normal(size=900), rng.random(900)
+    weights[np.isin(labels, [7, 59])] *= case != "weightless"
+    if case.startswith("spann"):
+        x[:, int(case == "spanned")] = labels % 7
+    X = np.c_[x[:, 0], np.eye(60)[labels][:, int(case == "reference") :], x[:, 1]]
+    options = {"weights": weights, "fit_intercept": intercept}
+    fit, dense = (fit_quietly(one, y, 0.37, **options) for one in (sp.csr_array(X), X))
+    assert np.array_equal(fit.aliased, dense.aliased)
+    assert fit.aic == pytest.approx(dense.aic)
+    for name in "coef", "dual", "residuals":
+        np.testing.assert_allclose(getattr(fit, name), getattr(dense, name), atol=1e-9)
+
+
+@pytest.mark.parametrize("l1", [0.0, 0.001])
+def test_a_timestamp_is_not_taken_for_the_intercept(data, l1):
+    X, y = data
+    X = np.c_[X, np.arange(400) % 64 - 1.7e12]
+    y = y + np.arange(400) % 64
+    fit, dense = (tf.quantile_regression(one, y, 0.43, l1=l1) for one in (sp.csr_array(X), X))
+    np.testing.assert_allclose(fit.coef, dense.coef, rtol=1e-9)
+
+
+def test_lasso_with_effects_on_more_columns_than_can_be_factored():
+    rng = np.random.default_rng(6)
+    X, labels = rng.normal(size=(60, 5000)), np.arange(60) % 3
+    y = 3 * X[:, 4321] + labels + rng.normal(size=60)
+    fit = tf.quantile_regression(X, y, l1=0.15, absorb=labels)
+    dummies, l1 = np.eye(3)[labels], np.r_[np.full(5000, 0.15), 0, 0, 0]
+    dense = tf.quantile_regression(np.c_[X, dummies], y, l1=l1, fit_intercept=False)
+    assert fit.loss + 60 * fit.penalty == pytest.approx(dense.loss + 60 * dense.penalty, rel=1e-10)
+
+
+def test_a_copy_of_a_column_in_use_makes_the_lasso_not_unique():
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(101, 900))
+    y = 3 * X[:, 0] + rng.normal(size=101)
+    assert tf.quantile_regression(sp.csr_array(X), y, l1=0.15).unique
+    assert not tf.quantile_regression(sp.csr_array(np.c_[X, X[:, 0]]), y, l1=0.15).unique

@@ -30,23 +30,23 @@ class SparseProof:
     def __init__(
         self, codes: list[Codes], intercept: bool, penalties: Floats, levels: list[float]
     ) -> None:
-        self.codes, self._intercept = codes, intercept
+        self.codes, self.intercept = codes, intercept
         self.penalties, self.levels = penalties, levels
 
     def with_penalties(self, penalties: Floats) -> "SparseProof":
         """Return an unsolved proof of the same effects and levels, for other columns."""
-        return SparseProof(self.codes, self._intercept, penalties, self.levels)
+        return SparseProof(self.codes, self.intercept, penalties, self.levels)
 
     def arrays(self, data: Data) -> "_core.SparseModel":
         """Return the model as the core takes it, where an intercept is a set with one label."""
         x = data.x.arrays() if isinstance(data.x, SparseTable) else data.x.values
-        sets = [np.zeros(len(data.y), np.int64)] if self._intercept else self.codes
+        sets = [np.zeros(len(data.y), np.int64)] if self.intercept else self.codes
         return x, sets, data.y, data.weights, self.penalties
 
     def record(self, solved: list[Any]) -> None:
         """Keep the core's solutions. With effects, the first set takes the constant."""
         constants, slopes, effects = zip(*(level[0] for level in solved), strict=True)
-        self.coef = np.column_stack([constants] * self._intercept + [np.array(slopes)])
+        self.coef = np.column_stack([constants] * self.intercept + [np.array(slopes)])
         self.effects = [np.array(one) for one in zip(*effects, strict=True) if self.codes]
         for first in self.effects[:1]:
             first += np.array(constants)[:, None]
@@ -54,7 +54,7 @@ class SparseProof:
 
     def refit(self, data: Data, levels: list[float], threads: int | None) -> Floats:
         """Return the fitted values of the same model at other levels, as rows x levels."""
-        other = SparseProof(self.codes, self._intercept, self.penalties, levels)
+        other = SparseProof(self.codes, self.intercept, self.penalties, levels)
         other.record(_core.sparse_fit(self.arrays(data), levels, threads, None)[0])
         return other._fitted(data.x, threads)
 
@@ -85,7 +85,7 @@ class SparseProof:
 
     def _fitted(self, x: Table, threads: int | None) -> Floats:
         effects = list(zip(self.effects, self.codes, strict=True))
-        return predict_with_effects(x, self.coef, self._intercept, effects, None, threads)
+        return predict_with_effects(x, self.coef, self.intercept, effects, None, threads)
 
 
 def _unpacked(bits: NDArray[np.uint8], count: int) -> NDArray[np.bool_]:

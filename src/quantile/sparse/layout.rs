@@ -11,13 +11,15 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Total, groups, require};
 
 use super::design::{Design, Lists};
 use super::simplex::Vertex;
-use super::{Columns, Level, Model, rank};
+use super::{Columns, Csr, Level, Model, rank};
 use crate::{Effort, Error, MAX_COLUMNS, Result};
 
 /// Eliminating groups links all the sparse columns in each. Up to this many, that costs little.
 const FEW_COLUMNS: usize = 256;
 /// A value that differs by this share from another in its group differs by rounding alone.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// A sparse column is centred if its values differ by less than this share of their size.
+const OFFSET: f64 = 0.01;
 /// How much the rows' weights in the choice among optima vary, so that the choice is unique.
 const UNEVENNESS: f64 = 0.5;
 /// The doubles that a solve holds for each row, beside the design.
@@ -50,6 +52,8 @@ pub(super) struct Layout {
     /// What was subtracted in each group from the response (or from all of it, without groups),
     /// and from each dense column.
     centres: (Vec<f64>, Vec<f64>),
+    /// What was subtracted from each column of a sparse X.
+    offsets: Vec<f64>,
     /// The factors on the response, on the weights and on each column of X.
     scales: (f64, f64, Vec<f64>),
     /// The reduced columns before those of X, and the ones that were kept.
@@ -87,7 +91,8 @@ fn normalise(values: &mut [f64]) -> f64 {
 }
 
 impl Layout {
-    pub fn new(model: &Model<'_>, runtime: Runtime<'_>) -> Result<Self> {
+    /// `aliased` is the share below which a direction counts as null.
+    pub fn new(model: &Model<'_>, aliased: f64, runtime: Runtime<'_>) -> Result<Self> {
         let (rows, width) = (model.rows(), model.width());
         let is_dense = matches!(model.x, Columns::Dense(_));
         require(!is_dense || width <= MAX_COLUMNS, || {
@@ -132,6 +137,7 @@ impl Layout {
             sizes: (rows, counts),
             shares: Vec::new(),
             centres: Default::default(),
+            offsets: Vec::new(),
             preference: Vec::new(),
             labelled: 0,
             kept: Vec::new(),
@@ -149,7 +155,7 @@ impl Layout {
         layout.read_dense(model, &penalised, runtime)?;
         layout.read_sparse(model, &penalised);
         layout.weigh_penalties(model, &penalised);
-        layout.kept = rank::drop_aliased(&mut layout.design, layout.labelled, runtime)?;
+        layout.kept = rank::drop_aliased(&mut layout.design, layout.labelled, aliased, runtime)?;
         Ok(layout)
     }
 
@@ -257,14 +263,38 @@ impl Layout {
         others.map(place).collect()
     }
 
+    /// The least value of each column that is a constant but for its last digits, as a timestamp is.
+    fn find_offsets(&self, csr: &Csr<'_>) -> Vec<f64> {
+        let mut ranges = Vec::from_iter(csr.row(self.ids[0]).map(|(j, value)| (j, value, value)));
+        for &id in &self.ids {
+            let mut row = csr.row(id);
+            ranges.retain_mut(|(column, low, high)| {
+                let found = row.find(|entry| entry.0 == *column);
+                let value = found.map_or(0.0, |entry| entry.1);
+                if found.is_none() {
+                    row = csr.row(id);
+                }
+                (*low, *high) = (low.min(value), high.max(value));
+                *high - *low < OFFSET * low.abs()
+            });
+        }
+        let mut offsets = vec![0.0; csr.width];
+        let varying = ranges.into_iter().filter(|(_, low, high)| high - low > ROUNDING * low.abs());
+        varying.for_each(|(column, low, _)| offsets[column] = low);
+        offsets
+    }
+
     fn read_sparse(&mut self, model: &Model<'_>, penalised: &[usize]) {
         let others = self.other_sets();
         self.labelled = others.iter().map(|&(set, _)| self.sizes.1[set]).sum();
         let csr = if let Columns::Sparse(csr) = &model.x { Some(csr) } else { None };
         if let Some(csr) = csr {
+            let has_constant = !model.sets.is_empty();
+            self.offsets = if has_constant { self.find_offsets(csr) } else { vec![0.0; csr.width] };
             let mut magnitudes = vec![Magnitude::default(); csr.width];
             let entries = self.ids.iter().flat_map(|&id| csr.row(id));
-            entries.for_each(|(column, value)| magnitudes[column].add(value));
+            entries
+                .for_each(|(column, value)| magnitudes[column].add(value - self.offsets[column]));
             self.scales.2 = magnitudes.into_iter().map(Magnitude::scale).collect();
         }
         let total = self.response.len();
@@ -281,7 +311,10 @@ impl Layout {
             };
             others.iter().for_each(|&(set, first)| push(first + model.sets[set][id] as usize, 1.0));
             for (column, value) in csr.iter().flat_map(|csr| csr.row(id)).filter(|e| e.1 != 0.0) {
-                push(self.labelled + column, value * self.scales.2[column]);
+                push(
+                    self.labelled + column,
+                    (value - self.offsets[column]) * self.scales.2[column],
+                );
             }
             lists.close();
             self.preference[row] = self.weights[row] * (1.0 + UNEVENNESS * (uniform(key) - 0.5));
@@ -355,7 +388,8 @@ impl Layout {
         } else if let Some(first) = effects.first_mut() {
             first.iter_mut().for_each(|effect| *effect += self.centres.0[0]);
         }
-        let mut intercept = 0.0;
+        let moved = self.offsets.iter().zip(&coef).map(|(offset, slope)| offset * slope);
+        let mut intercept = 0.0 - moved.sum::<f64>();
         for (effects, shares) in effects.iter_mut().zip(&self.shares) {
             let mean = dot(effects, shares);
             let labels = effects.iter_mut().zip(shares);

@@ -70,24 +70,41 @@ pub struct Fit {
 /// level. The model must have passed [`Model::check`]. The parts of the job are the levels.
 pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit> {
     check_levels(taus)?;
-    let layout = Layout::new(model, runtime)?;
-    let normal = Normal::new(&layout.design, runtime)?;
-    let mut levels = Vec::new();
-    for &tau in taus {
-        levels.push(solve(&layout, &normal, tau, runtime)?);
-        runtime.advance(1);
+    let mut reported = 0;
+    let mut attempt = |aliased: f64, patient: bool| {
+        let layout = Layout::new(model, aliased, runtime)?;
+        let (design, mut levels) = (&layout.design, Vec::new());
+        let normal = Normal::new(design, runtime)?;
+        let last = 1000 + 50 * if patient { design.width() } else { design.reduced_width() };
+        for &tau in taus {
+            levels.push(solve(&layout, &normal, tau, last, runtime)?);
+            if levels.len() > reported {
+                reported += 1;
+                runtime.advance(1);
+            }
+        }
+        Ok(Fit { levels, aliased: layout.aliased(), rank: design.width() })
+    };
+    match attempt(rank::ALIASED, false) {
+        Err(Error::Unproved(_)) => attempt(rank::NEARLY_ALIASED, true),
+        outcome => outcome,
     }
-    Ok(Fit { levels, aliased: layout.aliased(), rank: layout.design.width() })
 }
 
-fn solve(layout: &Layout, normal: &Normal<'_>, tau: f64, runtime: Runtime<'_>) -> Result<Level> {
+/// `last` is the number of pivots allowed once the interior point can come no closer.
+fn solve(
+    layout: &Layout,
+    normal: &Normal<'_>,
+    tau: f64,
+    last: usize,
+    runtime: Runtime<'_>,
+) -> Result<Level> {
     let problem = layout.problem(tau);
     let mut path = Path::new(&problem, normal, runtime)?;
     let mut pivots = 0;
     loop {
         let exhausted = path.approach()?;
         let mut simplex = Simplex::new(&problem, path.residuals(), runtime)?;
-        let last = 1000 + 50 * layout.design.width();
         let optimal = simplex.run(if exhausted { last } else { PIVOTS * normal.effort() })?;
         pivots += simplex.pivots;
         if optimal {

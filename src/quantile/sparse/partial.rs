@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub fn partial_out(model: &Model<'_>, columns: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
     let valid = model.width() == 0 && columns.len().is_multiple_of(model.rows());
     require(valid, || "the columns do not match the effects".into())?;
-    let Layout { design, ids, weights, .. } = &Layout::new(model, runtime)?;
+    let Layout { design, ids, weights, .. } = &Layout::new(model, super::rank::ALIASED, runtime)?;
     let normal = Normal::new(design, runtime)?;
     let factored = normal.factor(weights, &Square::zeros(0), runtime)?.ok_or(Error::Overflow)?;
     let visit = |(): &mut (), _, column: &mut &mut [f64]| {

@@ -9,7 +9,10 @@ use super::echelon::{Echelon, Pivot};
 use crate::Result;
 
 /// A direction is null if it leaves every row less than this share of the terms that cancel.
-const ALIASED: f64 = 1e-10;
+pub(super) const ALIASED: f64 = 1e-10;
+/// The same after a solve has failed. Such a direction can make the coefficients so large that
+/// their rounding hides the sides of the rows.
+pub(super) const NEARLY_ALIASED: f64 = 1e-7;
 /// A row from the first sample is taken if this share of it is new, which keeps the factors tame.
 const WELL_SPREAD: f64 = 1e-2;
 /// Finding the *latest* aliased columns takes a null vector for each. Past this many entries in
@@ -22,17 +25,18 @@ const NULL_ENTRIES: usize = 1 << 24;
 pub(super) fn drop_aliased(
     design: &mut Design,
     labelled: usize,
+    share: f64,
     runtime: Runtime<'_>,
 ) -> Result<Vec<usize>> {
     let width = design.reduced_width();
-    let (mut kept, in_order) = independent(design, runtime)?;
+    let (mut kept, in_order) = independent(design, share, runtime)?;
     if !in_order && 0 < labelled && labelled < width {
         let mut effects = design.clone();
         effects.retain_columns(&Vec::from_iter(0..labelled));
-        let mut left = independent(&effects, runtime)?.0;
+        let mut left = independent(&effects, share, runtime)?.0;
         left.extend(labelled..width);
         design.retain_columns(&left);
-        kept = independent(design, runtime)?.0;
+        kept = independent(design, share, runtime)?.0;
         design.retain_columns(&kept);
         return Ok(kept.iter().map(|&place| left[place]).collect());
     }
@@ -43,7 +47,7 @@ pub(super) fn drop_aliased(
 }
 
 /// Columns that span the rest, and whether they are the earliest that do.
-fn independent(design: &Design, runtime: Runtime<'_>) -> Result<(Vec<usize>, bool)> {
+fn independent(design: &Design, share: f64, runtime: Runtime<'_>) -> Result<(Vec<usize>, bool)> {
     let (rows, width) = (design.rows(), design.reduced_width());
     let mut basis = Basis::of_keys(design, design.starts[..design.groups()].to_vec());
     let count = rows.min(2 * width + 16);
@@ -52,7 +56,7 @@ fn independent(design: &Design, runtime: Runtime<'_>) -> Result<(Vec<usize>, boo
     basis.extend(&Vec::from_iter((design.group.len()..rows).filter(lone)), WELL_SPREAD, runtime)?;
     let sample = Vec::from_iter((0..count).map(|stratum| stratified(stratum, count, rows, 0)));
     basis.extend(&sample, WELL_SPREAD, runtime)?;
-    basis.complete(|row| 1.0 + uniform(row as u64), ALIASED, runtime)?;
+    basis.complete(|row| 1.0 + uniform(row as u64), share, runtime)?;
     if basis.missing() == 0 {
         return Ok((Vec::from_iter(0..width), true));
     }
