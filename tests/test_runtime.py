@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -75,6 +76,22 @@ def test_fits_from_several_python_threads_agree():
         first, *others = pool.map(fit, [1, 2, 3, None] * 2)
     for other in others:
         assert_same_bits(other, first)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: tf.efficient_quantile_regression(X, y),
+        lambda X, y: tf.quantile_regression(X, y).summary(se="boot", draws=50, seed=0),
+    ],
+)
+def test_calls_from_several_threads_leave_the_warning_filters_alone(call):
+    X, y = noisy_plane(2000, 3)
+    call(X, y)
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        seen = list(pool.map(lambda _: call(X, y) and list(warnings.filters), range(32)))
+    assert all(filters == before for filters in [*seen, warnings.filters])
 
 
 @posix_only

@@ -1,6 +1,5 @@
 """The result of a Bayesian quantile regression."""
 
-import warnings
 from copy import deepcopy
 from typing import Any
 
@@ -19,6 +18,7 @@ from taufit._input.data import Data
 from taufit._quantile.display import read_only
 from taufit._quantile.model import LinearModel
 from taufit._quantile.result import QuantileFit
+from taufit._warnings import silenced, warn
 
 
 class BayesianFit(LinearModel):
@@ -164,7 +164,7 @@ class BayesianFit(LinearModel):
             errors.own_table = lengths(roots), lower, upper, 2 * np.minimum(positive, 1 - positive)
         findings = self._findings(calibrated)
         if reasons := findings.reasons():
-            warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=2)
+            warn(InferenceWarning(" ".join(reasons)), stacklevel=2)
         sizes = self._observations, max(self._observations - self._rank, 1)
         return Summary(self, errors, findings, sizes, confidence)
 
@@ -181,8 +181,7 @@ class BayesianFit(LinearModel):
         return self.summary(level).plot(terms, band=band, least_squares=least_squares, ax=ax)
 
     def __repr__(self) -> str:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", InferenceWarning)
+        with silenced(InferenceWarning):
             return repr(self.summary())
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Each row's spread: one over its density, up to a factor."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from taufit._quantile.prediction import predict
 from taufit._quantile.regression import CollinearityWarning, solve
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
+from taufit._warnings import silenced
 
 # No spread counts as less than this share of the median.
 FLOOR = 0.1
@@ -49,8 +49,7 @@ def estimate_spread(
 
 def _fit(x: Table, y: Any, weights: Any, tau: Any, threads: int | None) -> QuantileFit:
     # Even where the wanted quantile passes through the origin, others need not.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CollinearityWarning)
+    with silenced(CollinearityWarning):
         return solve(Data(x, y, weights), tau, True, "auto", threads, progress=False)
 
 

@@ -1,12 +1,12 @@
 """Frequency weights, for the methods that need each observation as a row of its own."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit._memory import allocate
+from taufit._warnings import silenced
 
 if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
@@ -36,8 +36,7 @@ def with_rows_repeated(fit: "QuantileFit", se: str) -> "QuantileFit":
     copy = allocate((len(columns) + 1, int(counts.sum())), what)
     for out, column in zip(copy, [data.y, *columns], strict=True):
         out[:] = np.repeat(column, counts)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CollinearityWarning)
+    with silenced(CollinearityWarning):
         return quantile_regression(
             copy[1:].T, copy[0], fit._levels, fit_intercept=fit._intercept, threads=fit._threads
         )

@@ -19,6 +19,7 @@ from taufit._inference.sandwich import Sandwich
 from taufit._inference.summary import Summary
 from taufit._input.arguments import as_choice, as_flag, as_level, as_threads
 from taufit._quantile.bootstrap import BootstrapWarning
+from taufit._warnings import silenced
 
 if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
@@ -173,8 +174,7 @@ def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> Errors
     # A cluster's copies are drawn together, so its weights can stay weights.
     if job.frequency and not ways:
         fit = with_rows_repeated(fit, "boot")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BootstrapWarning)
+    with silenced(BootstrapWarning):
         boot = fit.bootstrap(cluster=cluster, threads=job.threads, progress=job.progress, **options)
     draws, advice = boot._draws, "most draws have no solution; use kind='exponential'"
     covariance = spread_of_draws(draws, fit._coef, job.findings, advice)

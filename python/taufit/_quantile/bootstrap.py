@@ -1,6 +1,5 @@
 """Bootstrap draws of a quantile regression, and what they say about its coefficients."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from taufit._input.arguments import as_choice, as_count, as_level, as_seed, as_t
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
+from taufit._warnings import warn
 
 if TYPE_CHECKING:
     from taufit._quantile.model import LinearModel
@@ -228,5 +228,5 @@ def resample(
     result = Bootstrap(fit, out, (kind, key, labels), failures)
     if any(failures):
         message = f"{result._failures()}. kind='exponential' always has a solution"
-        warnings.warn(message, BootstrapWarning, stacklevel=3)
+        warn(BootstrapWarning(message), stacklevel=3)
     return result

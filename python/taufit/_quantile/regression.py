@@ -1,6 +1,5 @@
 """Linear quantile regression."""
 
-import warnings
 from typing import Any
 
 from taufit import _core
@@ -12,6 +11,7 @@ from taufit._quantile.method import PreprocessingSolver, as_method
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.start import as_start
 from taufit._quantile.structure import Request, Structure, as_structure
+from taufit._warnings import warn
 
 # A warning lists at most this many columns; `aliased` has them all.
 _LISTED_COLUMNS = 20
@@ -154,7 +154,7 @@ def solve(
     except _core.BadValue as error:
         raise data.explain(error) from None
     if aliased := solution[1]:
-        warnings.warn(collinearity_warning(x, aliased, intercept), stacklevel=stacklevel)
+        warn(collinearity_warning(x, aliased, intercept), stacklevel=stacklevel)
     return QuantileFit(data, levels, single, intercept, count, solution)
 
 
