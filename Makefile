@@ -9,7 +9,7 @@ RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
 # One interpreter for maturin and clippy, so that neither makes cargo rebuild pyo3.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test lint format docs figures bench check-install clean
+.PHONY: build demo test stress lint format docs figures bench check-install clean
 .PRECIOUS: $(VENV)/group-%
 
 build: $(CORE)
@@ -20,6 +20,11 @@ demo: $(CORE)
 test: $(CORE) $(VENV)/group-test
 	cargo test --release --locked
 	$(BIN)/python -m pytest $(ARGS)
+
+stress: $(CORE) $(VENV)/group-test
+	for run in problems concurrency repetition capped; do \
+		PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m stress $$run $(ARGS) || exit; \
+	done
 
 # Clippy's release profile shares its build scripts and macros with the other targets.
 lint: $(VENV)/group-lint

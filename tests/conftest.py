@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support", "restricted_oracle")
+pytest.register_assert_rewrite("support", "process_oracle", "restricted_oracle")
 
 settings.register_profile(
     "repeatable",

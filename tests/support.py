@@ -101,7 +101,8 @@ def assert_certified(case: Case, fit):
     # On ill-conditioned columns a small X'd proves little. So the dual's basis entries are solved
     # again on an equivalent well-conditioned design, and must still lie within their bounds.
     X0, y0, factor = case.well_scaled or (X, y, 1.0)
-    exact = dual.astype(np.longdouble)
+    # Off the fit they are at their bounds, which doubles hold only to rounding.
+    exact = np.where(fit.residuals == 0, dual, w * (np.longdouble(tau) - (fit.residuals < 0)))
     if len(basis):
         inverse = np.linalg.pinv(X0[basis])
         for _ in range(2):

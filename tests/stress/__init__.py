@@ -1,0 +1,1 @@
+"""The stress run: see docs/stress.md."""

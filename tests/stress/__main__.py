@@ -1,0 +1,30 @@
+"""Stress taufit, print each failure, and exit with 1 if there is any."""
+
+import argparse
+import os
+import sys
+import warnings
+
+parser = argparse.ArgumentParser(prog="stress", description=__doc__)
+parser.add_argument("run", choices=["problems", "concurrency", "repetition", "capped"])
+parser.add_argument("--features", nargs="+", help="names in features.py; by default all")
+parser.add_argument("--count", type=int, default=100_000, help="problems, or repeated calls")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+given = parser.parse_args()
+
+if given.run == "capped":
+    # The core's allocator would reserve a gigabyte on import, in which no later cap is felt.
+    os.environ["MIMALLOC_ARENA_RESERVE"] = "64MiB"
+
+from stress import features, runs  # noqa: E402
+
+warnings.simplefilter("ignore")
+names = given.features or list(features.FEATURES)
+arguments = {"problems": (given.count, given.seed, given.first), "repetition": (names, given.count)}
+failures = 0
+for failure in getattr(runs, given.run)(*arguments.get(given.run, (names,))):
+    failures += 1
+    print("FAILED", failure, flush=True)
+print(f"{failures} failures")
+sys.exit(failures > 0)

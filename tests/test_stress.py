@@ -1,0 +1,18 @@
+"""A short stress run, which keeps its driver working."""
+
+import pytest
+
+from stress import runs
+from stress.features import FEATURES, Sample
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def test_random_problems_are_certified():
+    assert list(runs.problems(200, seed=0)) == []
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_a_repeated_call_gives_the_same_bits(name):
+    first, second = (FEATURES[name][1](Sample(200)) for _ in range(2))
+    assert first.tobytes() == second.tobytes()
