@@ -157,7 +157,7 @@ def test_changed_training_data_is_an_error(changed, value):
     [
         ({"draws": 1}, ValueError, "draws must be at least 2"),
         ({"draws": 2.5}, TypeError, "draws must be an integer"),
-        ({"kind": "xy"}, ValueError, "kind must be one of"),
+        ({"kind": "xy"}, ValueError, "kind must be 'exponential'"),
         ({"seed": -1}, ValueError, "seed must be from 0"),
         ({"seed": 0.5}, TypeError, "seed must be an integer"),
         ({"threads": 0}, ValueError, "threads must be at least 1"),

@@ -31,21 +31,21 @@ from taufit._isotonic.partial import isotonic_regression_dag, isotonic_regressio
 from taufit._isotonic.partial_surface import IsotonicSurface, isotonic_surface
 from taufit._isotonic.regression import isotonic_regression, unimodal_regression
 from taufit._quantile.bootstrap import Bootstrap, BootstrapWarning
-from taufit._quantile.effects import Effects
 from taufit._quantile.formula import rq
 from taufit._quantile.loss import pinball_loss
 from taufit._quantile.many import FailedFitWarning, quantile_regression_many
 from taufit._quantile.many_result import QuantileFits
 from taufit._quantile.method import PreprocessingSolver
-from taufit._quantile.path import LassoPath, lasso_path
-from taufit._quantile.pivotal import pivotal_penalty
 from taufit._quantile.prediction import rearrange
 from taufit._quantile.process import QuantileProcess, quantile_process
 from taufit._quantile.regression import CollinearityWarning, quantile_regression
-from taufit._quantile.restricted_result import RestrictedFit
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.sample import quantile
-from taufit._quantile.sparse_result import SparseFit
+from taufit._restricted.path import LassoPath, lasso_path
+from taufit._restricted.pivotal import pivotal_penalty
+from taufit._restricted.result import RestrictedFit
+from taufit._sparse.effects import Effects
+from taufit._sparse.result import SparseFit
 from taufit._spline.fit import quantile_spline
 from taufit._spline.result import QuantileSpline
 
@@ -112,7 +112,7 @@ _ESTIMATORS = {
     "IsotonicRegression": "taufit._isotonic.estimators",
     "QuantileForestRegressor": "taufit._forest.estimator",
     "QuantileRegressor": "taufit._quantile.estimator",
-    "QuantileRegressorCV": "taufit._quantile.validated",
+    "QuantileRegressorCV": "taufit._restricted.validated",
 }
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ if TYPE_CHECKING:
     from taufit._forest.estimator import QuantileForestRegressor
     from taufit._isotonic.estimators import CenteredIsotonicRegression, IsotonicRegression
     from taufit._quantile.estimator import QuantileRegressor
-    from taufit._quantile.validated import QuantileRegressorCV
+    from taufit._restricted.validated import QuantileRegressorCV
 else:
 
     def __getattr__(name: str) -> type:

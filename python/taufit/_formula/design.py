@@ -16,7 +16,7 @@ from taufit._formula.parse import full_rank, parse
 from taufit._input.arguments import as_flag
 from taufit._input.data import Data
 from taufit._input.labels import Encoded, as_labels
-from taufit._quantile.effects import Absorbed
+from taufit._sparse.effects import Absorbed
 
 
 class Source(NamedTuple):

@@ -18,7 +18,7 @@ from taufit._formula.parse import Product
 from taufit._input.data import Table
 from taufit._input.labels import as_labels
 from taufit._memory import allocate
-from taufit._quantile.effects import Absorbed
+from taufit._sparse.effects import Absorbed
 
 # The core's limit, checked here before a factor with a level for each row fills the memory.
 _MAX_COLUMNS = 4096

@@ -27,7 +27,7 @@ from taufit._quantile.sample import quantile
 if TYPE_CHECKING:
     from taufit._quantile.model import LinearModel
     from taufit._quantile.result import QuantileFit
-    from taufit._quantile.sparse_result import SparseFit
+    from taufit._sparse.result import SparseFit
 
 # Up to this many rows a group is short, and its window is placed by its dual.
 _SHORT = 20

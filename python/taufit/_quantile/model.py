@@ -15,7 +15,7 @@ from taufit._quantile.prediction import predict, with_gaps
 if TYPE_CHECKING:
     from taufit._formula.design import Source
     from taufit._formula.encoding import Encoding
-    from taufit._quantile.effects import Effects
+    from taufit._sparse.effects import Effects
 
 # Longer tables are printed with their middle left out.
 _PRINTED_COEFFICIENTS = 30

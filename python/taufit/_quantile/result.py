@@ -356,7 +356,8 @@ class QuantileFit(LinearModel):
         context : dict, optional
             Your own functions that the formula calls, by name.
         """
-        from taufit._quantile import restricted_result, sparse_result
+        from taufit._restricted import result as restricted_result
+        from taufit._sparse import result as sparse_result
 
         kinds = {
             restricted_result.FORMAT: restricted_result.RestrictedFit.from_json,

@@ -42,10 +42,10 @@ class Structure(NamedTuple):
     def solve(self, request: Request, stacklevel: int) -> "QuantileFit":
         """Fit with the solver for these options. ``stacklevel`` is for a warning from here."""
         if self.absorb is not None or isinstance(request.data.x, SparseTable):
-            from taufit._quantile.sparse import solve_sparse
+            from taufit._sparse.fit import solve_sparse
 
             return solve_sparse(self, request, stacklevel + 1)
-        from taufit._quantile.restricted import solve_restricted
+        from taufit._restricted.fit import solve_restricted
 
         return solve_restricted(self, request, stacklevel + 1)
 

@@ -12,7 +12,7 @@ from taufit._input.data import Data
 from taufit._quantile.display import read_only
 from taufit._quantile.result import _BASIS, QuantileFit
 from taufit._quantile.saved import load
-from taufit._quantile.terms import Floats
+from taufit._restricted.terms import Floats
 from taufit._saved import contents, from_text, listed, typed
 
 FORMAT = "taufit.RestrictedFit"

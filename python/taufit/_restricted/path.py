@@ -17,8 +17,8 @@ from taufit._quantile.display import aligned, read_only, shown
 from taufit._quantile.goodness import log_likelihood, totals
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import collinearity_warning, require_columns
-from taufit._quantile.restricted import summed, total_weight
-from taufit._quantile.terms import Floats, as_penalties
+from taufit._restricted.fit import summed, total_weight
+from taufit._restricted.terms import Floats, as_penalties
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,8 @@ from taufit._input.arguments import as_count, as_flag, as_level, as_positive, as
 from taufit._input.data import Data, Table, require_same_index
 from taufit._memory import allocate
 from taufit._quantile.loss import mean_losses
-from taufit._quantile.restricted import total_weight
-from taufit._quantile.terms import Floats
+from taufit._restricted.fit import total_weight
+from taufit._restricted.terms import Floats
 
 # The random signs, and a run of standardised columns, are made this many numbers at a time.
 _CHUNK = 1 << 22

@@ -11,13 +11,13 @@ from taufit._input.data import Data, Table
 from taufit._input.labels import Codes, find_labels
 from taufit._memory import allocate
 from taufit._quantile.display import read_only
-from taufit._quantile.effects import Effects, label_columns, require_rows, restored
 from taufit._quantile.prediction import predict_with_effects, rising_order, with_gaps
-from taufit._quantile.restricted_result import require_unpenalised
 from taufit._quantile.result import _BASIS, QuantileFit
 from taufit._quantile.saved import load
-from taufit._quantile.sparse_proof import Floats, SparseProof
+from taufit._restricted.result import require_unpenalised
 from taufit._saved import contents, from_text, listed, typed
+from taufit._sparse.effects import Effects, label_columns, require_rows, restored
+from taufit._sparse.proof import Floats, SparseProof
 
 FORMAT = "taufit.SparseFit"
 _VERSION = 1

@@ -9,7 +9,7 @@ from taufit import _core
 from taufit._input.data import Data, Table
 from taufit._input.sparse import SparseTable
 from taufit._memory import allocate
-from taufit._quantile.sparse_proof import Floats, SparseProof
+from taufit._sparse.proof import Floats, SparseProof
 
 # Each level's solution, the aliased columns, the rank and the checksum.
 Solved = tuple[list[Any], list[int], int, int]

@@ -10,9 +10,9 @@ from taufit._input.arguments import as_flag, as_levels
 from taufit._input.data import Data, Table
 from taufit._quantile.estimator import LinearEstimator
 from taufit._quantile.loss import mean_losses
-from taufit._quantile.path import as_grid, trace
-from taufit._quantile.restricted import total_weight
-from taufit._quantile.terms import Floats
+from taufit._restricted.fit import total_weight
+from taufit._restricted.path import as_grid, trace
+from taufit._restricted.terms import Floats
 
 # A default grid is continued by half its length, at most this often, while its last loss is within
 # this share of the best. Columns in small units may be yet to enter.

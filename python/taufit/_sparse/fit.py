@@ -8,13 +8,13 @@ import numpy as np
 from taufit import _core
 from taufit._input.sparse import SparseTable
 from taufit._progress import reporting
-from taufit._quantile.effects import Effects, as_absorbed
 from taufit._quantile.regression import collinearity_warning, require_columns
-from taufit._quantile.restricted import summed, total_weight
-from taufit._quantile.sparse_columns import solve_columns
-from taufit._quantile.sparse_proof import SparseProof
-from taufit._quantile.sparse_result import SparseFit
-from taufit._quantile.terms import as_penalties
+from taufit._restricted.fit import summed, total_weight
+from taufit._restricted.terms import as_penalties
+from taufit._sparse.columns import solve_columns
+from taufit._sparse.effects import Effects, as_absorbed
+from taufit._sparse.proof import SparseProof
+from taufit._sparse.result import SparseFit
 
 if TYPE_CHECKING:
     from taufit._quantile.structure import Request, Structure

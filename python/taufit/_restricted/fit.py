@@ -12,9 +12,9 @@ from taufit._progress import reporting
 from taufit._quantile.goodness import totals
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.regression import collinearity_warning, require_columns
-from taufit._quantile.restricted_result import RestrictedFit, Restriction
 from taufit._quantile.start import as_start
-from taufit._quantile.terms import Floats, as_bounds, as_constraints, as_penalties
+from taufit._restricted.result import RestrictedFit, Restriction
+from taufit._restricted.terms import Floats, as_bounds, as_constraints, as_penalties
 
 if TYPE_CHECKING:
     from taufit._quantile.structure import Request, Structure

@@ -1,0 +1,1 @@
+"""The lasso, bounds, constraints and levels that cannot cross."""
