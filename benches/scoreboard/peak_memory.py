@@ -20,11 +20,21 @@ def added_bytes(prepare: Prepare) -> int:
 
 def _measure(prepare: Prepare) -> int:
     call = prepare()
-    # Drawing the data may have set a higher peak than the call will. Writing 5 resets it.
-    (_PROCESS / "clear_refs").write_text("5")
+    # Drawing the data may have set a higher peak than the call will.
+    reset()
     before = _status_bytes("VmRSS")
     call()
-    return _status_bytes("VmHWM") - before
+    return peak_bytes() - before
+
+
+def reset() -> None:
+    """Forget this process's peak so far."""
+    (_PROCESS / "clear_refs").write_text("5")
+
+
+def peak_bytes() -> int:
+    """Return the most memory that this process has held since `reset`."""
+    return _status_bytes("VmHWM")
 
 
 def _status_bytes(field: str) -> int:

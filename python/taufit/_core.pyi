@@ -44,6 +44,10 @@ class Proof:
     differ from those that were fitted.
     """
 
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def of_partition(bytes: bytes, intercept: bool, rows: int, checksum: int) -> Proof:
+        """Return what gives the residuals and scores of some of the rows, from `to_bytes`."""
     def require_unchanged(
         self, x: Matrix, y: Column, weights: Column | None, threads: int | None
     ) -> None: ...
@@ -153,6 +157,46 @@ def largest_penalty(
 
 # X, y and the weights of a fit.
 Training: TypeAlias = tuple[Matrix, Column, Column | None]
+
+@final
+class Remote:
+    """Rows of this ``shape`` that other processes hold. A read should bring back about ``bytes``.
+
+    ``read(requests, rows)`` returns the merged answer to each request, from every partition or from
+    those that hold ``rows``. It must raise if one has changed. It runs on the calling thread.
+    """
+
+    def __new__(
+        cls,
+        shape: tuple[int, int],
+        bytes: int,
+        read: Callable[[list[bytes], list[int] | None], list[bytes]],
+    ) -> Remote: ...
+    def fit(
+        self,
+        taus: list[float],
+        intercept: bool,
+        method: tuple[str, tuple[float, int, float] | None],
+        start: NDArray[np.float64] | None,
+        progress: Progress,
+    ) -> tuple[
+        NDArray[np.float64],
+        list[int],
+        str,
+        list[tuple[float, bool, list[int], int, int, int, int, int]],
+        Proof,
+    ]: ...
+    def sandwich(
+        self, proof: Proof, settings: tuple[str, bool, bool], progress: Progress
+    ) -> Any: ...
+
+def answer_requests(
+    requests: list[bytes], rows: Training, intercept: bool, first: int, threads: int | None
+) -> tuple[int, list[bytes]]:
+    """Return the checksum of a partition whose rows are numbered from ``first``, and answers."""
+
+def merge_answers(request: bytes, answers: tuple[bytes, ...]) -> bytes:
+    """Return the answer to a request for a run of partitions, from theirs in order."""
 
 def sandwich(
     proof: Proof,
@@ -431,9 +475,16 @@ def centered_knots(
     y: Column,
     weights: Column | None,
     model: tuple[str, str, float, float, float],
+    binomial: bool | None,
     threads: int | None,
 ) -> list[NDArray[np.float64]]:
-    """Return the x and y of the centered fit's knots. The model's loss must be "squared"."""
+    """Return the x and y of the centered fit's knots. The model's loss must be "squared".
+
+    ``binomial`` is `is_binomial` of the rows that these stand for, or None if they are the rows.
+    """
+
+def is_binomial(y: Column, weights: Column | None) -> bool:
+    """Say whether each row that has weight is 0, 1, or a whole number of events over its weight."""
 
 def event_rates(events: Column, trials: Column | None) -> NDArray[np.float64]:
     """Return events over trials (1 by default), or a ValueError if a row does not hold counts."""

@@ -28,12 +28,20 @@ pub fn centered_knots<'py>(
     y: Array<'py>,
     weights: Option<Array<'py>>,
     model: ModelArguments<'_>,
+    binomial: Option<bool>,
     threads: Option<usize>,
 ) -> PyResult<[Floats<'py>; 2]> {
     let (series, model) = (series(&y, Some(&x), &weights)?, as_model(model)?);
     let work = y.view().shape()[0] as f64 * SEARCHING;
-    let knots = run(py, threads, work, |runtime| core::centered_knots(&series, model, runtime))?;
+    let knots =
+        run(py, threads, work, |runtime| core::centered_knots(&series, model, binomial, runtime))?;
     Ok([knots.x, knots.y].map(|values| PyArray1::from_vec(py, values)))
+}
+
+#[pyfunction]
+pub fn is_binomial(py: Python<'_>, y: Array<'_>, weights: Option<Array<'_>>) -> PyResult<bool> {
+    let (y, weights) = (y.view(), weights.as_ref().map(Array::view));
+    run(py, ONE_THREAD, TRIAL_WORK, |runtime| core::is_binomial(&y, weights.as_ref(), runtime))
 }
 
 #[pyfunction]

@@ -15,7 +15,7 @@ use super::quantile::{Proof, dense, fitting, reading};
 use super::run::{run, run_reporting};
 
 pub(super) type Training<'py> = (Matrix<'py>, Array<'py>, Option<Array<'py>>);
-type Sandwich<'py> = (
+pub(super) type Sandwich<'py> = (
     (f64, f64),
     [Bound<'py, PyArray2<f64>>; 2],
     [Bound<'py, PyArray3<f64>>; 2],
@@ -46,7 +46,19 @@ pub fn sandwich<'py>(
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Sandwich<'py>> {
-    let ((x, y, weights), (density, bofinger, frequency)) = (training, settings);
+    let ((x, y, weights), estimator) = (training, estimator(settings)?);
+    let data = dense(&x, &y, &weights, proof.intercept)?;
+    let work = fitting(data.rows(), data.width(), 2 * proof.proof.level_count(), 2.0);
+    let found = run_reporting(py, threads, work, progress, |runtime| {
+        core::sandwich(&data, &proof.proof, estimator, runtime)
+    })?;
+    Ok(sandwich_arrays(py, &found, data.width()))
+}
+
+pub(super) fn estimator(
+    settings: (String, bool, bool),
+) -> PyResult<(Density, Bandwidth, Weighting)> {
+    let (density, bofinger, frequency) = settings;
     let density = match density.as_str() {
         "unit" => Density::Unit,
         "common" => Density::Common,
@@ -55,29 +67,30 @@ pub fn sandwich<'py>(
         "uniform" => Density::UniformKernel,
         _ => return Err(PyValueError::new_err(format!("unknown density {density:?}"))),
     };
-    let rule = rule(bofinger);
-    let data = dense(&x, &y, &weights, proof.intercept)?;
-    let work = fitting(data.rows(), data.width(), 2 * proof.proof.level_count(), 2.0);
-    let found = run_reporting(py, threads, work, progress, |runtime| {
-        core::sandwich(&data, &proof.proof, (density, rule, weighting(frequency)), runtime)
-    })?;
+    Ok((density, rule(bofinger), weighting(frequency)))
+}
 
+pub(super) fn sandwich_arrays<'py>(
+    py: Python<'py>,
+    found: &core::Sandwich,
+    width: usize,
+) -> Sandwich<'py> {
     let (rank, levels) = (found.directions.len(), &found.levels);
     let frames = [
         Array2::from_shape_fn((rank, rank), |(i, j)| found.transform.column(j)[i]),
-        Array2::from_shape_fn((data.width(), rank), |(i, j)| found.directions[j][i]),
+        Array2::from_shape_fn((width, rank), |(i, j)| found.directions[j][i]),
     ];
     let shape = (levels.len(), rank, rank);
     let squares = [
         Array3::from_shape_fn(shape, |(k, i, j)| levels[k].hessian.column(i)[j]),
         Array3::from_shape_fn(shape, |(k, i, j)| levels[k].on_fit.column(i)[j]),
     ];
-    Ok((
+    (
         (found.rows, found.effective_rows),
         frames.map(|array| array.into_pyarray(py)),
         squares.map(|array| array.into_pyarray(py)),
         levels.iter().map(|level| (level.bandwidth, level.tied, level.crossed)).collect(),
-    ))
+    )
 }
 
 #[pyfunction]

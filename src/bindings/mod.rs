@@ -15,6 +15,7 @@ mod predict;
 mod process;
 mod quantile;
 mod rank_scores;
+mod remote;
 mod restricted;
 mod run;
 mod sample_quantile;
@@ -30,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use super::censored::{bootstrap_censored, fit_censored};
     #[pymodule_export]
-    use super::centered::{Trial, centered_knots, event_rates};
+    use super::centered::{Trial, centered_knots, event_rates, is_binomial};
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
@@ -51,6 +52,8 @@ mod _core {
     use super::quantile::{Proof, fit, pinball_loss, predict};
     #[pymodule_export]
     use super::rank_scores::{rank_intervals, rank_test};
+    #[pymodule_export]
+    use super::remote::{Remote, answer_requests, merge_answers};
     #[pymodule_export]
     use super::restricted::{fit_noncrossing, fit_restricted, largest_penalty, lasso_path};
     #[pymodule_export]

@@ -36,6 +36,16 @@ pub struct Proof {
 
 #[pymethods]
 impl Proof {
+    fn to_bytes(&self) -> Vec<u8> {
+        self.proof.to_bytes()
+    }
+
+    #[staticmethod]
+    fn of_partition(bytes: &[u8], intercept: bool, rows: usize, checksum: u64) -> PyResult<Self> {
+        let proof = core::Proof::of_partition(bytes, rows, checksum).map_err(to_python)?;
+        Ok(Self { proof, intercept })
+    }
+
     fn require_unchanged(
         &self,
         py: Python<'_>,

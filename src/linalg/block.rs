@@ -66,6 +66,10 @@ impl Mask {
         self == Self::default()
     }
 
+    pub fn words(self) -> [u64; BLOCK_ROWS / 64] {
+        self.0
+    }
+
     /// Lists the rows whose bit is set.
     #[inline(always)]
     pub fn rows(self, buffer: &mut [u8; BLOCK_ROWS]) -> &[u8] {

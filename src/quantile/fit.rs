@@ -131,6 +131,24 @@ pub(crate) fn choose(
     })
 }
 
+/// As [`choose`]. Rows that are far away are preprocessed, unless they are few.
+fn choose_for(
+    source: &impl RowSource,
+    method: Method,
+    taus: &[f64],
+) -> Result<(Method, Option<Plan>)> {
+    let (rows, width) = (source.rows(), source.width());
+    let (chosen, plan) = choose(method, rows, width, taus)?;
+    let Some(room) = source.room().filter(|&room| plan.is_some() || rows > room) else {
+        return Ok((chosen, plan));
+    };
+    let plan = match method {
+        Method::Preprocessing(settings) => Plan::chosen(settings, rows, width, taus),
+        _ => Plan::tuned(rows, width, taus),
+    };
+    Ok((Method::Preprocessing(plan.settings), Some(plan.within(room, width, taus.len()))))
+}
+
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b)` exactly, at each level in `taus`.
 pub fn fit(
     source: &impl RowSource,
@@ -155,7 +173,7 @@ pub fn fit_from(
     require(start.is_none_or(|start| start.len() == taus.len() * width), || {
         "start must have one coefficient for each column and level".into()
     })?;
-    let (method, plan) = choose(method, rows, width, taus)?;
+    let (method, plan) = choose_for(source, method, taus)?;
     surveying(rows, width, plan, runtime, |plan, sample, runtime| {
         solve(source, taus, start, (method, plan), sample, runtime)
     })
@@ -169,7 +187,7 @@ pub(crate) fn refit(
     runtime: Runtime<'_>,
 ) -> Result<Vec<Vec<f64>>> {
     let (rows, width) = (source.rows(), source.width());
-    let (method, plan) = choose(Method::Auto, rows, width, taus)?;
+    let (method, plan) = choose_for(source, Method::Auto, taus)?;
     surveying(rows, width, plan, runtime.counting(None), |plan, sample, runtime| {
         let survey = &proof.survey(source, (0, 0.5), sample, runtime)?;
         let job = Job { source, survey, method, plan, runtime };
@@ -208,10 +226,13 @@ fn solve(
     runtime: Runtime<'_>,
 ) -> Result<Fit> {
     let (rows, width) = (source.rows(), source.width());
-    let held =
-        plan.map_or(rows as f64, |plan| plan.sample as f64 * (1.0 + plan.settings.mm_factor));
+    let held = plan.map_or(rows as f64, |plan| plan.held());
+    // Something is kept for each row only if the rows are here.
+    let local = source.room().is_none().then_some(rows);
     ensure_room(
-        working_numbers(held, width) + rows as f64 / 16.0 + (taus.len() * (width + 8)) as f64 * 8.0,
+        working_numbers(held, width)
+            + local.unwrap_or(0) as f64 / 16.0
+            + (taus.len() * (width + 8)) as f64 * 8.0,
     )?;
 
     let mut survey = Survey::new(source, sample, runtime)?;
@@ -227,7 +248,7 @@ fn solve(
             tau,
             &start,
         )?;
-        vec![(0, finish(&survey.frame, tau, solved, Some(rows)))]
+        vec![(0, finish(&survey.frame, tau, solved, local))]
     } else {
         let order = increasing(taus);
         let (taus, starts): (Vec<_>, Vec<_>) =

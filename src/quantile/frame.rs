@@ -4,6 +4,7 @@
 //! is centred on one of its own values, and an extreme scale is divided by a power of two. Both
 //! steps are exact, so ties stay ties.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::range;
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
@@ -25,7 +26,7 @@ const RESPONSE_OFFSET: f64 = 1024.0;
 const PROBE: usize = 32;
 
 /// The map `value * scale - shift * x0`, where `x0` is the row's first column after its own map.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Unit {
     scale: f64,
     shift: f64,
@@ -52,7 +53,7 @@ impl Unit {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Frame {
     columns: Vec<Unit>,
     response: Unit,

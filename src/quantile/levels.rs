@@ -56,6 +56,7 @@ impl<'a, S: RowSource> Job<'a, S> {
 
     /// Every row of positive weight, in memory.
     fn collect(&self, context: &mut Context<'_>, data: &Viewed<'_, S>) -> Result<Rows> {
+        self.source.require_room(self.source.rows())?;
         ensure_room(working_numbers(self.source.rows() as f64, context.width()))?;
         let rows = data.scan(&Collect, self.runtime)?;
         context.preference = rows.scan(&ColumnSums(weights), self.runtime)?;
@@ -162,8 +163,8 @@ impl<'a, S: RowSource> Job<'a, S> {
     fn run_length(&self, taus: &[f64]) -> usize {
         match self.plan {
             _ if self.method == Method::Simplex => taus.len().min(SWEEP_LEVELS),
-            Some(_) => grid::run_length(taus),
-            None => 1,
+            Some(Plan { room: None, .. }) => grid::run_length(taus),
+            _ => 1,
         }
     }
 
@@ -192,6 +193,14 @@ impl<'a, S: RowSource> Job<'a, S> {
                 self.runtime.advance(1);
             })
         };
+        if self.source.room().is_some() {
+            let held = self.plan.map_or(self.source.rows(), |plan| plan.held() as usize);
+            let kept = self.source.abreast((runs.len(), held), |place| {
+                let mut kept = Vec::new();
+                visit(&mut kept, place, &mut runs[place].clone()).map(|()| kept)
+            })?;
+            return Ok(kept.into_iter().flatten().collect());
+        }
         let numbers = self.source.rows() * (self.source.width() + 4);
         let cost = if numbers < LARGE { 40 * numbers } else { 0 };
         self.runtime.fold(&mut runs, cost, Vec::new, visit, Vec::extend)

@@ -1,5 +1,6 @@
 //! What can be computed over any rows, whoever holds them, and the plainest such passes.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{add_gram, add_transposed_product, transform};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::add_scaled;
@@ -9,6 +10,7 @@ use crate::Result;
 use crate::problem::field::{HIGH, LOW};
 use crate::residuals::weighty;
 use crate::rows::Rows;
+use crate::source::wire::{Order, Wire};
 
 /// A computation over all rows, whose results for separate runs of rows add up.
 pub trait Pass: Sync {
@@ -26,6 +28,11 @@ pub trait Pass: Sync {
 
     /// Takes in the summary of the rows that follow.
     fn merge(&self, summary: &mut Self::Summary, later: Self::Summary);
+
+    /// The pass as it is sent to rows that are far away, if it can be.
+    fn wire(&self) -> Option<Wire<Self::Summary>> {
+        None
+    }
 }
 
 /// Two passes in one read of the rows.
@@ -122,7 +129,7 @@ pub(crate) fn add_transformed_gram(
     block: &Block,
     factors: &[f64],
     triangle: Option<&Triangle>,
-    (gram, scratch): &mut (Square, Option<Block>),
+    (gram, scratch): (&mut Square, &mut Option<Block>),
 ) {
     let Some(triangle) = triangle else { return add_gram(block, factors, gram) };
     let scratch = scratch.get_or_insert_with(|| Block::empty(block.width(), 0));
@@ -152,7 +159,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for Gram<'_, F> {
     fn visit(&self, summary: &mut Self::Summary, _: usize, block: &Block) {
         let mut factors = Strip::default();
         (self.factors)(block, &mut factors);
-        add_transformed_gram(block, &factors, self.transform, summary);
+        add_transformed_gram(block, &factors, self.transform, (&mut summary.0, &mut summary.1));
     }
 
     fn merge(&self, summary: &mut Self::Summary, later: Self::Summary) {
@@ -161,6 +168,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Pass for Gram<'_, F> {
 }
 
 /// The pass that copies out every row of positive weight.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Collect;
 
 impl Pass for Collect {
@@ -176,5 +184,9 @@ impl Pass for Collect {
 
     fn merge(&self, rows: &mut Rows, later: Rows) {
         rows.append(later);
+    }
+
+    fn wire(&self) -> Option<Wire<Rows>> {
+        Wire::of(Order::Collect(Self))
     }
 }

@@ -9,6 +9,7 @@
 //! row at one end of its interval moves the row into `c` (a *glob*). That can only lower the
 //! objective, so an optimum that leaves every globbed row on its side is optimal for all the rows.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Triangle};
 
@@ -30,7 +31,7 @@ pub mod field {
 }
 
 /// The linear term `c`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Linear {
     pub sum: Vec<f64>,
     /// The total of `|d|` over the rows summed, which the rounding error of `sum` is relative to.

@@ -10,6 +10,7 @@ use crate::problem::Vertex;
 use crate::problem::field::{HIGH, ID, LOW};
 use crate::residuals::{Judged, ZERO, fill_duals, judge};
 use crate::rows::Rows;
+use crate::source::wire::{decode, encode};
 use crate::{Error, Method, Result, RowSource, fit};
 use taufit_linalg::require;
 
@@ -71,6 +72,22 @@ impl LevelProof {
 impl Proof {
     pub(crate) fn new(frame: Frame, rows: usize, levels: Vec<LevelProof>) -> Self {
         Self { frame, rows, levels }
+    }
+
+    /// The frame and the coefficients, from which [`Proof::of_partition`] makes a proof.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let levels = self.levels.iter().map(|level| (level.tau, &level.coef));
+        encode(&(&self.frame, Vec::from_iter(levels)))
+    }
+
+    /// What gives the residuals and the scores of some of the fitted rows, with this checksum.
+    pub fn of_partition(bytes: &[u8], rows: usize, checksum: u64) -> Result<Self> {
+        let (frame, levels): (_, Vec<_>) = decode(bytes)?;
+        let level = |(tau, coef)| {
+            let (exceptions, checksum) = (Exceptions::Dropped, Some(checksum));
+            LevelProof { tau, coef, basis: Vec::new(), exceptions, checksum }
+        };
+        Ok(Self { frame, rows, levels: levels.into_iter().map(level).collect() })
     }
 
     pub fn level_count(&self) -> usize {

@@ -1,5 +1,6 @@
 //! A first look at the data: a sample that spans it, the units to work in, and the aliased columns.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 
@@ -10,6 +11,7 @@ use crate::problem::field::ID;
 use crate::rank::{ALIASED, Rank, terms};
 use crate::residuals::weighty;
 use crate::rows::Rows;
+use crate::source::wire::{Order, Wire};
 use crate::{Result, RowSource};
 use taufit_linalg::require;
 
@@ -82,25 +84,26 @@ impl Span {
 }
 
 /// The pass that lists up to `limit` rows outside the span of a sample.
-struct Outside<'a> {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Outside {
     /// Each combination of columns that vanishes on the sample, and the size of its terms there.
-    vanishing: Vec<(&'a [f64], f64)>,
+    vanishing: Vec<(Vec<f64>, f64)>,
     /// A row is listed if it would lift such a combination over the threshold for aliasing.
     threshold: f64,
     limit: usize,
 }
 
-impl<'a> Outside<'a> {
-    fn new(rank: &'a Rank, sample_size: usize, limit: usize) -> Self {
+impl Outside {
+    fn new(rank: &Rank, sample_size: usize, limit: usize) -> Self {
         let aliased = (0..rank.aliased.len()).filter(|&j| rank.aliased[j]);
         let vanishing =
-            aliased.map(|j| rank.transform.column(j)).map(|v| (v, terms(v, &rank.noise)));
+            aliased.map(|j| rank.transform.column(j)).map(|v| (v.to_vec(), terms(v, &rank.noise)));
         let threshold = 2.0 * ALIASED * ((sample_size + limit) as f64).sqrt();
         Self { vanishing: vanishing.collect(), threshold, limit }
     }
 }
 
-impl Pass for Outside<'_> {
+impl Pass for Outside {
     type Summary = Vec<usize>;
 
     fn cost(&self) -> usize {
@@ -114,7 +117,7 @@ impl Pass for Outside<'_> {
     fn visit(&self, ids: &mut Vec<usize>, _: usize, block: &Block) {
         let (mut values, mut sizes) = (Strip::default(), Strip::default());
         let mut outside = [false; BLOCK_ROWS];
-        for &(combination, typical) in &self.vanishing {
+        for &(ref combination, typical) in &self.vanishing {
             product(block, combination, &mut values);
             let (low, high) = taufit_linalg::kernels::range(&values[..block.padded()]);
             if high.max(-low) > self.threshold * typical {
@@ -134,5 +137,9 @@ impl Pass for Outside<'_> {
     fn merge(&self, ids: &mut Vec<usize>, later: Vec<usize>) {
         ids.extend(later);
         ids.truncate(self.limit);
+    }
+
+    fn wire(&self) -> Option<Wire<Vec<usize>>> {
+        Wire::of(Order::Outside(self.clone()))
     }
 }

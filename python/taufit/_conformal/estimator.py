@@ -15,6 +15,7 @@ from taufit._conformal import models
 from taufit._conformal.margins import Array, margins, widened
 from taufit._inference.findings import InferenceWarning
 from taufit._input.arguments import as_count, as_flag, as_level, as_number
+from taufit._input.arrays import refuse_dask
 from taufit._input.data import Data, require_same_index
 from taufit._input.finite import response_and_weights
 from taufit._quantile.estimator import QuantileRegressor
@@ -284,6 +285,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Data]:
         """Return X in a form whose rows can be picked, and the responses and weights for it."""
         self._require_target(y)
+        refuse_dask(X, "X")
         [X] = indexable(X)
         if X is None:
             raise TypeError("X must be an array, a list or a data frame, not None")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from taufit._formula.columns import Column, Rows, read_column
-from taufit._input.arrays import is_instance
+from taufit._input.arrays import is_instance, refuse_dask
 from taufit._input.data import require_same_index
 
 
@@ -61,6 +61,7 @@ class Frame:
 
     def variable(self, value: Any, name: str, kept: Rows = None, labels: bool = False) -> Column:
         """Return the argument ``name``: a column's name, or a value for each row or each kept."""
+        refuse_dask(value, name)
         if isinstance(value, str):
             return self.column(value, labels)
         column = read_column(value, name, labels)
@@ -91,6 +92,8 @@ class Frame:
 
 
 def _from_mapping(data: Mapping[Any, Any], name: str) -> Any:
+    for label, values in data.items():
+        refuse_dask(values, f"{name}[{label!r}]")
     # pandas would align series by their indexes, and fill the gaps.
     require_same_index({str(key): values for key, values in data.items()})
     try:
@@ -101,6 +104,7 @@ def _from_mapping(data: Mapping[Any, Any], name: str) -> Any:
 
 
 def _from_native(data: Any, name: str) -> Any:
+    refuse_dask(data, name)
     if is_instance(data, "pyarrow", "RecordBatch"):
         data = sys.modules["pyarrow"].Table.from_batches([data])
     frame = nw.from_native(data, eager_only=True, pass_through=True)

@@ -9,6 +9,7 @@ from taufit import _core
 from taufit._inference.covariance import Array, Covariance, root_of, unit_rows
 from taufit._inference.findings import Findings
 from taufit._inference.sandwich import Sandwich
+from taufit._input.data import Data
 from taufit._input.labels import Codes, as_labels, split_columns
 from taufit._memory import allocate
 
@@ -54,6 +55,22 @@ def require_clusters(counts: list[int], findings: Findings) -> None:
         findings.caution(None, f"with only {fewest} clusters the errors may be too small")
 
 
+def sum_by_cluster(
+    data: Data,
+    level: tuple[_core.Proof, int],
+    codes: Codes,
+    directions: Array,
+    settings: tuple[bool, int | None],
+) -> tuple[Array, Array]:
+    """Return each cluster's scores at one level, and its squares along ``directions``."""
+    count, (frequency, threads) = int(codes.max()) + 1, settings
+    scores = allocate((count, directions.shape[1]), "the clusters' scores")
+    squares = allocate((count, len(directions)), "the clusters' scores")
+    training = data.x.values, data.y, data.weights
+    _core.cluster_sums(level, training, (codes, frequency), scores, (directions, squares), threads)
+    return scores, squares
+
+
 class Scores:
     """The sums of a fit's scores over each cluster, in the coordinates of its `Sandwich`.
 
@@ -76,7 +93,7 @@ class Scores:
         self._ways = [self._codes_of(way) for way in ways]
         self._first: list[Array] = []
         self.counts: list[int] = []
-        directions = unit_rows(sandwich.directions)[0] @ sandwich.transform.T
+        directions = self._directions(sandwich)
         effective = []
         for codes in self._ways:
             scores, squares = self._sum(codes, 0, directions)
@@ -84,7 +101,16 @@ class Scores:
             self.counts.append(int(np.count_nonzero(squares.any(axis=1))))
             with np.errstate(invalid="ignore"):
                 effective.append(squares.sum(axis=0) ** 2 / np.einsum("gj,gj->j", squares, squares))
-        unit = "rows" if ways[0] is None else "clusters"
+        self._check("rows" if ways[0] is None else "clusters", effective, findings)
+
+    @staticmethod
+    def _directions(sandwich: Sandwich) -> Array:
+        """Return the direction of each coefficient, in the coordinates of the fit's proof."""
+        directions: Array = unit_rows(sandwich.directions)[0] @ sandwich.transform.T
+        return directions
+
+    def _check(self, unit: str, effective: list[Array], findings: Findings) -> None:
+        """Record what the counts mean, and each coefficient's ``effective`` number by each way."""
         if unit == "clusters":
             require_clusters(self.counts, findings)
         findings.withhold(
@@ -123,18 +149,9 @@ class Scores:
         self, codes: Codes, level: int, directions: Array | None = None
     ) -> tuple[Array, Array]:
         data, proof = self._fit._training_rows("summary")
-        count, rank = int(codes.max()) + 1, len(self._transform)
-        directions = np.empty((0, rank)) if directions is None else directions
-        scores = allocate((count, rank), "the clusters' scores")
-        squares = allocate((count, len(directions)), "the clusters' scores")
-        _core.cluster_sums(
-            (proof, level),
-            (data.x.values, data.y, data.weights),
-            (codes, self._frequency),
-            scores,
-            (directions, squares),
-            self._threads,
-        )
+        directions = np.empty((0, len(self._transform))) if directions is None else directions
+        settings = self._frequency, self._threads
+        scores, squares = sum_by_cluster(data, (proof, level), codes, directions, settings)
         return scores @ self._transform, squares
 
 

@@ -35,7 +35,7 @@ class Groups:
         marked = np.zeros(data.x.rows, bool)
         self._rows = self._sizes(~marked)[0]
         for j, column in enumerate(columns, int(fit._intercept)):
-            if fit.aliased[j] or _ones(column[:_GLANCE]) is None or (rows := _ones(column)) is None:
+            if fit.aliased[j] or (rows := dummy_rows(column)) is None:
                 continue
             if (marked & rows).any():
                 self._add_base(marked, factor)
@@ -88,8 +88,12 @@ class Groups:
         )
 
 
-def _ones(column: NDArray[Any]) -> NDArray[np.bool_] | None:
+def dummy_rows(column: NDArray[Any]) -> NDArray[np.bool_] | None:
     """Return where a column is 1, or None if it is not 0 elsewhere."""
+    return None if _ones(column[:_GLANCE]) is None else _ones(column)
+
+
+def _ones(column: NDArray[Any]) -> NDArray[np.bool_] | None:
     column = np.ascontiguousarray(column)
     ones: NDArray[np.bool_] = column == 1
     return ones if np.count_nonzero(ones) == np.count_nonzero(column != 0) else None

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taufit._inference.bands import critical_value
-from taufit._inference.clusters import Clustered, Scores, as_clusters
+from taufit._inference.clusters import Clustered, as_clusters
 from taufit._inference.covariance import Array, Bridge, Draws, Separate, lengths, unit_rows
-from taufit._inference.effects import EffectsSandwich, EffectsScores
+from taufit._inference.effects import EffectsSandwich
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
-from taufit._inference.frequency import require_whole, with_rows_repeated
+from taufit._inference.frequency import with_rows_repeated
 from taufit._inference.groups import Groups
 from taufit._inference.rank import rank_intervals
 from taufit._inference.sandwich import Sandwich
@@ -64,11 +64,8 @@ def summarize(
     """Check the options, of which None are not given. Warnings point at the caller's caller."""
     given = {name: value for name, value in options.items() if value is not None}
     meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
-    weights = fit._training_rows("summary")[0].weights
-    if frequency := meaning == "frequency" and weights is not None:
-        require_whole(weights)
-    # The small groups among dummy columns. Fixed effects have a sandwich of their own.
-    groups = None if fit.effects else Groups(fit, frequency)
+    sums = fit._sums(fit, se, meaning == "frequency")
+    weights, frequency, groups = sums.weights, sums.frequency, sums.groups
     if se is None:
         se = (
             "ker"
@@ -95,8 +92,7 @@ def summarize(
         density, title = "uniform", "Parente-Santos Silva kernel sandwich"
 
     settings = density, rule == "bofinger", frequency
-    sums, cluster_sums = (EffectsSandwich, EffectsScores) if fit.effects else (Sandwich, Scores)
-    sandwich = sums(fit, settings, workers, False if density == "unit" else progress)
+    sandwich = sums.sandwich(fit, settings, workers, False if density == "unit" else progress)
     findings = Findings(fit._levels, fit.names, fit.aliased)
     breads = sandwich.breads(findings)
     counts: list[int] = []
@@ -105,7 +101,7 @@ def summarize(
         name, title = "ker", _WITHIN_KERNEL
         findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
     if ways or (fit.effects and name != "boot"):
-        scores = cluster_sums(fit, sandwich, ways or [None], (frequency, workers), findings)
+        scores = sums.scores(fit, sandwich, ways or [None], (frequency, workers), findings)
     if ways:
         counts, df = scores.counts, max(min(scores.counts) - 1, 1)
     job = _Job(fit, sandwich, findings, confidence, df, frequency, workers, progress)

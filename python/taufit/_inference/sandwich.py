@@ -45,12 +45,8 @@ class Sandwich:
         threads: int | None,
         progress: object,
     ) -> None:
-        data, proof = fit._training_rows("summary")
-        training = data.x.values, data.y, data.weights
         with reporting(progress, len(fit._levels), "level") as report:
-            sizes, maps, squares, levels = _core.sandwich(
-                proof, training, settings, threads, report
-            )
+            sizes, maps, squares, levels = self._sum(fit, settings, threads, report)
         self.rows, self._effective_rows = round(sizes[0]), sizes[1]
         self.transform, self.directions = maps
         self._hessians, self._on_fit = squares
@@ -81,6 +77,17 @@ class Sandwich:
                     "it rests on rows that lie on the fit, with no others near",
                 )
         return breads
+
+    @staticmethod
+    def _sum(
+        fit: "QuantileFit",
+        settings: tuple[str, bool, bool],
+        threads: int | None,
+        report: "_core.Progress",
+    ) -> Any:
+        data, proof = fit._training_rows("summary")
+        training = data.x.values, data.y, data.weights
+        return _core.sandwich(proof, training, settings, threads, report)
 
     def _depending_on(self, steps: NDArray[np.float64]) -> Any:
         """Return a mask of the coefficients that change along any of these columns."""

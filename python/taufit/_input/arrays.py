@@ -25,6 +25,23 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
 
+def is_dask(*values: object) -> bool:
+    """Say whether any of these is a Dask collection, without importing Dask."""
+    if "dask" not in sys.modules:
+        return False
+    return any(type(value).__module__.startswith("dask.") for value in values)
+
+
+def refuse_dask(data: object, name: str) -> None:
+    """Raise for a Dask collection, or for something that wraps one, which NumPy would collect."""
+    if is_dask(data) or (hasattr(type(data), "__dask_graph__") and data.__dask_graph__()):  # type: ignore[attr-defined]
+        raise TypeError(
+            f"{name} is a Dask collection, which this function does not take. Dask arrays and data "
+            "frames go to quantile_regression, QuantileRegressor and isotonic_curve; if it fits in "
+            f"memory, pass {name}.compute()"
+        )
+
+
 def as_array(data: Any, name: str, max_dimensions: float = 2) -> NDArray[Any]:
     """Return ``data`` as an array of at least one dimension, with any mask still on it."""
     if isinstance(data, np.ndarray):
@@ -34,6 +51,7 @@ def as_array(data: Any, name: str, max_dimensions: float = 2) -> NDArray[Any]:
     elif is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
         raise TypeError(f"{name} is sparse, and only dense data is read; pass {name}.toarray()")
     else:
+        refuse_dask(data, name)
         array = np.asanyarray(data)
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array, a list or a data frame, not {_show(data)}")
@@ -91,6 +109,9 @@ def _without_mask(array: NDArray[Any], name: str) -> NDArray[Any]:
 
 def _from_sequence(rows: list[Any] | tuple[Any, ...], name: str) -> NDArray[Any]:
     masked = sys.modules.get("numpy.ma")
+    if "dask" in sys.modules:
+        for item in dict(zip(map(type, rows), rows, strict=True)).values():
+            refuse_dask(item, f"an item of {name}")
     try:
         if masked and any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, rows))):
             return np.ma.stack(rows)

@@ -66,6 +66,15 @@ def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
     return positions.astype(np.int64, copy=False)[codes]
 
 
+def require_column(value: Any, name: str) -> None:
+    """Raise for the name of a column, where there is no frame to find it in."""
+    if isinstance(value, str):
+        raise TypeError(
+            f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "
+            "it in; pass the column itself"
+        )
+
+
 def split_columns(data: Any, fewest: int) -> list[Any] | None:
     """Return the columns of a matrix or a frame, if it is one and has at least this many."""
     shape: tuple[int, ...] = getattr(data, "shape", ())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.arguments import as_choice, as_threads
+from taufit._input.arrays import is_dask
 from taufit._input.data import as_vector
 from taufit._isotonic.curve_points import Points
 from taufit._isotonic.plot import plot_curve
@@ -114,7 +116,14 @@ class IsotonicCurve:
         -------
         float or ndarray
             In the shape of ``x``; one dimension for a data frame, which must have one column.
+            For a Dask collection, a lazy Dask array.
         """
+        if is_dask(x):
+            from taufit._dask.partitions import stand_in
+            from taufit._dask.prediction import lazily
+
+            shape = Points(stand_in(x, "x"), "x").shape[1:]
+            return lazily(partial(self, threads=as_threads(threads) or 1), x, shape)
         return self._evaluate(Points(x, "x"), threads)
 
     def _evaluate(self, points: Points, threads: int | None) -> Any:

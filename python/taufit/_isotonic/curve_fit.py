@@ -4,6 +4,7 @@ from typing import Any
 
 from taufit import _core
 from taufit._input.arguments import as_choice, as_flag, as_threads
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data
 from taufit._isotonic.curve import INTERPOLATIONS, OUT_OF_BOUNDS, IsotonicCurve
 from taufit._isotonic.model import Model, as_model
@@ -33,7 +34,8 @@ def isotonic_curve(
     Parameters
     ----------
     x, y : array-like of shape (n,)
-        In any order. Rows with equal ``x`` share one value.
+        In any order. Rows with equal ``x`` share one value. For squared loss they and the weights
+        may be Dask collections, which are never collected.
     weights : array-like of shape (n,), optional
         Non-negative weights. A row of zero weight is left out.
     centered : bool, default False
@@ -75,12 +77,12 @@ def isotonic_curve(
     2.5
     """
     model = as_model(increasing, loss, tau, y_min, y_max)
-    data = Data(x, y, weights, "x")
+    data = (x, y, weights) if is_dask(x, y, weights) else Data(x, y, weights, "x")
     return fit_curve(data, model, centered, strict, interpolation, out_of_bounds, threads)
 
 
 def fit_curve(
-    data: Data,
+    data: Data | tuple[Any, Any, Any],
     model: Model,
     centered: bool,
     strict: bool,
@@ -88,7 +90,10 @@ def fit_curve(
     out_of_bounds: str,
     threads: int | None,
 ) -> IsotonicCurve:
-    """Check the options of `isotonic_curve` against each other, and fit."""
+    """Check the options of `isotonic_curve` against each other, and fit.
+
+    A tuple holds x, y and the weights, of which one or more is a Dask collection.
+    """
     centered, strict = as_flag(centered, "centered"), as_flag(strict, "strict")
     interpolation = as_choice(interpolation, "interpolation", INTERPOLATIONS)
     out_of_bounds = as_choice(out_of_bounds, "out_of_bounds", OUT_OF_BOUNDS)
@@ -98,10 +103,15 @@ def fit_curve(
         raise ValueError(f"{'centered' if centered else 'strict'} needs interpolation='linear'")
     if centered and model[1] != "squared":
         raise ValueError("centered needs loss='squared'")
+    binomial = None
+    if isinstance(data, tuple):
+        from taufit._dask.isotonic import reduced
+
+        data, binomial = reduced(*data, model, centered, as_threads(threads))
     columns = (data.x.only_column(), data.y, data.weights)
     try:
         if centered:
-            x, y = _core.centered_knots(*columns, model, as_threads(threads))
+            x, y = _core.centered_knots(*columns, model, binomial, as_threads(threads))
         else:
             x, y = _core.isotonic_knots(*columns, model, strict, as_threads(threads))
     except _core.BadValue as error:

@@ -1,18 +1,28 @@
 """The scikit-learn estimator over `quantile_regression`."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit._input.arguments import as_flag, as_levels, as_number
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data
 from taufit._input.sparse import as_design, keep_sparse
-from taufit._quantile.estimator_base import QuantileEstimator
+from taufit._quantile.estimator_base import QuantileEstimator, explained_share, require_matrix
 from taufit._quantile.method import PreprocessingSolver
-from taufit._quantile.prediction import predict
+from taufit._quantile.prediction import predict, predict_lazily, predictor
 from taufit._quantile.regression import solve
 from taufit._quantile.structure import as_structure
+
+
+def _in_memory(X: Any) -> Any:
+    """Return X, or made-up rows with the same columns if it is a Dask collection."""
+    if not is_dask(X):
+        return X
+    from taufit._dask.partitions import stand_in
+
+    return stand_in(X, "X")
 
 
 class LinearEstimator(QuantileEstimator):
@@ -32,12 +42,33 @@ class LinearEstimator(QuantileEstimator):
         Returns
         -------
         ndarray of shape (m,), or (m, k) with the levels in the order given
+            For a Dask collection, a lazy Dask array.
         """
-        x = self._new_rows(X, as_design)
-        coef = np.empty((len(self._levels), 1 + x.columns))
+        x, single = self._new_rows(_in_memory(X), as_design), np.ndim(self.coef_) == 1
+        if is_dask(X):
+            return cast("NDArray[np.float64]", predict_lazily(X, self._model, rearrange, single))
+        out = predict(x, *self._model, rearrange, None)
+        return out[:, 0] if single else out
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return D², the share of the pinball loss that the model explains, over all levels.
+
+        1 is perfect, and 0 is no better than the sample quantile of ``y``.
+        """
+        if not is_dask(X, y, sample_weight):
+            return super().score(X, y, sample_weight)
+        from taufit._dask.prediction import losses
+        from taufit._dask.rows import DaskRows
+
+        self._new_rows(_in_memory(X))
+        rows = DaskRows(X, y, sample_weight, "sample_weight")
+        return explained_share(*losses(rows, predictor(self._model, True), self._levels))
+
+    @property
+    def _model(self) -> tuple[NDArray[np.float64], bool, list[float]]:
+        coef = np.empty((len(self._levels), 1 + self.n_features_in_))
         coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
-        out = predict(x, coef, True, self._levels, rearrange, None)
-        return out[:, 0] if np.ndim(self.coef_) == 1 else out
+        return coef, True, self._levels
 
     def _record(self, X: Any, data: Data, coef: NDArray[np.float64], fit_intercept: bool) -> None:
         """Set the fitted attributes. This comes last, so a failed fit leaves them as they were."""
@@ -118,10 +149,25 @@ class QuantileRegressor(LinearEstimator):
         if not 0.0 <= alpha < np.inf:
             raise ValueError(f"alpha must be finite and not negative, not {alpha}")
         fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
+        if is_dask(X, y, sample_weight):
+            return self._fit_on_dask(X, y, sample_weight, alpha)
         data = self._training_data(keep_sparse(X, "X"), y, sample_weight)
         structure = as_structure(None, alpha, None, None, False)
         fit = solve(data, self.tau, fit_intercept, self.method, None, structure=structure)
         self._record(X, data, fit.coef, fit_intercept)
+        return self
+
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, alpha: float) -> Self:
+        from taufit._dask.regression import solve_on_dask
+        from taufit._dask.rows import DaskRows
+
+        if alpha:
+            raise ValueError("alpha is not offered on Dask collections")
+        self._require_target(y)
+        rows = DaskRows(X, y, sample_weight, "sample_weight")
+        require_matrix(rows.x)
+        fit = solve_on_dask(rows, self.tau, self.fit_intercept, self.method)
+        self._record(_in_memory(X), cast("Data", rows), fit.coef, fit._intercept)
         return self
 
     def __sklearn_tags__(self) -> Any:

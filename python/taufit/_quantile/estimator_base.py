@@ -45,7 +45,7 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         self._require_target(y)
         data = Data(X, y, sample_weight, weights_name="sample_weight")
-        _require_matrix(data.x)
+        require_matrix(data.x)
         return data
 
     def _require_target(self, y: Any) -> None:
@@ -68,7 +68,7 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         x = read(X, "X")
-        _require_matrix(x)
+        require_matrix(x)
         if x.columns != self.n_features_in_:
             raise ValueError(
                 f"X has {x.columns} features, but {type(self).__name__} is expecting "
@@ -84,7 +84,11 @@ def explained_loss(data: Data, levels: list[float]) -> float:
     losses = mean_losses(data, levels)
     constants: NDArray[np.float64] = quantile(data.y, levels, weights=data.weights)
     baseline = np.broadcast_to(constants, (len(data.y), len(constants)))
-    null_losses = mean_losses(Data(baseline, data.y, data.weights), levels)
+    return explained_share(losses, mean_losses(Data(baseline, data.y, data.weights), levels))
+
+
+def explained_share(losses: list[float], null_losses: list[float]) -> float:
+    """Return D² from each level's loss and that of its best constant."""
     scores = [
         1.0 - loss / null if null else float(loss == 0.0)
         for loss, null in zip(losses, null_losses, strict=True)
@@ -92,7 +96,7 @@ def explained_loss(data: Data, levels: list[float]) -> float:
     return sum(scores) / len(scores)
 
 
-def _require_matrix(x: Table) -> None:
+def require_matrix(x: Table) -> None:
     """Apply scikit-learn's rules for X, in the words that its checks look for."""
     if x.flat:
         raise ValueError(

@@ -73,12 +73,12 @@ def _gradient(data: Data, levels: list[float]) -> NDArray[np.float64]:
     return slopes
 
 
-def mean_losses(data: Data, levels: list[float]) -> list[float]:
+def mean_losses(data: Data, levels: list[float], threads: int | None = None) -> list[float]:
     """Return the mean loss of each column of ``data.x``, as a prediction at its level."""
     x = data.x
     if x.columns != len(levels):
         raise ValueError(f"{x.name} has {x.columns} column(s), but tau has {len(levels)} level(s)")
     try:
-        return _core.pinball_loss(x.values, data.y, data.weights, levels, None)
+        return _core.pinball_loss(x.values, data.y, data.weights, levels, threads)
     except _core.BadValue as error:
         raise data.explain(error) from None

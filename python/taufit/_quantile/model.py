@@ -1,16 +1,17 @@
 """What every fitted linear quantile model has, however it was estimated."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data, Table, column_names, require_same_index
-from taufit._input.labels import Encoded, as_labels
+from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only, shown
-from taufit._quantile.prediction import predict, with_gaps
+from taufit._quantile.prediction import predict, predict_lazily, with_gaps
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -101,6 +102,7 @@ class LinearModel:
         Returns
         -------
         ndarray of shape (m,), or (m, k) with the levels in the order given
+            For a Dask collection, a lazy Dask array.
 
         Examples
         --------
@@ -112,6 +114,11 @@ class LinearModel:
         array([[8., 5., 2.]])
         """
         model = self._coef, self._intercept, self._levels
+        if is_dask(X) and self._encoding is None:
+            from taufit._dask.partitions import stand_in
+
+            self._encode(stand_in(X, "X"))
+            return cast("NDArray[np.float64]", predict_lazily(X, model, rearrange, self._single))
         return self._at_rows(X, lambda x: predict(x, *model, rearrange, self._threads))
 
     # Copies would otherwise go through `__getstate__` and lose the training rows.
@@ -152,11 +159,7 @@ class LinearModel:
         """Return `as_labels` of a variable with a value for each of the training rows ``data``."""
         if self._source is not None:
             return self._source.labels(value, name)
-        if isinstance(value, str):
-            raise TypeError(
-                f"{name} is the name {value!r}, but only a fit from tf.rq has a data frame to find "
-                "it in; pass the column itself"
-            )
+        require_column(value, name)
         codes, labels = as_labels(value, name)
         if len(codes) != len(data.y):
             raise ValueError(f"{name} has {len(codes)} rows, but y has {len(data.y)}")

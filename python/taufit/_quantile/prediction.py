@@ -1,5 +1,7 @@
 """Linear predictions at one or more levels, and their rearrangement."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,28 @@ def predict(
     if isinstance(x, SparseTable):
         return predict_with_effects(x, coef, intercept, [], order, threads)
     return _predict_dense(x, coef, intercept, order, threads, groups)
+
+
+def predict_lazily(
+    X: Any, model: tuple[NDArray[np.float64], bool, list[float]], rearrange: object, single: bool
+) -> Any:
+    """Return `predict` of a Dask collection with the fitted columns, as a Dask array."""
+    from taufit._dask.prediction import lazily
+
+    return lazily(predictor(model, rearrange), X, () if single else (len(model[2]),))
+
+
+def predictor(
+    model: tuple[NDArray[np.float64], bool, list[float]], rearrange: object
+) -> Callable[[Any], NDArray[np.float64]]:
+    """Return `predict` of one partition, on one thread. It pickles without a fit."""
+    return partial(_predict_partition, model, as_flag(rearrange, "rearrange"))
+
+
+def _predict_partition(
+    model: tuple[NDArray[np.float64], bool, list[float]], rearrange: bool, X: Any
+) -> NDArray[np.float64]:
+    return predict(Table(X, "X"), *model, rearrange, 1)
 
 
 def rising_order(levels: list[float], rearrange: object) -> list[int] | None:

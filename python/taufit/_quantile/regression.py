@@ -4,6 +4,7 @@ from typing import Any
 
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data, Table, column_names
 from taufit._input.sparse import SparseTable, keep_sparse
 from taufit._progress import reporting
@@ -51,7 +52,8 @@ def quantile_regression(
     Parameters
     ----------
     X : array-like, data frame or SciPy sparse matrix of shape (n, p) or (n,)
-        The covariates, without a column of ones. One dimension makes one column.
+        The covariates, without a column of ones. One dimension makes one column. X, y and the
+        weights may be Dask arrays or data frames, which are never collected.
     y : array-like of shape (n,)
         The response.
     tau : float or sequence of float, default 0.5
@@ -81,7 +83,8 @@ def quantile_regression(
         Whether to fit the levels jointly, so that they cannot cross on the bounding box of X.
     threads : int, optional
         The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
-        else the cores available. The result has the same bits for any count.
+        else the cores available. The result has the same bits for any count. On Dask, it is the
+        threads of each task, and 1 by default.
     progress : bool, optional
         Whether to show a progress bar over the levels. By default a long grid shows one in a
         terminal or notebook.
@@ -116,6 +119,12 @@ def quantile_regression(
            [ 0.25,  1.75]])
     """
     structure = as_structure(absorb, l1, bounds, constraints, noncrossing)
+    if is_dask(X, y, weights):
+        from taufit._dask.regression import solve_on_dask
+        from taufit._dask.rows import DaskRows
+
+        rows = DaskRows(X, y, weights)
+        return solve_on_dask(rows, tau, fit_intercept, method, threads, start, progress, structure)
     data = Data(keep_sparse(X, "X"), y, weights)
     return solve(data, tau, fit_intercept, method, threads, start, progress, structure)
 

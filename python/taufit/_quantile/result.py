@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._inference.methods import summarize
 from taufit._inference.summary import Summary
+from taufit._inference.sums import Sums
 from taufit._input.data import Data
 from taufit._input.labels import Codes, Encoded
 from taufit._memory import allocate
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
-_LOSS, _UNIQUE, _BASIS, _PIVOTS, _ITERATIONS, _PASSES, _SAMPLE_SIZE, _BAND_SIZE = range(8)
+_LOSS, _UNIQUE, _BASIS, _PIVOTS, _ITERATIONS, PASSES, _SAMPLE_SIZE, _BAND_SIZE = range(8)
 
 
 class QuantileFit(LinearModel):
@@ -55,6 +56,7 @@ class QuantileFit(LinearModel):
     _null_losses: list[float] | None = None
     # Whether the weights give all residuals about one spread, which suits a narrow kernel.
     _equalised = False
+    _sums = Sums
 
     def __init__(
         self,
@@ -155,7 +157,7 @@ class QuantileFit(LinearModel):
     @property
     def passes(self) -> Any:
         """The number of passes over all the rows."""
-        return self._field(_PASSES)
+        return self._field(PASSES)
 
     @property
     def sample_size(self) -> Any:

@@ -35,7 +35,7 @@ fn all_rows(
 }
 
 /// Whether each row that has weight is 0, 1, or a whole number of events over its weight.
-pub(super) fn is_binomial(
+pub fn is_binomial(
     y: &Values<'_>,
     weights: Option<&Values<'_>>,
     runtime: Runtime<'_>,

@@ -16,14 +16,20 @@ const TIE: f64 = 4.0 * f64::EPSILON;
 /// The knots of the centered fit.
 ///
 /// Ties are pooled like violators, except at or beyond the model's bounds, where a flat run is no
-/// accident of sampling. For binomial data, 0 and 1 are bounds too.
-pub fn centered_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
+/// accident of sampling. For binomial data, 0 and 1 are bounds too. If the series only
+/// sums up other rows, `binomial` says whether those are.
+pub fn centered_knots(
+    series: &Series<'_>,
+    model: Model,
+    binomial: Option<bool>,
+    runtime: Runtime<'_>,
+) -> Result<Knots> {
     require(model.loss == Loss::Squared && !model.turns(), || {
         "a centered fit is monotone, with squared loss".into()
     })?;
     let units = series.units(model, runtime)?;
     let (mut floor, mut ceiling) = units.scaled_bounds();
-    if is_binomial(&series.y, series.weights.as_ref(), runtime)? {
+    if binomial.map_or_else(|| is_binomial(&series.y, series.weights.as_ref(), runtime), Ok)? {
         floor = floor.max(units.response.min(0.0));
         ceiling = ceiling.min(units.response.max(0.0));
     }

@@ -12,5 +12,6 @@ mod pools;
 mod trial;
 
 pub use counts::event_rates;
+pub use counts::is_binomial;
 pub use curve::centered_knots;
 pub use trial::{DoseInterval, Pooling, Trial};

@@ -5,6 +5,7 @@ use taufit_linalg::{Block, Runtime, Triangle, require};
 
 use super::scores::perturbations;
 use super::{Fitted, Scheme, Sink};
+use crate::inference::Spread;
 use crate::inference::{Bandwidth, Kernel, Weighting};
 use crate::pass::{Gram, Scan};
 use crate::{Error, Result, RowSource};

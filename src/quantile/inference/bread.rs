@@ -1,15 +1,14 @@
 //! `H` at one level, and what shows whether it can be trusted.
 
-use taufit_linalg::{Block, Runtime, Square};
+use taufit_linalg::{Runtime, Square};
 
 use super::Kernel;
 use super::density::{CROSSED, TIED};
-use super::moments::Coordinates;
+use super::moments::{Coordinates, Factors};
 use super::quotient::are_isolated;
 use super::weighting::Weigh;
 use crate::Result;
 use crate::pass::Scan;
-use crate::residuals::residuals;
 use crate::rows::Rows;
 
 /// A smaller share of the weight on the fit is a rounding error.
@@ -43,9 +42,13 @@ pub(super) struct Fitted<'a, D> {
 impl<D: Scan> Fitted<'_, D> {
     pub fn bread(&self, mut kernel: Kernel, bandwidth: f64, runtime: Runtime<'_>) -> Result<Bread> {
         let Self { data, basis, coordinates, centre, weigh, rows, weight } = *self;
-        let sum = |kernel: &Kernel| {
-            coordinates.moments(data, |block, out| kernel.fill(block, centre, weigh, out), runtime)
+        let factors = |kernel: &Kernel, only_on_fit| Factors::Density {
+            kernel: kernel.clone(),
+            centre: centre.to_vec(),
+            weigh,
+            only_on_fit,
         };
+        let sum = |kernel: &Kernel| coordinates.moments(data, factors(kernel, false), runtime);
         let (mut hessian, mut tally) = sum(&kernel)?;
         if let Some(floored) = kernel.without_near_crossings(&tally, weight, rows) {
             let other = sum(&floored)?;
@@ -53,17 +56,10 @@ impl<D: Scan> Fitted<'_, D> {
                 (kernel, (hessian, tally)) = (floored, other);
             }
         }
-        let only_on_fit = |block: &Block, out: &mut [f64]| {
-            let tally = kernel.fill(block, centre, weigh, out);
-            for (out, &residual) in out.iter_mut().zip(residuals(block, centre).iter()) {
-                *out *= f64::from(residual == 0.0);
-            }
-            tally
-        };
-        let (mut on_fit, of_basis) = coordinates.moments(basis, only_on_fit, runtime)?;
+        let (mut on_fit, of_basis) = coordinates.moments(basis, factors(&kernel, true), runtime)?;
         let tied = ((tally.sums[TIED] - of_basis.sums[TIED]) / weight).max(0.0);
         if tied > UNTIED {
-            on_fit = coordinates.moments(data, only_on_fit, runtime)?.0;
+            on_fit = coordinates.moments(data, factors(&kernel, true), runtime)?.0;
         }
         Ok(Bread { bandwidth, hessian, on_fit, tied, crossed: tally.sums[CROSSED] })
     }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::sum;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Strip};
@@ -21,6 +22,7 @@ pub(super) const GAPS: usize = 2;
 const DOMINANT: f64 = 100.0;
 
 /// A density at zero, of a residual that is multiplied by its row's scale.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Kernel {
     Constant(f64),
     /// With this standard deviation.

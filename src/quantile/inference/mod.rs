@@ -6,6 +6,7 @@
 
 mod bandwidth;
 mod bread;
+mod buckets;
 mod clusters;
 mod density;
 mod moments;
@@ -13,22 +14,30 @@ mod quotient;
 mod sample;
 mod weighting;
 
-use taufit_linalg::kernels::sum;
-use taufit_linalg::memory::ensure_room;
-use taufit_linalg::square::dot;
-use taufit_linalg::{Block, Runtime, Triangle};
+use std::sync::Mutex;
 
-use crate::fit::survey_rows;
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::{Runtime, Triangle};
+
+use crate::fit::{Viewed, survey_rows};
 use crate::pass::Scan;
+use crate::survey::Survey;
 use crate::{Error, Proof, Result, RowSource};
 pub use bandwidth::{Bandwidth, normal_span};
 pub use bread::Bread;
 use bread::Fitted;
+pub(crate) use buckets::Buckets;
+use buckets::Distant;
 pub use clusters::cluster_sums;
 pub(crate) use density::Kernel;
-use moments::{Coordinates, Tally};
-pub(crate) use sample::{Sample, variance};
+pub(crate) use moments::Moments;
+use moments::{Coordinates, Factors};
+pub(crate) use sample::{Sample, Spread, variance};
 pub use weighting::Weighting;
+
+/// Of the room for rows that are far away, one part in this many goes to the sample that brackets the
+/// residuals' order statistics, and as much to the residuals within a bracket.
+const BRACKETING: usize = 8;
 
 /// How the density is estimated.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,23 +77,23 @@ pub fn sandwich(
         let (frame, width) = (&proof.frame, proof.frame.kept.len());
         ensure_room(((4 * proof.levels.len() + 70) * width * width) as f64)?;
         let weigh = weighting.in_frame(frame);
-        let whitening = proof.survey(source, (0, 0.5), survey_rows(width), runtime)?.whitening;
+        let distant = source.room().map(|room| room / BRACKETING);
+        let size = survey_rows(width).max(distant.unwrap_or(0));
+        let Survey { whitening, sample: probe, .. } =
+            proof.survey(source, (0, 0.5), size, runtime)?;
         let rough = Coordinates::new(whitening.transform, whitening.condition);
-        let totals = |block: &Block, out: &mut [f64]| {
-            let (counts, scales) = weigh.split(block);
-            weighting::times_squares(&counts, &scales, out);
-            Tally::of([sum(&counts), dot(&counts, &scales), sum(out)])
-        };
+        let totals = Factors::Squares(weigh);
         let mut first = None;
-        let (gram, totals) = if let Density::Unit | Density::Quotient = density {
-            rough.moments(data, totals, runtime)?
-        } else {
-            // The first level's residuals come from the same read.
-            let listing = Sample::pass(source.rows(), &proof.levels[0].coef, weigh)?;
-            let (values, sums) = data.scan(&(listing, rough.pass(totals)), runtime)?;
-            first = Some(Sample::of(values, data, weigh, runtime));
-            rough.finish(sums)
-        };
+        let (gram, totals) =
+            if matches!(density, Density::Unit | Density::Quotient) || distant.is_some() {
+                rough.moments(data, totals, runtime)?
+            } else {
+                // The first level's residuals come from the same read.
+                let listing = Sample::pass(source.rows(), &proof.levels[0].coef, weigh)?;
+                let (values, sums) = data.scan(&(listing, rough.pass(totals)), runtime)?;
+                first = Some(Sample::of(values, data, weigh, runtime));
+                rough.finish(sums)
+            };
         let [rows, weight, squares, ..] = totals.sums;
         let coordinates = rough.whitened(&gram).ok_or(Error::Overflow)?;
 
@@ -97,28 +106,39 @@ pub fn sandwich(
             Density::Quotient => quotient::refits(source, proof, &widths, runtime)?,
             _ => Vec::new(),
         };
-        let mut levels = Vec::new();
-        for (k, (level, &bandwidth)) in proof.levels.iter().zip(&widths).enumerate() {
-            let mut sample = || {
-                first.take().unwrap_or_else(|| {
+        let first = Mutex::new(first);
+        let bread = |k: usize, data: &Viewed<'_, _>| {
+            let (level, bandwidth) = (&proof.levels[k], widths[k]);
+            let sample = || {
+                let first = first.lock().expect("nothing has panicked").take();
+                first.unwrap_or_else(|| {
                     Sample::new(data, source.rows(), &level.coef, weigh, runtime)
+                })
+            };
+            let spread = || -> Result<Box<dyn Spread>> {
+                Ok(match distant {
+                    Some(most) => {
+                        Box::new(Distant::new((data, &probe), &level.coef, weigh, (rows, most)))
+                    }
+                    None => Box::new(sample()?),
                 })
             };
             let kernel = match density {
                 Density::Unit => Kernel::Constant(1.0),
                 Density::Common => sample()?.common_density(bandwidth, width, runtime)?,
                 Density::Quotient => Kernel::Quotient(refits[k].clone()),
-                Density::NormalKernel => sample()?.normal_kernel(level.tau, bandwidth, runtime)?,
+                Density::NormalKernel => spread()?.normal_kernel(level.tau, bandwidth, runtime)?,
                 Density::UniformKernel => {
-                    sample()?.uniform_kernel(level.tau, bandwidth, runtime)?
+                    spread()?.uniform_kernel(level.tau, bandwidth, runtime)?
                 }
             };
             let basis = &proof.basis_rows(source, (k, 0.5), runtime)?;
             let (coordinates, centre) = (&coordinates, &level.coef[..]);
             let fitted = Fitted { data, basis, coordinates, centre, weigh, rows, weight };
-            levels.push(fitted.bread(kernel, bandwidth, runtime)?);
-            runtime.advance(1);
-        }
+            fitted.bread(kernel, bandwidth, runtime).inspect(|_| runtime.advance(1))
+        };
+        let levels = source
+            .abreast((widths.len(), size), |k| proof.reading(source, |data| bread(k, data)))?;
         let transform = coordinates.into_transform();
         let directions = (0..width).map(|j| frame.direction(transform.column(j))).collect();
         Ok(Sandwich {

@@ -1,5 +1,6 @@
 //! Hendricks and Koenker's density: `2 h` over the distance between refits at `tau - h` and `tau + h`.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{absolute_product, product, range, sum};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Runtime, Strip};
@@ -14,7 +15,7 @@ use crate::{Proof, Result, RowSource};
 /// such observations count as crossed; more are a group whose noise really is that small.
 const ISOLATED: f64 = 3.0;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Refits {
     difference: Vec<f64>,
     /// `|x|'` this is the rounding error of a distance.

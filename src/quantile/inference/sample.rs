@@ -17,6 +17,49 @@ use crate::{Dense, Method, Result, fit, sample_quantiles};
 /// The interquartile range of a normal distribution, as R rounds it.
 const NORMAL_RANGE: f64 = 1.34;
 
+/// Scaled residuals, wherever they are held, and the kernels whose scale is their spread.
+pub(crate) trait Spread {
+    /// The observations.
+    fn total(&self) -> f64;
+
+    /// Their order statistics, or those of their distances from `around`, at places counted from 0.
+    fn ranked(&self, around: Option<f64>, places: &[f64], runtime: Runtime<'_>)
+    -> Result<Vec<f64>>;
+
+    /// The mean square about the mean of what was ranked last, which must be the residuals.
+    fn variance(&self) -> f64;
+
+    /// The quantiles that interpolate linearly between order statistics.
+    fn quantiles(
+        &self,
+        around: Option<f64>,
+        shares: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<f64>> {
+        let places = Vec::from_iter(shares.iter().map(|share| share * (self.total() - 1.0)));
+        let ends = Vec::from_iter(places.iter().flat_map(|place| [place.floor(), place.ceil()]));
+        let found = self.ranked(around, &ends, runtime)?;
+        let between = |(place, ends): (&f64, &[f64])| ends[0] + place.fract() * (ends[1] - ends[0]);
+        Ok(places.iter().zip(found.chunks(2)).map(between).collect())
+    }
+
+    /// Powell's kernel. It is zero if the middle half of the residuals are equal.
+    fn normal_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
+        let quartiles = self.quantiles(None, &[0.25, 0.75], runtime)?;
+        let deviation = (self.variance() * self.total() / (self.total() - 1.0)).sqrt();
+        let scale =
+            normal_span(tau, width) * deviation.min((quartiles[1] - quartiles[0]) / NORMAL_RANGE);
+        Ok(if scale > 0.0 { Kernel::Normal(scale) } else { Kernel::Constant(0.0) })
+    }
+
+    /// Parente and Santos Silva's kernel, whose scale is the median absolute deviation.
+    fn uniform_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
+        let middle = self.quantiles(None, &[0.5], runtime)?[0];
+        let deviation = self.quantiles(Some(middle), &[0.5], runtime)?[0];
+        Ok(Kernel::Uniform(normal_span(tau, width) * deviation))
+    }
+}
+
 /// The residual of each row of positive weight, multiplied by the row's scale.
 pub(crate) struct Sample {
     pub values: Vec<f64>,
@@ -79,44 +122,11 @@ impl Sample {
     }
 
     /// The order statistics of `values`, one for each row, at these places counted from 0.
-    fn ranked(&self, values: &[f64], places: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
+    fn select(&self, values: &[f64], places: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
         let share = |place: &f64| (place.min(self.total - 1.0) + 0.5) / self.total;
         let counts = self.counts.as_ref().map(|counts| aview1(counts).into());
         let shares: Vec<f64> = places.iter().map(share).collect();
         sample_quantiles(aview1(values).into(), counts, &shares, runtime)
-    }
-
-    /// The quantiles that interpolate linearly between order statistics.
-    fn quantiles<const N: usize>(
-        &self,
-        values: &[f64],
-        shares: [f64; N],
-        runtime: Runtime<'_>,
-    ) -> Result<[f64; N]> {
-        let places = shares.map(|share| share * (self.total - 1.0));
-        let around = places.map(|place| [place.floor(), place.ceil()]);
-        let found = self.ranked(values, around.as_flattened(), runtime)?;
-        Ok(std::array::from_fn(|k| {
-            found[2 * k] + places[k].fract() * (found[2 * k + 1] - found[2 * k])
-        }))
-    }
-
-    /// Powell's kernel. It is zero if the middle half of the residuals are equal.
-    pub fn normal_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
-        let [low, high] = self.quantiles(&self.values, [0.25, 0.75], runtime)?;
-        let deviation = (variance(&self.values, self.counts.as_deref()) * self.total
-            / (self.total - 1.0))
-            .sqrt();
-        let scale = normal_span(tau, width) * deviation.min((high - low) / NORMAL_RANGE);
-        Ok(if scale > 0.0 { Kernel::Normal(scale) } else { Kernel::Constant(0.0) })
-    }
-
-    /// Parente and Santos Silva's kernel, whose scale is the median absolute deviation.
-    pub fn uniform_kernel(&self, tau: f64, width: f64, runtime: Runtime<'_>) -> Result<Kernel> {
-        let [middle] = self.quantiles(&self.values, [0.5], runtime)?;
-        let distances: Vec<f64> = self.values.iter().map(|value| (value - middle).abs()).collect();
-        let [deviation] = self.quantiles(&distances, [0.5], runtime)?;
-        Ok(Kernel::Uniform(normal_span(tau, width) * deviation))
     }
 
     /// One over the slope of a median regression of the residuals nearest zero on their ranks.
@@ -127,7 +137,7 @@ impl Sample {
         let wanted = (self.total * width).ceil().max(rank as f64 + 1.0) + 1.0;
         ensure_room(4.0 * wanted)?;
         let sizes: Vec<f64> = self.values.iter().map(|value| value.abs()).collect();
-        let limit = self.ranked(&sizes, &[zeros + wanted - 1.0], runtime)?[0];
+        let limit = self.select(&sizes, &[zeros + wanted - 1.0], runtime)?[0];
         let mut near: Vec<usize> =
             rows.filter(|&row| 0.0 < sizes[row] && sizes[row] <= limit).collect();
         near.sort_by(|&a, &b| {
@@ -153,6 +163,27 @@ impl Sample {
     }
 }
 
+impl Spread for Sample {
+    fn total(&self) -> f64 {
+        self.total
+    }
+
+    fn ranked(
+        &self,
+        around: Option<f64>,
+        places: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<f64>> {
+        let Some(middle) = around else { return self.select(&self.values, places, runtime) };
+        let distances: Vec<f64> = self.values.iter().map(|value| (value - middle).abs()).collect();
+        self.select(&distances, places, runtime)
+    }
+
+    fn variance(&self) -> f64 {
+        variance(&self.values, self.counts.as_deref())
+    }
+}
+
 /// The mean square of `values` about their mean.
 pub(crate) fn variance(values: &[f64], counts: Option<&[f64]>) -> f64 {
     // One pass, which costs no digits that matter: residuals lie on both sides of zero.
@@ -161,5 +192,10 @@ pub(crate) fn variance(values: &[f64], counts: Option<&[f64]>) -> f64 {
         let count = counts.map_or(1.0, |counts| counts[row]);
         sums = [sums[0] + count, sums[1] + count * value, sums[2] + count * value * value];
     }
+    variance_of(sums)
+}
+
+/// The same from the sums of the counts, the values and their squares.
+pub(super) fn variance_of(sums: [f64; 3]) -> f64 {
     (sums[2] / sums[0] - (sums[1] / sums[0]).powi(2)).max(0.0)
 }

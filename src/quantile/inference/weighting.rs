@@ -1,5 +1,6 @@
 //! What a row's weight stands for.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Strip};
 
@@ -15,7 +16,7 @@ pub enum Weighting {
 }
 
 /// Reads the weights of blocks that were converted at the level 0.5, which keeps them exact.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Weigh {
     /// The observations in a unit of weight, if weights are frequencies.
     frequency: Option<f64>,

@@ -5,6 +5,7 @@
 //! of its fitted value. It is large for a rare or far-out row, as leverage is, and also for a row
 //! from a noisy part of the data, which leverage misses.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{product, range, row_lengths};
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::norm;
@@ -17,6 +18,7 @@ use crate::problem::Context;
 use crate::problem::field::REACH;
 use crate::residuals::dithered;
 use crate::rows::Rows;
+use crate::source::wire::Sent;
 
 /// Rows looked at for the typical reach.
 const PROBE: usize = 200;
@@ -34,8 +36,9 @@ const OUTLYING: f64 = 4.0;
 const OUTLYING_SHARE: f64 = 0.03;
 
 /// The reach of a row is the largest of `|x' transform|`, `floor`, and `|x' ray|` for each ray.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Metric {
-    transform: Option<Triangle>,
+    transform: Option<Sent<Triangle>>,
     floor: f64,
     rays: Vec<Vec<f64>>,
     /// A row that reaches this far is in every band.
@@ -56,7 +59,12 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
 
 impl Metric {
     pub fn new(transform: Triangle) -> Self {
-        Self { transform: Some(transform), floor: 1e-100, rays: Vec::new(), cap: f64::INFINITY }
+        Self {
+            transform: Some(Sent(transform)),
+            floor: 1e-100,
+            rays: Vec::new(),
+            cap: f64::INFINITY,
+        }
     }
 
     /// The metric with its floor and cap set from `probe`.
@@ -114,19 +122,19 @@ impl Metric {
 
     /// Multiply-adds a row.
     pub fn cost(&self) -> usize {
-        self.transform.as_ref().map_or(0, |transform| triangle_cost(transform.side()))
+        self.transform.as_ref().map_or(0, |transform| triangle_cost(transform.0.side()))
     }
 
     /// By Cauchy-Schwarz, `change` moves no fitted value by more than its reach times this.
     pub fn distance(&self, mut change: Vec<f64>) -> f64 {
-        let Some(transform) = &self.transform else { return f64::INFINITY };
+        let Some(Sent(transform)) = &self.transform else { return f64::INFINITY };
         transform.solve(&mut change);
         norm(&change)
     }
 
     pub fn reach(&self, block: &Block, out: &mut [f64]) {
         match &self.transform {
-            Some(transform) => row_lengths(block, transform, self.floor, out),
+            Some(Sent(transform)) => row_lengths(block, transform, self.floor, out),
             None => out.fill(self.floor),
         }
         for ray in &self.rays {

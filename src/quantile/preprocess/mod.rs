@@ -4,9 +4,11 @@
 pub(crate) mod grid;
 pub(crate) mod metric;
 pub(crate) mod narrow;
+mod nested;
 mod plan;
 pub(crate) mod repair;
 pub(crate) mod screen;
+pub(crate) mod thinned;
 pub(crate) mod verify;
 
 pub(crate) use plan::Plan;
@@ -46,6 +48,9 @@ pub(crate) fn solve(
     sample: &mut Rows,
     start: &Start,
 ) -> Result<Option<Vertex>> {
+    if let Some(room) = plan.room {
+        return nested::solve(context, data, (plan.settings, room), sample, start);
+    }
     let (rows, tau) = (data.source.rows(), data.view.tau);
     if let Some(share) = plan.share(rows, 1).filter(|_| start.given)
         && is_plausible(context, sample, &start.coef, tau)?
@@ -106,13 +111,7 @@ fn pilot(
 
 /// Whether the sample gives no reason to think that `coef` is not the optimum of all the rows.
 fn is_plausible(context: &Context<'_>, sample: &Rows, coef: &[f64], tau: f64) -> Result<bool> {
-    let nothing = Screen {
-        centre: coef,
-        dither: context.dither,
-        limits: [0.0; 2],
-        metric: None,
-        half_gap: None,
-    };
+    let nothing = Screen::nothing(coef, context.dither);
     let gradient = context
         .whitening
         .transform

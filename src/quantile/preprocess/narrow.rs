@@ -33,7 +33,7 @@ const MAX_STEPS: usize = 5;
 /// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
 const MEMORY: usize = 10;
 /// The interior point starts this soft, since a band's centre is already close.
-const SOFTNESS: f64 = 0.25;
+pub(super) const SOFTNESS: f64 = 0.25;
 /// Rounds of promotion before a band is given up.
 const REPAIRS: usize = 2;
 

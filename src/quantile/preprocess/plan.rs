@@ -15,6 +15,8 @@ const ONE_PASS_ERRORS: f64 = 6.0;
 const TWO_PASS_ERRORS: f64 = 4.4;
 /// The default narrow band needs a far larger subsample for each error, so it settles for this many.
 const NARROW_ERRORS: f64 = 3.4;
+/// However many the levels, each has one part in this many of the room for rows that are far away.
+const LEAST_PART: f64 = 4.0;
 
 /// The settings of preprocessing. They change the time, never the answer.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +48,25 @@ impl Preprocessing {
 pub(crate) struct Plan {
     pub settings: Preprocessing,
     pub sample: usize,
+    pub room: Option<Room>,
+}
+
+/// The plan for rows that are far away.
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    /// How many a read should bring back for one level.
+    pub rows: usize,
+    /// The standard errors that a band should reach.
+    pub errors: f64,
+    /// The first band, times the root of the sample's size.
+    first: f64,
+}
+
+impl Room {
+    /// The rows in the first band around a fit to this many.
+    pub fn band(&self, sample: usize) -> f64 {
+        self.first / (sample as f64).sqrt()
+    }
 }
 
 impl Plan {
@@ -60,15 +81,32 @@ impl Plan {
                 Preprocessing::default().mm_factor,
                 NARROW_ERRORS,
             ),
+            room: None,
         }
     }
 
     /// The fastest plan.
     pub fn tuned(rows: usize, width: usize, taus: &[f64]) -> Self {
         let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
-        let one_pass = (width as f64).sqrt() + ONE_PASS_MARGIN;
-        let errors = if one_pass <= ONE_PASS_ERRORS { one_pass } else { TWO_PASS_ERRORS };
-        Self { settings, sample: sample_size(rows, width, taus, settings.mm_factor, errors) }
+        let sample = sample_size(rows, width, taus, settings.mm_factor, tuned_errors(width));
+        Self { settings, sample, room: None }
+    }
+
+    /// The same plan where a read should bring back no more than `room` rows for a level.
+    ///
+    /// Several levels get less each, which may cost a read: they share their reads, but not their bands.
+    pub fn within(self, room: usize, width: usize, levels: usize) -> Self {
+        let rows = (room as f64 / (levels as f64).sqrt().min(LEAST_PART)) as usize;
+        let first = self.settings.mm_factor * (self.sample as f64).powf(1.5);
+        let sample = self.sample.min(room / 2).min(rows);
+        Self { sample, room: Some(Room { rows, errors: tuned_errors(width), first }), ..self }
+    }
+
+    /// About the most rows that a level holds.
+    pub fn held(&self) -> f64 {
+        let band = self.sample as f64 * self.settings.mm_factor;
+        self.sample as f64
+            + self.room.map_or(band, |room| room.band(self.sample).min(room.rows as f64))
     }
 
     /// The band's share of all the rows, after `draws` subsamples. `None` if it would save nothing.
@@ -77,6 +115,11 @@ impl Plan {
         let share = self.settings.mm_factor * sampled;
         (sampled + 0.5 * share < WORTHWHILE).then_some(share)
     }
+}
+
+fn tuned_errors(width: usize) -> f64 {
+    let one_pass = (width as f64).sqrt() + ONE_PASS_MARGIN;
+    if one_pass <= ONE_PASS_ERRORS { one_pass } else { TWO_PASS_ERRORS }
 }
 
 /// The subsample whose fit is accurate enough for a band of `ratio` times its size.

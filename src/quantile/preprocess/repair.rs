@@ -4,7 +4,7 @@ use taufit_linalg::square::{add_scaled, dot};
 
 use super::metric::Metric;
 use super::screen::Split;
-use super::verify::Verify;
+use super::verify::{Verdict, Verify};
 use crate::Result;
 use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
@@ -22,6 +22,24 @@ pub(crate) const TRUSTED: f64 = 0.99;
 pub(crate) fn repair(
     context: &mut Context<'_>,
     rows: &impl Scan,
+    linear: &Linear,
+    split: &mut Split,
+    origin: Option<(&[f64], &Metric)>,
+    repairs: usize,
+    solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let runtime = context.runtime;
+    let check = |split: &Split, coef: &[f64]| {
+        let limit = split.near.len();
+        rows.scan(&Verify { coef, sides: &split.sides, zero: ZERO, limit }, runtime)
+    };
+    repair_by(context, check, linear, split, origin, repairs, solve)
+}
+
+/// As [`repair`], where `check` finds the globbed rows that are wrong at some coefficients.
+pub(super) fn repair_by(
+    context: &mut Context<'_>,
+    mut check: impl FnMut(&Split, &[f64]) -> Result<Verdict>,
     linear: &Linear,
     split: &mut Split,
     origin: Option<(&[f64], &Metric)>,
@@ -48,15 +66,13 @@ pub(crate) fn repair(
             }
         }
 
-        let limit = split.near.len();
-        let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit };
-        let mut verdict = rows.scan(&verify, context.runtime)?;
+        let mut verdict = check(split, &vertex.coef)?;
         if verdict.wrong_count == 0 {
             vertex.loss = verdict.loss.value();
             verdict.exceptions.append(&mut vertex.exceptions);
             return Ok(Ok(Vertex { exceptions: verdict.exceptions, ..vertex }));
         }
-        if verdict.wrong_count > limit {
+        if verdict.wrong_count > split.near.len() {
             break;
         }
         if let Some((_, metric)) = origin {

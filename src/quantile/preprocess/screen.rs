@@ -1,5 +1,6 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{add_transposed_products, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
@@ -14,9 +15,10 @@ use crate::problem::field::{HIGH, LOW, REACH};
 use crate::problem::{Context, Linear};
 use crate::residuals::dithered;
 use crate::rows::Rows;
+use crate::source::wire::TotalForm;
 
 /// A balanced band has at least this share of its rows on each side, or all that there are.
-const LEAST_ON_A_SIDE: f64 = 0.35;
+pub(super) const LEAST_ON_A_SIDE: f64 = 0.35;
 
 /// A row is near when its dithered residual at `centre`, over its reach, lies within `limits`.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub(crate) struct Screen<'a> {
 }
 
 /// Each row's dithered residual over its reach.
-fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Result<Vec<f64>> {
+pub(super) fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Result<Vec<f64>> {
     let dither = context.dither;
     let score = |block: &Block, out: &mut [f64]| {
         dithered(block, centre, dither, out);
@@ -47,6 +49,11 @@ fn radius(scores: &[f64], share: f64) -> f64 {
 }
 
 impl<'a> Screen<'a> {
+    /// The screen without a band, whose glob is the gradient at `centre`.
+    pub fn nothing(centre: &'a [f64], dither: f64) -> Self {
+        Self { centre, dither, limits: [0.0; 2], metric: None, half_gap: None }
+    }
+
     /// The screen that keeps the `share` of `rows` closest to `centre`.
     pub fn closest(
         context: &Context<'_>,
@@ -85,13 +92,15 @@ impl<'a> Screen<'a> {
 }
 
 /// Rows divided into a band and a glob.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Split {
     pub near: Rows,
     pub glob: Linear,
     /// The side that each globbed row was taken to be on, block by block.
+    #[serde(skip)]
     pub sides: Vec<Sides>,
     /// The loss of the globbed rows at the centre.
+    #[serde(with = "TotalForm")]
     pub loss: Total,
     /// No globbed row changes side before its fitted value moves by this many times its reach.
     pub clearance: f64,
@@ -100,6 +109,7 @@ pub(crate) struct Split {
     pub near_sum: Vec<f64>,
     pub near_weight: f64,
     /// Kept between blocks, because clearing new strips took a twentieth of a fit.
+    #[serde(skip)]
     scratch: Option<Box<[Strip; 5]>>,
 }
 
@@ -120,6 +130,46 @@ impl Split {
             (own.above & !other.above | own.below & !other.below).rows(&mut [0; BLOCK_ROWS]).len()
         };
         self.sides.iter().zip(&other.sides).map(count).sum()
+    }
+}
+
+impl Screen<'_> {
+    /// A visit that copies out only the near rows that `keep` picks, given all the rows' reaches.
+    #[inline(always)]
+    pub(super) fn visit_keeping(
+        &self,
+        split: &mut Split,
+        block: &Block,
+        keep: impl FnOnce(Mask, &[f64]) -> Mask,
+    ) {
+        let mut scratch = split.scratch.take().unwrap_or_default();
+        let [glob_duals, near_duals, lengths, gaps, strip] = &mut *scratch;
+        if let Some(half_gap) = self.half_gap {
+            product(block, half_gap, gaps);
+        }
+        let mut reach = block.field(REACH);
+        if let Some(metric) = self.metric {
+            metric.reach(block, lengths);
+            reach = lengths;
+        }
+        let near = classify(block, self, [reach, gaps], glob_duals, near_duals, split);
+        let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
+        if self.metric.is_some() {
+            weights(block, strip);
+            add_transposed_products(
+                block,
+                [glob_duals, near_duals, strip],
+                [glob_sum, near_sum, &mut split.column_sums],
+            );
+        } else {
+            add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
+        }
+        split.near.extend(
+            block,
+            keep(near, reach).rows(&mut [0; BLOCK_ROWS]),
+            self.metric.map(|_| reach),
+        );
+        split.scratch = Some(scratch);
     }
 }
 
@@ -146,30 +196,7 @@ impl Pass for Screen<'_> {
     }
 
     fn visit(&self, split: &mut Split, _: usize, block: &Block) {
-        let mut scratch = split.scratch.take().unwrap_or_default();
-        let [glob_duals, near_duals, lengths, gaps, strip] = &mut *scratch;
-        if let Some(half_gap) = self.half_gap {
-            product(block, half_gap, gaps);
-        }
-        let mut reach = block.field(REACH);
-        if let Some(metric) = self.metric {
-            metric.reach(block, lengths);
-            reach = lengths;
-        }
-        let near = classify(block, self, [reach, gaps], glob_duals, near_duals, split);
-        let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
-        if self.metric.is_some() {
-            weights(block, strip);
-            add_transposed_products(
-                block,
-                [glob_duals, near_duals, strip],
-                [glob_sum, near_sum, &mut split.column_sums],
-            );
-        } else {
-            add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
-        }
-        split.near.extend(block, near.rows(&mut [0; BLOCK_ROWS]), self.metric.map(|_| reach));
-        split.scratch = Some(scratch);
+        self.visit_keeping(split, block, |near, _| near);
     }
 
     fn merge(&self, split: &mut Split, later: Split) {

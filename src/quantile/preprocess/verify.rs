@@ -1,5 +1,6 @@
 //! The pass that checks each row's true residual against the side that its dual is on.
 
+use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::add_transposed_product;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
@@ -9,6 +10,7 @@ use crate::pass::Pass;
 use crate::problem::field::{HIGH, ID, LOW};
 use crate::residuals::{Judged, judge};
 use crate::rows::Rows;
+use crate::source::wire::TotalForm;
 
 /// The rows of a block whose residual must not be negative, and those where it must not be positive.
 #[derive(Clone, Copy, Default)]
@@ -43,13 +45,16 @@ pub(crate) struct Verify<'a> {
     pub limit: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Verdict {
+    #[serde(with = "TotalForm")]
     pub loss: Total,
     /// As in [`crate::problem::Vertex`].
     pub exceptions: Vec<usize>,
     pub wrong_count: usize,
     /// The rows on the wrong side; where they are, by block; and what they added to the glob.
     pub wrong: Rows,
+    #[serde(skip)]
     pub places: Vec<(usize, Mask)>,
     pub wrong_sum: Vec<f64>,
 }

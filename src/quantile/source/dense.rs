@@ -171,7 +171,35 @@ impl<'a> Dense<'a> {
 
     /// Reads all the rows, to name the first bad value if there is one.
     pub(crate) fn validate(&self, runtime: Runtime<'_>) -> Result<()> {
-        self.fold(&mut self.blocks(), 0, runtime, || (), |(), _, _, ()| (), |(), ()| ()).map(drop)
+        self.checksum(runtime).map(drop)
+    }
+
+    /// The same, with the checksum that a scan returns.
+    pub(super) fn checksum(&self, runtime: Runtime<'_>) -> Result<u64> {
+        Ok(self.fold(&mut self.blocks(), 0, runtime, || (), |(), _, _, ()| (), |(), ()| ())?.1)
+    }
+
+    /// [`RowSource::scan`] of blocks that `prepare` has seen first.
+    #[inline]
+    pub(super) fn scan_with<P: Pass>(
+        &self,
+        view: View<'_>,
+        pass: &P,
+        prepare: impl Fn(&mut Block) + Sync,
+        runtime: Runtime<'_>,
+    ) -> Result<(P::Summary, u64)> {
+        self.fold(
+            &mut self.blocks(),
+            pass.cost(),
+            runtime,
+            || pass.start(view.width()),
+            |summary, index, block, ()| {
+                prepare(block);
+                view.apply(block);
+                pass.visit(summary, index, block);
+            },
+            |summary, later| pass.merge(summary, later),
+        )
     }
 
     /// The weight `t` such that drawing each row with chance `min(1, w / t)` gives `size` rows.
@@ -301,16 +329,6 @@ impl RowSource for Dense<'_> {
         pass: &P,
         runtime: Runtime<'_>,
     ) -> Result<(P::Summary, u64)> {
-        self.fold(
-            &mut self.blocks(),
-            pass.cost(),
-            runtime,
-            || pass.start(view.width()),
-            |summary, index, block, ()| {
-                view.apply(block);
-                pass.visit(summary, index, block);
-            },
-            |summary, later| pass.merge(summary, later),
-        )
+        self.scan_with(view, pass, |_| (), runtime)
     }
 }

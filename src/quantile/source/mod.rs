@@ -1,14 +1,23 @@
 //! Where the rows come from. These methods are the only code that touches all of them.
 
 mod dense;
+mod partition;
+mod remote;
+pub(crate) mod wire;
 
 use taufit_linalg::Runtime;
 
-use crate::Result;
 pub use crate::frame::View;
 pub use crate::pass::Pass;
 pub use crate::rows::Rows;
+use crate::{Error, Result};
 pub use dense::Dense;
+pub use partition::{Partition, merge_answers};
+pub use remote::{Remote, Transport};
+pub use wire::Wire;
+
+/// No read brings back more than this many times the room.
+pub(crate) const OVERFILL: usize = 2;
 
 /// The caller's data, with the intercept as column 0 if there is one.
 ///
@@ -33,4 +42,28 @@ pub trait RowSource: Sync {
         pass: &P,
         runtime: Runtime<'_>,
     ) -> Result<(P::Summary, u64)>;
+
+    /// If the rows are far away, how many of them a read should bring back at most.
+    fn room(&self) -> Option<usize> {
+        None
+    }
+
+    /// Refuses to bring back far more rows than there is room for.
+    fn require_room(&self, rows: usize) -> Result<()> {
+        match self.room() {
+            Some(room) if rows > OVERFILL * room => Err(Error::Unproved(
+                "this data needs more of its rows in one place than taufit.transfer allows",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `count` jobs that each hold about `rows` rows, in shared reads if reads are costly.
+    fn abreast<T: Send>(
+        &self,
+        (count, _rows): (usize, usize),
+        job: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        (0..count).map(job).collect()
+    }
 }

@@ -1,0 +1,1 @@
+"""Fits on Dask collections. Nothing here is imported until one is passed."""
