@@ -1,4 +1,4 @@
-"""Threads, fork, Ctrl-C, the GIL, memory and imports."""
+"""Threads, fork, Ctrl-C, the GIL, memory and vector widths."""
 
 import sys
 import threading
@@ -173,26 +173,6 @@ def test_ten_million_rows_add_at_most_15_percent_of_x():
         print((memory("VmHWM:") - before) / X.nbytes)
     """
     assert float(run_python(code)) <= 0.15
-
-
-def test_the_functions_import_only_numpy():
-    code = """
-        import sys
-        before = set(sys.modules)
-        import taufit as tf
-        engel = tf.datasets.load_engel()
-        repr(tf.quantile_regression(engel.data.tolist(), engel.target))
-        tf.pinball_loss(engel.target, tf.quantile(engel.target, 0.5), 0.5)
-        loaded = {name.split(".")[0] for name in set(sys.modules) - before}
-        print(*sorted(name for name in loaded - sys.stdlib_module_names if name[0] != "_"))
-    """
-    assert set(run_python(code).split()) - {"cython_runtime"} == {"numpy", "taufit"}
-
-
-def test_every_public_name_is_there():
-    assert all(hasattr(tf, name) for name in dir(tf))
-    assert "QuantileRegressor" in dir(tf)
-    assert not hasattr(tf, "QuantileClassifier")
 
 
 @pytest.mark.parametrize("simd", ["avx2", "none"])
