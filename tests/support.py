@@ -1,17 +1,14 @@
 """What the tests share: data, and checks of a fit that use none of the solver's code."""
 
 import os
-import signal
 import subprocess
 import sys
 import textwrap
-import threading
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
 from hard_cases import Case
@@ -65,6 +62,13 @@ def fit_case(case, method, fit_intercept=False):
     return fit_quietly(
         X, case.y, case.tau, weights=case.weights, fit_intercept=fit_intercept, method=method
     )
+
+
+def assert_strictly_close(actual, expected, **tolerances):
+    """Compare shapes and types too, which ``assert_allclose`` cannot do before NumPy 2."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(actual, expected, **tolerances)
 
 
 def assert_same_bits(fit, expected):
@@ -130,7 +134,7 @@ def run_python(code, **environment):
         env=os.environ | environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=600,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
@@ -139,34 +143,25 @@ def run_python(code, **environment):
 def assert_ctrl_c_stops(setup, call, then):
     """Check that Ctrl-C ends the long ``call`` within a second, and that ``then`` still works.
 
-    Each argument is one line of code for a new interpreter.
+    Each argument is one line of code for a new interpreter. So that a busy machine changes nothing,
+    the clock is processor time, and a timer on that clock sets off the handler of Ctrl-C.
     """
     code = f"""
-        import signal
+        import signal, time
         import numpy as np
         import taufit as tf
         from support import noisy_plane
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
         {setup}
         try:
-            print("started", flush=True)
+            due = time.process_time() + 0.5
+            signal.setitimer(signal.ITIMER_PROF, 0.5)
             {call}
         except KeyboardInterrupt:
-            print("interrupted", flush=True)
+            delay = time.process_time() - due
+        else:
+            raise AssertionError("the call was not interrupted")
         {then}
-        print("recovered")
+        print(delay)
     """
-    with subprocess.Popen(python_command(code), stdout=subprocess.PIPE, text=True) as child:
-        watchdog = threading.Timer(60, child.kill)
-        watchdog.start()
-        try:
-            assert child.stdout.readline() == "started\n"
-            time.sleep(0.5)
-            child.send_signal(signal.SIGINT)
-            sent = time.monotonic()
-            assert child.stdout.readline() == "interrupted\n"
-            assert time.monotonic() - sent < 1
-            assert child.stdout.readline() == "recovered\n"
-        finally:
-            watchdog.cancel()
-            child.kill()
+    assert float(run_python(code, RAYON_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1")) < 1

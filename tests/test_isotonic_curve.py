@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import taufit as tf
-from support import ROOT
+from support import ROOT, assert_strictly_close
 
 KINDS = [{}, {"centered": True}, {"strict": True}]
 each_kind = pytest.mark.parametrize("kind", KINDS, ids=["plain", "centered", "strict"])
@@ -196,8 +196,8 @@ def test_results_take_the_shape_of_the_points():
         assert curve(number) == 3
     for shape in [(0,), (5, 1), (2, 3, 4)]:
         points = np.arange(np.prod(shape)).reshape(shape).T
-        assert_allclose(curve(points), points.astype(float), strict=True)
-    assert_allclose(curve(pd.DataFrame({"a": [1, 2]})), np.array([1.0, 2.0]), strict=True)
+        assert_strictly_close(curve(points), points.astype(float))
+    assert_strictly_close(curve(pd.DataFrame({"a": [1, 2]})), np.array([1.0, 2.0]))
 
 
 def test_knots_cannot_be_changed():

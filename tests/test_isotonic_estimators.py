@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks, get_tags
 
 import taufit as tf
+from support import assert_strictly_close
 
 each_estimator = pytest.mark.parametrize(
     "kind", [tf.IsotonicRegression, tf.CenteredIsotonicRegression]
@@ -93,7 +94,7 @@ def test_same_as_scikit_learn(options, sign):
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-13, err_msg=name)
     points = np.linspace(-4, 4, 200)
     for values in (ours.predict(T=points), ours.transform(points[:, None]), ours.f_(points)):
-        assert_allclose(values, theirs.predict(points), atol=1e-13, strict=True)
+        assert_strictly_close(values, theirs.predict(points), atol=1e-13)
     inside = np.abs(x) < 2
     assert ours.score(x[inside], y[inside]) == pytest.approx(theirs.score(x[inside], y[inside]))
     assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())

@@ -14,7 +14,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import taufit as tf
 from hard_cases import CASES, Case
 from oracle import check_loss, loss_tolerance, optimal_loss
-from support import assert_ctrl_c_stops, fit_quietly, noisy_plane, tied_counts, with_ones
+from support import (
+    assert_ctrl_c_stops,
+    assert_strictly_close,
+    fit_quietly,
+    noisy_plane,
+    tied_counts,
+    with_ones,
+)
 
 LEVELS = [0.9, 0.25, 0.5, 0.25]
 many = tf.quantile_regression_many
@@ -39,7 +46,7 @@ def ragged(make, sizes, p=3):
 def assert_matches(fits, position, alone):
     assert fits.status[position] == "ok"
     assert_allclose(fits.loss[position], alone.loss, rtol=1e-11, atol=1e-11)
-    assert_allclose(fits.coef[position], alone.coef, rtol=1e-8, atol=1e-9, strict=True)
+    assert_strictly_close(fits.coef[position], alone.coef, rtol=1e-8, atol=1e-9)
     assert_array_equal(fits.unique[position], alone.unique)
     assert_array_equal(fits.aliased[position], alone.aliased)
 
@@ -74,7 +81,7 @@ def test_each_group_gets_its_own_fit(tau, weighted, make):
         rows = groups == group
         alone = fit_quietly(X[rows], y[rows], tau, weights=w[rows] if weighted else None)
         assert_matches(fits, group, alone)
-        assert_allclose(predictions[rows], alone.predict(X[rows]), atol=1e-8, strict=True)
+        assert_strictly_close(predictions[rows], alone.predict(X[rows]), atol=1e-8)
 
 
 @pytest.mark.parametrize("name", CASES)

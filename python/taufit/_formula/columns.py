@@ -78,6 +78,8 @@ def _factorized(data: Any, name: str) -> Labels:
         codes, values = pd.factorize(data)
     except TypeError as error:
         raise TypeError(f"{name} must hold one number or label a row ({error})") from None
+    if len(values) == 1 and codes.max() < 0:  # pandas 2 gives a column of Arrow nulls one value
+        values = values[:0]
     return _sorted(codes, np.asarray(values), name)
 
 

@@ -114,4 +114,5 @@ def _from_native(data: Any, name: str) -> Any:
             f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
             f"columns, not {type(data).__name__}{hint}"
         )
-    return frame.clone()
+    # An Arrow table cannot change, and older versions of narwhals refuse to clone one.
+    return frame if is_instance(data, "pyarrow", "Table") else frame.clone()

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from taufit._input.arrays import is_instance
 from taufit._input.data import Data, Table, require_same_index
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.sample import quantile
@@ -53,6 +54,8 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if is_instance(y, "pyarrow", "Array", "ChunkedArray"):  # flat, and may have no shape
+            return
         shape = (y if hasattr(y, "shape") else np.asarray(y, dtype=object)).shape
         if shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected"

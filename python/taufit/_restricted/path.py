@@ -94,9 +94,10 @@ class LassoPath:
         if others.size:
             ax.plot(self.l1, slopes[:, others], color="0.75", linewidth=0.6)
         if named.size:
-            legend = ax.legend(ax.plot(self.l1, slopes[:, named]), [names[j] for j in named])
-            for text in legend.get_texts():
-                text.set(**PLAIN)
+            # Named afterwards: before 3.10, matplotlib drops the labels that start with "_".
+            legend = ax.legend(ax.plot(self.l1, slopes[:, named]), list(map(str, named)))
+            for text, j in zip(legend.get_texts(), named, strict=True):
+                text.set(text=names[j], **PLAIN)
         ax.set_xscale("log")
         ax.xaxis.set_inverted(True)
         return ax
