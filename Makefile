@@ -3,13 +3,23 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
+PYTEST_ARGS = --numprocesses 2 --dist worksteal $(ARGS)
 CORE := python/taufit/_core.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
 
 # One interpreter for maturin and clippy, so that neither makes cargo rebuild pyo3.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test stress lint format docs figures bench check-install clean
+# pip compiles no bytecode below, so Python must cache it for the modules that are imported.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Idle BLAS threads would spin against the other test process.
+test-python test-lowest: export OPENBLAS_NUM_THREADS := 1
+
+.DEFAULT_GOAL := build
+.PHONY: build demo tools test test-rust test-python test-lowest stress
+.PHONY: lint lint-rust lint-python format docs figures bench check-install clean
 .PRECIOUS: $(VENV)/group-%
 
 build: $(CORE)
@@ -17,19 +27,38 @@ build: $(CORE)
 demo: $(CORE)
 	$(BIN)/python examples/demo.py $(ARGS)
 
-test: $(CORE) $(VENV)/group-test
-	cargo test --release --locked
-	$(BIN)/python -m pytest $(ARGS)
+tools: $(VENV)/group-build $(VENV)/group-test $(VENV)/group-lint
+
+test: test-rust test-python
+
+# With the extension's features, cargo reuses every crate that maturin compiled.
+test-rust: $(CORE)
+	cargo test --release --locked --workspace --exclude taufit-benches --features python
+
+test-python: $(CORE) $(VENV)/group-test
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+# The oldest Python, and the oldest version of each dependency that pyproject.toml allows.
+# The oldest matplotlib sets off warnings in a later pyparsing, and the tests make warnings errors.
+test-lowest: $(CORE) $(VENV)/group-uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml --all-extras --group test 'pyparsing==3.1.*'
+	PYTHONPATH="$(CURDIR)/python" $(LOWEST)/bin/python -m pytest $(PYTEST_ARGS)
 
 stress: $(CORE) $(VENV)/group-test
 	for run in problems concurrency repetition capped; do \
 		PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m stress $$run $(ARGS) || exit; \
 	done
 
+lint: lint-rust lint-python
+
 # Clippy's release profile shares its build scripts and macros with the other targets.
-lint: $(VENV)/group-lint
+lint-rust: $(VENV)/created
 	cargo fmt --all --check
 	cargo clippy --release --locked --workspace --all-targets --all-features -- -D warnings
+
+lint-python: $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -54,7 +83,7 @@ check-install: $(VENV)/group-build
 	bash scripts/check-install.sh $(BIN)
 
 clean:
-	rm -rf $(VENV) target $(CORE)
+	rm -rf $(VENV) $(LOWEST) target $(CORE)
 
 $(CORE): $(RUST) $(VENV)/group-build
 	VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked
@@ -67,7 +96,7 @@ $(VENV)/created:
 	touch $@
 
 $(VENV)/group-%: pyproject.toml $(VENV)/created
-	$(BIN)/python -m pip install --quiet --group $*
+	$(BIN)/python -m pip install --quiet --no-compile --group $*
 	touch $@
 
 $(VENV)/peers: benches/scoreboard/requirements.txt $(VENV)/created

@@ -1,9 +1,10 @@
 //! Every method against the definition: the best of all fits that interpolate `p` rows.
 
 use ndarray::{Array1, Array2, Axis};
-use rand::{Rng, SeedableRng, rngs::StdRng};
-use taufit::linalg::Runtime;
-use taufit::quantile::{Argument, Dense, Error, Method, Preprocessing, fit};
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use taufit_linalg::Runtime;
+use taufit_quantile::{Argument, Dense, Error, Method, Preprocessing, fit};
 
 fn methods() -> [Method; 4] {
     let preprocessing = Method::Preprocessing(Preprocessing::default());
@@ -27,7 +28,7 @@ fn best_line(x: &Array1<f64>, y: &Array1<f64>, tau: f64) -> f64 {
 
 #[test]
 fn lines_through_tied_points_are_the_best_of_all() {
-    let mut rng = StdRng::seed_from_u64(0);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     for rows in [10, 40, 300].repeat(8) {
         let x = Array1::from_shape_fn(rows, |row| {
             f64::from(rng.random_range(0..6)) + (row % 2) as f64 / 2.0
@@ -46,7 +47,7 @@ fn lines_through_tied_points_are_the_best_of_all() {
 
 #[test]
 fn the_dual_proves_a_large_weighted_fit_optimal() {
-    let (mut rng, rows, tau) = (StdRng::seed_from_u64(1), 30_000, 0.8);
+    let (mut rng, rows, tau) = (Xoshiro256PlusPlus::seed_from_u64(1), 30_000, 0.8);
     let x = Array2::from_shape_simple_fn((rows, 5), || rng.random::<f64>());
     let y = x.sum_axis(Axis(1)).mapv(|mean| mean * rng.random::<f64>());
     let weights = Array1::from_shape_simple_fn(rows, || f64::from(rng.random_range(0..4)));
