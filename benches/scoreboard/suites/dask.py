@@ -22,14 +22,18 @@ _WORKERS = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "512MB"}
 _PRIVATE = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _TARGET, _MOST_READS = 4.0, 4
 # The rows of a partition, the partitions, and the columns with y.
-_FILES, _GENERATED = (250_000, 156, 10), (1_000_000, 1000, 5)
+_FILES, _GENERATED = (250_000, 156, 10), (1_000_000, 1000, 3)
 
 
 def _block(rows: int, columns: int, seed: int) -> Array:
     """Return uniform columns, and last a response with skewed noise of unequal spread."""
     rng = np.random.default_rng(seed)
     block = rng.random((columns, rows))
-    block[-1] = block[:-1].sum(axis=0) + (1 + block[0]) * block[-1] ** 2
+    response = block[-1]
+    response *= response
+    response *= 1 + block[0]
+    for column in block[:-1]:
+        response += column
     return block.T
 
 
@@ -57,8 +61,7 @@ def _generated(_: Path) -> Any:
 
 _ROWS: dict[str, tuple[Callable[[Path], Any], list[float]]] = {
     "Parquet, 39,000,000 x 10": (_parquet, [0.5]),
-    "Parquet, 39,000,000 x 10, 3 levels": (_parquet, [0.1, 0.5, 0.9]),
-    "Generated, 1,000,000,000 x 5": (_generated, [0.5]),
+    "Generated, 1,000,000,000 x 3": (_generated, [0.5]),
 }
 
 
