@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taufit._inference.bands import critical_value
-from taufit._inference.clusters import Clustered, as_clusters
+from taufit._inference.choice import BANDWIDTHS, WITHIN_KERNEL, choose
+from taufit._inference.clusters import Clustered
 from taufit._inference.covariance import Array, Bridge, Draws, Separate, lengths, unit_rows
 from taufit._inference.effects import EffectsSandwich
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
 from taufit._inference.frequency import with_rows_repeated
-from taufit._inference.groups import Groups
 from taufit._inference.rank import rank_intervals
 from taufit._inference.sandwich import Sandwich
 from taufit._inference.summary import Summary
@@ -24,16 +24,6 @@ from taufit._warnings import silenced
 if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
 
-# For each method, the core's density, its title, and the options that apply to it.
-_METHODS = {
-    "nid": ("quotient", "Hendricks-Koenker sandwich", {"bandwidth", "cluster"}),
-    "iid": ("common", "Koenker-Bassett, equal spread", {"bandwidth"}),
-    "ker": ("normal", "Powell kernel sandwich", {"bandwidth", "cluster"}),
-    "rank": ("unit", "rank-score inversion", {"iid"}),
-    "boot": ("unit", "bootstrap", {"cluster", "draws", "kind", "seed"}),
-}
-_WITHIN_KERNEL = "kernel sandwich within fixed effects"
-_BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 # A bootstrap's spread is withheld if fewer of its draws than this share have a solution.
 _SOLVED_SHARE = 0.5
 
@@ -61,35 +51,13 @@ def summarize(
     progress: object,
     **options: Any,
 ) -> Summary:
-    """Check the options, of which None are not given. Warnings point at the caller's caller."""
-    given = {name: value for name, value in options.items() if value is not None}
+    """Check the options and estimate. Warnings point at the caller's caller."""
     meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
+    confidence = as_level(level, "level")
+    workers = fit._threads if threads is None else as_threads(threads)
     sums = fit._sums(fit, se, meaning == "frequency")
     weights, frequency, groups = sums.weights, sums.frequency, sums.groups
-    if se is None:
-        se = (
-            "ker"
-            if groups is None or fit._equalised
-            else _default_method(groups, "cluster" in given, None if frequency else weights)
-        )
-    name = as_choice(se, "se", tuple(_METHODS))
-    density, title, applicable = _METHODS[name]
-    if unused := sorted(given.keys() - applicable):
-        raise ValueError(f"{unused[0]} does not apply to se={name!r}")
-    confidence = as_level(level, "level")
-    rule = as_choice(given.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
-    workers = fit._threads if threads is None else as_threads(threads)
-    if fit.effects:
-        _require_offered_with_effects(fit, name, frequency and "cluster" not in given)
-    if fit.aliased.all():
-        raise ValueError("every column of X is zero, so there is no coefficient to summarize")
-    ways = as_clusters(fit, given.pop("cluster")) if "cluster" in given else []
-    if name == "boot" and len(ways) > 1:
-        raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
-    if name == "ker" and fit.effects:
-        density, title = "uniform", _WITHIN_KERNEL
-    elif name == "ker" and (ways or fit._equalised):
-        density, title = "uniform", "Parente-Santos Silva kernel sandwich"
+    name, title, density, rule, ways, given = choose(fit, sums, se, options)
 
     settings = density, rule == "bofinger", frequency
     sandwich = sums.sandwich(fit, settings, workers, False if density == "unit" else progress)
@@ -98,7 +66,7 @@ def summarize(
     counts: list[int] = []
     df = max(sandwich.rows - fit._rank, 1)
     if isinstance(sandwich, EffectsSandwich) and sandwich.too_short:
-        name, title = "ker", _WITHIN_KERNEL
+        name, title = "ker", WITHIN_KERNEL
         findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
     if ways or (fit.effects and name != "boot"):
         scores = sums.scores(fit, sandwich, ways or [None], (frequency, workers), findings)
@@ -110,7 +78,7 @@ def summarize(
     elif name == "boot":
         errors = _by_bootstrap(job, ways, given)
     else:
-        title += f", {_BANDWIDTHS[rule]} bandwidth"
+        title += f", {BANDWIDTHS[rule]} bandwidth"
         if name != "iid" and groups is not None:
             groups.check(sandwich.bandwidth, findings)
         if ways or fit.effects:
@@ -125,27 +93,6 @@ def summarize(
     if reasons := findings.reasons():
         warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
     return summary
-
-
-def _require_offered_with_effects(fit: "QuantileFit", se: str, repeats: bool) -> None:
-    if fit.aliased.all():
-        raise ValueError("the fixed effects leave no coefficient to summarize")
-    if se == "rank":
-        raise ValueError("se='rank' is not offered with fixed effects; use 'ker' or 'boot'")
-    if se == "boot" and repeats:
-        raise ValueError(
-            "with fixed effects, se='boot' takes weight_type='frequency' only with a cluster"
-        )
-
-
-def _default_method(groups: Groups, clustered: bool, sampling_weights: Any) -> str:
-    if groups.are_short_panel():
-        return "ker"
-    # A kernel's window narrows as a row's weight grows, so it sees few of the rows that count most.
-    if clustered and sampling_weights is not None:
-        positive = sampling_weights[sampling_weights > 0]
-        return "ker" if positive.min() == positive.max() else "nid"
-    return "ker" if clustered else "nid"
 
 
 def _by_ranks(job: _Job, iid: bool, title: str) -> Errors:
