@@ -11,6 +11,7 @@ parser.add_argument("--features", nargs="+", help="names in features.py; by defa
 parser.add_argument("--count", type=int, default=100_000, help="problems, or repeated calls")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+parser.add_argument("--tied", action="store_true", help="cap calls on dummies and counts")
 given = parser.parse_args()
 
 if given.run == "capped":
@@ -21,9 +22,14 @@ from stress import features, runs  # noqa: E402
 
 warnings.simplefilter("ignore")
 names = given.features or list(features.FEATURES)
-arguments = {"problems": (given.count, given.seed, given.first), "repetition": (names, given.count)}
+arguments = {
+    "problems": (given.count, given.seed, given.first),
+    "concurrency": (names,),
+    "repetition": (names, given.count),
+    "capped": (names, given.tied),
+}
 failures = 0
-for failure in getattr(runs, given.run)(*arguments.get(given.run, (names,))):
+for failure in getattr(runs, given.run)(*arguments[given.run]):
     failures += 1
     print("FAILED", failure, flush=True)
 print(f"{failures} failures")

@@ -10,14 +10,14 @@ import scipy.sparse as sp
 from scipy.optimize import Bounds
 
 import taufit as tf
-from support import noisy_plane
+from support import noisy_plane, tied_counts
 
 DECILES = np.arange(1, 10) / 10
 
 
 class Sample:
-    def __init__(self, n, threads=1):
-        self.X, self.y = noisy_plane(n, 4)
+    def __init__(self, n, threads=1, tied=False):
+        self.X, self.y = (tied_counts if tied else noisy_plane)(n, 4)
         self.n, self.x, self.threads = n, self.X[:, 0], threads
 
     @cached_property

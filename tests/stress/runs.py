@@ -111,14 +111,14 @@ def _call_capped(call, sample, room):
         raise SystemExit(_REFUSED) from None
 
 
-def capped(names, factor=10):
+def capped(names, tied, factor=10):
     """Give each call, in a child, more and more room beyond its data, until it finishes."""
     for module in ("sklearn.ensemble", "formulaic", "scipy.stats", "pandas"):
         __import__(module)
     sample = Sample(1)
     for name in sorted(names, key=lambda name: FEATURES[name][0]):
         usual, call = FEATURES[name]
-        sample = sample if sample.n == factor * usual else Sample(factor * usual)
+        sample = sample if sample.n == factor * usual else Sample(factor * usual, tied=tied)
         for room in (int(16 * 1.5**step) for step in range(15)):
             child = multiprocessing.get_context("fork").Process(
                 target=_call_capped, args=(call, sample, room)
