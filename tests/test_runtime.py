@@ -175,6 +175,28 @@ def test_ten_million_rows_add_at_most_15_percent_of_x():
     assert float(run_python(code)) <= 0.15
 
 
+@linux_only
+@pytest.mark.large
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
+    code = f"""
+        import resource
+        import taufit as tf
+        from support import tied_counts
+        X, y = tied_counts(3_000_000, 4)
+        tf.quantile_regression(X[:500_000], y[:500_000], threads={threads})
+        held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (held + 2**24, -1))
+        try:
+            tf.quantile_regression_many(y, X, threads={threads})
+        except MemoryError as error:
+            print(error)
+        print(tf.quantile_regression([1, 2, 3], [3, 5, 7]).coef.round(6))
+    """
+    printed = run_python(code, MIMALLOC_ARENA_RESERVE="64MiB")
+    assert printed == "this needs more memory than the system can provide\n[1. 2.]"
+
+
 @pytest.mark.parametrize("simd", ["avx2", "none"])
 def test_narrower_vectors_give_the_same_fits(simd):
     code = """

@@ -1,5 +1,6 @@
 //! The Python module `taufit._core`. Its signatures are documented in `_core.pyi`.
 
+mod allocator;
 mod arrays;
 mod bayes;
 mod bootstrap;
@@ -70,7 +71,3 @@ mod _core {
     #[pymodule_export]
     const PROCESS_RESOLUTION: f64 = taufit_quantile::process::RESOLUTION;
 }
-
-/// The system allocator returns a band's memory after each fit and faults it in again page by page.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

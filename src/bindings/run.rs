@@ -5,11 +5,12 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use taufit_linalg::Runtime;
 
+use super::allocator::Watch;
 use super::errors::to_python;
 
 /// How often Python is asked whether a signal has come.
@@ -74,6 +75,11 @@ pub fn run_reporting<T: Send>(
     job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
 ) -> PyResult<T> {
     let threads = if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(default_threads) };
+    let memory = Watch::start();
+    let exhausted = || PyMemoryError::new_err("this needs more memory than the system can provide");
+    if !memory.protected && work >= PARALLEL_FROM {
+        return Err(exhausted());
+    }
     // Python runs signal handlers on the calling thread alone.
     let (signal, done) = (OnceLock::new(), AtomicUsize::new(0));
     let ask = |py: Python<'_>| {
@@ -86,7 +92,7 @@ pub fn run_reporting<T: Send>(
     let job = |runtime: Runtime<'_>| job(runtime.counting(progress.as_ref().map(|_| &done)));
 
     let started = Instant::now();
-    let release_memory = || started.elapsed() > LONG_JOB;
+    let release_memory = || started.elapsed() > LONG_JOB || memory.ran_out();
     let outcome = if threads <= 1 {
         let (calls, polled) = (AtomicUsize::new(1), Mutex::new(started));
         let should_stop = || {
@@ -99,13 +105,13 @@ pub fn run_reporting<T: Send>(
                     *last = Instant::now();
                 }
             }
-            signal.get().is_some()
+            signal.get().is_some() || memory.ran_out()
         };
         py.detach(|| job(Runtime::new(false, &should_stop)))
     } else {
         let pool = take_pool(py, threads.min(MAX_THREADS))?;
         let stop = AtomicBool::new(false);
-        let should_stop = || stop.load(Ordering::Relaxed);
+        let should_stop = || stop.load(Ordering::Relaxed) || memory.ran_out();
         let outcome = py.detach(|| {
             let (sender, receiver) = channel();
             pool.in_place_scope(|scope| {
@@ -131,6 +137,7 @@ pub fn run_reporting<T: Send>(
     }
     match signal.into_inner() {
         Some(error) => Err(error),
+        None if memory.ran_out() => Err(exhausted()),
         None => outcome.map_err(to_python),
     }
 }

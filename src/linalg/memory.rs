@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
+use std::ptr::NonNull;
 
 /// The system would not promise this many bytes.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
@@ -9,24 +10,34 @@ use std::hint::black_box;
 pub struct OutOfMemory(pub f64);
 
 /// Requests below this many bytes are not worth a system call.
-const ALWAYS_GRANTED: f64 = 64e6;
+pub const ALWAYS_GRANTED: f64 = 64e6;
 
-/// Asks the system for room for `numbers` doubles, and hands it back untouched.
+/// Memory that the system has promised, and that is never touched.
 ///
 /// It goes past the global allocator, which may reserve addresses without any promise of memory.
+pub struct Room(NonNull<u8>, Layout);
+
+// SAFETY: the pointer is only ever freed, which any thread may do.
+unsafe impl Send for Room {}
+
+impl Room {
+    pub fn take(bytes: f64) -> Result<Self, OutOfMemory> {
+        let layout = Layout::array::<u8>((bytes as usize).max(1)).or(Err(OutOfMemory(bytes)))?;
+        // SAFETY: the layout is not empty.
+        let start = black_box(unsafe { System.alloc(layout) });
+        NonNull::new(start).map(|start| Self(start, layout)).ok_or(OutOfMemory(bytes))
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        // SAFETY: the system allocated it, with this layout.
+        unsafe { System.dealloc(self.0.as_ptr(), self.1) }
+    }
+}
+
+/// Asks the system for room for `numbers` doubles, and hands it back.
 pub fn ensure_room(numbers: f64) -> Result<(), OutOfMemory> {
     let bytes = 8.0 * numbers;
-    if bytes <= ALWAYS_GRANTED {
-        return Ok(());
-    }
-    let layout = Layout::array::<u8>(bytes as usize).map_err(|_| OutOfMemory(bytes))?;
-    // SAFETY: the layout is not empty, and the pointer is only freed, with that same layout.
-    unsafe {
-        let room = black_box(System.alloc(layout));
-        if room.is_null() {
-            return Err(OutOfMemory(bytes));
-        }
-        System.dealloc(room, layout);
-    }
-    Ok(())
+    if bytes <= ALWAYS_GRANTED { Ok(()) } else { Room::take(bytes).map(drop) }
 }
