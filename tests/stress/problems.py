@@ -47,7 +47,7 @@ def start(rng):
 
 
 def batch(rng):
-    """Batches keep no duals, so each member is compared with a certified single fit."""
+    """Batches keep no duals, so each member is compared with a single fit."""
     case = data.case(rng)
     X, y, w = case.X, case.y, case.weights
     if rng.random() < 0.5:
