@@ -29,6 +29,17 @@ def test_any_thread_count_gives_the_same_bits(method, n, make):
         assert_array_equal(fit.predict(X), one.predict(X))
 
 
+def test_a_fit_goes_on_alone_if_threads_cannot_start():
+    code = """
+        import taufit as tf
+        from support import noisy_plane
+        print(tf.quantile_regression(*noisy_plane(200_000, 4), threads=2).coef.tolist())
+    """
+    expected = tf.quantile_regression(*noisy_plane(200_000, 4), threads=1).coef.tolist()
+    # No system has room for a stack of this size.
+    assert run_python(code, RUST_MIN_STACK=str(2**60)) == str(expected)
+
+
 def test_an_absurd_thread_count_is_only_an_upper_limit():
     code = """
         import taufit as tf

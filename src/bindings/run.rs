@@ -5,7 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use taufit_linalg::Runtime;
@@ -35,21 +35,20 @@ fn default_threads() -> usize {
         .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
-/// A pool for one call alone, so that no call waits behind the work of another.
-fn take_pool(_: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
+/// A pool for one call alone, so that no call waits behind the work of another. `None` if the
+/// system will not start the threads; the calling thread then gives the same bits alone.
+fn take_pool(_: Python<'_>, threads: usize) -> Option<ThreadPool> {
     let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
     while let Some((process, pool)) = idle.pop() {
         if process != std::process::id() {
             std::mem::forget(pool);
         } else if pool.current_num_threads() == threads {
-            return Ok(pool);
+            return Some(pool);
         }
     }
     let builder =
         ThreadPoolBuilder::new().num_threads(threads).thread_name(|k| format!("taufit-{k}"));
-    builder.build().map_err(|error| {
-        PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}"))
-    })
+    builder.build().ok()
 }
 
 fn return_pool(_: Python<'_>, pool: ThreadPool) {
@@ -93,23 +92,8 @@ pub fn run_reporting<T: Send>(
 
     let started = Instant::now();
     let release_memory = || started.elapsed() > LONG_JOB || memory.ran_out();
-    let outcome = if threads <= 1 {
-        let (calls, polled) = (AtomicUsize::new(1), Mutex::new(started));
-        let should_stop = || {
-            // The clock is slow beside the steps of a small job.
-            let count = calls.load(Ordering::Relaxed);
-            calls.store(count.wrapping_add(1), Ordering::Relaxed);
-            if signal.get().is_none() && (work >= PARALLEL_FROM || count % 256 == 0) {
-                let mut last = polled.lock().unwrap_or_else(PoisonError::into_inner);
-                if last.elapsed() > POLL && !poll() {
-                    *last = Instant::now();
-                }
-            }
-            signal.get().is_some() || memory.ran_out()
-        };
-        py.detach(|| job(Runtime::new(false, &should_stop)))
-    } else {
-        let pool = take_pool(py, threads.min(MAX_THREADS))?;
+    let pool = if threads > 1 { take_pool(py, threads.min(MAX_THREADS)) } else { None };
+    let outcome = if let Some(pool) = pool {
         let stop = AtomicBool::new(false);
         let should_stop = || stop.load(Ordering::Relaxed) || memory.ran_out();
         let outcome = py.detach(|| {
@@ -131,6 +115,21 @@ pub fn run_reporting<T: Send>(
         }
         return_pool(py, pool);
         outcome.expect("a job that sends nothing has panicked, and the scope passes that on")
+    } else {
+        let (calls, polled) = (AtomicUsize::new(1), Mutex::new(started));
+        let should_stop = || {
+            // The clock is slow beside the steps of a small job.
+            let count = calls.load(Ordering::Relaxed);
+            calls.store(count.wrapping_add(1), Ordering::Relaxed);
+            if signal.get().is_none() && (work >= PARALLEL_FROM || count % 256 == 0) {
+                let mut last = polled.lock().unwrap_or_else(PoisonError::into_inner);
+                if last.elapsed() > POLL && !poll() {
+                    *last = Instant::now();
+                }
+            }
+            signal.get().is_some() || memory.ran_out()
+        };
+        py.detach(|| job(Runtime::new(false, &should_stop)))
     };
     if release_memory() {
         mimalloc::collect(true);

@@ -41,7 +41,7 @@ def estimate_spread(
             break
         noise = _NOISE * (1 - mass) / mass * (model._rank - 1)
         spread = _shrunk(fitted / middle, given, noise)
-        floor = FLOOR if sizes is None else _floor(spread, sizes / middle, given)
+        floor = FLOOR if sizes is None else _floor(spread, sizes / middle, given, threads)
         np.maximum(spread, floor, out=spread)
         weights = 1 / spread if given is None else given / spread
     return spread
@@ -69,12 +69,16 @@ def _shrunk(spread: Array, weights: Array | None, noise: float) -> Array:
     return shrunk
 
 
-def _floor(spread: Array, sizes: Array, weights: Array | None) -> float:
+def _floor(spread: Array, sizes: Array, weights: Array | None, threads: int | None) -> float:
     """Return the median absolute residual of the rows said to be quietest, within [FLOOR, 1].
 
     A line through a curved spread dips at its end, where the rows also have the most leverage.
     """
     rows = len(spread) if weights is None else np.count_nonzero(weights)
-    low = spread <= max(quantile(spread, min(rows**-0.5, 0.5), weights=weights), FLOOR)
-    own = quantile(sizes[low], 0.5, weights=None if weights is None else weights[low])
+    low = spread <= max(
+        quantile(spread, min(rows**-0.5, 0.5), weights=weights, threads=threads), FLOOR
+    )
+    own = quantile(
+        sizes[low], 0.5, weights=None if weights is None else weights[low], threads=threads
+    )
     return float(np.clip(own, FLOOR, 1.0))
