@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import taufit as tf
-from hard_cases import CASES
-from support import assert_certified, assert_same_bits, fit_case, noisy_plane
+from hard_cases import CASES, Case
+from support import assert_certified, assert_same_bits, fit_case, noisy_plane, with_ones
 
 X, Y = noisy_plane(200_000, 4)
 BEST = tf.quantile_regression(X, Y, 0.3)
@@ -90,3 +90,12 @@ def test_a_solver_is_an_immutable_value():
     assert pickle.loads(pickle.dumps(solver)) == solver
     with pytest.raises(AttributeError):
         solver.eps = -1
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.05, 0.8])
+def test_one_pass_proves_the_fit_whether_or_not_columns_are_correlated(correlation):
+    X, y = noisy_plane(100_000, 7)
+    X = X + np.sqrt(correlation) * X[:, :1] + 2
+    fit = tf.quantile_regression(X, y, 0.4)
+    assert fit.passes == 1
+    assert_certified(Case(with_ones(X), y, 0.4), fit)

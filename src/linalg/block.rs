@@ -70,6 +70,11 @@ impl Mask {
         self.0
     }
 
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
     /// Lists the rows whose bit is set.
     #[inline(always)]
     pub fn rows(self, buffer: &mut [u8; BLOCK_ROWS]) -> &[u8] {

@@ -117,7 +117,12 @@ impl Values<'_> {
 
     /// Copies a run of entries to the start of `out`.
     pub fn read(&self, rows: Range<usize>, out: &mut [f64]) {
-        with_view!(self, view => read_column(view, rows, out));
+        with_view!(self, view => {
+            if let Some(values) = view.as_slice() {
+                prefetch(next_run(values, &rows));
+            }
+            read_column(view, rows, out)
+        });
     }
 
     /// Notes the run of entries that follows `rows`.
@@ -131,15 +136,18 @@ impl Values<'_> {
     }
 }
 
+fn next_run<'a, T>(values: &'a [T], run: &Range<usize>) -> &'a [T] {
+    &values[run.end..values.len().min(run.end + run.len())]
+}
+
 fn announce<T>(values: Option<&[T]>, run: Range<usize>, upcoming: &mut Upcoming) {
     if let Some(values) = values {
-        upcoming.add(&values[run.end..values.len().min(run.end + run.len())]);
+        upcoming.add(next_run(values, &run));
     }
 }
 
 fn read_column<T: Number>(column: &ArrayView1<'_, T>, rows: Range<usize>, out: &mut [f64]) {
     if let Some(values) = column.as_slice() {
-        prefetch(&values[rows.end..values.len().min(rows.end + rows.len())]);
         let pairs = out.iter_mut().zip(&values[rows]);
         vectorised(
             #[inline(always)]
@@ -225,7 +233,8 @@ impl<'a> Table<'a> {
             }
             Self::Columns(columns) => {
                 for (j, column) in columns.iter().enumerate() {
-                    column.read(rows.clone(), block.column_mut(first + j));
+                    let out = block.column_mut(first + j);
+                    with_view!(column, view => read_column(view, rows.clone(), out));
                     column.announce(rows.clone(), &mut block.upcoming);
                 }
             }
@@ -273,17 +282,18 @@ fn read_matrix<T: Number>(
         return;
     }
     let (count, width) = (rows.len(), matrix.ncols());
-    let mut slices: [&[T]; BLOCK_ROWS] = [&[]; BLOCK_ROWS];
-    if let Some(values) = matrix.as_slice() {
-        let chunks = values[rows.start * width..].chunks_exact(width);
-        slices.iter_mut().zip(chunks).for_each(|(slice, row)| *slice = row);
-        announce(Some(values), rows.start * width..rows.end * width, &mut block.upcoming);
-    } else {
-        slices.iter_mut().zip(rows).for_each(|(slice, index)| *slice = row(matrix, index));
-    }
-    let (out, stride) = block.columns_mut(first);
     let step = size_of::<T>() * matrix.strides()[0].unsigned_abs().max(1);
-    transpose(&slices[..count], step * READ_AHEAD.div_ceil(step).max(8), out, stride);
+    let ahead = step * READ_AHEAD.div_ceil(step).max(8);
+    if let Some(values) = matrix.as_slice() {
+        announce(Some(values), rows.start * width..rows.end * width, &mut block.upcoming);
+        let (out, stride) = block.columns_mut(first);
+        transpose((&values[rows.start * width..], width), count, ahead, out, stride);
+    } else {
+        let mut slices: [&[T]; BLOCK_ROWS] = [&[]; BLOCK_ROWS];
+        slices.iter_mut().zip(rows).for_each(|(slice, index)| *slice = row(matrix, index));
+        let (out, stride) = block.columns_mut(first);
+        transpose(&slices[..], count, ahead, out, stride);
+    }
 }
 
 /// Scattered rows are fetched this many at a time, which is about what memory can have in flight.
@@ -308,6 +318,6 @@ fn gather_matrix<T: Number>(
             *slice = row(matrix, index);
             prefetch(slice);
         }
-        transpose(&slices[..rows.len()], 0, &mut out[run * GATHER_AT_ONCE..], stride);
+        transpose(&slices[..], rows.len(), 0, &mut out[run * GATHER_AT_ONCE..], stride);
     }
 }

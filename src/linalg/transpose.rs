@@ -3,26 +3,57 @@
 use crate::simd::{Simd, arch, with_simd};
 use crate::table::Number;
 
-/// Copies `rows`, of at least four entries each, into columns that are `stride` apart in `out`.
+/// Copies `count` rows, of at least four entries each, into columns that are `stride` apart in `out`.
 ///
 /// If the rows follow each other in memory, it pays to prefetch `ahead` bytes past each one read.
 #[with_simd(transpose = arch())]
 #[inline(always)]
-pub fn transpose_with<S: Simd, T: Number>(
+pub fn transpose_with<S: Simd, R: RowList>(
     _simd: S,
-    rows: &[&[T]],
+    rows: R,
+    count: usize,
     ahead: usize,
     out: &mut [f64],
     stride: usize,
 ) {
     #[cfg(target_arch = "x86_64")]
-    let done = x86::whole_tiles(S::F64_LANES, rows, ahead, out, stride);
+    let done = match S::F64_LANES {
+        8 => x86::whole_tiles::<_, 8>(&rows, count, ahead, out, stride),
+        4 => x86::whole_tiles::<_, 4>(&rows, count, ahead, out, stride),
+        _ => 0,
+    };
     #[cfg(not(target_arch = "x86_64"))]
     let (done, _) = (0, ahead);
-    for (i, row) in rows.iter().enumerate().skip(done) {
-        for (column, value) in row.iter().enumerate() {
+    for i in done..count {
+        for (column, value) in rows.row(i).iter().enumerate() {
             out[column * stride + i] = value.to_f64();
         }
+    }
+}
+
+/// Rows of equal length.
+pub trait RowList {
+    type Entry: Number;
+
+    fn row(&self, index: usize) -> &[Self::Entry];
+}
+
+impl<T: Number> RowList for &[&[T]] {
+    type Entry = T;
+
+    #[inline(always)]
+    fn row(&self, index: usize) -> &[T] {
+        self[index]
+    }
+}
+
+/// Rows that follow each other, and their length.
+impl<T: Number> RowList for (&[T], usize) {
+    type Entry = T;
+
+    #[inline(always)]
+    fn row(&self, index: usize) -> &[T] {
+        &self.0[index * self.1..][..self.1]
     }
 }
 
@@ -31,26 +62,32 @@ mod x86 {
     use std::any::TypeId;
     use std::arch::x86_64::*;
 
+    use super::RowList;
     use crate::prefetch::fetch;
     use crate::table::Number;
 
-    /// Transposes as many rows as fill vectors of `lanes` numbers, and returns how many that is.
+    /// Transposes as many rows as fill vectors of `LANES` numbers, and returns how many that is.
     ///
     /// With checked indexing this took three times as long.
     #[inline(always)]
-    pub fn whole_tiles<T: Number>(
-        lanes: usize,
-        rows: &[&[T]],
+    pub fn whole_tiles<T: Number, const LANES: usize>(
+        list: &impl RowList<Entry = T>,
+        count: usize,
         ahead: usize,
         out: &mut [f64],
         stride: usize,
     ) -> usize {
-        let Some(width) = rows.first().map(|row| row.len()).filter(|_| lanes >= 4) else {
+        if count < LANES {
             return 0;
-        };
-        assert!(width >= 4 && (width - 1) * stride + rows.len() <= out.len());
-        for (index, rows) in rows.chunks_exact(lanes).enumerate() {
-            assert!(rows.iter().fold(true, |equal, row| equal & (row.len() == width)));
+        }
+        let width = list.row(0).len();
+        assert!(width >= 4 && (width - 1) * stride + count <= out.len());
+        for index in 0..count / LANES {
+            let mut rows: [&[T]; LANES] = [&[]; LANES];
+            for (offset, row) in rows.iter_mut().enumerate() {
+                *row = list.row(index * LANES + offset);
+                assert!(row.len() == width);
+            }
             for tile in 0..width.div_ceil(4) {
                 // The last tile overlaps the one before it, so that none is partial.
                 let first = (4 * tile).min(width - 4);
@@ -59,19 +96,19 @@ mod x86 {
                         fetch(row.as_ptr().addr() + size_of::<T>() * first + ahead);
                     }
                 }
-                // SAFETY: the caller's vectors have `lanes` numbers, so the processor has their
+                // SAFETY: the caller's vectors have `LANES` numbers, so the processor has their
                 // instructions. The assertions keep every load and store within its slice.
                 unsafe {
-                    let out = out.as_mut_ptr().add(first * stride + index * lanes);
-                    if lanes == 8 {
-                        eight_rows(rows, first, out, stride)
+                    let out = out.as_mut_ptr().add(first * stride + index * LANES);
+                    if LANES == 8 {
+                        eight_rows(&rows, first, out, stride)
                     } else {
-                        four_rows(rows, first, out, stride)
+                        four_rows(&rows, first, out, stride)
                     }
                 }
             }
         }
-        rows.len() / lanes * lanes
+        count / LANES * LANES
     }
 
     /// # Safety

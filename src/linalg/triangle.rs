@@ -32,6 +32,20 @@ impl Triangle {
         self.0.column(column)
     }
 
+    /// The first row and the diagonal alone. They centre and scale columns, but do not mix them.
+    pub fn arrow(&self) -> Triangle {
+        let mut matrix = self.0.clone();
+        (2..self.side()).for_each(|j| matrix.column_mut(j)[1..j].fill(0.0));
+        Self(matrix)
+    }
+
+    /// Whether this is an [`Triangle::arrow`] of more than three columns, where that saves work.
+    #[inline(always)]
+    pub fn is_arrow(&self) -> bool {
+        let is_zero = |part: &[f64]| part.iter().fold(true, |zero, &entry| zero & (entry == 0.0));
+        self.side() > 3 && (2..self.side()).all(|j| is_zero(&self.column(j)[1..j]))
+    }
+
     /// `T v`.
     pub fn times(&self, vector: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; self.side()];

@@ -35,16 +35,10 @@ fn noise(id: f64) -> f64 {
     2.0 * coarse_uniform((id + (1u64 << 52) as f64).to_bits()) - 1.0
 }
 
-/// `y - X coef` into `plain`, and [`dithered`] into `noisy`. To be inlined into a kernel.
+/// Turns the fitted values in `plain` into residuals, and puts [`dithered`] ones into `noisy`. To be
+/// inlined into a kernel.
 #[inline(always)]
-pub(crate) fn plain_and_dithered(
-    block: &Block,
-    coef: &[f64],
-    dither: f64,
-    plain: &mut [f64],
-    noisy: &mut [f64],
-) {
-    product(block, coef, plain);
+pub(crate) fn plain_and_dithered(block: &Block, dither: f64, plain: &mut [f64], noisy: &mut [f64]) {
     let rows = block.field(RESPONSE).iter().zip(block.field(ID));
     for ((plain, noisy), (y, id)) in plain.iter_mut().zip(noisy).zip(rows) {
         *plain = y - *plain;
@@ -62,7 +56,9 @@ pub(crate) fn dithered_with<S: Simd>(
     dither: f64,
     out: &mut [f64],
 ) {
-    plain_and_dithered(block, coef, dither, &mut Strip::default(), out);
+    let mut fitted = Strip::default();
+    product(block, coef, &mut fitted);
+    plain_and_dithered(block, dither, &mut fitted, out);
 }
 
 /// The true residuals of a block at some coefficients.

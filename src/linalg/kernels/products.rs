@@ -121,25 +121,46 @@ pub fn add_transposed_products_with<S: Simd, const COUNT: usize>(
     factors: [&[f64]; COUNT],
     sums: [&mut [f64]; COUNT],
 ) {
+    // The tile that wastes least, of those whose sums fit sixteen registers.
+    let waste = |tile: usize| block.width().next_multiple_of(tile);
+    if COUNT <= 2 && waste(5) <= waste(3).min(waste(4)) {
+        add_tiles::<S, COUNT, 5>(simd, block, factors, sums);
+    } else if COUNT <= 2 && waste(4) <= waste(3) {
+        add_tiles::<S, COUNT, 4>(simd, block, factors, sums);
+    } else {
+        add_tiles::<S, COUNT, 3>(simd, block, factors, sums);
+    }
+}
+
+#[inline(always)]
+fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
+    simd: S,
+    block: &Block,
+    factors: [&[f64]; COUNT],
+    sums: [&mut [f64]; COUNT],
+) {
+    /// Vectors of rows between two prefetches.
+    const PACE: usize = 16;
     let (width, count) = (block.width(), block.padded() / S::F64_LANES);
     let mut vectors = [simd.vectors(&[], 0); COUNT];
     for k in 0..COUNT {
         vectors[k] = simd.vectors(factors[k], count);
     }
-    const TILE: usize = 3;
-    let mut pacer = block.upcoming.paced(2..4, width.div_ceil(TILE));
+    let mut pacer = block.upcoming.paced(2..4, width.div_ceil(TILE) * count.div_ceil(PACE));
     for first in (0..width).step_by(TILE) {
-        pacer.step();
         let mut columns = [vectors[0]; TILE];
         for j in 0..TILE {
             columns[j] = simd.vectors(block.column((first + j).min(width - 1)), count);
         }
         let mut parts = [[simd.splat(0.0); TILE]; COUNT];
-        for at in 0..count {
-            for k in 0..COUNT {
+        for start in (0..count).step_by(PACE) {
+            pacer.step();
+            for at in start..count.min(start + PACE) {
                 for j in 0..TILE {
-                    parts[k][j] =
-                        simd.wrap(columns[j][at]).mul_add(simd.wrap(vectors[k][at]), parts[k][j]);
+                    for k in 0..COUNT {
+                        let factor = simd.wrap(vectors[k][at]);
+                        parts[k][j] = simd.wrap(columns[j][at]).mul_add(factor, parts[k][j]);
+                    }
                 }
             }
         }
@@ -149,6 +170,17 @@ pub fn add_transposed_products_with<S: Simd, const COUNT: usize>(
                     sums[k][first + j] += parts[k][j].sum();
                 }
             }
+        }
+    }
+}
+
+/// [`add_transposed_product`] when the factors are zero outside a few listed `rows`.
+pub fn add_listed_rows(block: &Block, rows: &[u8], factors: &[f64], sums: &mut [f64]) {
+    let (values, stride) = block.columns(0);
+    for row in rows.iter().map(|&row| usize::from(row)) {
+        let factor = factors[row];
+        for (sum, column) in sums.iter_mut().zip(values.chunks_exact(stride)) {
+            *sum += factor * column[row];
         }
     }
 }

@@ -27,14 +27,20 @@ pub fn range_with<S: Simd>(simd: S, values: &[f64]) -> (f64, f64) {
     tail.iter().fold((low.smallest(), high.largest()), |(low, high), &x| (low.min(x), high.max(x)))
 }
 
+/// Whether no value is infinite or NaN.
+#[with_simd(all_finite = arch())]
+#[inline(always)]
+pub fn all_finite_with<S: Simd>(_simd: S, values: &[f64]) -> bool {
+    // One added to an exponent of all ones carries into the sign's place.
+    let carry = |value: &f64| value.abs().to_bits() + f64::MIN_POSITIVE.to_bits();
+    values.iter().fold(0, |carries, value| carries | carry(value)) >> 63 == 0
+}
+
 /// As [`range`], or `None` if any value is not finite.
 #[with_simd(finite_range = arch())]
 #[inline(always)]
 pub fn finite_range_with<S: Simd>(simd: S, values: &[f64]) -> Option<(f64, f64)> {
-    // One added to an exponent of all ones carries into the sign's place.
-    let carry = |value: &f64| value.abs().to_bits() + f64::MIN_POSITIVE.to_bits();
-    let carries = values.iter().fold(0, |carries, value| carries | carry(value));
-    (carries >> 63 == 0).then_some(range_with(simd, values))
+    all_finite_with(simd, values).then_some(range_with(simd, values))
 }
 
 /// A key for each row of a block, so that a value counts differently in every place.

@@ -1,6 +1,6 @@
 //! Rows in other coordinates, and their lengths.
 
-use super::{UNROLL, load_run, store_run};
+use super::{UNROLL, load_run, product_run, store_run};
 use crate::prefetch::Pacer;
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{Block, Triangle};
@@ -109,24 +109,68 @@ pub fn plain_row_lengths_with<S: Simd>(simd: S, block: &Block, out: &mut [f64]) 
     }
 }
 
-/// The length of each row of `X T`, or `floor` if that is more. It fetches the upcoming rows.
-#[with_simd(row_lengths = arch())]
+/// The squared lengths of the run of rows of `X T` from `at`, if `T` is a [`Triangle::arrow`].
 #[inline(always)]
-pub fn row_lengths_with<S: Simd>(
+fn arrow_squares<S: Simd, const FIRST_IS_ONE: bool>(
+    simd: S,
+    block: &Block,
+    arrow: &Triangle,
+    at: usize,
+) -> [Lanes<S>; UNROLL] {
+    let (values, stride) = block.columns(0);
+    let (first, mut sums) = (load_run(simd, values, at), [simd.splat(0.0); UNROLL]);
+    for column in 0..block.width() {
+        let entries = arrow.column(column);
+        let top = simd.splat(if column == 0 { 0.0 } else { entries[0] });
+        let diagonal = simd.splat(entries[column]);
+        let run = load_run(simd, values, column * stride + at);
+        for k in 0..UNROLL {
+            let entry = run[k].mul_add(diagonal, if FIRST_IS_ONE { top } else { first[k] * top });
+            sums[k] = entry.mul_add(entry, sums[k]);
+        }
+    }
+    sums
+}
+
+/// The length of each row of `X T`, or `floor` if that is more. It fetches the upcoming rows.
+pub fn row_lengths(block: &Block, triangle: &Triangle, floor: f64, out: &mut [f64]) {
+    lengths_and_product(block, triangle, floor, out, None);
+}
+
+/// [`row_lengths`], and any [`super::product`] of coefficients into a strip, in one read.
+#[with_simd(lengths_and_product = arch())]
+#[inline(always)]
+pub fn lengths_and_product_with<S: Simd>(
     simd: S,
     block: &Block,
     triangle: &Triangle,
     floor: f64,
     out: &mut [f64],
+    product: Option<(&[f64], &mut [f64])>,
 ) {
-    let mut pacer =
-        block.upcoming.paced(1..4, block.padded() / (UNROLL * S::F64_LANES) * block.width());
+    let (runs, arrow) = (block.padded() / (UNROLL * S::F64_LANES), triangle.is_arrow());
+    let (quarters, steps) = if arrow { (1..3, runs) } else { (1..4, runs * block.width()) };
+    let mut pacer = block.upcoming.paced(quarters, steps);
+    let mut product = product;
+    let has_ones = arrow && block.column(0).iter().fold(true, |ones, &entry| ones & (entry == 1.0));
     for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
         let mut squares = Squares { sums: [simd.splat(0.0); UNROLL], pacer: &mut pacer };
-        squares.fill(simd, block, triangle, at);
+        if arrow {
+            squares.pacer.step();
+            squares.sums = if has_ones {
+                arrow_squares::<S, true>(simd, block, triangle, at)
+            } else {
+                arrow_squares::<S, false>(simd, block, triangle, at)
+            };
+        } else {
+            squares.fill(simd, block, triangle, at);
+        }
         for sum in &mut squares.sums {
             *sum = simd.splat(floor).max(sum.sqrt());
         }
         store_run(squares.sums, out, at);
+        if let Some((coef, fitted)) = &mut product {
+            store_run(product_run::<S, false>(simd, block, coef, at, || ()), fitted, at);
+        }
     }
 }

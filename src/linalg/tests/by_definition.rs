@@ -84,6 +84,17 @@ fn transforms_match_their_definitions() {
         for (length, row) in lengths.iter().zip(expected.rows()) {
             assert_eq!(*length, row.dot(&row).sqrt().max(3.0));
         }
+
+        let kept = |(i, j)| if i == 0 || i == j { upper[[i, j]] } else { 0.0 };
+        let (expected, mut fitted) =
+            (x.dot(&Array2::from_shape_fn(upper.dim(), kept)), lengths.clone());
+        let coef = upper.row(0).to_vec();
+        let product = Some((&coef[..], &mut fitted[..]));
+        kernels::lengths_and_product(&block, &triangle.arrow(), 3.0, &mut lengths, product);
+        assert_eq!(fitted[..rows], x.dot(&upper.row(0)).to_vec());
+        for (length, row) in lengths.iter().zip(expected.rows()) {
+            assert_eq!(*length, row.dot(&row).sqrt().max(3.0));
+        }
     }
 }
 

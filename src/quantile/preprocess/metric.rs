@@ -6,7 +6,7 @@
 //! from a noisy part of the data, which leverage misses.
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::kernels::{product, range, row_lengths};
+use taufit_linalg::kernels::{lengths_and_product, product, range};
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::norm;
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
@@ -30,6 +30,11 @@ const SETTLED: f64 = 1.8;
 /// none in the sample is this many times the typical.
 const COSTLY_WIDTH: usize = 24;
 const ALIKE: f64 = 1.8;
+/// Uncorrelated columns need no mixing, which is most of the cost of a reach. It is left out if the
+/// band then covers at most this many times fewer standard errors.
+const UNMIXED_LOSS: f64 = 1.04;
+/// With fewer rows in the sample, finding that out costs what it saves.
+const UNMIXED_FROM: usize = 2048;
 /// A row always joins the band if its reach is this many times the median, and in this top share.
 /// The sample holds too few such rows to say where the fit will pass them.
 const OUTLYING: f64 = 4.0;
@@ -55,6 +60,30 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
     };
     let gram = Gram { width: near.width, transform: Some(&context.whitening.transform), factors };
     Ok(near.scan(&gram, context.runtime)?.0)
+}
+
+/// The arrow of `transform` if it serves about as well, and otherwise `transform`.
+///
+/// The bound on a fitted value's error is a reach times a distance. Both are compared in their mean
+/// squares, for an error whose covariance is `transform transform'`.
+fn simplified(transform: Triangle, probe: &Rows) -> Triangle {
+    let arrow = transform.arrow();
+    if !arrow.is_arrow() {
+        return transform;
+    }
+    let reach = |of: &Triangle| {
+        norm(&probe.values(|block, out| lengths_and_product(block, of, 0.0, out, None)))
+    };
+    let distance = |j: usize| {
+        let mut error = transform.column(j).to_vec();
+        arrow.solve(&mut error);
+        norm(&error)
+    };
+    // An arrow is solved as a whole triangle, so a few columns stand for many.
+    let columns = (0..arrow.side()).rev().step_by(arrow.side().div_ceil(COSTLY_WIDTH));
+    let distances: Vec<f64> = columns.map(distance).collect();
+    let distance = norm(&distances) / (distances.len() as f64).sqrt();
+    if distance * reach(&arrow) <= UNMIXED_LOSS * reach(&transform) { arrow } else { transform }
 }
 
 impl Metric {
@@ -90,7 +119,15 @@ impl Metric {
     ) -> Result<(Self, Square)> {
         let (whitening, runtime) = (&context.whitening.transform, context.runtime);
         let probe = sample.pick(sample.spread(PROBE));
-        let mut metric = Self::bounded(whitening.clone(), eps, &probe);
+        let is_large = sample.len() >= UNMIXED_FROM;
+        let bounded = |transform| {
+            Self::bounded(
+                if is_large { simplified(transform, &probe) } else { transform },
+                eps,
+                &probe,
+            )
+        };
+        let mut metric = bounded(whitening.clone());
         let mut estimate = Square::identity(sample.width);
         metric.assign(sample, runtime)?;
         for _ in 0..ROUNDS {
@@ -100,7 +137,7 @@ impl Metric {
             estimate.add_to_diagonal(1e-10 * estimate.trace());
             let mut unit = estimate.clone();
             unit.scale(1.0 / estimate.trace());
-            metric = Self::bounded(whitening.divided_by(&unit.root_of_square()), eps, &probe);
+            metric = bounded(whitening.divided_by(&unit.root_of_square()));
             let before = sample.field(REACH);
             metric.assign(sample, runtime)?;
             let growth: Vec<f64> =
@@ -133,9 +170,21 @@ impl Metric {
     }
 
     pub fn reach(&self, block: &Block, out: &mut [f64]) {
-        match &self.transform {
-            Some(Sent(transform)) => row_lengths(block, transform, self.floor, out),
-            None => out.fill(self.floor),
+        self.reach_and_product(block, out, None);
+    }
+
+    /// The reaches, and in the same read any product of coefficients into a strip.
+    pub fn reach_and_product(
+        &self,
+        block: &Block,
+        out: &mut [f64],
+        fit: Option<(&[f64], &mut [f64])>,
+    ) {
+        if let Some(Sent(transform)) = &self.transform {
+            lengths_and_product(block, transform, self.floor, out, fit);
+        } else {
+            out.fill(self.floor);
+            fit.into_iter().for_each(|(coef, fitted)| product(block, coef, fitted));
         }
         for ray in &self.rays {
             let mut rises = Strip::default();

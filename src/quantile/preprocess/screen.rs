@@ -1,7 +1,8 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::kernels::{add_transposed_products, product};
+use taufit_linalg::block::PADDING;
+use taufit_linalg::kernels::{add_listed_rows, add_transposed_products, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
@@ -19,6 +20,9 @@ use crate::source::wire::TotalForm;
 
 /// A balanced band has at least this share of its rows on each side, or all that there are.
 pub(super) const LEAST_ON_A_SIDE: f64 = 0.35;
+
+/// Up to this many near rows in a block are summed one by one.
+const FEW_NEAR: usize = 20;
 
 /// A row is near when its dithered residual at `centre`, over its reach, lies within `limits`.
 #[derive(Clone, Copy)]
@@ -127,7 +131,7 @@ impl Split {
     /// The number of rows in this glob that `other`, of the same rows, does not have on that side.
     pub fn opposed(&self, other: &Split) -> usize {
         let count = |(own, other): (&Sides, &Sides)| {
-            (own.above & !other.above | own.below & !other.below).rows(&mut [0; BLOCK_ROWS]).len()
+            (own.above & !other.above | own.below & !other.below).count()
         };
         self.sides.iter().zip(&other.sides).map(count).sum()
     }
@@ -149,18 +153,23 @@ impl Screen<'_> {
         }
         let mut reach = block.field(REACH);
         if let Some(metric) = self.metric {
-            metric.reach(block, lengths);
+            metric.reach_and_product(block, lengths, Some((self.centre, near_duals)));
             reach = lengths;
+        } else {
+            product(block, self.centre, near_duals);
         }
         let near = classify(block, self, [reach, gaps], glob_duals, near_duals, split);
         let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
         if self.metric.is_some() {
             weights(block, strip);
-            add_transposed_products(
-                block,
-                [glob_duals, near_duals, strip],
-                [glob_sum, near_sum, &mut split.column_sums],
-            );
+            let sums = &mut split.column_sums[..];
+            if near.count() <= FEW_NEAR {
+                add_transposed_products(block, [glob_duals, strip], [glob_sum, sums]);
+                add_listed_rows(block, near.rows(&mut [0; BLOCK_ROWS]), near_duals, near_sum);
+            } else {
+                let factors = [&glob_duals[..], near_duals, strip];
+                add_transposed_products(block, factors, [glob_sum, near_sum, sums]);
+            }
         } else {
             add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
         }
@@ -212,6 +221,7 @@ impl Pass for Screen<'_> {
 }
 
 /// Returns the near rows, and leaves the duals of the glob and of the band, without a branch.
+/// `near_duals` comes with the fitted values at the centre.
 #[with_simd(classify = arch())]
 #[inline(always)]
 fn classify_with<S: Simd>(
@@ -223,7 +233,7 @@ fn classify_with<S: Simd>(
     near_duals: &mut Strip,
     split: &mut Split,
 ) -> Mask {
-    crate::residuals::plain_and_dithered(block, screen.centre, screen.dither, near_duals, duals);
+    crate::residuals::plain_and_dithered(block, screen.dither, near_duals, duals);
     let [reaches, gaps] = strips;
     let (lows, highs) = (block.field(LOW), block.field(HIGH));
     let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
@@ -233,28 +243,42 @@ fn classify_with<S: Simd>(
         (Mask::default(), Mask::default(), Mask::default());
     let (mut mass, mut loss, mut near_weight, mut clearance) =
         (zero, Total { sum: zero, error: zero }, zero, simd.splat(f64::INFINITY));
-    for at in simd.steps(block.padded()) {
-        let (low, high, reach) =
-            (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
-        let (residual, noisy) = (simd.load(near_duals, at), simd.load(duals, at));
-        let (has_weight, above) = (high.above(low), noisy.above(zero));
-        let far = noisy
-            .abs()
-            .above(above.select(upper, lower).mul_add(reach, simd.load(gaps, at).abs()))
-            .and(cap.above(reach))
-            .and(has_weight);
-        let bound = above.select(high, low);
-        let dual = far.select(bound, zero);
-        (bound - dual).store(near_duals, at);
-        near_weight += far.select(zero, high - low);
-        mass += dual.abs();
-        loss.add(far.select(dual * residual, zero));
-        clearance = far
-            .select(clearance.min((above.select(residual, -residual) - dither) / reach), clearance);
-        dual.store(duals, at);
-        weighty.insert(at, has_weight.bits());
-        globbed.insert(at, far.bits());
-        positive.insert(at, above.bits());
+    // Runs of a fixed length need no bounds checks, and keep their bits in registers.
+    for start in (0..block.padded()).step_by(PADDING) {
+        let (lows, highs) = (&lows[start..][..PADDING], &highs[start..][..PADDING]);
+        let (reaches, gaps) = (&reaches[start..][..PADDING], &gaps[start..][..PADDING]);
+        let (duals, near_duals) =
+            (&mut duals[start..][..PADDING], &mut near_duals[start..][..PADDING]);
+        let mut bits = [0; 3];
+        for vector in 0..PADDING / S::F64_LANES {
+            let at = vector * S::F64_LANES;
+            let (low, high, reach) =
+                (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
+            let (residual, noisy) = (simd.load(near_duals, at), simd.load(duals, at));
+            let (has_weight, above) = (high.above(low), noisy.above(zero));
+            let far = noisy
+                .abs()
+                .above(above.select(upper, lower).mul_add(reach, simd.load(gaps, at).abs()))
+                .and(cap.above(reach))
+                .and(has_weight);
+            let bound = above.select(high, low);
+            let dual = far.select(bound, zero);
+            (bound - dual).store(near_duals, at);
+            near_weight += far.select(zero, high - low);
+            mass += dual.abs();
+            loss.add(far.select(dual * residual, zero));
+            clearance = far.select(
+                clearance.min((above.select(residual, -residual) - dither) / reach),
+                clearance,
+            );
+            dual.store(duals, at);
+            bits[0] |= has_weight.bits() << at;
+            bits[1] |= far.bits() << at;
+            bits[2] |= above.bits() << at;
+        }
+        weighty.insert(start, bits[0]);
+        globbed.insert(start, bits[1]);
+        positive.insert(start, bits[2]);
     }
     split.glob.mass += mass.sum();
     split.loss.merge(loss.gathered());
