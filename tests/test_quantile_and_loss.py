@@ -171,3 +171,13 @@ def test_quantile_refuses_bad_input(y, weights, message):
 def test_a_bad_level_in_an_array_is_named(bad):
     with pytest.raises(ValueError, match=r"^tau\[1\] must be strictly between"):
         tf.quantile([1, 2], np.array([0.2, bad, 0.7]))
+
+
+@pytest.mark.parametrize("rows", [2048, 10_001, 70_000])
+def test_one_level_of_a_long_sample_is_an_order_statistic(rows):
+    rng = np.random.default_rng(rows)
+    smooth = rng.standard_cauchy(rows)
+    for y in smooth, np.sort(smooth), smooth.round(1), smooth.round() * 0.0, smooth.clip(0):
+        ordered = np.sort(y)
+        for tau in 2.0**-30, 1 / 256, 0.25, 0.5, 255 / 256, 1 - 2.0**-30:
+            assert tf.quantile(y, tau) == ordered[int(np.ceil(tau * rows)) - 1]

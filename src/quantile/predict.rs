@@ -1,15 +1,15 @@
 //! Predictions from coefficients, their rearrangement, and the loss of any predictions.
 
-use ndarray::{ArrayView1, ArrayView2, ArrayView3, ShapeBuilder};
-use taufit_linalg::kernels::{product, row_lengths, sum};
+use ndarray::{ArrayView2, ArrayView3};
+use taufit_linalg::kernels::{all_finite, product, row_lengths, sum};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Table, Triangle};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Table, Triangle, Values};
 
 use crate::fit::check_levels;
-use crate::pass::triangle_cost;
+use crate::pass::{block_cost, triangle_cost};
 use crate::problem::field::{HIGH, RESPONSE};
-use crate::{Dense, Result, RowSource};
+use crate::{Dense, Error, Result, RowSource};
 use taufit_linalg::require;
 
 /// Fills `out` (rows by fits) from `coef` (fits by coefficients, any intercept first).
@@ -102,6 +102,25 @@ pub fn rearrange(
     runtime: Runtime<'_>,
 ) -> Result<()> {
     let levels = order.len();
+    if let Table::Matrix(Values::F64(matrix)) = &predictions
+        && let Some(given) = matrix.as_slice().filter(|given| given.len() == out.len())
+        && matrix.ncols() == levels
+        && levels > 0
+        && order.iter().all(|&at| at < levels)
+    {
+        let size = BLOCK_ROWS * levels;
+        let visit = |finite: &mut bool, index: usize, out: &mut &mut [f64]| -> Result<()> {
+            out.copy_from_slice(&given[index * size..][..out.len()]);
+            *finite &= all_finite(out);
+            sort_rows(out, order);
+            Ok(())
+        };
+        let runs = &mut out.chunks_mut(size).collect::<Vec<_>>();
+        // Otherwise the general path below names the bad value.
+        if runtime.fold(runs, 4 * size, || true, visit, |finite, later| *finite &= later)? {
+            return Ok(());
+        }
+    }
     let fill = |_, block: &Block, out: &mut [f64]| {
         (0..levels).for_each(|level| set_column(out, levels, level, block.column(level)));
     };
@@ -109,7 +128,29 @@ pub fn rearrange(
     output.fill(predictions, false, levels, 1, runtime, fill)
 }
 
+/// Sorts each run of `order.len()` values to rise along `order`.
+fn sort_rows(out: &mut [f64], order: &[usize]) {
+    let rows = out.chunks_exact_mut(order.len());
+    if order.is_sorted() {
+        let crosses =
+            |row: &[f64]| row.iter().zip(&row[1..]).fold(false, |any, (a, b)| any | (a > b));
+        return rows
+            .filter(|row| crosses(row))
+            .for_each(|row| row.sort_unstable_by(f64::total_cmp));
+    }
+    let mut sorted = Vec::new();
+    for row in rows.filter(|row| !order.is_sorted_by_key(|&level| row[level])) {
+        sorted.clear();
+        sorted.extend(order.iter().map(|&level| row[level]));
+        sorted.sort_unstable_by(f64::total_cmp);
+        order.iter().zip(&sorted).for_each(|(&level, &value)| row[level] = value);
+    }
+}
+
 fn set_column(out: &mut [f64], columns: usize, column: usize, values: &[f64]) {
+    if columns == 1 {
+        return out.copy_from_slice(&values[..out.len()]);
+    }
     let entries = out.iter_mut().skip(column).step_by(columns);
     entries.zip(values).for_each(|(out, value)| *out = *value);
 }
@@ -138,26 +179,34 @@ impl Output<'_> {
             columns.checked_rem(order.len()) == Some(0) && order.iter().all(|&at| at < order.len())
         });
         require(columns > 0 && ordered, || "the levels do not match the coefficients".into())?;
-        let zeros = (out.len() / columns,).strides((0,));
-        let no_response = ArrayView1::from_shape(zeros, &[0.0]).expect("every row reads one value");
-        let data = Dense::new(x, no_response.into(), None, intercept)?;
+        let data = Dense::new(x.reborrow(), Values::zeros(out.len() / columns), None, intercept)?;
         require(width > 0 && data.width() == width, || "X does not match the coefficients".into())?;
         ensure_room(width as f64 * BLOCK_ROWS as f64)?;
 
-        let visit = |sorted: &mut Vec<f64>, index, block: &mut Block, out: &mut &mut [f64]| {
-            fill(index * BLOCK_ROWS, block, out);
-            let Some(order) = order.filter(|order| order.len() > 1) else { return };
-            for row in out.chunks_exact_mut(order.len()) {
-                if !order.is_sorted_by_key(|&level| row[level]) {
-                    sorted.clear();
-                    sorted.extend(order.iter().map(|&level| row[level]));
-                    sorted.sort_unstable_by(f64::total_cmp);
-                    order.iter().zip(&*sorted).for_each(|(&level, &value)| row[level] = value);
-                }
+        // Only X is read, and with no checksum, which halves the time of one prediction.
+        let visit = |block: &mut Block, index: usize, out: &mut &mut [f64]| {
+            let (first, len) = (index * BLOCK_ROWS, out.len() / columns);
+            block.reshape(len, width);
+            x.read(first..first + len, block, usize::from(intercept));
+            if intercept {
+                block.column_mut(0)[..len].fill(1.0);
             }
+            if !(usize::from(intercept)..width).all(|column| all_finite(block.column(column))) {
+                return Err(Error::DataChanged);
+            }
+            fill(first, block, out);
+            if let Some(order) = order {
+                sort_rows(out, order);
+            }
+            Ok(())
         };
         let runs = &mut out.chunks_mut(BLOCK_ROWS * columns).collect::<Vec<_>>();
-        data.fold(runs, columns * cost, runtime, Vec::new, visit, |_, _| ()).map(drop)
+        let cost = block_cost(width, columns * cost);
+        let outcome = runtime.fold(runs, cost, || Block::empty(width, 0), visit, |_, _| ());
+        if let Err(Error::DataChanged) = outcome {
+            data.validate(runtime)?;
+        }
+        outcome.map(drop)
     }
 }
 

@@ -69,7 +69,9 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _new_rows(self, X: Any, read: Callable[[Any, str], Table] = Table) -> Table:
         """Return the rows to predict at, which must have the fitted columns."""
         check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        # Only names are compared here, and finding that there are none is slow.
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         x = read(X, "X")
         require_matrix(x)
         if x.columns != self.n_features_in_:

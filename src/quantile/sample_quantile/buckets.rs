@@ -14,15 +14,15 @@ use super::select::{Item, Target, reached, select, targets};
 use crate::Result;
 
 /// Rows that one task sorts into buckets; many times the most buckets, whose totals it keeps.
-const CHUNK_ROWS: usize = 1 << 15;
+pub(super) const CHUNK_ROWS: usize = 1 << 15;
 /// The subsample takes one row in this many, so that sorting it costs little beside a pass.
 const SAMPLE_STEP: usize = 64;
 /// With this many rows in the subsample, a level's bucket is already only 2% of the data.
-const MAX_SAMPLE: usize = 1 << 15;
+pub(super) const MAX_SAMPLE: usize = 1 << 15;
 /// Up to this many levels each get a bucket of their own; more would cover most of the rows.
 const BRACKETED_LEVELS: usize = 7;
 /// Half the width of such a bucket, in standard errors of the subsample's rank.
-const BRACKET: f64 = 3.5;
+pub(super) const BRACKET: f64 = 3.5;
 /// Otherwise there are at most this many even buckets, whose totals fit the first-level cache.
 const EVEN_BUCKETS: usize = 1024;
 /// About the multiply-adds that one row takes as long as, in any of the steps.

@@ -1,17 +1,19 @@
 //! Weighted sample quantiles by selection. Values are only compared, so any range is exact.
 
+mod bracket;
 mod buckets;
 mod select;
 
 use std::ops::Range;
 
-use taufit_linalg::kernels::range;
+use taufit_linalg::kernels::{all_finite, range};
 use taufit_linalg::select::from_key;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Total, Values, require};
 
 use crate::fit::check_levels;
 use crate::problem::field::HIGH;
 use crate::{Dense, Result};
+use bracket::bracketed;
 use select::{Item, select, targets};
 
 /// Fewer rows than this are selected from directly: they fit the cache, and one thread does them.
@@ -25,6 +27,12 @@ pub fn sample_quantiles<'a>(
     runtime: Runtime<'_>,
 ) -> Result<Vec<f64>> {
     check_levels(taus)?;
+    if let (&[tau], Values::F64(y), None) = (taus, &y, &weights)
+        && let Some(values) = y.as_slice().filter(|values| all_finite(values))
+        && let Some(key) = bracketed(values, tau, runtime)?
+    {
+        return Ok(vec![from_key(key)]);
+    }
     let data = Dense::new(Table::Columns(Vec::new()), y.clone(), weights.clone(), true)?;
     let visit = |largest: &mut f64, _, block: &mut Block, (): &mut ()| {
         *largest = largest.max(range(block.field(HIGH)).1);
