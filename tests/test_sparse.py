@@ -157,3 +157,20 @@ def test_a_copy_of_a_column_in_use_makes_the_lasso_not_unique():
     y = 3 * X[:, 0] + rng.normal(size=101)
     assert tf.quantile_regression(sp.csr_array(X), y, l1=0.15).unique
     assert not tf.quantile_regression(sp.csr_array(np.c_[X, X[:, 0]]), y, l1=0.15).unique
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_tall_and_nearly_full_matrix_is_solved_as_dense(intercept):
+    rng = np.random.default_rng(7)
+    X = rng.integers(0, 3, (6000, 4)).astype(float)
+    X[:, 2] = X[:, 1]
+    y, weights = X.sum(axis=1) + rng.integers(0, 5, 6000), rng.integers(0, 3, 6000)
+    options = {"weights": weights, "fit_intercept": intercept}
+    fit, kept = (fit_quietly(sp.csr_array(X), y, 0.3, method=m, **options) for m in ("auto", "fn"))
+    assert (fit.method, kept.method) == ("pfn", "fn")
+    assert np.array_equal(fit.aliased, kept.aliased)
+    assert fit.aic == pytest.approx(kept.aic)
+    assert_proved(fit, X, [], y, weights)
+    X[4000, 3] = np.nan
+    with pytest.raises(ValueError, match="row 4000, column 3"):
+        tf.quantile_regression(sp.csr_array(X), y)

@@ -1,4 +1,4 @@
-"""Solves on some of the columns: a lasso's working set, or what is left beside a run of dummies."""
+"""Routes to a sparse fit: a lasso's working set, a run of dummies as effects, or a dense copy."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from taufit import _core
 from taufit._input.data import Data, Table
 from taufit._input.sparse import SparseTable
 from taufit._memory import allocate
+from taufit._quantile.result import QuantileFit
 from taufit._sparse.proof import Floats, SparseProof
 
 # Each level's solution, the aliased columns, the rank and the checksum.
@@ -26,15 +27,51 @@ _AT_PENALTY = 1e-9
 # for each non-zero of X.
 _LEAST_DUMMIES = 50
 _DENSE_GROWTH = 2
+# From this many rows, an X with this share of non-zeros is solved as a dense copy. That takes at
+# most about three times the memory of X, which is less than the sparse solver works in.
+_LEAST_DENSE_ROWS = 5000
+_DENSE_SHARE = 0.2
 
 
-def solve_columns(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved:
+def solve_columns(
+    data: Data, proof: SparseProof, method: str, threads: int | None, report: Any
+) -> Solved:
     """Solve the model of ``proof`` by the quickest route."""
     if np.count_nonzero(proof.penalties) > _FIRST_COLUMNS:
         return _by_working_set(data, proof, threads)
     plain = isinstance(data.x, SparseTable) and not proof.codes and not proof.penalties.any()
     solved = _with_dummies_absorbed(data, proof, threads, report) if plain else None
+    if plain and not solved and method == "auto":
+        solved = _as_dense(data, proof, threads, report)
     return solved or _at_once(data, proof, threads, report)
+
+
+def _as_dense(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved | None:
+    """Solve a dense copy, where preprocessing applies, or return None if X is too sparse."""
+    matrix: Any = data.x.values
+    (rows, width), first = matrix.shape, int(proof.intercept)
+    full = matrix.nnz >= _DENSE_SHARE * rows * width
+    if rows < _LEAST_DENSE_ROWS or not full or width >= _core.MAX_COLUMNS:
+        return None
+    checksum = _core.sparse_checksum(proof.arrays(data), threads)
+    copy = Data(data.x.dense(), data.y, data.weights)
+    options = proof.levels, proof.intercept, "auto", None, threads
+    solution = _core.fit(copy.x.values, copy.y, copy.weights, *options, None, report)
+    fit = QuantileFit(copy, proof.levels, False, proof.intercept, threads, solution)
+    coef, aliased, proof.method, records, _ = solution
+    solved = []
+    for own, record, dual, residuals in zip(coef, records, fit.dual, fit.residuals, strict=True):
+        loss, unique, basis, pivots, iterations, *_ = record
+        bits = (np.packbits(flags, bitorder="little") for flags in (dual > 0, residuals == 0))
+        model: tuple[float, Floats, list[Floats]] = own[0] if first else 0.0, own[first:], []
+        solved.append(
+            (
+                model,
+                (loss, unique, pivots, iterations),
+                (np.array(basis, np.int64), dual[basis], *bits),
+            )
+        )
+    return solved, [column - first for column in aliased], first + width - len(aliased), checksum
 
 
 def _at_once(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved:

@@ -43,7 +43,9 @@ def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) ->
     proof = SparseProof([one.codes for one in sets], intercept, penalties, levels)
     try:
         with reporting(progress, len(levels), "level") as report:
-            solved, aliased, rank, proof.checksum = solve_columns(data, proof, threads, report)
+            solved, aliased, rank, proof.checksum = solve_columns(
+                data, proof, method, threads, report
+            )
     except _core.BadValue as error:
         raise data.explain(error) from None
     aliased = [column + intercept for column in aliased]
@@ -56,7 +58,7 @@ def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) ->
         (loss, unique, basis.tolist(), pivots, iterations, iterations, 0, 0)
         for _, (loss, unique, pivots, iterations), (basis, *_) in solved
     ]
-    solution = proof.coef, aliased, "fn", records, proof
+    solution = proof.coef, aliased, proof.method, records, proof
     fit = SparseFit(data, levels, single, intercept, threads, solution)  # type: ignore[arg-type]
     fit._parameters, fit._l1 = rank, l1
     fit._effects = {

@@ -26,6 +26,7 @@ class SparseProof:
     """
 
     checksum: int
+    method = "fn"
 
     def __init__(
         self, codes: list[Codes], intercept: bool, penalties: Floats, levels: list[float]
