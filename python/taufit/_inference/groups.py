@@ -30,12 +30,19 @@ class Groups:
         self._width, self._intercept = len(fit.names), fit._intercept
         # For each group: its observations, its effective size, and the coefficients it determines.
         self._groups: list[tuple[float, float, list[int]]] = []
-        columns = data.x.values if isinstance(data.x.values, list) else data.x.values.T
+        values = data.x.values
+        columns = values if isinstance(values, list) else values.T
+        heads = (
+            np.array([one[:_GLANCE] for one in columns])
+            if isinstance(values, list)
+            else values[:_GLANCE].T
+        )
+        suspects = ((heads == 0) | (heads == 1)).all(axis=-1) & ~fit.aliased[self._intercept :]
         factor: list[int] = []
         marked = np.zeros(data.x.rows, bool)
         self._rows = self._sizes(~marked)[0]
-        for j, column in enumerate(columns, int(fit._intercept)):
-            if fit.aliased[j] or (rows := dummy_rows(column)) is None:
+        for j in (np.flatnonzero(suspects) + self._intercept).tolist():
+            if (rows := _ones(columns[j - self._intercept])) is None:
                 continue
             if (marked & rows).any():
                 self._add_base(marked, factor)

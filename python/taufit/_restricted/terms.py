@@ -20,6 +20,8 @@ class Limits(NamedTuple):
 
 def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     """Return a finite, non-negative penalty for each column of ``x``."""
+    if type(l1) is float and 0 <= l1 < np.inf:
+        return np.full(x.columns, l1)
     given = as_floats(l1, name)
     if given.shape != (x.columns,) and np.ndim(l1):
         raise ValueError(
@@ -56,9 +58,10 @@ def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits:
 def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats, Limits]:
     """Return the rows of all the constraints as one matrix, with their limits."""
     width, several = intercept + x.columns, isinstance(constraints, (list, tuple))
-    given = constraints if several else [] if constraints is None else [constraints]
     matrices, limits = [np.empty((0, width))], [Limits(np.empty(0), np.empty(0))]
-    for position, constraint in enumerate(given):
+    if constraints is None:
+        return matrices[0], limits[0]
+    for position, constraint in enumerate(constraints if several else [constraints]):
         name = f"constraints[{position}]" if several else "constraints"
         if not is_instance(constraint, "scipy.optimize", "LinearConstraint"):
             raise TypeError(
@@ -99,7 +102,7 @@ def _limits(given: Any, count: int, name: str, counted: str) -> Limits:
             )
         if (missing := np.flatnonzero(np.isnan(values))).size:
             raise ValueError(f"{name}.{side}[{missing[0]}] is NaN; for no limit, use infinity")
-        sides.append(np.broadcast_to(values, count).copy())
+        sides.append(np.full(count, values))
     return Limits(*sides)
 
 
