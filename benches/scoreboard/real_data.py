@@ -86,6 +86,24 @@ def _rand_hie() -> Design:
     return design(frame, "meddol", numeric, "idp female child hlthg hlthf hlthp site")
 
 
+def earnings() -> Design:
+    """Return nine columns that explain the log of hourly earnings, which are heavily tied."""
+    frame = _frame("AER", "CPSSW8")
+    frame = frame.assign(
+        log_earnings=np.log(frame.earnings),
+        square=frame.age**2,
+        product=frame.age * frame.education,
+        degree=frame.education >= 16,
+    )
+    return design(frame, "log_earnings", "age square education product degree", "gender region")
+
+
+def young_women() -> Design:
+    """Return nine columns that explain the log wage in a panel, and last the woman's number."""
+    numeric = "ttl_exp tenure age grade hours wks_work south not_smsa msp idcode"
+    return design(_frame("sampleSelection", "nlswork"), "ln_wage", numeric)
+
+
 REAL_DATA: dict[str, Callable[[], Design]] = {
     "cps1988": _cps1988,
     "diamonds": _diamonds,

@@ -10,6 +10,11 @@ def duration(seconds: float) -> str:
     return f"{_rounded(1000 * seconds)} ms"
 
 
+def times(ratio: float | None) -> str:
+    """Format a ratio of times."""
+    return "" if ratio is None else f"{_rounded(ratio)}x"
+
+
 def table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
     """Lay out a table whose first column is a label. No lines give no table."""
     if not lines:
@@ -29,7 +34,7 @@ def score_table(scores: Sequence[Score]) -> str:
     names = _side_names(scores)
     header = ["Work", *names, "Ratio"]
     lines = [
-        [score.row.name, *(_cell(score, name) for name in names), _ratio(score.ratio)]
+        [score.row.name, *(_cell(score, name) for name in names), times(score.ratio)]
         for score in scores
     ]
     if any(score.row.target or score.verdict for score in scores):
@@ -50,7 +55,7 @@ def fastest_rival_table(scores: Sequence[Score]) -> str:
                 ", ".join(_cell(score, side.name) for side in score.row.ours),
                 rival.side.name if rival else "",
                 duration(rival.seconds) if rival else "",
-                _ratio(score.ratio),
+                times(score.ratio),
                 *_judgement(score),
             ]
         )
@@ -82,10 +87,6 @@ def _cell(score: Score, name: str) -> str:
 
 def _judgement(score: Score) -> list[str]:
     return [f"{score.row.target:g}x" if score.row.target else "", score.verdict]
-
-
-def _ratio(ratio: float | None) -> str:
-    return "" if ratio is None else f"{_rounded(ratio)}x"
 
 
 def _rounded(value: float) -> str:

@@ -37,11 +37,14 @@ class Timing:
     answer: Array
 
 
-def time_in_child(prepare: Callable[[], Call]) -> Timing:
-    """Time the call that ``prepare`` returns. The child is forked, so it shares the data."""
+def time_in_child(prepare: Callable[[], Call], patience: float = 1.0) -> Timing:
+    """Time the call that ``prepare`` returns. The child is forked, so it shares the data.
+
+    ``patience`` scales the time for which the call repeats.
+    """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_report, args=(prepare, sender))
+    child = context.Process(target=_report, args=(prepare, patience, sender))
     child.start()
     sender.close()
     try:
@@ -59,19 +62,19 @@ def time_in_child(prepare: Callable[[], Call]) -> Timing:
     return result
 
 
-def _report(prepare: Callable[[], Call], sender: Connection) -> None:
+def _report(prepare: Callable[[], Call], patience: float, sender: Connection) -> None:
     warnings.simplefilter("ignore")
     try:
-        sender.send(_repeat(prepare()))
+        sender.send(_repeat(prepare(), patience))
     except Exception as error:
         sender.send(f"{type(error).__name__}: {error}")
 
 
-def _repeat(call: Call) -> Timing:
+def _repeat(call: Call, patience: float) -> Timing:
     """Repeat ``call`` by the same rule as ``peers/timer.R``."""
     times: list[float] = []
     spent = 0.0
-    while spent < (MAX_SECONDS if len(times) < MIN_CALLS else MIN_SECONDS):
+    while spent < patience * (MAX_SECONDS if len(times) < MIN_CALLS else MIN_SECONDS):
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)
