@@ -111,5 +111,6 @@ class Sandwich:
             if crossed := round(self._crossed[k]):
                 findings.caution(
                     k, f"the fits at tau - h and tau + h meet or cross at {crossed:,} rows, "
-                    "whose density is taken as 0"
+                    "whose density is taken as 0; rows near those can make the errors too small, "
+                    "so compare se='ker' or 'boot'"
                 )  # fmt: skip
