@@ -179,8 +179,9 @@ def test_ten_million_rows_add_at_most_15_percent_of_x():
         rng = np.random.default_rng(0)
         X, y = rng.random((10_000_000, 9)), rng.standard_normal(10_000_000)
         y += X[:, 0]
+        fit = tf.quantile_regression  # loads the extension
         before = memory("VmRSS:")
-        tf.quantile_regression(X, y)
+        fit(X, y)
         print((memory("VmHWM:") - before) / X.nbytes)
     """
     assert float(run_python(code)) <= 0.15

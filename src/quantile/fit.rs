@@ -123,7 +123,7 @@ pub(crate) fn choose(
             (method, Some(Plan::chosen(settings, rows, width, taus)).filter(usable))
         }
         Method::Auto if sweeps(rows, width, taus.len()) => (Method::Simplex, None),
-        Method::Auto => match Some(Plan::tuned(rows, width, taus)).filter(usable) {
+        Method::Auto => match Some(Plan::tuned(rows, width, taus).lean()).filter(usable) {
             Some(plan) => (Method::Preprocessing(plan.settings), Some(plan)),
             None => (Method::InteriorPoint, None),
         },

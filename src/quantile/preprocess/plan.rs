@@ -13,6 +13,9 @@ const ONE_PASS_MARGIN: f64 = 1.5;
 const ONE_PASS_ERRORS: f64 = 6.0;
 /// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
 const TWO_PASS_ERRORS: f64 = 4.4;
+/// A subsample beyond this many rows is cut to this share, since with its band it takes a seventh
+/// of the memory of X. A second pass then becomes a few times as likely, and stays rare.
+const LEAN: (usize, f64) = (95_000, 0.9);
 /// The default narrow band needs a far larger subsample for each error, so it settles for this many.
 const NARROW_ERRORS: f64 = 3.4;
 /// However many the levels, each has one part in this many of the room for rows that are far away.
@@ -90,6 +93,12 @@ impl Plan {
         let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
         let sample = sample_size(rows, width, taus, settings.mm_factor, tuned_errors(width));
         Self { settings, sample, room: None }
+    }
+
+    /// The same plan with less memory, if its subsample is large.
+    pub fn lean(self) -> Self {
+        let smaller = ((LEAN.1 * self.sample as f64) as usize).max(LEAN.0);
+        Self { sample: self.sample.min(smaller), ..self }
     }
 
     /// The same plan where a read should bring back no more than `room` rows for a level.
