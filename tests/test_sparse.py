@@ -59,7 +59,7 @@ def test_inference_equals_dense(data):
 
 def test_bootstrap_of_many_columns_stays_sparse():
     rng = np.random.default_rng(2)
-    X, y = sp.random_array((2000, 120), density=0.03, rng=rng), rng.normal(size=2000)
+    X, y = sp.random_array((2000, 120), density=0.03, random_state=rng), rng.normal(size=2000)
     boot = tf.quantile_regression(X, y).bootstrap(2, seed=3)
     refit = tf.quantile_regression(X.toarray(), y, weights=boot.multipliers(1))
     np.testing.assert_allclose(boot.draws[1], refit.coef, atol=1e-10)

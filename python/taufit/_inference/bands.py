@@ -16,7 +16,9 @@ _SIMULATIONS = 20_000
 
 def critical_value(level: float, df: int) -> float:
     """Return the half-width of a t interval, in standard errors."""
-    return -float(import_module("scipy.special").stdtrit(df, (1 - level) / 2))
+    # In older SciPy, `stdtrit` has only eight digits.
+    inverse = import_module("scipy.special").betaincinv
+    return float(np.sqrt(df * inverse(0.5, df / 2, level) / inverse(df / 2, 0.5, 1 - level)))
 
 
 class LargestT:

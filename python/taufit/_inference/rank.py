@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._inference.bands import critical_value
 from taufit._input.arguments import as_flag, as_level, as_threads
 from taufit._progress import reporting
 
@@ -23,11 +24,11 @@ def rank_intervals(
     test at 0. All three are NaN for an aliased column. ``threads`` defaults to that of the fit.
     """
     special = import_module("scipy.special")
-    tail, iid = (1.0 - as_level(level, "level")) / 2.0, as_flag(iid, "iid")
+    level, iid = as_level(level, "level"), as_flag(iid, "iid")
     workers = fit._threads if threads is None else as_threads(threads)
     data, proof = fit._training_rows("summary")
     df = residual_df(fit)
-    cutoff = abs(float(special.stdtrit(df, tail)))
+    cutoff = critical_value(level, df)
     with reporting(progress, fit._coef.size, "coefficient") as report:
         table = _core.rank_intervals(
             proof, data.x.values, data.y, data.weights, cutoff, iid, workers, report

@@ -153,6 +153,7 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
             columns[j] = simd.vectors(block.column((first + j).min(width - 1)), count);
         }
         let mut parts = [[simd.splat(0.0); TILE]; COUNT];
+        let mut earlier = parts;
         for start in (0..count).step_by(PACE) {
             pacer.step();
             for at in start..count.min(start + PACE) {
@@ -163,6 +164,17 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
                     }
                 }
             }
+            // With few lanes, one running sum would round by more than the simplex takes as flat.
+            if S::F64_LANES < 4 {
+                for (earlier, part) in
+                    earlier.as_flattened_mut().iter_mut().zip(parts.as_flattened_mut())
+                {
+                    *earlier += std::mem::replace(part, simd.splat(0.0));
+                }
+            }
+        }
+        if S::F64_LANES < 4 {
+            parts = earlier;
         }
         for k in 0..COUNT {
             for j in 0..TILE {
