@@ -11,7 +11,7 @@ from taufit._inference.errors import Errors
 from taufit._inference.findings import InferenceWarning
 from taufit._inference.methods import spread_of_draws
 from taufit._inference.summary import Summary
-from taufit._input.arguments import as_choice, as_count, as_flag, as_level, as_seed, as_threads
+from taufit._input.arguments import as_choice, as_count, as_flag, as_level, as_seed
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.bootstrap import Bootstrap, BootstrapWarning
@@ -69,7 +69,7 @@ def resample(
     """Check the options and draw."""
     count, key = as_count(draws, "draws", 2), as_seed(seed)
     name = as_choice(kind, "kind", ("exponential", "pairs"))
-    workers = fit._threads if threads is None else as_threads(threads)
+    workers = fit._workers(threads)
     data, censoring = fit._training_rows("bootstrap")
     codes, labels = None, None
     if cluster is not None:

@@ -17,7 +17,7 @@ from taufit._inference.frequency import with_rows_repeated
 from taufit._inference.rank import rank_intervals
 from taufit._inference.sandwich import Sandwich
 from taufit._inference.summary import Summary
-from taufit._input.arguments import as_choice, as_flag, as_level, as_threads
+from taufit._input.arguments import as_choice, as_flag, as_level
 from taufit._quantile.bootstrap import BootstrapWarning
 from taufit._warnings import silenced
 
@@ -54,7 +54,7 @@ def summarize(
     """Check the options and estimate. Warnings point at the caller's caller."""
     meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
     confidence = as_level(level, "level")
-    workers = fit._threads if threads is None else as_threads(threads)
+    workers = fit._workers(threads)
     sums = fit._sums(fit, se, meaning == "frequency")
     weights, frequency, groups = sums.weights, sums.frequency, sums.groups
     name, title, density, rule, ways, given = choose(fit, sums, se, options)

@@ -10,7 +10,7 @@ from taufit._inference.covariance import Array
 from taufit._inference.hypothesis import HypothesisTest, f_test, level_labels
 from taufit._inference.nesting import restrictions
 from taufit._inference.rank import residual_df
-from taufit._input.arguments import as_choice, as_flag, as_threads
+from taufit._input.arguments import as_choice, as_flag
 from taufit._progress import reporting
 from taufit._quantile.result import QuantileFit
 
@@ -74,7 +74,7 @@ def _rank_test(
     progress: object = None,
 ) -> HypothesisTest:
     df = len(rows), residual_df(larger)
-    settings = as_flag(iid, "iid"), larger._threads if threads is None else as_threads(threads)
+    settings = as_flag(iid, "iid"), larger._workers(threads)
     data, proof = larger._training_rows("nested_test")
     restricted = smaller._training_rows("nested_test")[0].x.values, smaller._intercept
     with reporting(progress, len(larger._levels), "level") as report:

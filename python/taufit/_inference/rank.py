@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._inference.bands import critical_value
-from taufit._input.arguments import as_flag, as_level, as_threads
+from taufit._input.arguments import as_flag, as_level
 from taufit._progress import reporting
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def rank_intervals(
     """
     special = import_module("scipy.special")
     level, iid = as_level(level, "level"), as_flag(iid, "iid")
-    workers = fit._threads if threads is None else as_threads(threads)
+    workers = fit._workers(threads)
     data, proof = fit._training_rows("summary")
     df = residual_df(fit)
     cutoff = critical_value(level, df)
@@ -41,7 +41,7 @@ def residual_df(fit: "QuantileFit") -> int:
     """Return the rows of positive weight less the free coefficients, or raise if none are left."""
     data, _ = fit._training_rows("summary")
     rows = len(data.y) if data.weights is None else int(np.count_nonzero(data.weights))
-    free = int(fit._coef.shape[1]) - len(fit._aliased)
+    free = fit._rank
     if rows <= free:
         raise ValueError(
             f"rank scores need more rows than coefficients, but the fit has {rows} row(s) of "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_choice, as_count, as_level, as_seed, as_threads
+from taufit._input.arguments import as_choice, as_count, as_level, as_seed
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
@@ -220,7 +220,7 @@ def resample(
     count = as_count(draws, "draws", 2)
     kind = as_choice(kind, "kind", _KINDS)
     key = as_seed(seed)
-    workers = fit._threads if threads is None else as_threads(threads)
+    workers = fit._workers(threads)
     codes, labels = (None, None) if cluster is None else fit._row_labels(cluster, "cluster")
     out = allocate((count, *fit._coef.shape), "the draws")
     with reporting(progress, count * len(fit._levels), "draw") as report:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.arguments import as_threads
 from taufit._input.arrays import is_dask
 from taufit._input.data import Data, Table, column_names, require_same_index
 from taufit._input.labels import Encoded, as_labels, require_column
@@ -181,6 +182,10 @@ class LinearModel:
             else:
                 table.append(line(names[j] + " (aliased)" * (j in aliased), self._coef[:, j]))
         return table + [line(label, *row) for label, row in below.items()]
+
+    def _workers(self, threads: object) -> int | None:
+        """Return the threads for later work on this fit: those asked for, or else its own."""
+        return self._threads if threads is None else as_threads(threads)
 
     def _each_level(self, values: list[Any]) -> Any:
         return values[0] if self._single else read_only(np.array(values))
