@@ -89,3 +89,10 @@ def test_small_tied_data_gives_a_real_error_or_a_reason(seed, n, p, tau, se):
     errors = summary.std_err[~fit.aliased]
     assert np.all(np.isnan(errors) | (errors > 1e-6))
     assert np.isnan(errors).any() == any("No standard" in note for note in summary.notes)
+
+
+def test_too_few_clusters_for_a_censored_fit():
+    X, y = noisy_plane(300, 1)
+    fit = tf.censored_quantile_regression(X, np.minimum(y, 3), upper=3)
+    options = {"cluster": np.arange(300) % 3, "draws": 20, "seed": 0}
+    assert withheld(fit, "too few clusters", **options) == [True, True]

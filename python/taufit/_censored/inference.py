@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._inference.clusters import require_clusters
 from taufit._inference.errors import Errors
 from taufit._inference.findings import InferenceWarning
 from taufit._inference.methods import spread_of_draws
@@ -98,6 +99,8 @@ def summarize(
     confidence, weights = as_level(level, "level"), fit._training_rows("summary")[0].weights
     boot, findings = resample(fit, *options), fit._findings()
     (rows, clusters), known = boot._sizes, len(findings.reasons())
+    if clusters is not None:
+        require_clusters([clusters], findings)
     covariance = spread_of_draws(boot._draws, fit._coef, findings, "most draws do not identify it")
     title = f"{boot.kind} bootstrap, {len(boot._draws):,} draws, seed {boot.seed}"
     errors = Errors("boot", title, covariance, weights=None if weights is None else "sampling")
