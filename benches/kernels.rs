@@ -42,7 +42,6 @@ fn on_a_block(criterion: &mut Criterion) {
         time("gram", &mut |x| kernels::add_gram(x, per_row, &mut gram));
         time("transform", &mut |x| kernels::transform(x, &triangle, &mut other));
         time("row_lengths", &mut |x| kernels::row_lengths(x, &triangle, 0.0, &mut strip));
-        time("checksum", &mut |x| _ = black_box(kernels::checksum(x, 0)));
     }
 }
 
@@ -57,7 +56,12 @@ fn reading(criterion: &mut Criterion) {
             group.bench_function(BenchmarkId::new(order, width), |bencher| {
                 bencher.iter(|| {
                     for start in (0..ROWS).step_by(BLOCK_ROWS) {
-                        table.read(start..start + BLOCK_ROWS, black_box(&mut block), 0);
+                        black_box(table.read_checked(
+                            &[],
+                            start..start + BLOCK_ROWS,
+                            &mut block,
+                            0,
+                        ));
                     }
                 })
             });

@@ -137,7 +137,7 @@ pub struct Block {
     width: usize,
     fields: usize,
     /// Where the rows that follow lie in the caller's arrays, if the block was read from those.
-    pub upcoming: Upcoming,
+    pub(crate) upcoming: Upcoming,
 }
 
 impl Block {
@@ -218,6 +218,26 @@ impl Block {
     pub fn columns_mut(&mut self, first: usize) -> (&mut [f64], usize) {
         let start = (self.fields + first) * self.stride;
         (&mut bytemuck::cast_slice_mut(&mut self.lines)[start..], self.stride)
+    }
+
+    /// The `len` rows from `at` of each column. A loop over them checks the bounds only once,
+    /// and fetches a share of the upcoming rows.
+    #[inline(always)]
+    pub fn runs(&self, at: usize, len: usize) -> impl Iterator<Item = &[f64]> {
+        let (mut rest, stride) = self.columns(0);
+        rest = &rest[..self.width * stride];
+        assert!(at <= stride && len <= stride - at);
+        let mut done = at * self.width;
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let column;
+                (column, rest) = rest.split_at_checked(stride)?;
+                self.upcoming.fetch_late(done, len);
+                done += len;
+                Some(&column[at..][..len])
+            },
+        )
     }
 
     /// The entries of one row, without its fields.

@@ -2,6 +2,7 @@
 //! factorisations, selection, and a runtime that is parallel, repeatable and interruptible.
 
 pub mod block;
+mod checksum;
 mod error;
 pub mod groups;
 pub mod hash;
@@ -14,15 +15,17 @@ pub mod select;
 pub mod simd;
 pub mod sparse_cholesky;
 pub mod square;
-pub mod table;
+mod table;
 mod total;
 mod transpose;
 pub mod triangle;
+mod values;
 
 pub use block::{BLOCK_ROWS, Block, Mask, Strip};
 pub use error::{Argument, Error, Result, require};
 pub use runtime::{Interrupted, Runtime};
 pub use square::Square;
-pub use table::{Table, Values};
+pub use table::Table;
 pub use total::Total;
 pub use triangle::Triangle;
+pub use values::Values;

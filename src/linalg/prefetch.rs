@@ -1,9 +1,10 @@
 //! Fetching the next rows from memory while the current ones are worked on.
 //!
 //! A processor has only so many reads in flight, so asking for a whole block at once stalls it. A
-//! reader instead notes where the next block lies, and a kernel asks for it a few lines at a time.
+//! reader instead asks for half of the next block, a piece with each column that it copies. The
+//! product of the block with a vector, which nearly every pass begins with, asks for the rest.
 
-use std::ops::Range;
+use crate::BLOCK_ROWS;
 
 const LINE: usize = 64;
 
@@ -26,55 +27,53 @@ pub fn prefetch<T>(values: &[T]) {
         .for_each(|line| fetch(line * LINE));
 }
 
-/// The cache lines that will be read next.
-#[derive(Clone, Default)]
-pub struct Upcoming {
-    /// The address of each group of lines.
-    groups: Vec<usize>,
-}
+/// Bytes that are asked for with one column: half of what a block of doubles has in it.
+const PIECE: usize = 4 * BLOCK_ROWS;
 
-/// Lines that are asked for together.
-const GROUP: usize = 4;
+/// The processor follows about this many columns by itself, and then needs only a start in each.
+/// Beyond that, whole columns are asked for together.
+const STREAMS: usize = 20;
+
+/// Where the rows lie that will be read next, as the addresses of pieces.
+#[derive(Clone, Default)]
+pub(crate) struct Upcoming(Vec<usize>);
 
 impl Upcoming {
     pub fn clear(&mut self) {
-        self.groups.clear();
+        self.0.clear();
     }
 
+    #[inline]
     pub fn add<T>(&mut self, values: &[T]) {
-        let start = values.as_ptr().addr();
-        self.groups.extend(
-            (0..size_of_val(values).div_ceil(GROUP * LINE))
-                .map(|group| start + group * GROUP * LINE),
-        );
+        let (start, count) = (values.as_ptr().addr(), size_of_val(values).div_ceil(PIECE));
+        (0..count).for_each(|piece| self.0.push(start + piece * PIECE));
     }
 
-    /// Spreads some `quarters` of the lines over `steps` calls. The kernels of a pass take the
-    /// quarters in the order they run in: checksum, product, and then whatever follows.
+    /// Piece number `index` of the early half, or of the `late` one.
     #[inline(always)]
-    pub fn paced(&self, quarters: Range<usize>, steps: usize) -> Pacer<'_> {
-        let count = self.groups.len();
-        let groups = &self.groups[quarters.start * count / 4..quarters.end * count / 4];
-        Pacer { groups: groups.iter(), per_step: groups.len(), steps, owed: 0 }
+    fn piece(&self, index: usize, late: bool) -> Option<&usize> {
+        let half = self.0.len().div_ceil(2);
+        let (step, second) = if half <= STREAMS { (2, 1) } else { (1, half) };
+        (index < half).then(|| self.0.get(index * step + usize::from(late) * second))?
     }
-}
 
-pub struct Pacer<'a> {
-    groups: std::slice::Iter<'a, usize>,
-    per_step: usize,
-    steps: usize,
-    owed: usize,
-}
-
-impl Pacer<'_> {
+    /// Asks for what goes with the copying of a column.
     #[inline(always)]
-    pub fn step(&mut self) {
-        self.owed += self.per_step;
-        while self.owed >= self.steps {
-            self.owed -= self.steps;
-            let Some(group) = self.groups.next() else { return };
-            for line in 0..GROUP {
-                fetch(group + line * LINE);
+    pub fn fetch_early(&self, column: usize) {
+        if let Some(piece) = self.piece(column, false) {
+            (0..PIECE / LINE).for_each(|line| fetch(piece + line * LINE));
+        }
+    }
+
+    /// Asks for what goes with the run of `len` rows that a product takes after `done` entries.
+    #[inline(always)]
+    pub fn fetch_late(&self, done: usize, len: usize) {
+        const ROWS_A_LINE: usize = LINE * BLOCK_ROWS / PIECE;
+        if let Some(piece) = self.piece(done / BLOCK_ROWS, true)
+            && (len >= ROWS_A_LINE || done.is_multiple_of(ROWS_A_LINE))
+        {
+            for line in 0..len.div_ceil(ROWS_A_LINE) {
+                fetch(piece + done % BLOCK_ROWS * (PIECE / BLOCK_ROWS) + line * LINE);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Turning rows into columns, which needs shuffles that portable SIMD lacks.
 
 use crate::simd::{Simd, arch, with_simd};
-use crate::table::Number;
+use crate::values::Number;
 
 /// Copies `count` rows, of at least four entries each, into columns that are `stride` apart in `out`.
 ///
@@ -64,7 +64,7 @@ mod x86 {
 
     use super::RowList;
     use crate::prefetch::fetch;
-    use crate::table::Number;
+    use crate::values::Number;
 
     /// Transposes as many rows as fill vectors of `LANES` numbers, and returns how many that is.
     ///

@@ -1,5 +1,7 @@
 //! Upper triangular matrices: changes of coordinates, and factors of symmetric matrices.
 
+use std::sync::OnceLock;
+
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 
 use crate::Square;
@@ -7,18 +9,18 @@ use crate::square::{add_scaled, dot};
 
 /// An upper triangular matrix `T`.
 #[derive(Clone)]
-pub struct Triangle(Square);
+pub struct Triangle(Square, OnceLock<Option<Vec<[f64; 2]>>>);
 
 impl Triangle {
     /// Takes a matrix that is zero below its diagonal.
     pub fn new(matrix: Square) -> Self {
-        Self(matrix)
+        Self(matrix, OnceLock::new())
     }
 
     pub fn diagonal(entries: &[f64]) -> Self {
         let mut matrix = Square::zeros(entries.len());
         entries.iter().enumerate().for_each(|(j, &entry)| matrix.column_mut(j)[j] = entry);
-        Self(matrix)
+        Self::new(matrix)
     }
 
     #[inline(always)]
@@ -36,14 +38,18 @@ impl Triangle {
     pub fn arrow(&self) -> Triangle {
         let mut matrix = self.0.clone();
         (2..self.side()).for_each(|j| matrix.column_mut(j)[1..j].fill(0.0));
-        Self(matrix)
+        Self::new(matrix)
     }
 
-    /// Whether this is an [`Triangle::arrow`] of more than three columns, where that saves work.
-    #[inline(always)]
-    pub fn is_arrow(&self) -> bool {
-        let is_zero = |part: &[f64]| part.iter().fold(true, |zero, &entry| zero & (entry == 0.0));
-        self.side() > 3 && (2..self.side()).all(|j| is_zero(&self.column(j)[1..j]))
+    /// If this is an [`Triangle::arrow`], each column's entries above the diagonal and on it.
+    pub(crate) fn arrow_entries(&self) -> Option<&[[f64; 2]]> {
+        let entries = |j: usize| match &self.column(j)[..=j] {
+            [top, between @ .., diagonal] => {
+                between.iter().all(|&entry| entry == 0.0).then_some([*top, *diagonal])
+            }
+            first => Some([0.0, first[0]]),
+        };
+        self.1.get_or_init(|| (0..self.side()).map(entries).collect()).as_deref()
     }
 
     /// `T v`.
@@ -83,7 +89,7 @@ impl Triangle {
         let mut quotient = self.0.clone();
         let lower = divisor.0.view().transpose();
         solve_lower_triangular_in_place(lower, quotient.view_mut().transpose_mut(), faer::Par::Seq);
-        Self(quotient)
+        Self::new(quotient)
     }
 
     /// `T' S T`, for an `S` that is stored in full.
@@ -99,6 +105,6 @@ impl Triangle {
                 *entry = self.column(column)[row];
             }
         }
-        Self(matrix)
+        Self::new(matrix)
     }
 }

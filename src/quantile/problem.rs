@@ -11,9 +11,9 @@
 
 use serde::{Deserialize, Serialize};
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{Block, Runtime, Triangle};
+use taufit_linalg::{Block, Runtime, Square, Triangle};
 
-use crate::pass::EachRow;
+use crate::pass::{EachRow, Gram, Scan};
 use crate::pinned::Pinned;
 use crate::residuals::fill_duals;
 
@@ -108,6 +108,28 @@ pub(crate) struct Whitening {
 }
 
 impl Whitening {
+    /// Whether the Gram matrix of the rows as they are would keep fewer than ten digits.
+    pub fn is_ill_conditioned(&self) -> bool {
+        self.condition > 1e3
+    }
+
+    /// `Z' diag(v) Z` of about `count` rows, where `factors` fills in `v`.
+    pub fn gram(
+        &self,
+        (rows, count): (&impl Scan, usize),
+        factors: impl Fn(&Block, &mut [f64]) + Sync,
+        runtime: Runtime<'_>,
+    ) -> crate::Result<Square> {
+        /// Whitening the sum costs as much as whitening this many rows a column.
+        const SUM_COST: usize = 16;
+        let width = self.sizes.len();
+        let by_row = self.is_ill_conditioned() || count < SUM_COST * width;
+        let transform = by_row.then_some(&self.transform);
+        let mut gram = rows.scan(&Gram { width, transform, factors }, runtime)?.0;
+        gram.mirror();
+        Ok(if by_row { gram } else { self.transform.congruent(&gram) })
+    }
+
     /// The least-squares coefficients of a response whose mean product with `x` is `moments`.
     pub fn least_squares(&self, moments: &[f64]) -> Vec<f64> {
         self.transform.times(&self.transform.transposed_times(moments))

@@ -1,7 +1,7 @@
 //! Residuals of a block: dithered ones that locate a solution, and true ones that judge it.
 
 use taufit_linalg::hash::coarse_uniform;
-use taufit_linalg::kernels::{absolute_product, product};
+use taufit_linalg::kernels::{UNROLL, product, product_runs};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::{Block, Mask, Strip, Total};
 
@@ -35,14 +35,12 @@ fn noise(id: f64) -> f64 {
     2.0 * coarse_uniform((id + (1u64 << 52) as f64).to_bits()) - 1.0
 }
 
-/// Turns the fitted values in `plain` into residuals, and puts [`dithered`] ones into `noisy`. To be
-/// inlined into a kernel.
+/// The [`dithered`] residuals from these fitted values. To be inlined into a kernel.
 #[inline(always)]
-pub(crate) fn plain_and_dithered(block: &Block, dither: f64, plain: &mut [f64], noisy: &mut [f64]) {
+pub(crate) fn dither_residuals(block: &Block, dither: f64, fitted: &[f64], out: &mut [f64]) {
     let rows = block.field(RESPONSE).iter().zip(block.field(ID));
-    for ((plain, noisy), (y, id)) in plain.iter_mut().zip(noisy).zip(rows) {
-        *plain = y - *plain;
-        *noisy = *plain + dither * noise(*id);
+    for ((out, fitted), (y, id)) in out.iter_mut().zip(fitted).zip(rows) {
+        *out = (y - fitted) + dither * noise(*id);
     }
 }
 
@@ -58,7 +56,7 @@ pub(crate) fn dithered_with<S: Simd>(
 ) {
     let mut fitted = Strip::default();
     product(block, coef, &mut fitted);
-    plain_and_dithered(block, dither, &mut fitted, out);
+    dither_residuals(block, dither, &fitted, out);
 }
 
 /// The true residuals of a block at some coefficients.
@@ -85,25 +83,32 @@ pub(crate) fn judge_with<S: Simd>(
     zero: f64,
     out: &mut Judged,
 ) {
-    product(block, coef, &mut out.residuals);
-    absolute_product(block, coef, &mut out.slack);
-    let (responses, lows, highs) = (block.field(RESPONSE), block.field(LOW), block.field(HIGH));
     let (mut positives, mut nonzero) = (Mask::default(), Mask::default());
-    let nothing = simd.splat(0.0);
+    let (nothing, run) = (simd.splat(0.0), UNROLL * S::F64_LANES);
     let mut loss = Total { sum: nothing, error: nothing };
-    for at in simd.steps(block.padded()) {
-        let (y, low, high) = (simd.load(responses, at), simd.load(lows, at), simd.load(highs, at));
-        let residual = y - simd.load(&out.residuals, at);
-        let size = (y.abs() + simd.load(&out.slack, at)).min(simd.splat(f64::MAX));
-        let slack = size.mul_add(simd.splat(zero), simd.splat(NEGLIGIBLE));
-        let positive = residual.above(nothing);
-        positives.insert(at, positive.bits());
-        nonzero.insert(at, residual.abs().above(slack).bits());
-        // Written so that a NaN from an overflow reaches the loss, unless the row has no weight.
-        let residual = slack.above(residual.abs()).select(nothing, residual);
-        loss.add(high.above(low).select(positive.select(high, low) * residual, nothing));
-        residual.store(&mut out.residuals, at);
-        slack.store(&mut out.slack, at);
+    for start in (0..block.padded()).step_by(run) {
+        let [fitted, sizes] = product_runs(simd, block, coef, start);
+        let responses = &block.field(RESPONSE)[start..][..run];
+        let (lows, highs) = (&block.field(LOW)[start..][..run], &block.field(HIGH)[start..][..run]);
+        let mut bits = [0; 2];
+        for k in 0..UNROLL {
+            let at = k * S::F64_LANES;
+            let (y, low, high) =
+                (simd.load(responses, at), simd.load(lows, at), simd.load(highs, at));
+            let residual = y - fitted[k];
+            let size = (y.abs() + sizes[k]).min(simd.splat(f64::MAX));
+            let slack = size.mul_add(simd.splat(zero), simd.splat(NEGLIGIBLE));
+            let positive = residual.above(nothing);
+            bits[0] |= positive.bits() << at;
+            bits[1] |= residual.abs().above(slack).bits() << at;
+            // Written so that a NaN from an overflow reaches the loss, unless the row has no weight.
+            let residual = slack.above(residual.abs()).select(nothing, residual);
+            loss.add(high.above(low).select(positive.select(high, low) * residual, nothing));
+            residual.store(&mut out.residuals[start..][..run], at);
+            slack.store(&mut out.slack[start..][..run], at);
+        }
+        positives.insert(start, bits[0]);
+        nonzero.insert(start, bits[1]);
     }
     (out.positive, out.nonzero, out.loss) = (positives, nonzero, loss.gathered());
 }

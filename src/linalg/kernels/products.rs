@@ -2,31 +2,26 @@
 
 use super::{UNROLL, load_run, store_run};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
-use crate::{Block, Total};
+use crate::{BLOCK_ROWS, Block, Total};
 
-/// The [`product`], or the [`absolute_product`], of the run of rows from `at`. `pace` is called once
-/// for every eight columns. To be inlined into a kernel.
+/// The [`product`] and the [`absolute_product`] of the run of rows from `at`. To be inlined into a
+/// kernel, which then computes only what it uses.
 #[inline(always)]
-pub fn product_run<S: Simd, const ABSOLUTE: bool>(
+pub fn product_runs<S: Simd>(
     simd: S,
     block: &Block,
     coef: &[f64],
     at: usize,
-    mut pace: impl FnMut(),
-) -> [Lanes<S>; UNROLL] {
-    let (values, stride) = block.columns(0);
-    let mut sums = [simd.splat(0.0); UNROLL];
-    for (column, &coef) in coef[..block.width()].iter().enumerate() {
-        if column % 8 == 0 {
-            pace();
-        }
-        let coef = simd.splat(if ABSOLUTE { coef.abs() } else { coef });
-        let run = load_run(simd, values, column * stride + at);
+) -> [[Lanes<S>; UNROLL]; 2] {
+    let [mut sums, mut sizes] = [[simd.splat(0.0); UNROLL]; 2];
+    for (&coef, run) in coef.iter().zip(block.runs(at, UNROLL * S::F64_LANES)) {
+        let (coef, run) = (simd.splat(coef), load_run(simd, run, 0));
         for k in 0..UNROLL {
-            sums[k] = (if ABSOLUTE { run[k].abs() } else { run[k] }).mul_add(coef, sums[k]);
+            sums[k] = run[k].mul_add(coef, sums[k]);
+            sizes[k] = run[k].abs().mul_add(coef.abs(), sizes[k]);
         }
     }
-    sums
+    [sums, sizes]
 }
 
 #[inline(always)]
@@ -36,21 +31,9 @@ fn combine_columns<S: Simd, const ABSOLUTE: bool>(
     coef: &[f64],
     out: &mut [f64],
 ) {
-    let steps = block.padded() / (UNROLL * S::F64_LANES) * block.width().div_ceil(8);
-    let mut pacer = block.upcoming.paced(if ABSOLUTE { 2..3 } else { 1..2 }, steps);
-    for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
-        store_run(
-            product_run::<S, ABSOLUTE>(
-                simd,
-                block,
-                coef,
-                at,
-                #[inline(always)]
-                || pacer.step(),
-            ),
-            out,
-            at,
-        );
+    let run = UNROLL * S::F64_LANES;
+    for at in (0..block.padded()).step_by(run) {
+        store_run(product_runs(simd, block, coef, at)[usize::from(ABSOLUTE)], out, at);
     }
 }
 
@@ -139,14 +122,13 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
     factors: [&[f64]; COUNT],
     sums: [&mut [f64]; COUNT],
 ) {
-    /// Vectors of rows between two prefetches.
-    const PACE: usize = 16;
+    // With few lanes, one running sum would round by more than the simplex takes as flat.
+    let part = if S::F64_LANES < 4 { 16 } else { BLOCK_ROWS };
     let (width, count) = (block.width(), block.padded() / S::F64_LANES);
     let mut vectors = [simd.vectors(&[], 0); COUNT];
     for k in 0..COUNT {
         vectors[k] = simd.vectors(factors[k], count);
     }
-    let mut pacer = block.upcoming.paced(2..4, width.div_ceil(TILE) * count.div_ceil(PACE));
     for first in (0..width).step_by(TILE) {
         let mut columns = [vectors[0]; TILE];
         for j in 0..TILE {
@@ -154,9 +136,8 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
         }
         let mut parts = [[simd.splat(0.0); TILE]; COUNT];
         let mut earlier = parts;
-        for start in (0..count).step_by(PACE) {
-            pacer.step();
-            for at in start..count.min(start + PACE) {
+        for start in (0..count).step_by(part) {
+            for at in start..count.min(start + part) {
                 for j in 0..TILE {
                     for k in 0..COUNT {
                         let factor = simd.wrap(vectors[k][at]);
@@ -164,7 +145,6 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
                     }
                 }
             }
-            // With few lanes, one running sum would round by more than the simplex takes as flat.
             if S::F64_LANES < 4 {
                 for (earlier, part) in
                     earlier.as_flattened_mut().iter_mut().zip(parts.as_flattened_mut())

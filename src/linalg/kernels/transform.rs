@@ -1,7 +1,6 @@
 //! Rows in other coordinates, and their lengths.
 
-use super::{UNROLL, load_run, product_run, store_run};
-use crate::prefetch::Pacer;
+use super::{UNROLL, load_run, product_runs, store_run};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{Block, Triangle};
 
@@ -69,16 +68,12 @@ impl<S: Simd> Sink<S> for Columns<'_> {
     }
 }
 
-struct Squares<'a, 'b, S: Simd> {
-    sums: [Lanes<S>; UNROLL],
-    pacer: &'a mut Pacer<'b>,
-}
+struct Squares<S: Simd>([Lanes<S>; UNROLL]);
 
-impl<S: Simd> Sink<S> for Squares<'_, '_, S> {
+impl<S: Simd> Sink<S> for Squares<S> {
     #[inline(always)]
     fn take(&mut self, _: usize, run: [Lanes<S>; UNROLL]) {
-        self.pacer.step();
-        for (sum, entry) in self.sums.iter_mut().zip(run) {
+        for (sum, entry) in self.0.iter_mut().zip(run) {
             *sum = entry.mul_add(entry, *sum);
         }
     }
@@ -109,30 +104,38 @@ pub fn plain_row_lengths_with<S: Simd>(simd: S, block: &Block, out: &mut [f64]) 
     }
 }
 
-/// The squared lengths of the run of rows of `X T` from `at`, if `T` is a [`Triangle::arrow`].
+/// The squared lengths of the run of rows of `X T` from `at`, where `T` has these
+/// [`Triangle::arrow_entries`], and the product of that run with `coef`.
 #[inline(always)]
-fn arrow_squares<S: Simd, const FIRST_IS_ONE: bool>(
+fn arrow_run<S: Simd, const FIRST_IS_ONE: bool>(
     simd: S,
     block: &Block,
-    arrow: &Triangle,
+    (arrow, coef): (&[[f64; 2]], &[f64]),
     at: usize,
-) -> [Lanes<S>; UNROLL] {
-    let (values, stride) = block.columns(0);
-    let (first, mut sums) = (load_run(simd, values, at), [simd.splat(0.0); UNROLL]);
-    for column in 0..block.width() {
-        let entries = arrow.column(column);
-        let top = simd.splat(if column == 0 { 0.0 } else { entries[0] });
-        let diagonal = simd.splat(entries[column]);
-        let run = load_run(simd, values, column * stride + at);
+) -> [[Lanes<S>; UNROLL]; 2] {
+    let first = load_run(simd, block.column(0), at);
+    let [mut squares, mut sums] = [[simd.splat(0.0); UNROLL]; 2];
+    for ((entries, &coef), run) in arrow.iter().zip(coef).zip(block.runs(at, UNROLL * S::F64_LANES))
+    {
+        let (top, diagonal) = (simd.splat(entries[0]), simd.splat(entries[1]));
+        let (coef, run) = (simd.splat(coef), load_run(simd, run, 0));
         for k in 0..UNROLL {
+            sums[k] = run[k].mul_add(coef, sums[k]);
             let entry = run[k].mul_add(diagonal, if FIRST_IS_ONE { top } else { first[k] * top });
-            sums[k] = entry.mul_add(entry, sums[k]);
+            squares[k] = entry.mul_add(entry, squares[k]);
         }
     }
-    sums
+    [squares, sums]
 }
 
-/// The length of each row of `X T`, or `floor` if that is more. It fetches the upcoming rows.
+/// Whether the first column is all ones.
+#[inline(always)]
+fn starts_with_ones(block: &Block) -> bool {
+    let differences = block.column(0).iter().map(|entry| entry.to_bits() ^ 1f64.to_bits());
+    differences.fold(0, |all, one| all | one) == 0
+}
+
+/// The length of each row of `X T`, or `floor` if that is more.
 pub fn row_lengths(block: &Block, triangle: &Triangle, floor: f64, out: &mut [f64]) {
     lengths_and_product(block, triangle, floor, out, None);
 }
@@ -148,29 +151,31 @@ pub fn lengths_and_product_with<S: Simd>(
     out: &mut [f64],
     product: Option<(&[f64], &mut [f64])>,
 ) {
-    let (runs, arrow) = (block.padded() / (UNROLL * S::F64_LANES), triangle.is_arrow());
-    let (quarters, steps) = if arrow { (1..3, runs) } else { (1..4, runs * block.width()) };
-    let mut pacer = block.upcoming.paced(quarters, steps);
-    let mut product = product;
-    let has_ones = arrow && block.column(0).iter().fold(true, |ones, &entry| ones & (entry == 1.0));
-    for at in (0..block.padded()).step_by(UNROLL * S::F64_LANES) {
-        let mut squares = Squares { sums: [simd.splat(0.0); UNROLL], pacer: &mut pacer };
-        if arrow {
-            squares.pacer.step();
-            squares.sums = if has_ones {
-                arrow_squares::<S, true>(simd, block, triangle, at)
+    let (run, mut product) = (UNROLL * S::F64_LANES, product);
+    let floor = simd.splat(floor);
+    let arrow = triangle.arrow_entries().filter(|_| block.width() > 0);
+    let has_ones = arrow.is_some() && starts_with_ones(block);
+    for at in (0..block.padded()).step_by(run) {
+        let coef = product.as_ref().map(|&(coef, _)| coef);
+        let [mut lengths, sums] = if let Some(arrow) = arrow {
+            // Without a product any numbers will do, since the arrow is too cheap to treat apart.
+            let terms = (arrow, coef.unwrap_or(arrow.as_flattened()));
+            if has_ones {
+                arrow_run::<S, true>(simd, block, terms, at)
             } else {
-                arrow_squares::<S, false>(simd, block, triangle, at)
-            };
+                arrow_run::<S, false>(simd, block, terms, at)
+            }
         } else {
+            let mut squares = Squares([simd.splat(0.0); UNROLL]);
             squares.fill(simd, block, triangle, at);
+            [squares.0, product_runs(simd, block, coef.unwrap_or_default(), at)[0]]
+        };
+        for length in &mut lengths {
+            *length = floor.max(length.sqrt());
         }
-        for sum in &mut squares.sums {
-            *sum = simd.splat(floor).max(sum.sqrt());
-        }
-        store_run(squares.sums, out, at);
-        if let Some((coef, fitted)) = &mut product {
-            store_run(product_run::<S, false>(simd, block, coef, at, || ()), fitted, at);
+        store_run(lengths, out, at);
+        if let Some((_, fitted)) = &mut product {
+            store_run(sums, fitted, at);
         }
     }
 }

@@ -125,6 +125,8 @@ fn every_layout_reads_and_gathers_the_same() {
             let mut block = Block::zeros(70, width, 0);
             table.read(230..300, &mut block, 0);
             assert_eq!(to_matrix(&block), x.slice(s![230.., ..]));
+            let sum = table.read_checked(&[], 230..300, &mut block, 0);
+            assert_eq!(sum, Table::from(x.view()).read_checked(&[], 230..300, &mut block, 0));
             table.gather(&picked, &mut block, 0);
             assert_eq!(to_matrix(&block), x.select(ndarray::Axis(0), &picked));
         }
@@ -137,7 +139,7 @@ fn checksum_sees_changes_swaps_and_bad_values() {
     let sum = |change: &dyn Fn(&mut Array2<f64>)| {
         let mut x = x.clone();
         change(&mut x);
-        kernels::checksum(&block_of(&x), 0)
+        Table::from(x.view()).read_checked(&[], 0..100, &mut Block::zeros(100, 3, 0), 0)
     };
     let original = sum(&|_| ());
     assert!(original.is_some());

@@ -7,7 +7,6 @@ use super::scores::perturbations;
 use super::{Fitted, Scheme, Sink};
 use crate::inference::Spread;
 use crate::inference::{Bandwidth, Kernel, Weighting};
-use crate::pass::{Gram, Scan};
 use crate::{Error, Result, RowSource};
 
 pub(super) fn draws(
@@ -43,7 +42,7 @@ fn kernel_root(fitted: &Fitted<'_, impl RowSource>, runtime: Runtime<'_>) -> Res
     let factors = |block: &Block, out: &mut [f64]| {
         kernel.fill(block, centre, weigh, out);
     };
-    let transform = Some(&fitted.survey.whitening.transform);
-    let gram = fitted.data.scan(&Gram { width: centre.len(), transform, factors }, runtime)?.0;
+    let rows = (fitted.data, fitted.data.source.rows());
+    let gram = fitted.survey.whitening.gram(rows, factors, runtime)?;
     gram.cholesky().ok_or(Error::Overflow)
 }

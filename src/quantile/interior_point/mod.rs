@@ -31,8 +31,6 @@ use passes::{Equations, Trial};
 
 /// Runs take 4 to 20 iterations. After this many the simplex does better.
 const MAX_ITERATIONS: usize = 60;
-/// Up to this condition the Gram matrix keeps ten digits, and the rows need no whitened copy.
-const WELL_CONDITIONED: f64 = 1e3;
 /// Residuals looked at to choose the first softness.
 const PROBE: usize = 64;
 /// The softness falls by this factor an iteration, unless the last step was shorter than `STUCK`.
@@ -60,6 +58,8 @@ pub(crate) struct Located {
     pub coef: Vec<f64>,
     /// The length of `x' metric` is how far a row's fitted value moves before the barrier objects.
     pub metric: Triangle,
+    /// The last softness, in the unit of [`Course::softness`].
+    pub softness: f64,
 }
 
 /// Comes close to the optimum of `rows`.
@@ -76,7 +76,7 @@ pub(crate) fn locate(
     }
     let whitening = context.whitening;
     let (whitened, scaling);
-    let (transform, design, scales) = if whitening.condition > WELL_CONDITIONED {
+    let (transform, design, scales) = if whitening.is_ill_conditioned() {
         whitened = rows.transformed(&whitening.transform, 0, context.runtime)?;
         (&whitening.transform, &whitened, vec![1.0; rows.width])
     } else {
@@ -86,6 +86,7 @@ pub(crate) fn locate(
     };
     let linear = transform.transposed_times(&linear.sum);
     let mut path = Path::new(context, rows, (design, scales), course)?;
+    let unit = path.softness / course.softness;
     let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
     for _ in 0..MAX_ITERATIONS {
         context.effort.iterations += 1;
@@ -132,7 +133,7 @@ pub(crate) fn locate(
     let mut coef = transform.times(&moved);
     add_scaled(&mut coef, 1.0, course.start);
     let metric = curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
-    Ok(Ok(Located { coef, metric }))
+    Ok(Ok(Located { coef, metric, softness: path.softness / unit }))
 }
 
 /// The rows with their iterates.

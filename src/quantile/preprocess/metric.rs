@@ -13,7 +13,7 @@ use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
 use super::screen::Screen;
 use crate::Result;
-use crate::pass::{Gram, Scan, block_cost, triangle_cost, weights};
+use crate::pass::{Scan, block_cost, triangle_cost, weights};
 use crate::problem::Context;
 use crate::problem::field::REACH;
 use crate::residuals::dithered;
@@ -58,8 +58,7 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
             *out /= (screen.limits[0] + screen.limits[1]) * reach;
         }
     };
-    let gram = Gram { width: near.width, transform: Some(&context.whitening.transform), factors };
-    Ok(near.scan(&gram, context.runtime)?.0)
+    context.whitening.gram((near, near.len()), factors, context.runtime)
 }
 
 /// The arrow of `transform` if it serves about as well, and otherwise `transform`.
@@ -68,9 +67,6 @@ pub(super) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -
 /// squares, for an error whose covariance is `transform transform'`.
 fn simplified(transform: Triangle, probe: &Rows) -> Triangle {
     let arrow = transform.arrow();
-    if !arrow.is_arrow() {
-        return transform;
-    }
     let reach = |of: &Triangle| {
         norm(&probe.values(|block, out| lengths_and_product(block, of, 0.0, out, None)))
     };

@@ -1,6 +1,7 @@
 //! Portnoy and Koenker's preprocessing: fit a subsample, keep a band of rows near that fit, sum
 //! the others into a glob, solve, and check that every globbed row stayed on its side.
 
+mod classify;
 pub(crate) mod grid;
 pub(crate) mod metric;
 pub(crate) mod narrow;
@@ -15,7 +16,7 @@ pub(crate) use plan::Plan;
 pub use plan::Preprocessing;
 
 use crate::fit::Viewed;
-use crate::interior_point::{Course, locate};
+use crate::interior_point::{Course, Located, locate};
 use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Vertex};
 use crate::rows::Rows;
@@ -33,6 +34,11 @@ const ITERATIONS: f64 = 12.0;
 const BUDGET: f64 = 7.0;
 /// The pilot may leave this many times its own sampling error undecided, counted in rows.
 const PILOT_SLACK: f64 = 1.5;
+/// It starts from a fit to one part in this many of the sample, and this much softer than that ended.
+const PART: usize = 8;
+const SOFTENING: f64 = 2.0;
+/// The part must have this many rows a column, plus this many, on the level's short side.
+const TAIL_ROWS: (f64, f64) = (20.0, 200.0);
 /// The caller's start replaces the pilot if the sample's gradient there is within this many of its
 /// own standard errors. It is then likely far closer than a pilot, and gets this share of the band.
 const PLAUSIBLE: f64 = 2.0;
@@ -104,9 +110,29 @@ fn pilot(
     start: &[f64],
     tau: f64,
 ) -> Result<Option<Vec<f64>>> {
+    Ok(locate_roughly(context, sample, start, tau)?.map(|pilot| pilot.coef))
+}
+
+/// The early iterations only need a part of a large sample.
+fn locate_roughly(
+    context: &mut Context<'_>,
+    sample: &Rows,
+    start: &[f64],
+    tau: f64,
+) -> Result<Option<Located>> {
     let undecided = (PILOT_SLACK * sampling_error(sample, tau)).max(sample.width as f64 + 12.0);
-    let course = Course { start, softness: tau.min(1.0 - tau), undecided };
-    Ok(locate(context, sample, &Linear::zero(sample.width), &course)?.ok().map(|pilot| pilot.coef))
+    let mut course = Course { start, softness: tau.min(1.0 - tau), undecided };
+    let (part, mut coarse) = (sample.len() / PART, None);
+    let least = TAIL_ROWS.0 * sample.width as f64 + TAIL_ROWS.1;
+    // A part weighs too little beside pinned rows.
+    if context.pinned.is_none() && part as f64 * course.softness >= least {
+        coarse = locate_roughly(context, &sample.pick(sample.spread(part)), start, tau)?;
+    }
+    if let Some(coarse) = &coarse {
+        course.start = &coarse.coef;
+        course.softness = course.softness.min(SOFTENING * coarse.softness);
+    }
+    Ok(locate(context, sample, &Linear::zero(sample.width), &course)?.ok())
 }
 
 /// Whether the sample gives no reason to think that `coef` is not the optimum of all the rows.

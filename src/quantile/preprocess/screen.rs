@@ -1,18 +1,17 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::block::PADDING;
 use taufit_linalg::kernels::{add_listed_rows, add_transposed_products, product};
 use taufit_linalg::select::quantile;
-use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, Total};
 
+use super::classify::{Classes, Strips, classify};
 use super::metric::Metric;
 use super::verify::{Sides, Verdict};
 use crate::Result;
-use crate::pass::{EachRow, Pass, Scan, weights};
-use crate::problem::field::{HIGH, LOW, REACH};
+use crate::pass::{EachRow, Pass, Scan};
+use crate::problem::field::REACH;
 use crate::problem::{Context, Linear};
 use crate::residuals::dithered;
 use crate::rows::Rows;
@@ -114,7 +113,7 @@ pub(crate) struct Split {
     pub near_weight: f64,
     /// Kept between blocks, because clearing new strips took a twentieth of a fit.
     #[serde(skip)]
-    scratch: Option<Box<[Strip; 5]>>,
+    strips: Option<Box<Strips>>,
 }
 
 impl Split {
@@ -146,39 +145,43 @@ impl Screen<'_> {
         block: &Block,
         keep: impl FnOnce(Mask, &[f64]) -> Mask,
     ) {
-        let mut scratch = split.scratch.take().unwrap_or_default();
-        let [glob_duals, near_duals, lengths, gaps, strip] = &mut *scratch;
+        let mut strips = split.strips.take().unwrap_or_default();
         if let Some(half_gap) = self.half_gap {
-            product(block, half_gap, gaps);
+            product(block, half_gap, &mut strips.gaps);
         }
-        let mut reach = block.field(REACH);
         if let Some(metric) = self.metric {
-            metric.reach_and_product(block, lengths, Some((self.centre, near_duals)));
-            reach = lengths;
+            let fit = (self.centre, &mut strips.fitted[..]);
+            metric.reach_and_product(block, &mut strips.reaches, Some(fit));
         } else {
-            product(block, self.centre, near_duals);
+            product(block, self.centre, &mut strips.fitted);
         }
-        let near = classify(block, self, [reach, gaps], glob_duals, near_duals, split);
+        let Classes { sides, near, mass, loss, clearance } = classify(block, self, &mut strips);
+        split.sides.push(sides);
+        split.glob.mass += mass;
+        split.loss.merge(loss);
+        split.clearance = split.clearance.min(clearance);
+
+        let Strips { glob_duals, near_duals, weights, reaches, .. } = &*strips;
         let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
-        if self.metric.is_some() {
-            weights(block, strip);
-            let sums = &mut split.column_sums[..];
-            if near.count() <= FEW_NEAR {
-                add_transposed_products(block, [glob_duals, strip], [glob_sum, sums]);
-                add_listed_rows(block, near.rows(&mut [0; BLOCK_ROWS]), near_duals, near_sum);
-            } else {
-                let factors = [&glob_duals[..], near_duals, strip];
-                add_transposed_products(block, factors, [glob_sum, near_sum, sums]);
-            }
-        } else {
+        let (sums, buffer) = (&mut split.column_sums[..], &mut [0; BLOCK_ROWS]);
+        let mut rows = near.rows(buffer);
+        split.near_weight += rows.iter().map(|&row| weights[usize::from(row)]).sum::<f64>();
+        if self.metric.is_none() {
             add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
+        } else if rows.len() <= FEW_NEAR {
+            add_transposed_products(block, [glob_duals, weights], [glob_sum, sums]);
+            add_listed_rows(block, rows, near_duals, near_sum);
+        } else {
+            let factors = [&glob_duals[..], near_duals, weights];
+            add_transposed_products(block, factors, [glob_sum, near_sum, sums]);
         }
-        split.near.extend(
-            block,
-            keep(near, reach).rows(&mut [0; BLOCK_ROWS]),
-            self.metric.map(|_| reach),
-        );
-        split.scratch = Some(scratch);
+        let reaches = self.metric.map(|_| &reaches[..]);
+        let kept = keep(near, reaches.unwrap_or(block.field(REACH)));
+        if kept != near {
+            rows = kept.rows(buffer);
+        }
+        split.near.extend(block, rows, reaches);
+        split.strips = Some(strips);
     }
 }
 
@@ -200,7 +203,7 @@ impl Pass for Screen<'_> {
             near_sum: column_sums.clone(),
             column_sums,
             near_weight: 0.0,
-            scratch: None,
+            strips: None,
         }
     }
 
@@ -218,72 +221,4 @@ impl Pass for Screen<'_> {
         split.clearance = split.clearance.min(later.clearance);
         add_scaled(&mut split.column_sums, 1.0, &later.column_sums);
     }
-}
-
-/// Returns the near rows, and leaves the duals of the glob and of the band, without a branch.
-/// `near_duals` comes with the fitted values at the centre.
-#[with_simd(classify = arch())]
-#[inline(always)]
-fn classify_with<S: Simd>(
-    simd: S,
-    block: &Block,
-    screen: &Screen<'_>,
-    strips: [&[f64]; 2],
-    duals: &mut Strip,
-    near_duals: &mut Strip,
-    split: &mut Split,
-) -> Mask {
-    crate::residuals::plain_and_dithered(block, screen.dither, near_duals, duals);
-    let [reaches, gaps] = strips;
-    let (lows, highs) = (block.field(LOW), block.field(HIGH));
-    let (zero, dither) = (simd.splat(0.0), simd.splat(screen.dither));
-    let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
-    let cap = simd.splat(screen.metric.map_or(f64::INFINITY, |metric| metric.cap));
-    let (mut weighty, mut globbed, mut positive) =
-        (Mask::default(), Mask::default(), Mask::default());
-    let (mut mass, mut loss, mut near_weight, mut clearance) =
-        (zero, Total { sum: zero, error: zero }, zero, simd.splat(f64::INFINITY));
-    // Runs of a fixed length need no bounds checks, and keep their bits in registers.
-    for start in (0..block.padded()).step_by(PADDING) {
-        let (lows, highs) = (&lows[start..][..PADDING], &highs[start..][..PADDING]);
-        let (reaches, gaps) = (&reaches[start..][..PADDING], &gaps[start..][..PADDING]);
-        let (duals, near_duals) =
-            (&mut duals[start..][..PADDING], &mut near_duals[start..][..PADDING]);
-        let mut bits = [0; 3];
-        for vector in 0..PADDING / S::F64_LANES {
-            let at = vector * S::F64_LANES;
-            let (low, high, reach) =
-                (simd.load(lows, at), simd.load(highs, at), simd.load(reaches, at));
-            let (residual, noisy) = (simd.load(near_duals, at), simd.load(duals, at));
-            let (has_weight, above) = (high.above(low), noisy.above(zero));
-            let far = noisy
-                .abs()
-                .above(above.select(upper, lower).mul_add(reach, simd.load(gaps, at).abs()))
-                .and(cap.above(reach))
-                .and(has_weight);
-            let bound = above.select(high, low);
-            let dual = far.select(bound, zero);
-            (bound - dual).store(near_duals, at);
-            near_weight += far.select(zero, high - low);
-            mass += dual.abs();
-            loss.add(far.select(dual * residual, zero));
-            clearance = far.select(
-                clearance.min((above.select(residual, -residual) - dither) / reach),
-                clearance,
-            );
-            dual.store(duals, at);
-            bits[0] |= has_weight.bits() << at;
-            bits[1] |= far.bits() << at;
-            bits[2] |= above.bits() << at;
-        }
-        weighty.insert(start, bits[0]);
-        globbed.insert(start, bits[1]);
-        positive.insert(start, bits[2]);
-    }
-    split.glob.mass += mass.sum();
-    split.loss.merge(loss.gathered());
-    split.near_weight += near_weight.sum();
-    split.clearance = split.clearance.min(clearance.smallest());
-    split.sides.push(Sides { above: globbed & positive, below: globbed & !positive });
-    weighty & !globbed
 }

@@ -5,7 +5,7 @@
 //! any other, which rules out cycling, yet they are too short to change a real residual.
 
 use taufit_linalg::hash::uniform;
-use taufit_linalg::kernels::{UNROLL, product_run};
+use taufit_linalg::kernels::{UNROLL, product_runs};
 use taufit_linalg::select::Weighted;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::{BLOCK_ROWS, Block, Mask};
@@ -63,7 +63,7 @@ fn meet_with<S: Simd>(simd: S, block: &mut Block, ray: &Ray<'_>) -> Mask {
     let parallel_tie = simd.splat(ray.length * PARALLEL_TIE.max(16.0 * ray.noise));
     let mut met = Mask::default();
     for first in (0..block.len()).step_by(UNROLL * S::F64_LANES) {
-        let products = product_run::<S, false>(simd, block, ray.direction, first, || ());
+        let [products, _] = product_runs(simd, block, ray.direction, first);
         let ([residuals, sides, rates, _, lengths], mut bits) = (run::<S>(block, first), 0);
         for (vector, rate) in products.into_iter().enumerate() {
             let at = vector * S::F64_LANES;

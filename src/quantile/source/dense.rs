@@ -2,7 +2,7 @@
 
 use ndarray::aview1;
 use taufit_linalg::hash::{GOLDEN, coarse_uniform, mix, stratified};
-use taufit_linalg::kernels::{checksum, range};
+use taufit_linalg::kernels::{all_finite, range};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::simd::{Simd, SimdExt, arch, vectorised, with_simd};
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values};
@@ -15,6 +15,16 @@ use taufit_linalg::require;
 
 /// Weights looked at to set the rate of a weighted draw: enough for its size to be within 10%.
 const WEIGHT_PROBE: usize = 2048;
+
+/// The place of each row in a block.
+static OFFSETS: [f64; BLOCK_ROWS] = {
+    let (mut offsets, mut row) = ([0.0; BLOCK_ROWS], 0);
+    while row < BLOCK_ROWS {
+        offsets[row] = row as f64;
+        row += 1;
+    }
+    offsets
+};
 
 /// A design, a response and weights, all read in place.
 pub struct Dense<'a> {
@@ -98,28 +108,23 @@ impl<'a> Dense<'a> {
     fn read(&self, index: usize, block: &mut Block) -> Result<u64> {
         let rows = self.block_rows(index);
         block.reshape(rows.len(), self.width());
-        self.x.read(rows.clone(), block, usize::from(self.intercept));
-        self.y.read(rows.clone(), block.field_mut(RESPONSE));
-        self.y.announce(rows.clone(), &mut block.upcoming);
-        if let Some(weights) = &self.weights {
-            weights.read(rows.clone(), block.field_mut(HIGH));
-            weights.announce(rows.clone(), &mut block.upcoming);
-        }
+        const { assert!(RESPONSE == 0 && HIGH == 1) };
+        let fields = [&self.y, self.weights.as_ref().unwrap_or(&self.y)].map(Values::clone);
+        let fields = &fields[..1 + usize::from(self.weights.is_some())];
+        let sum = self.x.read_checked(fields, rows.clone(), block, usize::from(self.intercept));
         self.fill_constants(block);
-        let (first, ids) = (rows.start as f64, (0..rows.len() as i32).zip(block.field_mut(ID)));
+        let (first, ids) = (rows.start as f64, &mut block.field_mut(ID)[..rows.len()]);
         vectorised(
             #[inline(always)]
-            move || ids.for_each(|(offset, id)| *id = first + f64::from(offset)),
+            move || { ids }.iter_mut().zip(&OFFSETS).for_each(|(id, offset)| *id = first + offset),
         );
-        let sum = self.checked(block).ok_or_else(|| self.first_bad_value(block))?;
+        let sum = sum.filter(|_| self.has_valid_weights(block));
+        let sum = sum.ok_or_else(|| self.first_bad_value(block))?;
         Ok(mix(sum.wrapping_add(GOLDEN.wrapping_mul(index as u64))))
     }
 
-    /// The checksum of a block, if all its values are allowed.
-    fn checked(&self, block: &Block) -> Option<u64> {
-        let weighted = self.weights.is_some();
-        let sum = checksum(block, if weighted { HIGH + 1 } else { RESPONSE + 1 })?;
-        (!weighted || range(block.field(HIGH)).0 >= 0.0).then_some(sum)
+    fn has_valid_weights(&self, block: &Block) -> bool {
+        self.weights.is_none() || range(block.field(HIGH)).0 >= 0.0
     }
 
     fn first_bad_value(&self, block: &Block) -> Error {
@@ -309,7 +314,11 @@ impl RowSource for Dense<'_> {
             for (to, &id) in block.field_mut(ID).iter_mut().zip(*ids) {
                 *to = id as i64 as f64;
             }
-            self.checked(&block).ok_or_else(|| self.first_bad_value(&block))?;
+            let finite = all_finite(block.columns(0).0)
+                && [RESPONSE, HIGH].iter().all(|&field| all_finite(block.field(field)));
+            if !finite || !self.has_valid_weights(&block) {
+                return Err(self.first_bad_value(&block));
+            }
             blocks.push(block);
             Ok(())
         };
