@@ -219,3 +219,40 @@ def test_bad_options_are_named(options, message):
     fit = tf.quantile_regression(*noisy_plane(50, 1), weights=np.full(50, 1.5))
     with pytest.raises(ValueError, match=message):
         fit.summary(**options)
+
+
+def curved(rng, rows):
+    """Return rows whose median is far from linear, so that refits cross."""
+    X = rng.normal(size=(rows, 3))
+    return X, np.exp(X.sum(axis=1) / 2 + rng.normal(size=rows) / 2)
+
+
+def test_default_errors_match_the_spread_when_refits_cross():
+    rng = np.random.default_rng(0)
+    fits = [tf.quantile_regression(*curved(rng, 3000)) for _ in range(150)]
+    spread = np.std([fit.coef for fit in fits], axis=0)
+    default, plain = (
+        np.median([fit.summary(se).std_err for fit in fits], axis=0) / spread
+        for se in (None, "nid")
+    )
+    assert (plain[1:] < 0.75).all()
+    assert ((default > 0.88) & (default < 1.2)).all()
+    assert "capped" in fits[0].summary().notes[0]
+    assert "capped" not in fits[0].summary("nid").notes[0]
+
+
+def test_capped_errors_follow_units_and_frequency_weights():
+    rng = np.random.default_rng(1)
+    (X, y), counts = curved(rng, 3000), rng.integers(4, size=3000)
+    repeated = tf.quantile_regression(X.repeat(counts, axis=0), y.repeat(counts)).summary()
+    weighted = tf.quantile_regression(X * 1e-5, y * 1e30, weights=counts)
+    errors = weighted.summary(weight_type="frequency").std_err / [1e30, 1e35, 1e35, 1e35]
+    assert "capped" in repeated.notes[0]
+    np.testing.assert_allclose(errors, repeated.std_err, rtol=1e-6)
+
+
+def test_default_errors_are_nid_when_refits_do_not_cross():
+    rng = np.random.default_rng(2)
+    x = rng.lognormal(size=5000)
+    fit = tf.quantile_regression(x, x + (1 + 2 * x) * rng.normal(size=5000), [0.25, 0.5])
+    assert np.array_equal(fit.summary().std_err, fit.summary("nid").std_err)

@@ -156,6 +156,7 @@ def largest_penalty(
     """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
 
 # X, y and the weights of a fit.
+Groups = tuple[float, float, float, list[float], bool]
 Training: TypeAlias = tuple[Matrix, Column, Column | None]
 
 @final
@@ -186,6 +187,7 @@ class Remote:
         list[tuple[float, bool, list[int], int, int, int, int, int]],
         Proof,
     ]: ...
+    def groups(self, proof: Proof, frequency: bool) -> Groups: ...
     def sandwich(
         self, proof: Proof, settings: tuple[str, bool, bool], progress: Progress
     ) -> Any: ...
@@ -207,15 +209,34 @@ def sandwich(
 ) -> tuple[
     tuple[float, float],
     list[NDArray[np.float64]],
-    list[NDArray[np.float64]],
-    list[tuple[float, float, float]],
+    list[tuple[list[NDArray[np.float64] | None], float, float, float]],
 ]:
     """Return the sums behind a covariance, in coordinates in which X'X is the identity.
 
     ``settings`` is (density, Bofinger's rule or not, frequency weights or not). The density is
-    "unit", "common", "quotient", "normal" or "uniform". The result is (observations, effective
-    ones); the maps to the proof's coordinates and to the coefficients; each level's H, and its
-    part from rows on the fit; and each level's (bandwidth, tied share, crossed observations).
+    "unit", "common", "quotient", "checked quotient", "normal" or "uniform". The result is
+    (observations, effective ones); the maps to the proof's coordinates and to the coefficients; and
+    for each level ([H, its part from rows on the fit, any ceiling], bandwidth, tied share, crossed
+    observations). A checked quotient has a ceiling where its refits cross.
+    """
+
+def bread(
+    directions: NDArray[np.float64],
+    hessian: NDArray[np.float64],
+    on_fit: NDArray[np.float64] | None,
+    ceiling: NDArray[np.float64] | None,
+) -> tuple[NDArray[np.float64], list[NDArray[np.bool_] | None], bool]:
+    """Return ``directions @ inverse(hessian)``, two masks, and whether the ceiling was applied.
+
+    The masks, None if empty, have the coefficients without a density, and those with none but that
+    of the rows on the fit.
+    """
+
+def groups(proof: Proof, training: Training, frequency: bool, threads: int | None) -> Groups:
+    """Return the observations, their weight and their effective number, and the dummies' groups.
+
+    Those are the effective size of each coefficient's smallest group, and whether the design is
+    like a short panel.
     """
 
 def cluster_sums(

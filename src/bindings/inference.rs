@@ -1,12 +1,13 @@
 //! The parts of standard errors, for Python.
 
-use ndarray::{Array2, Array3};
+use ndarray::Array2;
 use numpy::{
-    IntoPyArray, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
+    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
     PyReadwriteArray2,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use taufit_linalg::Square;
 use taufit_quantile::RowSource;
 use taufit_quantile::inference::{self as core, Bandwidth, Density, Weighting};
 
@@ -15,12 +16,11 @@ use super::quantile::{Proof, dense, fitting, reading};
 use super::run::{run, run_reporting};
 
 pub(super) type Training<'py> = (Matrix<'py>, Array<'py>, Option<Array<'py>>);
-pub(super) type Sandwich<'py> = (
-    (f64, f64),
-    [Bound<'py, PyArray2<f64>>; 2],
-    [Bound<'py, PyArray3<f64>>; 2],
-    Vec<(f64, f64, f64)>,
-);
+pub(super) type Sandwich<'py> = ((f64, f64), [Bound<'py, PyArray2<f64>>; 2], Vec<Bread<'py>>);
+/// `H`, its part from the rows on the fit and its ceiling; the bandwidth, ties and crossings.
+type Bread<'py> = ([Option<Bound<'py, PyArray2<f64>>>; 3], f64, f64, f64);
+type Inverse<'py> = (Bound<'py, PyArray2<f64>>, [Option<Bound<'py, PyArray1<bool>>>; 2], bool);
+pub(super) type Groups = (f64, f64, f64, Vec<f64>, bool);
 
 fn rule(bofinger: bool) -> Bandwidth {
     if bofinger { Bandwidth::Bofinger } else { Bandwidth::HallSheather }
@@ -62,7 +62,8 @@ pub(super) fn estimator(
     let density = match density.as_str() {
         "unit" => Density::Unit,
         "common" => Density::Common,
-        "quotient" => Density::Quotient,
+        "quotient" => Density::Quotient { checked: false },
+        "checked quotient" => Density::Quotient { checked: true },
         "normal" => Density::NormalKernel,
         "uniform" => Density::UniformKernel,
         _ => return Err(PyValueError::new_err(format!("unknown density {density:?}"))),
@@ -80,17 +81,56 @@ pub(super) fn sandwich_arrays<'py>(
         Array2::from_shape_fn((rank, rank), |(i, j)| found.transform.column(j)[i]),
         Array2::from_shape_fn((width, rank), |(i, j)| found.directions[j][i]),
     ];
-    let shape = (levels.len(), rank, rank);
-    let squares = [
-        Array3::from_shape_fn(shape, |(k, i, j)| levels[k].hessian.column(i)[j]),
-        Array3::from_shape_fn(shape, |(k, i, j)| levels[k].on_fit.column(i)[j]),
-    ];
+    let array = |square: &Square| {
+        Array2::from_shape_fn((rank, rank), |(i, j)| square.column(i)[j]).into_pyarray(py)
+    };
+    let bread = |level: &core::Bread| {
+        let squares = [Some(&level.hessian), Some(&level.on_fit), level.ceiling.as_ref()];
+        (squares.map(|square| square.map(array)), level.bandwidth, level.tied, level.crossed)
+    };
     (
         (found.rows, found.effective_rows),
         frames.map(|array| array.into_pyarray(py)),
-        squares.map(|array| array.into_pyarray(py)),
-        levels.iter().map(|level| (level.bandwidth, level.tied, level.crossed)).collect(),
+        levels.iter().map(bread).collect(),
     )
+}
+
+#[pyfunction]
+pub fn bread<'py>(
+    py: Python<'py>,
+    directions: PyReadonlyArray2<'py, f64>,
+    hessian: PyReadonlyArray2<'py, f64>,
+    on_fit: Option<PyReadonlyArray2<'py, f64>>,
+    ceiling: Option<PyReadonlyArray2<'py, f64>>,
+) -> PyResult<Inverse<'py>> {
+    let (directions, hessian) = (directions.as_array(), hessian.as_array());
+    let [on_fit, ceiling] =
+        [&on_fit, &ceiling].map(|square| square.as_ref().map(|one| one.as_array()));
+    let work = fitting(hessian.nrows(), hessian.nrows(), 1, 1.0);
+    let found = run(py, Some(1), work, |_| core::invert(directions, hessian, on_fit, ceiling))?;
+    let masks = [found.without_density, found.only_on_fit]
+        .map(|mask| mask.contains(&true).then(|| mask.into_pyarray(py)));
+    Ok((found.bread.into_pyarray(py), masks, found.capped))
+}
+
+#[pyfunction]
+pub fn groups(
+    py: Python<'_>,
+    proof: &Proof,
+    training: Training<'_>,
+    frequency: bool,
+    threads: Option<usize>,
+) -> PyResult<Groups> {
+    let (x, y, weights) = training;
+    let data = dense(&x, &y, &weights, proof.intercept)?;
+    let model = (proof.intercept, weights.is_some().then_some(weighting(frequency)));
+    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
+        core::groups(&data, &proof.proof, model, runtime).map(groups_tuple)
+    })
+}
+
+pub(super) fn groups_tuple(found: core::Groups) -> Groups {
+    (found.rows, found.weight, found.effective_rows, found.sizes, found.short_panel)
 }
 
 #[pyfunction]

@@ -38,7 +38,7 @@ mod _core {
     #[pymodule_export]
     use super::forest::{forest_apply, forest_leaves, forest_quantiles};
     #[pymodule_export]
-    use super::inference::{bandwidth, cluster_sums, prediction_errors, sandwich};
+    use super::inference::{bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich};
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]

@@ -9,7 +9,9 @@ use taufit_linalg::{Interrupted, Result, Runtime};
 use taufit_quantile::source::{self, Partition};
 use taufit_quantile::{self as core, RowSource};
 
-use super::inference::{Sandwich, Training, estimator, sandwich_arrays};
+use super::inference::{
+    Groups, Sandwich, Training, estimator, groups_tuple, sandwich_arrays, weighting,
+};
 use super::quantile::{Fitted, Proof, dense, fitted, method_named, reading};
 use super::run::{run, run_reporting};
 
@@ -72,6 +74,13 @@ impl Remote {
             core::fit_from(source, &taus, start.as_deref(), method, runtime)
         })?;
         Ok(fitted(py, fit, intercept))
+    }
+
+    fn groups(&self, py: Python<'_>, proof: &Proof, frequency: bool) -> PyResult<Groups> {
+        let model = (proof.intercept, Some(weighting(frequency)));
+        self.run(py, proof.intercept, None, |source, runtime| {
+            core::inference::groups(source, &proof.proof, model, runtime).map(groups_tuple)
+        })
     }
 
     fn sandwich<'py>(

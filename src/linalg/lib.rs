@@ -15,6 +15,7 @@ pub mod select;
 pub mod simd;
 pub mod sparse_cholesky;
 pub mod square;
+pub mod symmetric;
 mod table;
 mod total;
 mod transpose;

@@ -14,6 +14,7 @@ _SAMPLES = 2000
 # The bootstrap and the rank test cost many fits each, so they see fewer samples.
 _SLOW_SAMPLES = 500
 _METHODS = ("nid", "iid", "ker", "rank", "boot")
+_WHEN_CURVED = {"default": None, "nid": "nid", "ker": "ker"}
 # Each design's rows, level, growth of the spread with x, and clusters in each way.
 _DESIGNS: dict[str, tuple[int, float, float, tuple[int, ...]]] = {
     "equal spread, n = 200": (200, 0.5, 0, ()),
@@ -48,6 +49,21 @@ def _coverage(design: tuple[int, float, float, tuple[int, ...]], se: str, cluste
     return f"{hits / given:.1%}"
 
 
+def _when_curved(rows: int) -> list[str]:
+    """Return the coverage of the best line's slope, which a far larger sample shows."""
+    fit, rng = importlib.import_module("taufit").quantile_regression, np.random.default_rng(0)
+
+    def fitted(count: int) -> Any:
+        x, noise = rng.normal(size=(2, count))
+        return fit(x, np.exp(x + noise / 2))
+
+    slope, hits = fitted(20_000_000).coef[1], np.zeros(len(_WHEN_CURVED))
+    for _ in range(_SAMPLES):
+        summaries = map(fitted(rows).summary, _WHEN_CURVED.values())
+        hits += [one.lower[1] <= slope <= one.upper[1] for one in summaries]
+    return [f"{share:.1%}" for share in hits / _SAMPLES]
+
+
 def _run(runner: Runner) -> str:
     lines = []
     with warnings.catch_warnings():
@@ -63,7 +79,10 @@ def _run(runner: Runner) -> str:
                 lines.append(
                     [f"{name}, ignored", *(_coverage(design, se, False) for se in _METHODS)]
                 )
-    return table(["Design", *_METHODS], lines)
+    curved = [[f"n = {rows:,}", *_when_curved(rows)] for rows in (500, 2000, 20_000)]
+    return "\n\n".join(
+        [table(["Design", *_METHODS], lines), table(["Curved median", *_WHEN_CURVED], curved)]
+    )
 
 
 SUITE = Suite("coverage", "Coverage of 95% intervals", _run)

@@ -1,13 +1,16 @@
 """The sums behind standard errors, for a fit on Dask."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from taufit import _core
 from taufit._dask.clusters import DaskScores
-from taufit._dask.groups import DaskGroups, count_marks
+from taufit._dask.partitions import Pieces
+from taufit._dask.rows import Layout
 from taufit._inference.frequency import require_whole
+from taufit._inference.groups import Groups
 from taufit._inference.sandwich import Sandwich
 from taufit._inference.sums import Sums
 
@@ -33,15 +36,32 @@ class DaskSandwich(Sandwich):
 class DaskSums(Sums):
     """`Sums` for the methods that need nothing for each row on the client."""
 
-    def __init__(self, fit: "QuantileFit", se: object, counts: bool) -> None:
-        if se in ("iid", "rank", "boot"):
+    sandwich = DaskSandwich
+    scores = DaskScores
+
+    def require_offered(self, se: str, clustered: bool) -> None:
+        """Raise unless this method can be used."""
+        if se not in ("ker", "nid"):
             raise ValueError(f"se={se!r} is not offered on Dask collections; use 'ker' or 'nid'")
-        rows, layout, _ = cast("DaskFit", fit)._on_dask(fit._threads)
-        self.frequency = counts and rows.weights is not None
-        columns = np.flatnonzero(~fit.aliased[fit._intercept :])
-        marks = count_marks(rows, layout, columns, self.frequency)
-        if self.frequency:
-            require_whole(np.rint(marks.sums[1, :1] * marks.heaviest))
-        self.weights = None if rows.weights is None else np.array([marks.lightest, marks.heaviest])
-        self.groups = DaskGroups(fit, marks, self.frequency)
-        self.sandwich, self.scores = DaskSandwich, DaskScores
+        super().require_offered(se, clustered)
+
+    def _read_weights(self, counts: bool) -> bool:
+        rows, layout, _ = cast("DaskFit", self._fit)._on_dask(self._threads)
+        if counts and rows.weights is not None:
+            require_whole(rows.partitions.reduce(_total_count, _added, layout))
+        return rows.weights is not None
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return cast("DaskFit", self._fit)._groups(self.frequency, self._threads)
+
+
+def _total_count(pieces: Pieces, place: int, layout: Layout) -> Any:
+    if (data := layout.data(pieces, place)) is None:
+        return np.zeros(1)
+    require_whole(data.weights)
+    return np.sum(cast("Any", data.weights), dtype=np.float64, keepdims=True)
+
+
+def _added(totals: list[Any], _: Layout) -> Any:
+    return sum(totals)

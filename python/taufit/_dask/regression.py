@@ -3,12 +3,10 @@
 import warnings
 from typing import Any, NoReturn, cast
 
-import numpy as np
-
 from taufit import _core
-from taufit._dask.groups import count_marks
 from taufit._dask.inference import DaskSums
 from taufit._dask.rows import DaskRows, Layout
+from taufit._inference.groups import Groups
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Data
 from taufit._progress import reporting
@@ -77,12 +75,15 @@ class DaskFit(QuantileFit):
         rows, proof = cast("tuple[DaskRows, _core.Proof]", self._training)
         return rows, rows.layout(self._intercept, threads), proof
 
+    def _groups(self, frequency: bool, threads: int | None) -> Groups:
+        rows, layout, proof = self._on_dask(threads)
+        return Groups(*rows.remote(layout).groups(proof, frequency))
+
     def _measure(self, what: str) -> Totals:
         if self._totals is None:
-            rows, layout, _ = self._on_dask(self._threads)
-            marks = count_marks(rows, layout, np.empty(0, np.intp), frequency=False)
+            rows, groups = self._on_dask(self._threads)[0], self._groups(False, self._threads)
             self._null_losses = null_losses(rows, self._levels, self._threads)
-            self._totals = Totals(round(marks.sums[0, 0]), float(marks.sums[1, 0] * marks.heaviest))
+            self._totals = Totals(round(groups.rows), groups.weight)
         return self._totals
 
     def _training_rows(self, what: str) -> NoReturn:

@@ -17,7 +17,8 @@ from taufit import _core
 from taufit._inference.clusters import Scores
 from taufit._inference.covariance import Array
 from taufit._inference.findings import Findings
-from taufit._inference.sandwich import Sandwich
+from taufit._inference.sandwich import Level, Sandwich
+from taufit._inference.sums import Sums
 from taufit._input.data import Data
 from taufit._input.labels import Codes
 from taufit._memory import allocate
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from taufit._quantile.result import QuantileFit
     from taufit._sparse.result import SparseFit
 
+_WITHIN_KERNEL = "kernel sandwich within fixed effects"
 # Up to this many rows a group is short, and its window is placed by its dual.
 _SHORT = 20
 # Refits show a group's density if this many of its rows lie between them, for most of the rows.
@@ -95,13 +97,7 @@ def _inflation(sets: list[Codes], counts: Any, clusters: Codes | None) -> float:
 
 
 class EffectsSandwich(Sandwich):
-    """A `Sandwich` of the slopes alone.
-
-    Attributes
-    ----------
-    too_short : bool
-        Whether refits were asked for, but the groups are too short, so that the kernel was used.
-    """
+    """A `Sandwich` of the slopes alone."""
 
     def __init__(
         self,
@@ -128,18 +124,16 @@ class EffectsSandwich(Sandwich):
         self.bandwidth, self._spans = map(list, zip(*spans, strict=True))
         between = 2 * min(self.bandwidth) * np.min(self._sizes, axis=0)
         long_enough = np.average(between >= _BETWEEN, weights=weights) >= _MOST_ROWS
-        self.too_short = self._density == "quotient" and not long_enough
-        self._density = "uniform" if self.too_short else self._density
+        if self._density == "quotient" and not long_enough:
+            self._density, self.substitute = "uniform", ("ker", _WITHIN_KERNEL)
         self._centring: list[Array] = []
         self._last: tuple[int, Array] | None = None
-        found = []
+        self._found = []
         with reporting(progress, len(self._levels), "level") as report:
             for k in range(len(self._levels)):
-                found.append(self._level(k))
+                self._found.append(self._level(k))
                 if report:
                     report(k + 1)
-        hessians, on_fit, self._tied, self._crossed = map(list, zip(*found, strict=True))
-        self._hessians, self._on_fit = np.array(hessians), np.array(on_fit)
 
     def scores(self, level: int) -> Array:
         """Return each row's score, as rank x rows."""
@@ -160,6 +154,8 @@ class EffectsSandwich(Sandwich):
 
     def _check_rows(self, findings: Findings) -> None:
         super()._check_rows(findings)
+        if self.substitute:
+            findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
         # The harmonic mean over the rows, which is the rows for each effect of the largest set.
         length = self.rows / (self._counts / self._sizes[self._largest].clip(1)).sum()
         for k, tau in enumerate(self._levels):
@@ -181,8 +177,7 @@ class EffectsSandwich(Sandwich):
     def _less_effects(self, weights: Array) -> Array:
         return partial_out(self._proof.codes, weights, self._columns.copy(), self._threads)
 
-    def _level(self, k: int) -> tuple[Array, Array, float, float]:
-        """Return ``H``, its part from rows on the fit, the tied share and the crossed rows."""
+    def _level(self, k: int) -> Level:
         weights, residuals = self._weights, np.atleast_2d(self._fit.residuals)[k]
         others = weights.copy()
         others[np.atleast_2d(self._fit.basis)[k]] = 0.0
@@ -202,14 +197,14 @@ class EffectsSandwich(Sandwich):
                 centring = inside + _PRIOR_ROWS / self._sizes[self._largest].clip(1)
         if not density.any():
             self._centring.append(weights)
-            return 0 * self.transform, 0 * self.transform, tied, crossed
+            return Level(0 * self.transform, 0 * self.transform, None, tied, crossed)
         self._centring.append(weights * centring)
         columns = self._less_effects(weights * (density / density.max() + _LEAST))
         weighted = columns * (weights * density)
         # Each group's row on the fit is measured from its neighbours, so it counts as seeing them.
         alone = not (density * others)[residuals != 0].any()
         hessian = weighted @ columns.T
-        return hessian, hessian * alone, tied, crossed
+        return Level(hessian, hessian * alone, None, tied, crossed)
 
     def _window(self, k: int, residuals: Array, others: Array) -> tuple[Array, Any]:
         """Return 1 for each row in the kernel's window and 0 for the rest, and its width."""
@@ -263,3 +258,33 @@ class EffectsScores(Scores):
         self._fit._training_rows("summary")
         directions = np.empty((0, len(self._transform))) if directions is None else directions
         return self._sandwich.cluster_sums(codes, level, directions)
+
+
+class EffectsSums(Sums):
+    """`Sums` with fixed effects."""
+
+    sandwich = EffectsSandwich
+    scores = EffectsScores
+    by_rows = True
+
+    def default_method(self, clustered: bool) -> str:
+        """Return the kernel, since refits all but meet at the rows of short groups."""
+        return "ker"
+
+    def uniform_kernel(self, clustered: bool) -> str:
+        """Return its title; see `Sums`."""
+        return _WITHIN_KERNEL
+
+    def require_offered(self, se: str, clustered: bool) -> None:
+        """Raise unless this method can be used."""
+        if self._fit.aliased.all():
+            raise ValueError("the fixed effects leave no coefficient to summarize")
+        if se == "rank":
+            raise ValueError("se='rank' is not offered with fixed effects; use 'ker' or 'boot'")
+        if se == "boot" and self.frequency and not clustered:
+            raise ValueError(
+                "with fixed effects, se='boot' takes weight_type='frequency' only with a cluster"
+            )
+
+    def check_groups(self, bandwidths: list[float], findings: Findings) -> None:
+        """Do nothing: the sandwich allows for small groups."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taufit._inference.bands import critical_value
-from taufit._inference.choice import BANDWIDTHS, WITHIN_KERNEL, choose
+from taufit._inference.choice import BANDWIDTHS, choose
 from taufit._inference.clusters import Clustered
 from taufit._inference.covariance import Array, Bridge, Draws, Separate, lengths, unit_rows
-from taufit._inference.effects import EffectsSandwich
+from taufit._inference.effects import EffectsSums
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings, InferenceWarning
 from taufit._inference.frequency import with_rows_repeated
@@ -55,8 +55,8 @@ def summarize(
     meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
     confidence = as_level(level, "level")
     workers = fit._workers(threads)
-    sums = fit._sums(fit, se, meaning == "frequency")
-    weights, frequency, groups = sums.weights, sums.frequency, sums.groups
+    sums = (EffectsSums if fit.effects else fit._sums)(fit, meaning == "frequency", workers)
+    frequency = sums.frequency
     name, title, density, rule, ways, given = choose(fit, sums, se, options)
 
     settings = density, rule == "bofinger", frequency
@@ -65,10 +65,8 @@ def summarize(
     breads = sandwich.breads(findings)
     counts: list[int] = []
     df = max(sandwich.rows - fit._rank, 1)
-    if isinstance(sandwich, EffectsSandwich) and sandwich.too_short:
-        name, title = "ker", WITHIN_KERNEL
-        findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
-    if ways or (fit.effects and name != "boot"):
+    name, title = sandwich.substitute or (name, title)
+    if ways or (sums.by_rows and name != "boot"):
         scores = sums.scores(fit, sandwich, ways or [None], (frequency, workers), findings)
     if ways:
         counts, df = scores.counts, max(min(scores.counts) - 1, 1)
@@ -79,15 +77,15 @@ def summarize(
         errors = _by_bootstrap(job, ways, given)
     else:
         title += f", {BANDWIDTHS[rule]} bandwidth"
-        if name != "iid" and groups is not None:
-            groups.check(sandwich.bandwidth, findings)
-        if ways or fit.effects:
+        if name != "iid":
+            sums.check_groups(sandwich.bandwidth, findings)
+        if ways or sums.by_rows:
             errors = Errors(name, title, Clustered(breads, scores, sandwich.rows, findings))
         else:
             errors = Errors(name, title, Bridge(breads, fit._levels))
         errors.bandwidth = sandwich.bandwidth
     errors.clusters, errors.ways = tuple(counts), scores.codes if ways else ()
-    errors.weights = None if weights is None else meaning
+    errors.weights = meaning if sums.weighted else None
 
     summary = Summary(fit, errors, findings, (sandwich.rows, df), confidence)
     if reasons := findings.reasons():

@@ -3,7 +3,7 @@
 use taufit_linalg::{Runtime, Square};
 
 use super::Kernel;
-use super::density::{CROSSED, TIED};
+use super::density::{CROSSED, GAPS, TIED};
 use super::moments::{Coordinates, Factors};
 use super::quotient::are_isolated;
 use super::weighting::Weigh;
@@ -13,6 +13,10 @@ use crate::rows::Rows;
 
 /// A smaller share of the weight on the fit is a rounding error.
 const UNTIED: f64 = 1e-13;
+
+/// A kernel needs this many rows between the refits, for its noise to be small beside a difference
+/// that matters, and this many a coefficient, to see more than the basis.
+const KERNEL_ROWS: (f64, f64) = (200.0, 5.0);
 
 /// What is particular to one level.
 pub struct Bread {
@@ -25,6 +29,9 @@ pub struct Bread {
     pub tied: f64,
     /// The observations at which the refits of [`Density::Quotient`] cross or touch.
     pub crossed: f64,
+    /// If they do, the linear model fails there, and the rows next to those get far too high a
+    /// density. This is `H` from a kernel at the residuals, which does not rely on the model.
+    pub ceiling: Option<Square>,
 }
 
 /// The fit at one level.
@@ -40,7 +47,13 @@ pub(super) struct Fitted<'a, D> {
 }
 
 impl<D: Scan> Fitted<'_, D> {
-    pub fn bread(&self, mut kernel: Kernel, bandwidth: f64, runtime: Runtime<'_>) -> Result<Bread> {
+    pub fn bread(
+        &self,
+        mut kernel: Kernel,
+        bandwidth: f64,
+        checked: bool,
+        runtime: Runtime<'_>,
+    ) -> Result<Bread> {
         let Self { data, basis, coordinates, centre, weigh, rows, weight } = *self;
         let factors = |kernel: &Kernel, only_on_fit| Factors::Density {
             kernel: kernel.clone(),
@@ -61,6 +74,14 @@ impl<D: Scan> Fitted<'_, D> {
         if tied > UNTIED {
             on_fit = coordinates.moments(data, factors(&kernel, true), runtime)?.0;
         }
-        Ok(Bread { bandwidth, hessian, on_fit, tied, crossed: tally.sums[CROSSED] })
+        let (crossed, mut ceiling) = (tally.sums[CROSSED], None);
+        let is_seen =
+            2.0 * bandwidth * rows >= KERNEL_ROWS.0.max(KERNEL_ROWS.1 * centre.len() as f64);
+        if let Kernel::Quotient(refits) = kernel
+            && (checked && crossed > 0.0 && is_seen)
+        {
+            ceiling = Some(sum(&Kernel::Local(refits.for_kernel(tally.sums[GAPS] / weight)))?.0);
+        }
+        Ok(Bread { bandwidth, hessian, on_fit, tied, crossed, ceiling })
     }
 }

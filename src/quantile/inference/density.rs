@@ -30,6 +30,8 @@ pub(crate) enum Kernel {
     /// With this half-width.
     Uniform(f64),
     Quotient(Refits),
+    /// A normal kernel whose width at each row follows the distance between the refits.
+    Local(Refits),
 }
 
 impl Kernel {
@@ -59,12 +61,19 @@ impl Kernel {
                                 if (scale * residual).abs() < width { 0.5 / width } else { 0.0 };
                         }
                     }
-                    Self::Quotient(_) => {}
+                    Self::Quotient(_) | Self::Local(_) => {}
                 }
             },
         );
         if let Self::Quotient(refits) = self {
             tally = refits.fill(block, &counts, &scales, out);
+        }
+        if let Self::Local(refits) = self {
+            let widths = refits.widths(block);
+            for (row, out) in out[..block.len()].iter_mut().enumerate() {
+                *out = counts[row] * scales[row] * bell(residuals[row] / widths[row])
+                    / (widths[row] * TAU.sqrt());
+            }
         }
         tally.sums[TIED] = sum(&tied);
         tally

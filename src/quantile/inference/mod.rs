@@ -9,6 +9,8 @@ mod bread;
 mod buckets;
 mod clusters;
 mod density;
+mod groups;
+mod inverse;
 mod moments;
 mod quotient;
 mod sample;
@@ -30,6 +32,9 @@ pub(crate) use buckets::Buckets;
 use buckets::Distant;
 pub use clusters::cluster_sums;
 pub(crate) use density::Kernel;
+pub(crate) use groups::Marking;
+pub use groups::{Groups, groups};
+pub use inverse::{Inverse, invert};
 pub(crate) use moments::Moments;
 use moments::{Coordinates, Factors};
 pub(crate) use sample::{Sample, Spread, variance};
@@ -46,8 +51,9 @@ pub enum Density {
     Unit,
     /// One for all rows, from the slope of the residuals nearest zero (Koenker and Bassett).
     Common,
-    /// From refits at `tau - h` and `tau + h` (Hendricks and Koenker).
-    Quotient,
+    /// From refits at `tau - h` and `tau + h` (Hendricks and Koenker). If `checked`, a level whose
+    /// refits cross also gets a [`Bread::ceiling`].
+    Quotient { checked: bool },
     /// A normal kernel at the residual (Powell).
     NormalKernel,
     /// A uniform kernel at the residual (Parente and Santos Silva).
@@ -85,7 +91,7 @@ pub fn sandwich(
         let totals = Factors::Squares(weigh);
         let mut first = None;
         let (gram, totals) =
-            if matches!(density, Density::Unit | Density::Quotient) || distant.is_some() {
+            if matches!(density, Density::Unit | Density::Quotient { .. }) || distant.is_some() {
                 rough.moments(data, totals, runtime)?
             } else {
                 // The first level's residuals come from the same read.
@@ -103,7 +109,7 @@ pub fn sandwich(
         };
         let widths: Vec<f64> = proof.levels.iter().map(|level| width_at(level.tau)).collect();
         let refits = match density {
-            Density::Quotient => quotient::refits(source, proof, &widths, runtime)?,
+            Density::Quotient { .. } => quotient::refits(source, proof, &widths, runtime)?,
             _ => Vec::new(),
         };
         let first = Mutex::new(first);
@@ -126,7 +132,7 @@ pub fn sandwich(
             let kernel = match density {
                 Density::Unit => Kernel::Constant(1.0),
                 Density::Common => sample()?.common_density(bandwidth, width, runtime)?,
-                Density::Quotient => Kernel::Quotient(refits[k].clone()),
+                Density::Quotient { .. } => Kernel::Quotient(refits[k].clone()),
                 Density::NormalKernel => spread()?.normal_kernel(level.tau, bandwidth, runtime)?,
                 Density::UniformKernel => {
                     spread()?.uniform_kernel(level.tau, bandwidth, runtime)?
@@ -135,7 +141,8 @@ pub fn sandwich(
             let basis = &proof.basis_rows(source, (k, 0.5), runtime)?;
             let (coordinates, centre) = (&coordinates, &level.coef[..]);
             let fitted = Fitted { data, basis, coordinates, centre, weigh, rows, weight };
-            fitted.bread(kernel, bandwidth, runtime).inspect(|_| runtime.advance(1))
+            let checked = density == Density::Quotient { checked: true };
+            fitted.bread(kernel, bandwidth, checked, runtime).inspect(|_| runtime.advance(1))
         };
         let levels = source
             .abreast((widths.len(), size), |k| proof.reading(source, |data| bread(k, data)))?;

@@ -78,7 +78,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
         let (lows, highs) = (&block.field(LOW)[run.clone()], &block.field(HIGH)[run.clone()]);
         let (reaches, gaps) = (&reaches[run.clone()], &gaps[run.clone()]);
         let (duals, near_duals) = (&mut glob_duals[run.clone()], &mut near_duals[run.clone()]);
-        let (weights, mut bits, mut run_loss) = (&mut weights[run], [0; 3], zero);
+        let (weights, mut bits) = (&mut weights[run], [0; 3]);
         for vector in 0..PADDING / S::F64_LANES {
             let at = vector * S::F64_LANES;
             let (residual, reach) =
@@ -98,7 +98,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
             (bound - dual).store(near_duals, at);
             (high - low).store(weights, at);
             mass += dual.abs();
-            run_loss += far.select(dual * residual, zero);
+            loss.add(far.select(dual * residual, zero));
             least = least.min(if DITHERED {
                 far.select((above.select(residual, -residual) - dither) / reach, infinity)
             } else {
@@ -108,7 +108,6 @@ fn sweep<S: Simd, const DITHERED: bool>(
             bits[1] |= far.bits() << at;
             bits[2] |= above.bits() << at;
         }
-        loss.add(run_loss);
         weighty.insert(start, bits[0]);
         globbed.insert(start, bits[1]);
         positive.insert(start, bits[2]);

@@ -100,6 +100,7 @@ impl Order {
             Self::Recheck(pass) => pass,
             Self::Moments(pass) => pass,
             Self::Buckets(pass) => pass,
+            Self::Marking(pass) => pass,
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use taufit_linalg::{Block, Square, Total, Triangle};
 
 use crate::frame::Frame;
-use crate::inference::{Buckets, Moments};
+use crate::inference::{Buckets, Marking, Moments};
 use crate::pass::Collect;
 use crate::preprocess::thinned::{Recheck, Thinned};
 use crate::problem::field;
@@ -22,6 +22,7 @@ pub(crate) enum Order {
     Recheck(Recheck),
     Moments(Moments),
     Buckets(Buckets),
+    Marking(Marking),
 }
 
 /// What every partition is asked for.
