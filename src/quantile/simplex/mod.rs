@@ -4,6 +4,7 @@
 //! recomputed and checked on the rows as given. If rounding has misled them, they go on from the
 //! fresh residuals, with the basis they have: each such round gains a double's worth of digits.
 
+mod drifting;
 mod edges;
 mod interpolate;
 mod line_search;
@@ -23,6 +24,7 @@ use crate::problem::{Context, Failure, Linear, Outcome, Vertex, field};
 use crate::residuals::{ZERO, dithered};
 use crate::rows::Rows;
 use crate::{Error, Result};
+pub(crate) use drifting::Drifting;
 use interpolate::interpolate;
 pub(crate) use resumed::Resumed;
 use state::Simplex;

@@ -73,6 +73,8 @@ pub(super) struct Simplex<'a> {
     pub updates: usize,
     /// Whether some rows are limits, which can leave the optima without end.
     pub open: bool,
+    /// Whether rows whose interval is a point have no side, and so never enter the basis.
+    pub idling: bool,
     /// What [`Simplex::forgives`] has multiplied `flat` by.
     leniency: f64,
 }
@@ -99,13 +101,10 @@ impl<'a> Simplex<'a> {
         let mut preference = transform.transposed_times(&context.preference);
         let scale = 1.0 / norm(&preference).max(f64::MIN_POSITIVE);
         preference.iter_mut().for_each(|value| *value *= scale);
-        let sum = transform.transposed_times(&linear.sum);
-        // A far-out row in the glob adds to its rounding error, and shows in its size.
-        let linear = Linear { mass: linear.mass + norm(&sum), sum };
         let mut simplex = Self {
             runtime,
             blocks,
-            linear,
+            linear: Linear::zero(0),
             preference,
             noise: 4.0 * f64::EPSILON * context.whitening.condition,
             slots: vec![Slot::ARTIFICIAL; width],
@@ -117,10 +116,18 @@ impl<'a> Simplex<'a> {
             recent_step: f64::INFINITY,
             updates: 0,
             open: false,
+            idling: false,
             leniency: 1.0,
         };
+        simplex.set_linear(context, linear);
         simplex.set_intervals(rows);
         Ok(simplex)
+    }
+
+    pub fn set_linear(&mut self, context: &Context<'_>, linear: &Linear) {
+        let sum = context.whitening.transform.transposed_times(&linear.sum);
+        // A far-out row in the glob adds to its rounding error, and shows in its size.
+        self.linear = Linear { mass: linear.mass + norm(&sum), sum };
     }
 
     /// Takes the dual intervals from `rows`, and keeps the basis.
@@ -173,6 +180,7 @@ impl<'a> Simplex<'a> {
 
     /// Takes the residuals at `coef`, which passes through the basis. Tied rows keep their sides.
     pub fn load_residuals(&mut self, rows: &Rows, coef: &[f64]) -> Result<()> {
+        let idling = self.idling;
         let in_basis: Vec<usize> = self.slots.iter().filter_map(|slot| slot.row).collect();
         self.runtime.for_each(&mut self.blocks, block_cost(coef.len(), 0), |index, block| {
             let (mut judged, len, padded) = (Judged::default(), block.len(), block.padded());
@@ -184,6 +192,9 @@ impl<'a> Simplex<'a> {
             {
                 *side =
                     if residual == 0.0 && *side != 0.0 { *side } else { 1f64.copysign(residual) };
+            }
+            if idling {
+                rest_idle_rows(block);
             }
             advance(block, index, 0.0, Some(0.0));
         })?;
@@ -291,5 +302,12 @@ impl<'a> Simplex<'a> {
         self.edges.refactor(&transposed);
         self.updates = 0;
         self.refresh()
+    }
+}
+
+fn rest_idle_rows(block: &mut Block) {
+    let [_, sides, _, _, _, lows, highs] = block.fields_mut();
+    for (side, (low, high)) in sides.iter_mut().zip(lows.iter().zip(&*highs)) {
+        *side = if low < high { *side } else { 0.0 };
     }
 }
