@@ -171,6 +171,45 @@ def test_units_and_row_order(method, scale, shift):
     np.testing.assert_allclose((fit.predict(moved) - shift) / scale, expected, atol=1e-6)
 
 
+def tied_sample(seed, n=100):
+    """Return few rows of many small counts, with many ties and some repeated rows."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(3, size=(n, 7))[rng.integers(n, size=n)]
+    return X, (X[:, :3].sum(axis=1) + rng.integers(5, size=n)).astype(float), rng
+
+
+@quietly
+@pytest.mark.parametrize("method", ["powell", *FOR_EVENTS[:2]])
+def test_row_order_and_units_do_not_steer_a_search_among_ties(method):
+    identified = 0
+    for seed in range(20):
+        X, y, rng = tied_sample(seed)
+        event, order, taus = rng.random(100) < 0.75, rng.permutation(100), [0.213, 0.437]
+        y = np.minimum(y, 6) if method == "powell" else y
+        given = {"upper": 6} if method == "powell" else {"event": event}
+        moved = {"upper": 6 * 0.37} if method == "powell" else {"event": event[order]}
+        expected = fit_censored(X, y, taus, method=method, **given)
+        fit = fit_censored(X[order] * 1.1, y[order] * 0.37, taus, method=method, **moved)
+        np.testing.assert_allclose(fit.predict(X * 1.1) / 0.37, expected.predict(X), atol=1e-9)
+        identified += fit.identified.sum()
+    assert identified > 25
+
+
+@quietly
+@pytest.mark.parametrize("method", FOR_EVENTS[:2])
+@pytest.mark.parametrize("wild", [0, -1e20])
+def test_few_rows_are_walked_as_many_are(method, wild):
+    """Few rows keep one simplex all the way, and eight copies of them are solved afresh."""
+    for seed in range(3):
+        X, y, rng = tied_sample(seed)
+        event, rows, taus = rng.random(100) < 0.75, np.tile(np.arange(100), 8), [0.213, 0.437]
+        y[0], event[0] = wild, True
+        many = fit_censored(X[rows], y[rows], taus, event=event[rows], method=method)
+        few = fit_censored(X, y, taus, event=event, method=method)
+        assert few.identified.all()
+        np.testing.assert_allclose(few.coef, many.coef, atol=1e-9)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_weights_are_repeats(method):
     X, y, options = sample(method, 300)

@@ -1,5 +1,8 @@
 //! Known limits: Powell's objective, and whether a fit is identified.
 
+use std::sync::OnceLock;
+
+use super::logit::Chances;
 use super::sample::Sample;
 use super::solver::Solver;
 use crate::Result;
@@ -42,6 +45,8 @@ pub(super) struct Limited<'a, 'b> {
     pub solver: &'a mut Solver<'b>,
     pub rooms: &'a [Room],
     pub tau: f64,
+    /// The logit, which all levels share once one has needed it.
+    pub chances: &'a OnceLock<Chances>,
 }
 
 impl Limited<'_, '_> {
@@ -64,17 +69,39 @@ impl Limited<'_, '_> {
         })
     }
 
+    /// Whether most of the weight is on rows that have a margin.
+    pub fn is_mostly_within(&self, margins: &[f64]) -> bool {
+        let rows = margins.iter().zip(self.solver.weights);
+        rows.map(|(&margin, weight)| weight * (f64::from(margin > 0.0) - MOSTLY)).sum::<f64>()
+            >= 0.0
+    }
+
+    /// The logit's [`Chances::scores`].
+    pub fn scores(&self) -> Result<Vec<f64>> {
+        let (Solver { sample, weights, .. }, runtime) = (&*self.solver, self.solver.runtime());
+        let chances = match self.chances.get() {
+            Some(chances) => chances,
+            None => {
+                let chances = Chances::new(sample, self.rooms, weights, runtime)?;
+                self.chances.get_or_init(|| chances)
+            }
+        };
+        Ok(chances.scores(self.rooms.len(), self.tau))
+    }
+
     /// Whether the rows whose fitted values are within the limits determine the coefficients.
     ///
     /// Where the quantile is censored at every x, a steep fit can still cut off a corner of rows
-    /// that are uncensored by chance. So if the logit's `scores` are given, a fit that is mostly
+    /// that are uncensored by chance. So if `evidence` is wanted, a fit that is mostly
     /// beyond the limits must show that its rows are censored less often than the level allows.
-    pub fn identifies(&self, coef: &[f64], scores: Option<&[f64]>) -> Result<bool> {
+    pub fn identifies(&self, coef: &[f64], evidence: bool) -> Result<bool> {
         let margins = self.margins(coef)?;
         if !self.solver.spans(|row| margins[row] > 0.0)? {
             return Ok(false);
         }
-        let Some(scores) = scores else { return Ok(true) };
+        if !evidence || self.is_mostly_within(&margins) {
+            return Ok(true);
+        }
         let (weights, tau) = (self.solver.weights, self.tau);
         let (mut within, mut squares, mut censored) = (0.0, 0.0, [0.0; 2]);
         for row in (0..margins.len()).filter(|&row| margins[row] > 0.0) {
@@ -89,8 +116,8 @@ impl Limited<'_, '_> {
         let spare = side(|room| room.below == 0.0, tau * within - censored[0])
             .min(side(|room| room.above == 0.0, (1.0 - tau) * within - censored[1]));
         let error = (tau * (1.0 - tau) * squares).sqrt();
-        Ok(within >= MOSTLY * weights.iter().sum::<f64>()
-            || spare >= ((coef.len() as f64).sqrt() + SCORE_MARGIN) * error
-            || scores.iter().filter(|&&score| score > 0.0).count() >= EXPECTED_ROWS * coef.len())
+        Ok(spare >= ((coef.len() as f64).sqrt() + SCORE_MARGIN) * error
+            || self.scores()?.iter().filter(|&&score| score > 0.0).count()
+                >= EXPECTED_ROWS * coef.len())
     }
 }

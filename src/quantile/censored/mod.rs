@@ -1,6 +1,8 @@
 //! Censored quantile regression. Every estimator changes only the rows' dual intervals.
 
+mod descent;
 mod follow_up;
+mod kernel;
 mod limits;
 mod local;
 mod logit;
@@ -10,11 +12,14 @@ mod sample;
 mod solver;
 mod three_step;
 
+use std::sync::OnceLock;
+
 use taufit_linalg::{Runtime, require};
 
 use crate::bootstrap::Scheme;
 use crate::fit::{check_levels, increasing};
 use crate::{Dense, Error, Result, RowSource};
+use kernel::Kernel;
 use limits::{Limited, Room};
 use local::Neighbours;
 use logit::Chances;
@@ -88,7 +93,7 @@ impl Model {
                 if groups.is_none() || bandwidth.is_some() =>
             {
                 require(bandwidth.is_none_or(|h| h > 0.0), || "bandwidth must be positive".into())?;
-                Neighbours::kernel(sample, &events, bandwidth, runtime)?
+                Neighbours::Kernel(Kernel::new(sample, &events, bandwidth, runtime)?)
             }
             (Censoring::Path { rule, steps, .. }, None) => {
                 require(steps >= 2, || "steps must be at least 2".into())?;
@@ -115,26 +120,28 @@ impl Model {
             Self::Local(events, near) => return near.estimate(&mut solver(runtime), events, taus),
             Self::Limits { rooms, powell } => (rooms, *powell),
         };
-        let chances =
-            (fitted.is_none() || !powell).then(|| Chances::new(sample, rooms, weights, runtime));
-        let chances = chances.transpose()?;
+        // Where every level needs the logit, all the threads fit it together.
+        let chances = &match !powell || (fitted.is_none() && powell::is_large(sample)) {
+            true => OnceLock::from(Chances::new(sample, rooms, weights, runtime)?),
+            false => OnceLock::new(),
+        };
         side_by_side(sample, taus.len(), runtime, |level, runtime| {
-            let (solver, tau) = (&mut Solver::new(sample, weights, runtime), taus[level]);
-            let problem = &mut Limited { solver, rooms, tau };
-            let scores = chances.as_ref().map(|chances| chances.scores(rooms.len(), tau));
-            let start = scores.as_ref().map(|scores| three_step::estimate(problem, scores));
-            let start = start.transpose()?.flatten();
+            let problem = &mut Limited {
+                solver: &mut Solver::new(sample, weights, runtime),
+                rooms,
+                tau: taus[level],
+                chances,
+            };
             let coef = match fitted {
-                _ if !powell => start,
-                None => powell::search(problem, start)?.map(|found| found.coef),
+                _ if !powell => three_step::estimate(problem)?,
+                None => powell::search(problem)?.map(|found| found.coef),
                 Some(fitted) => {
                     powell::improve(problem, fitted[level].clone())?.map(|found| found.coef)
                 }
             };
             runtime.advance(1);
-            let evidence = scores.as_deref().filter(|_| fitted.is_none());
             Ok(match coef {
-                Some(coef) if problem.identifies(&coef, evidence)? => Some(coef),
+                Some(coef) if problem.identifies(&coef, fitted.is_none())? => Some(coef),
                 _ => None,
             })
         })
@@ -193,7 +200,8 @@ pub fn fit(
         let solver = &mut Solver::new(&sample, &sample.weights, runtime);
         for (coef, &level) in estimates.iter().zip(&order) {
             let Some(coef) = coef else { continue };
-            let found = Limited { solver, rooms, tau: taus[level] }.loss(coef)?;
+            let found = Limited { solver, rooms, tau: taus[level], chances: &OnceLock::new() }
+                .loss(coef)?;
             loss[level] = sample.frame.dual(sample.frame.residual(found));
         }
     }

@@ -71,7 +71,9 @@ pub(super) fn estimate(
             if tau > walk.level + step {
                 break;
             }
-            let coef = walk.solve(tau)?.map(|coef| walk.solver.followed(coef, events, tau));
+            let guess = walk.pose(tau)?;
+            let coef =
+                walk.solver.solve_next(&guess)?.map(|fit| walk.solver.followed(fit, events, tau));
             found.push(coef.transpose()?.flatten());
             walk.solver.runtime().advance(1);
         }
@@ -105,8 +107,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         has_events_above(self.solver.weights, self.coef.len(), self.level, row)
     }
 
-    /// The fit at a level near the walk's own, with the rows at risk as they are now.
-    fn solve(&mut self, tau: f64) -> Result<Option<Vec<f64>>> {
+    /// Sets the problem at a level near the walk's own, with the rows at risk as they are now.
+    /// Returns a guess at its optimum.
+    fn pose(&mut self, tau: f64) -> Result<Vec<f64>> {
         let (rows, split) = (&self.rows, self.rule == Rule::Portnoy);
         let further = odds(tau) - odds(self.level);
         self.solver.set(|row| {
@@ -117,15 +120,15 @@ impl<'a, 'b> Walk<'a, 'b> {
         })?;
         let mut guess = self.coef.clone();
         add_scaled(&mut guess, tau - self.level, &self.velocity);
-        Ok(self.solver.solve(&guess)?.map(|vertex| vertex.coef))
+        Ok(guess)
     }
 
     /// Moves to the level `next`, if it has a fit. A row that changes side does so halfway.
     fn advance(&mut self, next: f64) -> Result<bool> {
-        let Some(coef) = self.solve(next)? else { return Ok(false) };
+        let guess = self.pose(next)?;
         let [before, halfway, after] = [self.level, 0.5 * (self.level + next), next].map(odds);
         let split = self.rule == Rule::Portnoy;
-        self.solver.each_row(&coef, &mut self.rows, |_, residual, _, row| {
+        let coef = self.solver.step(&guess, &mut self.rows, |residual, row| {
             // A split row can be in the basis, and is not above the fit then.
             let at_risk =
                 (residual > 0.0) | ((residual == 0.0) & (row.at_risk | row.event | !split));
@@ -134,6 +137,7 @@ impl<'a, 'b> Walk<'a, 'b> {
             row.odds = if split & at_risk { after } else { row.odds + passed };
             row.at_risk = at_risk;
         })?;
+        let Some(coef) = coef else { return Ok(false) };
         for (velocity, (new, old)) in self.velocity.iter_mut().zip(coef.iter().zip(&self.coef)) {
             *velocity = 0.5 * (*velocity + (new - old) / (next - self.level));
         }

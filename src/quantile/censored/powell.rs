@@ -2,19 +2,21 @@
 //!
 //! Replacing those concave kinks by their tangents gives a convex problem that lies above the
 //! objective and touches it, so solving that repeatedly descends to a local minimum. From there the
-//! whole line along each edge is searched (Fitzenberger), and then descents start from other points.
+//! whole line along each edge can be searched (Fitzenberger). Other valleys are found by many quick
+//! descents from points nearby.
 
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use taufit_linalg::Square;
-use taufit_linalg::hash::uniform;
-use taufit_linalg::square::{add_scaled, norm};
+use taufit_linalg::square::add_scaled;
 
+use super::descent::{DEEPER, Descent};
 use super::limits::{Limited, Room};
 use super::sample::Sample;
+use super::three_step;
 use crate::Result;
-use crate::frame::typical_size;
+use crate::problem::Vertex;
 
 /// A loss must fall by this share to count as lower.
 pub(super) const GAIN: f64 = 1e-13;
@@ -27,13 +29,15 @@ const MAX_ROUNDS: usize = 50;
 const KINKS: usize = 4096;
 /// A fitted value that moves less than this along an edge stays where it is but for rounding.
 const STILL: f64 = 1e-10;
-/// Random restarts read about this many numbers of X for each pass that they make, within this limit.
-const RESTARTS: (usize, usize) = (2_000_000, 80);
-/// They lie up to this many standard errors away, or a typical residual if that is more.
-const FARTHEST: f64 = 30.0;
-
-/// Every line through p - 1 rows is searched instead, if their number times the rows is at most this.
-const EXHAUSTIVE: f64 = 1e6;
+/// Restarts times columns: this many for each distinct row, within these bounds. More find a lower
+/// valley in a few samples of a hundred, and it is seldom lower by a thousandth.
+const RESTARTS: (usize, usize, usize) = (3, 250, 1000);
+/// Among many rows the valleys hardly differ, so restarts are at most this over the cost of one.
+const RESTART_BUDGET: usize = 1_000_000;
+/// They lie this many standard errors away, evenly in the logarithm.
+const JUMPS: (f64, f64) = (0.5, 60.0);
+/// They go on from any valley within this many typical residuals of the lowest.
+const PROMISING: f64 = 0.3;
 
 /// A local minimum.
 pub(super) struct Minimum {
@@ -42,48 +46,76 @@ pub(super) struct Minimum {
     basis: Vec<usize>,
 }
 
-/// The lowest minimum found from the ordinary fit, from `start`, and from points about the best.
-pub(super) fn search(
-    problem: &mut Limited<'_, '_>,
-    start: Option<Vec<f64>>,
-) -> Result<Option<Minimum>> {
-    let (rooms, tau) = (problem.rooms, problem.tau);
-    let mut starts = Vec::from_iter(start);
-    problem.solver.set(|_| (tau - 1.0, tau))?;
-    starts.extend(problem.solver.solve_afresh()?.map(|vertex| vertex.coef));
-    let mut best: Option<Minimum> = None;
-    for start in starts {
-        keep_lower(&mut best, descend(problem, start)?);
-    }
-    let Some(mut best) = best else { return Ok(None) };
-    best = leave_by_edges(problem, best)?;
+/// The most restarts that are worth their time.
+fn affordable(sample: &Sample) -> usize {
+    let width = sample.rows.width;
+    RESTART_BUDGET / (sample.rows.len() * width * width.div_ceil(8))
+}
 
-    let (count, width) = (rooms.len(), best.coef.len());
-    let lines = (1..width).fold(1.0, |lines, k| lines * (count + 1 - k) as f64 / k as f64);
-    if width > 1 && lines * (count + width * width) as f64 <= EXHAUSTIVE {
-        let lowest = lowest_on_any_line(problem, &best)?;
-        let mut best = Some(best);
-        keep_lower(&mut best, descend(problem, lowest)?);
-        return Ok(best);
+/// Whether restarts are too few to be relied on alone.
+pub(super) fn is_large(sample: &Sample) -> bool {
+    affordable(sample) * sample.rows.width < RESTARTS.1
+}
+
+/// The lowest minimum found from the ordinary fit, and from points about the best so far.
+///
+/// If that fit is far off or restarts are few, the three-step estimate is another start.
+pub(super) fn search(problem: &mut Limited<'_, '_>) -> Result<Option<Minimum>> {
+    let (sample, tau) = (problem.solver.sample, problem.tau);
+    problem.solver.set(|_| (tau - 1.0, tau))?;
+    let Some(Vertex { coef: ordinary, .. }) = problem.solver.solve_afresh()? else {
+        return Ok(None);
+    };
+    let mut best = None;
+    if is_large(sample) || !problem.is_mostly_within(&problem.margins(&ordinary)?) {
+        for start in three_step::estimate(problem)?.into_iter().chain([ordinary.clone()]) {
+            keep_lower(&mut best, descend(problem, start)?);
+        }
+        best = best.map(|best| leave_by_edges(problem, best)).transpose()?;
     }
-    let mut residuals = problem.solver.values(&best.coef, |row, r, _| rooms[row].clamp(r))?;
-    let Some(spread) = typical_size(&mut residuals) else { return Ok(Some(best)) };
-    let error = spread / (count as f64 * tau * (1.0 - tau)).sqrt();
+    if affordable(sample) > 0 {
+        let lowest = explore(problem, best.as_ref().map_or(ordinary, |best| best.coef.clone()))?;
+        keep_lower(&mut best, descend(problem, lowest)?);
+    }
+    Ok(best)
+}
+
+/// A point in the lowest valley that can be found from `origin`.
+fn explore(problem: &Limited<'_, '_>, mut origin: Vec<f64>) -> Result<Vec<f64>> {
+    let Some(mut descent) = Descent::new(problem, &origin)? else { return Ok(origin) };
+    let lowest = descent.lowest_vertex().map_or_else(|| restart(problem, &mut descent), Ok)?;
+    if lowest.iter().all(|entry| entry.is_finite()) {
+        let transform = &problem.solver.sample.whitening.transform;
+        add_scaled(&mut origin, descent.spread, &transform.times(&lowest));
+    }
+    Ok(origin)
+}
+
+/// The lowest point that quick descents reach, each after a jump from a low one.
+fn restart(problem: &Limited<'_, '_>, descent: &mut Descent) -> Result<Vec<f64>> {
+    let (sample, runtime, tau) = (problem.solver.sample, problem.solver.runtime(), problem.tau);
+    let (count, width) = (descent.distinct_rows(), sample.rows.width);
+    let restarts = (RESTARTS.0 * count).clamp(RESTARTS.1, RESTARTS.2).div_ceil(width);
+    let error = (count as f64 * tau * (1.0 - tau)).sqrt().recip();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    for _ in 0..(RESTARTS.0 / (count * width * width.div_ceil(8))).min(RESTARTS.1) {
-        let distance = error * FARTHEST.max(spread / error).powf(rng.random());
-        let jump = Vec::from_iter((0..width).map(|_| rng.sample::<f64, _>(StandardNormal)));
-        let mut start = best.coef.clone();
-        add_scaled(&mut start, distance, &problem.solver.sample.whitening.transform.times(&jump));
-        match descend(problem, start)? {
-            Some(other) if (other.loss - best.loss).abs() > GAIN * best.loss => {
-                let other = leave_by_edges(problem, other)?;
-                best = if other.is_below(&best) { other } else { best };
-            }
-            _ => {}
+    let mut point = vec![0.0; width];
+    let mut least = descent.run(&mut point, runtime)?;
+    let (mut best, mut centre) = (point.clone(), point.clone());
+    for _ in 0..restarts.min(affordable(sample)) {
+        let distance = error * JUMPS.0 * (JUMPS.1 / JUMPS.0).powf(rng.random());
+        for (to, from) in point.iter_mut().zip(&centre) {
+            *to = from + distance * rng.sample::<f64, _>(StandardNormal);
+        }
+        let loss = descent.run(&mut point, runtime)?;
+        if loss < least + PROMISING / count as f64 {
+            centre.copy_from_slice(&point);
+        }
+        if loss < least - DEEPER {
+            least = loss;
+            best.copy_from_slice(&point);
         }
     }
-    Ok(Some(best))
+    Ok(best)
 }
 
 /// A minimum that no line along an edge improves on, reached from `start`.
@@ -178,40 +210,6 @@ fn whitened(sample: &Sample, rows: &[usize]) -> Square {
         entries.into_iter().enumerate().for_each(|(j, entry)| matrix.column_mut(j)[slot] = entry);
     }
     matrix
-}
-
-/// The global minimum: some minimum passes through p rows, and so lies on a line through p - 1.
-fn lowest_on_any_line(problem: &Limited<'_, '_>, best: &Minimum) -> Result<Vec<f64>> {
-    let (solver, count, last) = (&*problem.solver, problem.rooms.len(), best.coef.len() - 1);
-    let transform = &solver.sample.whitening.transform;
-    let origin = solver.values(&best.coef, |_, residual, _| residual)?;
-    let (mut lowest, mut least) = (best.coef.clone(), best.loss);
-    let mut rows = Vec::from_iter(0..last);
-    loop {
-        solver.runtime().check()?;
-        // A last row in general position picks a point of the line.
-        let mut matrix = whitened(solver.sample, &rows);
-        (0..=last).for_each(|j| matrix.column_mut(j)[last] = uniform(j as u64 + 1) - 0.5);
-        let (edges, mut point) = (matrix.inverse(), best.coef.clone());
-        for (slot, &row) in rows.iter().enumerate() {
-            add_scaled(&mut point, origin[row], &transform.times(edges.column(slot)));
-        }
-        let edge = transform.times(edges.column(last));
-        let residuals = solver.values(&point, |_, residual, _| residual)?;
-        add_scaled(&mut point, lowest_on_line(problem, &residuals, &solver.rates(&edge)?).0, &edge);
-        // Dependent rows give no line, and a point so far out that its loss is rounding.
-        if (0..=last).all(|slot| norm(edges.column(slot)) < STILL.sqrt().recip()) {
-            let loss = problem.loss(&point)?;
-            if loss < (1.0 - GAIN) * least {
-                (lowest, least) = (point, loss);
-            }
-        }
-        let Some(slot) = (0..last).rfind(|&slot| rows[slot] + last - slot < count) else {
-            return Ok(lowest);
-        };
-        rows[slot] += 1;
-        (slot + 1..last).for_each(|later| rows[later] = rows[later - 1] + 1);
-    }
 }
 
 /// The step to the lowest point of a line on which fitted values rise at these rates, and the change

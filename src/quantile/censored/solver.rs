@@ -16,6 +16,7 @@ use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 use crate::rank::Rank;
 use crate::residuals::{Judged, ZERO, judge};
 use crate::rows::Rows;
+use crate::simplex::Drifting;
 use crate::{Error, Result, crossover, simplex};
 
 /// The narrowest band has this many rows a column, plus this many, plus this many times
@@ -28,6 +29,8 @@ const DECAY: f64 = 0.85;
 const WIDEST: f64 = 0.6;
 /// Rounds of promoting wrongly globbed rows before it grows.
 const REPAIRS: usize = 3;
+/// Up to this many rows, the steps of a walk are quicker on all of them than on a band.
+const GLIDING_ROWS: usize = 600;
 /// From this many rows a column, a solve without a guess gets one from a subsample.
 const PILOT_FROM: usize = 3000;
 /// The band around that guess reaches this many standard errors on each side.
@@ -46,6 +49,8 @@ pub(super) struct Solver<'a> {
     linear: Linear,
     /// The rows in the next band.
     band: f64,
+    /// Kept from one step of a walk to the next, where the rows are few.
+    kept: Option<Drifting<'a>>,
 }
 
 impl<'a> Solver<'a> {
@@ -53,7 +58,7 @@ impl<'a> Solver<'a> {
         let mut context = Context::new(runtime, &sample.whitening, sample.start.dither);
         context.preference = sample.preference.clone();
         let (rows, linear) = (sample.rows.clone(), Linear::zero(sample.rows.width));
-        Self { sample, weights, context, rows, linear, band: 0.0 }
+        Self { sample, weights, context, rows, linear, band: 0.0, kept: None }
     }
 
     pub fn runtime(&self) -> Runtime<'a> {
@@ -142,11 +147,12 @@ impl<'a> Solver<'a> {
     }
 
     /// The fit at the level `tau`, if it [`has_events_above`] it, and in every direction of x.
-    pub fn followed(&self, coef: Vec<f64>, events: &[bool], tau: f64) -> Result<Option<Vec<f64>>> {
+    pub fn followed(&self, fit: Vertex, events: &[bool], tau: f64) -> Result<Option<Vec<f64>>> {
+        let Vertex { coef, basis, .. } = fit;
         let residuals = self.values(&coef, |_, residual, _| residual)?;
         let row = |row: usize| (events[row], residuals[row] >= 0.0);
         let followed = has_events_above(self.weights, coef.len(), tau, row)
-            && self.spans(|i| row(i) == (true, true))?;
+            && (basis.iter().all(|&(i, _)| events[i]) || self.spans(|i| row(i) == (true, true))?);
         Ok(followed.then_some(coef))
     }
 
@@ -194,6 +200,50 @@ impl<'a> Solver<'a> {
             }
         }
         self.solve_all(guess)
+    }
+
+    /// As [`Solver::solve`], for a problem that is close to the last one that this or
+    /// [`Solver::step`] solved.
+    pub fn solve_next(&mut self, guess: &[f64]) -> Result<Option<Vertex>> {
+        if self.weights.len() <= GLIDING_ROWS {
+            let mut kept = match self.kept.take() {
+                Some(kept) => kept,
+                None => Drifting::new(&self.context, &self.rows, guess)?,
+            };
+            match doubtful(kept.solve(&mut self.context, &self.rows, &self.linear))? {
+                Ok(vertex) => {
+                    self.kept = Some(kept);
+                    return Ok(Some(vertex));
+                }
+                Err(failure) if self.is_endless(&failure)? => return Ok(None),
+                Err(_) => {}
+            }
+        }
+        self.solve(guess)
+    }
+
+    /// As [`Solver::solve_next`], where only the signs of the residuals matter. If there is an
+    /// optimum, `visit` is called with each row's residual and its item.
+    pub fn step<T: Send>(
+        &mut self,
+        guess: &[f64],
+        items: &mut [T],
+        visit: impl Fn(f64, &mut T) + Sync,
+    ) -> Result<Option<Vec<f64>>> {
+        self.runtime().check()?;
+        if let Some(kept) = &mut self.kept {
+            match kept.glide(&mut self.context, &self.rows, &self.linear) {
+                Ok(Some(coef)) => {
+                    kept.each_residual(items, visit);
+                    return Ok(Some(coef));
+                }
+                Ok(None) | Err(Error::Unproved(_)) => self.kept = None,
+                Err(error) => return Err(error),
+            }
+        }
+        let Some(Vertex { coef, .. }) = self.solve_next(guess)? else { return Ok(None) };
+        self.each_row(&coef, items, |_, residual, _, item| visit(residual, item))?;
+        Ok(Some(coef))
     }
 
     fn solve_all(&mut self, start: &[f64]) -> Result<Option<Vertex>> {

@@ -12,9 +12,10 @@ const REPEATS: usize = 4;
 /// Scores within this share of each other are tied, and stay or go together.
 const TIED: f64 = 1e-7;
 
-/// The estimate from the logit's `scores`. `None` if the rows chosen do not determine it.
-pub(super) fn estimate(problem: &mut Limited<'_, '_>, scores: &[f64]) -> Result<Option<Vec<f64>>> {
-    let Some(mut coef) = refit(problem, scores, TRIMMED.0, None)? else { return Ok(None) };
+/// The estimate. `None` if the rows chosen do not determine it.
+pub(super) fn estimate(problem: &mut Limited<'_, '_>) -> Result<Option<Vec<f64>>> {
+    let scores = problem.scores()?;
+    let Some(mut coef) = refit(problem, &scores, TRIMMED.0, None)? else { return Ok(None) };
     let mut least = f64::INFINITY;
     for _ in 0..REPEATS {
         let margins = problem.margins(&coef)?;
