@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
-from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from taufit import _core
@@ -135,10 +134,10 @@ class QuantileForestRegressor(QuantileEstimator):
         columns = finite_columns(data.x)
         y, weights = response_and_weights(data)
         draws = self._draws(int(np.count_nonzero(weights)))
-        limits = ("min_samples_leaf", "max_features", "max_depth", "max_leaf_nodes")
-        template = DecisionTreeRegressor(**{name: getattr(self, name) for name in limits})
+        names = ("min_samples_leaf", "max_features", "max_depth", "max_leaf_nodes")
+        limits = {name: getattr(self, name) for name in names}
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=count).tolist()
-        self._trees = grow(template, seeds, draws, columns, y, weights, self._jobs())
+        self._trees = grow(limits, seeds, draws, columns, y, weights, self._jobs())
 
         self._record_columns(X, data.x)
         self._levels, self._single, self._bagged = levels, single, draws is not None

@@ -1,16 +1,19 @@
 """Growing trees with scikit-learn, and keeping them as the arrays that the core reads."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.tree import DecisionTreeRegressor
 
 from taufit import _core
 from taufit._forest.coding import ranked, standardised
 from taufit._memory import allocate
+
+# On fewer numbers of X than this, a tree's time is mostly Python's, which threads cannot share.
+_THREADS_FROM = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class Trees:
 
 
 def grow(
-    template: Any,
+    limits: dict[str, Any],
     seeds: list[int],
     draws: int | None,
     columns: list[NDArray[Any]],
@@ -40,7 +43,7 @@ def grow(
     weights: NDArray[np.float64],
     jobs: int,
 ) -> Trees:
-    """Grow a copy of the tree ``template`` for each seed, on ``draws`` drawn rows or on all."""
+    """Grow a tree with these ``limits`` for each seed, on ``draws`` drawn rows or on all."""
     shape = (len(seeds), len(y))
     members = allocate(shape, "the rows in the forest's leaves", np.uint32)
     # Equal weights are not kept.
@@ -60,15 +63,21 @@ def grow(
         if draws is not None:
             drawn = np.random.default_rng(seed).choice(counted, draws)
             bag = weights * np.bincount(drawn, minlength=len(y))
-        model = clone(template).set_params(random_state=seed)
-        tree = model.fit(x, target, sample_weight=bag / bag.max()).tree_
+        model = DecisionTreeRegressor(random_state=seed, **limits)
+        tree = model.fit(x, target, sample_weight=bag / bag.max(), check_input=False).tree_
         spans = np.empty((tree.node_count, 2), np.uint32)
         _core.forest_leaves(tree.apply(x), weights[:kept], spans, members[index], cumulative[index])
         in_bag = np.packbits(bag > 0, bitorder="little")
-        return *_nodes(tree, all_cuts, first_cuts), spans, in_bag, model.feature_importances_
+        return (
+            *_nodes(tree, all_cuts, first_cuts),
+            spans,
+            in_bag,
+            tree.compute_feature_importances(),
+        )
 
-    tasks = (delayed(one)(index, seed) for index, seed in enumerate(seeds))
-    grown = Parallel(n_jobs=jobs, require="sharedmem")(tasks)
+    with ThreadPoolExecutor(jobs) as pool:
+        each = pool.map if jobs > 1 and x.size >= _THREADS_FROM else map
+        grown = list(each(one, range(len(seeds)), seeds))
     thresholds, links, spans, in_bag, shares = zip(*grown, strict=True)
     importances = np.sum(shares, axis=0)
     return Trees(

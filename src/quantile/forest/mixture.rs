@@ -12,6 +12,8 @@ const MASS: f64 = (1u64 << 62) as f64;
 const REACHED_WITHIN: f64 = 1e-13;
 /// The most buckets; their masses fit the first-level cache.
 const BUCKETS: usize = 1024;
+/// Up to this many levels, reading the leaves again for each is quicker than listing every bucket.
+const REREAD_LEVELS: usize = 2;
 /// Bisecting a leaf for one level takes about as long as reading this many of its rows.
 const BISECTION_COST: usize = 100;
 /// More rows than this are bisected for any number of levels, which bounds a thread's memory.
@@ -56,14 +58,27 @@ impl Leaves<'_> {
     /// Visits the rank and mass of each row of each leaf.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(u32, u64)) {
+        self.leaves.iter().for_each(|leaf| self.visit(leaf, leaf.ranks, &mut visit));
+    }
+
+    /// The same for the `width` ranks from `first`.
+    #[inline(always)]
+    fn for_each_from(&self, first: u32, width: usize, mut visit: impl FnMut(u32, u64)) {
         for leaf in &self.leaves {
-            let ranks = leaf.ranks.iter().filter(|&&rank| rank != self.own);
-            if self.weights.is_empty() {
-                let mass = self.mass(leaf, 1.0);
-                ranks.for_each(|&rank| visit(rank, mass));
-            } else {
-                ranks.for_each(|&rank| visit(rank, self.mass(leaf, self.weights[rank as usize])));
-            }
+            let later = &leaf.ranks[leaf.ranks.partition_point(|&rank| rank < first)..];
+            let count = later.iter().take_while(|&&rank| ((rank - first) as usize) < width).count();
+            self.visit(leaf, &later[..count], &mut visit);
+        }
+    }
+
+    #[inline(always)]
+    fn visit(&self, leaf: &Leaf<'_>, ranks: &[u32], visit: &mut impl FnMut(u32, u64)) {
+        let ranks = ranks.iter().filter(|&&rank| rank != self.own);
+        if self.weights.is_empty() {
+            let mass = self.mass(leaf, 1.0);
+            ranks.for_each(|&rank| visit(rank, mass));
+        } else {
+            ranks.for_each(|&rank| visit(rank, self.mass(leaf, self.weights[rank as usize])));
         }
     }
 
@@ -104,6 +119,9 @@ pub struct Mixture<'a> {
     /// Rising, each with its place in the output.
     levels: Vec<(f64, usize)>,
     row: Leaves<'a>,
+    /// For each bucket, its mass and the last of its terms.
+    masses: [u64; BUCKETS],
+    lasts: [u32; BUCKETS],
     /// The rank, the term before it in its bucket, and the mass.
     terms: Vec<(u32, u32, u64)>,
     /// The ranks and masses of one bucket, in order.
@@ -122,6 +140,8 @@ impl<'a> Mixture<'a> {
             responses: forest.responses,
             levels,
             row: Leaves { leaves: vec![], weights: forest.weights, own: NOBODY, own_weight: 0.0 },
+            masses: [0; BUCKETS],
+            lasts: [NOBODY; BUCKETS],
             terms: vec![],
             bucket: vec![],
             tally: vec![],
@@ -157,31 +177,42 @@ impl<'a> Mixture<'a> {
 
     fn by_buckets(&mut self, count: usize, out: &mut [f64]) {
         let (least, greatest) = self.row.range();
-        let buckets = count.next_power_of_two().min(BUCKETS);
+        let listed = out.len() > REREAD_LEVELS;
+        let buckets = (if listed { count } else { count / 4 }).next_power_of_two().min(BUCKETS);
         let shift = ((greatest - least) as usize / buckets + 1).next_power_of_two().ilog2();
-        let (mut masses, mut lasts) = ([0; BUCKETS], [NOBODY; BUCKETS]);
-        self.terms.resize(self.terms.len().max(count), (0, 0, 0));
-        let (terms, mut next) = (&mut self.terms[..], 0);
-        self.row.for_each(|rank, mass| {
-            let bucket = ((rank - least) as usize >> shift) % BUCKETS;
-            masses[bucket] += mass;
-            terms[next] = (rank, lasts[bucket], mass);
-            lasts[bucket] = next as u32;
-            next += 1;
-        });
-        let total: u64 = masses.iter().sum();
+        let bucket = |rank: u32| ((rank - least) as usize >> shift) % BUCKETS;
+        let (masses, lasts) = (&mut self.masses, &mut self.lasts);
+        masses[..buckets].fill(0);
+        if listed {
+            lasts[..buckets].fill(NOBODY);
+            self.terms.resize(self.terms.len().max(count), (0, 0, 0));
+            let (terms, mut next) = (&mut self.terms[..], 0);
+            self.row.for_each(|rank, mass| {
+                masses[bucket(rank)] += mass;
+                terms[next] = (rank, lasts[bucket(rank)], mass);
+                lasts[bucket(rank)] = next as u32;
+                next += 1;
+            });
+        } else {
+            self.row.for_each(|rank, mass| masses[bucket(rank)] += mass);
+        }
+        let total: u64 = masses[..buckets].iter().sum();
 
         let (mut at, mut below) = (0, 0);
         let (mut opened, mut read, mut reached) = (None, 0, 0);
         for level in 0..out.len() {
             let (tau, place) = self.levels[level];
             let target = target(tau, count).min(total);
-            while below + masses[at] < target {
-                below += masses[at];
+            while below + self.masses[at] < target {
+                below += self.masses[at];
                 at += 1;
             }
             if opened != Some(at) {
-                self.open(lasts[at], least + (at << shift) as u32, 1 << shift);
+                self.open(
+                    listed.then_some(self.lasts[at]),
+                    least + (at << shift) as u32,
+                    1 << shift,
+                );
                 (opened, read, reached) = (Some(at), 0, below);
             }
             while reached < target {
@@ -192,12 +223,19 @@ impl<'a> Mixture<'a> {
         }
     }
 
-    /// Puts in order the bucket whose list ends at `last`, with `width` ranks from `first`.
-    fn open(&mut self, mut last: u32, first: u32, width: usize) {
+    /// Puts in order the bucket with `width` ranks from `first`. If it has a list, that ends at `last`.
+    fn open(&mut self, last: Option<u32>, first: u32, width: usize) {
         self.bucket.clear();
-        while let Some(&(rank, before, mass)) = self.terms.get(last as usize) {
-            self.bucket.push((rank, mass));
-            last = before;
+        match last {
+            Some(mut last) => {
+                while let Some(&(rank, before, mass)) = self.terms.get(last as usize) {
+                    self.bucket.push((rank, mass));
+                    last = before;
+                }
+            }
+            None => {
+                self.row.for_each_from(first, width, |rank, mass| self.bucket.push((rank, mass)))
+            }
         }
         if width > SORT_COST * self.bucket.len() {
             self.bucket.sort_unstable_by_key(|&(rank, _)| rank);
