@@ -163,3 +163,11 @@ def test_ctrl_c():
         "tf.bayesian_quantile_regression(X, y, thin=10**6)",
         "tf.quantile_regression(X, y)",
     )
+
+
+@pytest.mark.parametrize("tau", [1e-9, 1 - 1e-5])
+def test_a_level_far_beyond_the_data_is_refused_unless_the_length_is_set(tau):
+    with pytest.raises(ValueError, match=f"tau = {tau} is too extreme"):
+        bayes(X, Y, [0.5, tau])
+    with pytest.warns(tf.ConvergenceWarning):
+        assert bayes(X, Y, tau, thin=1, seed=0).thin == 1

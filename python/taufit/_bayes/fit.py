@@ -9,7 +9,7 @@ import numpy as np
 from taufit._bayes.mixing import ConvergenceWarning
 from taufit._bayes.prior import Coordinates, as_prior
 from taufit._bayes.result import BayesianFit
-from taufit._bayes.sampling import Settings, sample_level
+from taufit._bayes.sampling import Settings, require_reachable, sample_level
 from taufit._bayes.scale import matched_scale
 from taufit._inference.findings import Findings
 from taufit._inference.frequency import require_whole
@@ -102,7 +102,8 @@ def bayesian_quantile_regression(
     Raises
     ------
     ValueError, TypeError
-        For bad input, or if the empirical likelihood is zero all around the fit.
+        For bad input, a level too far beyond the data for the chains to mix, or if the empirical
+        likelihood is zero all around the fit.
 
     Warns
     -----
@@ -147,6 +148,8 @@ def bayesian_quantile_regression(
     prior = as_prior(prior_mean, prior_sd, prior_cov, exact)
 
     sandwich = Sandwich(exact, ("unit", False, settings.frequency), exact._threads, False)
+    if settings.thin is None:
+        require_reachable(exact._levels, sandwich.rows)
     doubts = Findings(exact._levels, exact.names, exact.aliased)
     sandwich.breads(doubts)
     coordinates = Coordinates(sandwich.transform, sandwich.directions, prior, exact._coef)

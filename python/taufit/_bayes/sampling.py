@@ -20,6 +20,8 @@ from taufit._quantile.result import QuantileFit
 _WANTED_SHARE = 0.5
 # but never more than this many times as thinly as at first. Metropolis starts far slower.
 _MOST_GROWTH, _MOST_METROPOLIS_GROWTH = 32, 6
+# Gibbs steps shorten towards the tails. The first thinning follows that as far as this level.
+_FAR_TAIL = 1e-3
 # The Gibbs run that shapes the Metropolis proposals: its chains, draws and warm-up.
 _PILOT = 4, 500, 100
 
@@ -56,6 +58,17 @@ class Level(NamedTuple):
     thin: int
 
 
+def require_reachable(levels: list[float], rows: int) -> None:
+    """Refuse a level far beyond the data, where a chain takes about ``1 / tau`` steps to mix."""
+    for tau in levels:
+        if min(tau, 1 - tau) < min(_FAR_TAIL, 1 / rows):
+            raise ValueError(
+                f"tau = {tau} is too extreme for {rows:,} rows: none is expected beyond it, and "
+                "the chains would take too long to mix. Use a level nearer the centre, or give "
+                "thin to run them for a set length"
+            )
+
+
 def sample_level(
     fit: QuantileFit,
     level: int,
@@ -81,8 +94,7 @@ def sample_level(
         return adjusted(states[..., :-1], precision + coordinates.precision)
 
     sampler: Sampler = partial(posterior.gibbs, (scale, settings.sample_scale))
-    # Gibbs steps shorten towards the tails; a random walk's do with the dimension.
-    first = max(round(0.8 / math.sqrt(max(tau * (1 - tau), 1e-3))), 1)
+    first = max(round(0.8 / math.sqrt(max(tau * (1 - tau), _FAR_TAIL))), 1)
     if settings.empirical:
         chains, draws, warmup = _PILOT
         pilot = allocate((chains, max(draws, 10 * rank), rank + 1), "the draws")
@@ -90,6 +102,7 @@ def sample_level(
         points = adjust(pilot)
         centre, root = points.mean(axis=(0, 1)), spread_root(points)
         proposal = centre.tolist(), root, np.linalg.lstsq(root, -centre, rcond=None)[0].tolist()
+        # A random walk's steps shorten with the dimension.
         sampler, first = partial(posterior.metropolis, proposal), 2 + 2 * rank
 
     shape = settings.chains, settings.draws
