@@ -10,7 +10,7 @@ from support import noisy_plane
 
 
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, np.float32, pd.DataFrame])
-@pytest.mark.parametrize("shape", [(1, 1), (3, 999), (70_001, 7)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 999), (2, 2049), (70_001, 7)])
 def test_each_row_is_sorted_along_the_levels(shape, form):
     rng = np.random.default_rng(0)
     values = rng.integers(-50, 50, shape) / 4
@@ -18,6 +18,14 @@ def test_each_row_is_sorted_along_the_levels(shape, form):
     assert_array_equal(tf.rearrange(predictions), np.sort(values), strict=True)
     assert_array_equal(tf.rearrange(predictions, levels)[:, np.argsort(levels)], np.sort(values))
     assert_array_equal(predictions, values)
+
+
+def test_any_count_of_levels_with_some_rows_in_order():
+    rng = np.random.default_rng(0)
+    for levels in range(2, 70):
+        values = rng.normal(size=(300, levels))
+        values[::3].sort()
+        assert_array_equal(tf.rearrange(values), np.sort(values))
 
 
 def test_it_is_what_predict_does_and_lowers_the_loss():

@@ -312,9 +312,15 @@ def predict_groups(
     """As `predict`, with ``coef`` as groups x levels x coefficients and a code for each row."""
 
 def rearrange(
-    predictions: Matrix, order: list[int], out: NDArray[np.float64], threads: int | None
+    predictions: Matrix, order: list[int] | None, out: NDArray[np.float64], threads: int | None
 ) -> None:
-    """Copy ``predictions`` to ``out`` (C order), with each row sorted to rise along ``order``."""
+    """Copy ``predictions`` to ``out`` (C order), with each row sorted to rise along ``order``.
+
+    None stands for the columns' own order.
+    """
+
+def is_finite(column: Column, threads: int | None) -> bool:
+    """Say whether no value is infinite or NaN."""
 
 def quantile_spline(
     x: NDArray[np.float64],

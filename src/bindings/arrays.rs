@@ -1,11 +1,18 @@
 //! NumPy arrays as views, without a copy.
 
+use std::ops::Deref;
+
 use ndarray::{Dimension, Ix1, Ix2};
-use numpy::{Element, PyArray, PyArrayMethods, PyReadonlyArray, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray, PyArrayMethods, PyReadonlyArray, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use taufit_linalg::{Table, Values};
+
+use super::quantile::reading;
+use super::run::run;
 
 /// A borrowed array of one of the types that the core reads in place.
 pub enum Array<'py, D: Dimension = Ix1> {
@@ -72,4 +79,32 @@ impl Matrix<'_> {
             Self::Columns(columns) => Table::Columns(columns.iter().map(Array::view).collect()),
         }
     }
+}
+
+/// A copy of a small matrix, such as a fit's `start`, row after row.
+pub struct Flattened(Vec<f64>);
+
+impl<'py> FromPyObject<'_, 'py> for Flattened {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let matrix: PyReadonlyArray2<'py, f64> = object.extract()?;
+        Ok(Self(matrix.as_array().iter().copied().collect()))
+    }
+}
+
+impl Deref for Flattened {
+    type Target = [f64];
+
+    fn deref(&self) -> &[f64] {
+        &self.0
+    }
+}
+
+#[pyfunction]
+pub fn is_finite(py: Python<'_>, column: Array<'_>, threads: Option<usize>) -> PyResult<bool> {
+    let column = column.view();
+    run(py, threads, reading(column.shape()[0], 0, 1), |runtime| {
+        taufit_quantile::is_finite(column, runtime)
+    })
 }

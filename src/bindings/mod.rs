@@ -26,6 +26,8 @@ mod spline;
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
+    use super::arrays::is_finite;
+    #[pymodule_export]
     use super::bayes::Posterior;
     #[pymodule_export]
     use super::bootstrap::{bootstrap, bootstrap_multipliers};
@@ -46,11 +48,11 @@ mod _core {
     #[pymodule_export]
     use super::partial::{Surface, isotonic_corners, isotonic_dag, isotonic_grid, isotonic_points};
     #[pymodule_export]
-    use super::predict::{predict_groups, rearrange};
+    use super::predict::{pinball_loss, predict, predict_groups, rearrange};
     #[pymodule_export]
     use super::process::{process, process_distribution, process_scores};
     #[pymodule_export]
-    use super::quantile::{Proof, fit, pinball_loss, predict};
+    use super::quantile::{Proof, fit};
     #[pymodule_export]
     use super::rank_scores::{rank_intervals, rank_test};
     #[pymodule_export]

@@ -1,12 +1,28 @@
-//! Predictions by group, and the rearrangement of any model's predictions, for Python.
+//! Predictions, their rearrangement and their loss, for Python.
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyReadwriteArray2};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2};
 use pyo3::prelude::*;
-use taufit_quantile as core;
+use taufit_quantile::{self as core, RowSource};
 
-use super::arrays::Matrix;
-use super::quantile::reading;
+use super::arrays::{Array, Matrix};
+use super::quantile::{dense, reading};
 use super::run::run;
+
+#[pyfunction]
+pub fn predict(
+    py: Python<'_>,
+    x: Matrix<'_>,
+    coef: PyReadonlyArray2<'_, f64>,
+    intercept: bool,
+    order: Option<Vec<usize>>,
+    mut out: PyReadwriteArray2<'_, f64>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let (x, coef, out) = (x.view(), coef.as_array(), out.as_slice_mut()?);
+    run(py, threads, reading(out.len(), coef.ncols(), 1), |runtime| {
+        core::predict(x, intercept, coef, order.as_deref(), out, runtime)
+    })
+}
 
 #[pyfunction]
 #[allow(clippy::too_many_arguments)]
@@ -31,12 +47,28 @@ pub fn predict_groups(
 pub fn rearrange(
     py: Python<'_>,
     predictions: Matrix<'_>,
-    order: Vec<usize>,
+    order: Option<Vec<usize>>,
     mut out: PyReadwriteArray2<'_, f64>,
     threads: Option<usize>,
 ) -> PyResult<()> {
     let (predictions, out) = (predictions.view(), out.as_slice_mut()?);
+    let order = order.unwrap_or_else(|| (0..predictions.width()).collect());
     run(py, threads, reading(out.len(), 1, 1), |runtime| {
         core::rearrange(predictions, &order, out, runtime)
+    })
+}
+
+#[pyfunction]
+pub fn pinball_loss(
+    py: Python<'_>,
+    predictions: Matrix<'_>,
+    y: Array<'_>,
+    weights: Option<Array<'_>>,
+    taus: Vec<f64>,
+    threads: Option<usize>,
+) -> PyResult<Vec<f64>> {
+    let data = dense(&predictions, &y, &weights, false)?;
+    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
+        core::pinball_loss(&data, &taus, runtime)
     })
 }

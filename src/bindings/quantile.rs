@@ -1,11 +1,11 @@
 //! Quantile regression for Python.
 
-use numpy::{PyArray2, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::{PyArray2, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use taufit_quantile::{self as core, Dense, Effort, Level, Method, Preprocessing, RowSource};
 
-use super::arrays::{Array, Matrix};
+use super::arrays::{Array, Flattened, Matrix};
 use super::errors::to_python;
 use super::run::{run, run_reporting};
 
@@ -136,14 +136,13 @@ pub fn fit<'py>(
     method: &str,
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
-    start: Option<PyReadonlyArray2<'py, f64>>,
+    start: Option<Flattened>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Fitted<'py>> {
     let method = method_named(method, settings)?;
     let data = dense(&x, &y, &weights, intercept)?;
     let passes = if matches!(method, Method::Simplex | Method::InteriorPoint) { 6.0 } else { 2.0 };
     let work = fitting(data.rows(), data.width(), taus.len(), passes);
-    let start: Option<Vec<f64>> = start.map(|start| start.as_array().iter().copied().collect());
     let fit = run_reporting(py, threads, work, progress, |runtime| {
         core::fit_from(&data, &taus, start.as_deref(), method, runtime)
     })?;
@@ -163,35 +162,4 @@ pub(super) fn fitted(py: Python<'_>, fit: core::Fit, intercept: bool) -> Fitted<
         records,
         Proof { proof: fit.proof, intercept },
     )
-}
-
-#[pyfunction]
-pub fn predict(
-    py: Python<'_>,
-    x: Matrix<'_>,
-    coef: PyReadonlyArray2<'_, f64>,
-    intercept: bool,
-    order: Option<Vec<usize>>,
-    mut out: PyReadwriteArray2<'_, f64>,
-    threads: Option<usize>,
-) -> PyResult<()> {
-    let (x, coef, out) = (x.view(), coef.as_array(), out.as_slice_mut()?);
-    run(py, threads, reading(out.len(), coef.ncols(), 1), |runtime| {
-        core::predict(x, intercept, coef, order.as_deref(), out, runtime)
-    })
-}
-
-#[pyfunction]
-pub fn pinball_loss(
-    py: Python<'_>,
-    predictions: Matrix<'_>,
-    y: Array<'_>,
-    weights: Option<Array<'_>>,
-    taus: Vec<f64>,
-    threads: Option<usize>,
-) -> PyResult<Vec<f64>> {
-    let data = dense(&predictions, &y, &weights, false)?;
-    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
-        core::pinball_loss(&data, &taus, runtime)
-    })
 }

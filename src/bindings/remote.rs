@@ -2,13 +2,13 @@
 
 use std::sync::OnceLock;
 
-use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use taufit_linalg::{Interrupted, Result, Runtime};
 use taufit_quantile::source::{self, Partition};
 use taufit_quantile::{self as core, RowSource};
 
+use super::arrays::Flattened;
 use super::inference::{
     Groups, Sandwich, Training, estimator, groups_tuple, sandwich_arrays, weighting,
 };
@@ -65,11 +65,10 @@ impl Remote {
         taus: Vec<f64>,
         intercept: bool,
         method: (String, Option<(f64, usize, f64)>),
-        start: Option<PyReadonlyArray2<'py, f64>>,
+        start: Option<Flattened>,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Fitted<'py>> {
         let method = method_named(&method.0, method.1)?;
-        let start = start.map(|start| Vec::from_iter(start.as_array().iter().copied()));
         let fit = self.run(py, intercept, progress, |source, runtime| {
             core::fit_from(source, &taus, start.as_deref(), method, runtime)
         })?;

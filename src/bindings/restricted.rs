@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use taufit_quantile::restricted::{self as core, Restricted, Terms};
 use taufit_quantile::{RowSource, noncrossing};
 
-use super::arrays::{Array, Matrix};
+use super::arrays::{Array, Flattened, Matrix};
 use super::quantile::{
     self, Proof, Record, dense, fitting, method_named, name_of, reading, record,
 };
@@ -30,7 +30,7 @@ pub fn fit_restricted<'py>(
     method: &str,
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
-    start: Option<PyReadonlyArray2<'py, f64>>,
+    start: Option<Flattened>,
     penalties: Vector<'py>,
     bounds: Limits<'py>,
     matrix: PyReadonlyArray2<'py, f64>,
@@ -41,7 +41,6 @@ pub fn fit_restricted<'py>(
     let (penalties, matrix) = (penalties.as_slice()?, matrix.as_array());
     let bounds = [bounds.0.as_slice()?, bounds.1.as_slice()?];
     let limits = [limits.0.as_slice()?, limits.1.as_slice()?];
-    let start: Option<Vec<f64>> = start.map(|start| start.as_array().iter().copied().collect());
     let work = fitting(data.rows() + matrix.nrows(), data.width(), taus.len(), 4.0);
     let solutions = run_reporting(py, threads, work, progress, |runtime| {
         let terms = Terms { penalties, bounds, matrix: matrix.view(), limits };
@@ -132,11 +131,10 @@ pub fn fit_noncrossing<'py>(
     method: &str,
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
-    start: Option<PyReadonlyArray2<'py, f64>>,
+    start: Option<Flattened>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(quantile::Fitted<'py>, Bound<'py, PyArray2<f64>>, bool)> {
     let (data, method) = (dense(&x, &y, &weights, intercept)?, method_named(method, settings)?);
-    let start: Option<Vec<f64>> = start.map(|start| start.as_array().iter().copied().collect());
     let work = fitting(data.rows(), data.width(), taus.len(), 10.0 * taus.len() as f64);
     let joint = run_reporting(py, threads, work, progress, |runtime| {
         noncrossing::fit_noncrossing(&data, &taus, start.as_deref(), method, runtime)

@@ -1,16 +1,13 @@
-//! Predictions from coefficients, their rearrangement, and the loss of any predictions.
+//! Predictions from coefficients, and their standard errors.
 
 use ndarray::{ArrayView2, ArrayView3};
-use taufit_linalg::kernels::{all_finite, product, row_lengths, sum};
+use taufit_linalg::kernels::{all_finite, product, row_lengths};
 use taufit_linalg::memory::ensure_room;
-use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Table, Triangle, Values};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Table, Triangle, Values, require};
 
-use crate::fit::check_levels;
 use crate::pass::{block_cost, triangle_cost};
-use crate::problem::field::{HIGH, RESPONSE};
+use crate::rearrange::sort_rows;
 use crate::{Dense, Error, Result, RowSource};
-use taufit_linalg::require;
 
 /// Fills `out` (rows by fits) from `coef` (fits by coefficients, any intercept first).
 ///
@@ -94,60 +91,7 @@ pub fn prediction_errors(
     output.fill(x, intercept, width, triangle_cost(width), runtime, fill)
 }
 
-/// Copies `predictions` (rows by levels) to `out`, with each row sorted to rise along `order`.
-pub fn rearrange(
-    predictions: Table<'_>,
-    order: &[usize],
-    out: &mut [f64],
-    runtime: Runtime<'_>,
-) -> Result<()> {
-    let levels = order.len();
-    if let Table::Matrix(Values::F64(matrix)) = &predictions
-        && let Some(given) = matrix.as_slice().filter(|given| given.len() == out.len())
-        && matrix.ncols() == levels
-        && levels > 0
-        && order.iter().all(|&at| at < levels)
-    {
-        let size = BLOCK_ROWS * levels;
-        let visit = |finite: &mut bool, index: usize, out: &mut &mut [f64]| -> Result<()> {
-            out.copy_from_slice(&given[index * size..][..out.len()]);
-            *finite &= all_finite(out);
-            sort_rows(out, order);
-            Ok(())
-        };
-        let runs = &mut out.chunks_mut(size).collect::<Vec<_>>();
-        // Otherwise the general path below names the bad value.
-        if runtime.fold(runs, 4 * size, || true, visit, |finite, later| *finite &= later)? {
-            return Ok(());
-        }
-    }
-    let fill = |_, block: &Block, out: &mut [f64]| {
-        (0..levels).for_each(|level| set_column(out, levels, level, block.column(level)));
-    };
-    let output = Output { columns: levels, order: Some(order), out };
-    output.fill(predictions, false, levels, 1, runtime, fill)
-}
-
-/// Sorts each run of `order.len()` values to rise along `order`.
-fn sort_rows(out: &mut [f64], order: &[usize]) {
-    let rows = out.chunks_exact_mut(order.len());
-    if order.is_sorted() {
-        let crosses =
-            |row: &[f64]| row.iter().zip(&row[1..]).fold(false, |any, (a, b)| any | (a > b));
-        return rows
-            .filter(|row| crosses(row))
-            .for_each(|row| row.sort_unstable_by(f64::total_cmp));
-    }
-    let mut sorted = Vec::new();
-    for row in rows.filter(|row| !order.is_sorted_by_key(|&level| row[level])) {
-        sorted.clear();
-        sorted.extend(order.iter().map(|&level| row[level]));
-        sorted.sort_unstable_by(f64::total_cmp);
-        order.iter().zip(&sorted).for_each(|(&level, &value)| row[level] = value);
-    }
-}
-
-fn set_column(out: &mut [f64], columns: usize, column: usize, values: &[f64]) {
+pub(crate) fn set_column(out: &mut [f64], columns: usize, column: usize, values: &[f64]) {
     if columns == 1 {
         return out.copy_from_slice(&values[..out.len()]);
     }
@@ -208,30 +152,4 @@ impl Output<'_> {
         }
         outcome.map(drop)
     }
-}
-
-/// The weighted mean check loss of each column of `data`, as a prediction at its level in `taus`.
-pub fn pinball_loss(data: &Dense<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
-    check_levels(taus)?;
-    require(data.width() == taus.len(), || "prediction must have one column a level".into())?;
-    let visit = |(losses, weight): &mut (Vec<f64>, f64), _, block: &mut Block, (): &mut ()| {
-        let mut checks = Strip::default();
-        for (column, (loss, tau)) in losses.iter_mut().zip(taus).enumerate() {
-            for (check, (y, fitted)) in
-                checks.iter_mut().zip(block.field(RESPONSE).iter().zip(block.column(column)))
-            {
-                *check = (y - fitted) * if y > fitted { *tau } else { tau - 1.0 };
-            }
-            *loss += dot(&checks, block.field(HIGH));
-        }
-        *weight += sum(block.field(HIGH));
-    };
-    let merge = |total: &mut (Vec<f64>, f64), later: (Vec<f64>, f64)| {
-        add_scaled(&mut total.0, 1.0, &later.0);
-        total.1 += later.1;
-    };
-    let start = || (vec![0.0; taus.len()], 0.0);
-    let ((losses, weight), _) = data.fold(&mut data.blocks(), 0, runtime, start, visit, merge)?;
-    require(weight > 0.0, || "weights are all zero".into())?;
-    Ok(losses.into_iter().map(|loss| loss / weight).collect())
 }
