@@ -72,6 +72,16 @@ def test_version_1_still_loads():
     assert_allclose(fit.aic, fresh.aic)
 
 
+@pytest.mark.parametrize("kind", ["scope", "effects", "lasso", "noncrossing"])
+def test_version_1_of_each_kind_predicts_as_it_did(kind):
+    stored = json.loads((ROOT / "tests/reference/kinds-v1.json").read_text())[kind]
+    fit = tf.QuantileFit.from_json(json.dumps(stored["fit"]), context={"f": lambda x: x**3})
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA.k, unit="D")
+    new = DATA.assign(day=days, **{"a b": DATA.z**2})[:4]
+    assert_allclose(fit.predict(new), stored["predictions"], rtol=1e-12)
+    assert json.loads(fit.to_json()) == stored["fit"]
+
+
 @pytest.mark.parametrize(
     "change",
     [
