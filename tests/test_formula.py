@@ -311,3 +311,20 @@ def test_without_the_extra():
             print(error)
     """
     assert 'pip install ".[formula]"' in run_python(code)
+
+
+def test_a_record_predicts_as_its_row_does(data):
+    data = with_holes(data).assign(day=pd.Timestamp(0) + pd.to_timedelta(data.firm % 2, unit="D"))
+    fit = tf.rq("y ~ log(x) * g + C(k) + C(day) + I(z > 0)", data)
+    records = data[:40].to_dict("records")
+    assert_array_equal([fit.predict(one)[0] for one in records], fit.predict(data[:40]))
+    assert_array_equal(fit.predict(data[:40].to_dict()), fit.predict(data[:40]))
+
+
+def test_arithmetic_on_arrays_is_that_of_series(data):
+    data = data.assign(flag=data.z > 0, zero=data.k * (data.z > 1))
+    context = {"same": lambda series: series.iloc[:]}
+    for term in ("{} ** 2", "np.minimum(7 // {}, 9)", "7.5 % {}", "abs(-{})", "({} == 1) | (z > 1)"):
+        for name in ("x", "k", "flag", "zero"):
+            one, other = (f"y ~ 0 + I({term.format(v)})" for v in (name, f"same({name})"))
+            assert tf.rq(one, data).loss == tf.rq(other, data, context=context).loss

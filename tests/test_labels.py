@@ -133,3 +133,13 @@ def test_many_rows_match_numpy(dtype, span):
 def test_bad_labels(data, error, message):
     with pytest.raises(error, match=message):
         as_labels(data, "groups")
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["z", "b", "c", "a"])])
+@pytest.mark.parametrize("rare", ["a", "b"])
+def test_a_rare_label_in_a_long_column_is_found(dtype, rare):
+    values = np.random.default_rng(0).choice(["c", "b"], 20_000)
+    values[7] = rare
+    labels, codes = np.unique(values, return_inverse=True)
+    assert_encodes(pl.Series(values.tolist(), dtype=dtype), codes, labels.tolist())
+    assert_encodes(codes + 5, codes, list(range(5, 5 + len(labels))))

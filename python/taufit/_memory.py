@@ -21,7 +21,7 @@ def allocate(
     shape: tuple[int, ...], what: str, dtype: type[np.generic] = np.float64
 ) -> NDArray[Any]:
     """Return an uninitialised array, or raise a MemoryError that gives ``what`` and its size."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * (8 if dtype is np.float64 else np.dtype(dtype).itemsize)
     if size < _CHECKED_BYTES or size <= available_bytes():
         try:
             return np.empty(shape, dtype)

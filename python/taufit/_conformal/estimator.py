@@ -295,8 +295,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
         return X, data
 
     def _quantiles(self, X: Any, fitted: list[Any] | None = None) -> Array:
-        check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        self._require_names(X)
         return models.quantiles(fitted or self.estimators_, X)
 
     def _set_margins(

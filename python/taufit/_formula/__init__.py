@@ -8,5 +8,4 @@ imported on first use.
 
 from taufit._extras import import_extra
 
-for _module in ("formulaic", "narwhals"):
-    import_extra(_module, "formula", "A formula")
+import_extra("formulaic", "formula", "A formula")

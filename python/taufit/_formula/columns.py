@@ -1,16 +1,16 @@
 """One variable of a formula: numbers with NaN where they are missing, or labels."""
 
 import datetime
-import math
+import sys
 from typing import Any, NamedTuple
 
-import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from taufit._input.arrays import as_array
+from taufit._input.arrays import as_array, is_instance, is_readable
 from taufit._input.data import as_vector, bad_value
+from taufit._input.frames import pandas_values
 from taufit._input.labels import as_labels, one_column
 
 Mask = NDArray[np.bool_]
@@ -47,21 +47,23 @@ def read_column(data: Any, name: str, labels: bool = False) -> Column:
 
     If ``labels``, numbers are labels too. They never pass through floats, which merge large ones.
     """
+    if type(data) is np.ndarray and data.ndim == 1 and is_readable(data) and not labels:
+        return data
     if len(getattr(data, "shape", ())) == 2:
         data = one_column(data, name)
-    if isinstance(data, (pd.Series, pd.Index)) and isinstance(data.dtype, np.dtype):
-        data = data.to_numpy()
-    if isinstance(data, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
-        if isinstance(data.dtype, pd.CategoricalDtype):
-            data = pd.Categorical(data)
-            return Labels(data.codes, data.categories.to_numpy(), True)
+    if is_instance(data, "polars", "Series"):
+        return _from_polars(data, name, labels)
+    if isinstance(data, (pd.Series, pd.Index)):
+        data = pandas_values(data)
+    if isinstance(data, pd.Categorical):
+        return Labels(data.codes, data.categories.to_numpy(), True)
+    if isinstance(data, pd.api.extensions.ExtensionArray):
         if pd.api.types.is_numeric_dtype(data.dtype) and not labels:
             return as_vector(data, name)
-        return _factorized(data, name)
-    if not isinstance(data, np.ndarray):
-        series = nw.from_native(data, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            return _from_series(series, name, labels)
+        naive = isinstance(data.dtype, np.dtype)  # dates or durations without a time zone
+        return _factorized(data.to_numpy() if naive else data, name)
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(data, name, labels)
     array = as_array(data, name)
     kind = array.dtype.kind
     numeric = kind in "biufc" or pd.api.types.infer_dtype(array) in _NUMBERS
@@ -87,26 +89,53 @@ def _sorted(codes: NDArray[Any], values: NDArray[Any], name: str) -> Labels:
     if not len(values):
         return Labels(codes, values)
     positions, values = as_labels(values, name)
-    return Labels(np.append(positions, -1).astype(np.int32)[codes], values)
+    return Labels(small_codes([*positions.tolist(), -1], len(values)).take(codes), values)
 
 
-def _from_series(series: Any, name: str, labels: bool) -> Column:
-    if series.dtype.is_float() or (
-        not labels and (series.dtype.is_numeric() or series.dtype == nw.Boolean)
-    ):
-        return as_vector(series.to_native(), name)
-    nulls = series.null_count()
-    if nulls == len(series):
-        return np.full(nulls, np.nan)
-    codes, values = as_labels((series.drop_nulls() if nulls else series).to_native(), name)
-    declared = nw.is_ordered_categorical(series)
-    if declared:
-        categories = pd.Index(series.cat.get_categories().to_list())
-        codes, values = categories.get_indexer(values)[codes], categories.to_numpy()
-    if nulls:
-        codes, present = np.full(len(series), -1), codes
-        codes[~series.is_null().to_numpy()] = present
-    return Labels(codes, values, declared)
+def small_codes(codes: Any, count: int) -> NDArray[Any]:
+    """Return codes from -1 to ``count`` - 1 in the smallest type that holds them."""
+    return np.asarray(codes, np.min_scalar_type(-count - 1))
+
+
+def _from_polars(series: Any, name: str, labels: bool) -> Column:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if isinstance(dtype, (polars.Float64, polars.Float32)):
+        return as_vector(series.to_numpy(), name)
+    if dtype.is_float() or (not labels and (dtype.is_numeric() or dtype == polars.Boolean)):
+        return as_vector(series, name)
+    order = dtype.categories.to_list() if isinstance(dtype, polars.Enum) else None
+    if not series.null_count():
+        return _with_nulls(series, None, order, name)
+    return _with_nulls(series.drop_nulls(), series.is_null().to_numpy(), order, name)
+
+
+def _from_arrow(array: Any, name: str, labels: bool) -> Column:
+    types, dtype = sys.modules["pyarrow"].types, array.type
+    exact = types.is_integer(dtype) or types.is_decimal(dtype) or types.is_boolean(dtype)
+    if types.is_floating(dtype) or (exact and not labels):
+        return as_vector(array, name)
+    order = None
+    if types.is_dictionary(dtype) and dtype.ordered:
+        parts = (chunk.dictionary.drop_null() for chunk in getattr(array, "chunks", [array]))
+        order = list(dict.fromkeys(level for part in parts for level in part.to_pylist()))
+    if not array.null_count:
+        return _with_nulls(array, None, order, name)
+    return _with_nulls(array.drop_null(), np.asarray(array.is_null()), order, name)
+
+
+def _with_nulls(present: Any, nulls: Mask | None, order: list[Any] | None, name: str) -> Column:
+    """Return a column from its values that are not null, and any declared ``order`` of them."""
+    if not len(present):
+        return np.full(0 if nulls is None else len(nulls), np.nan)
+    codes, values = as_labels(present, name)
+    if order is not None:
+        categories = pd.Index(order)
+        codes, values = categories.get_indexer(values).take(codes), categories.to_numpy()
+    codes = small_codes(codes, len(values))
+    if nulls is not None:
+        codes, known = np.full(len(nulls), -1, codes.dtype), codes
+        codes[~nulls] = known
+    return Labels(codes, values, order is not None)
 
 
 def to_labels(column: Column, name: str) -> Labels:
@@ -114,15 +143,18 @@ def to_labels(column: Column, name: str) -> Labels:
     return column if isinstance(column, Labels) else _factorized(column, name)
 
 
-def to_series(column: Column) -> Any:
-    """Return the pandas series that an expression sees, whatever library the column came from."""
+def to_operand(column: Column, bare: bool) -> Any:
+    """Return the pandas series that an expression sees, whatever library the column came from.
+
+    If ``bare``, floats and booleans stay arrays, on which arithmetic is the same and starts sooner.
+    """
     if not isinstance(column, Labels):
         # Powers and products of integers would wrap around in silence.
         large = column.dtype.kind == "i" and max(-int(column.min()), column.max()) > _EXACT_INTEGERS
         as_is = large or column.dtype.kind == "b"
         view = (column if as_is else column.astype(np.float64, copy=False)).view()
         view.setflags(write=False)
-        return pd.Series(view, copy=False)
+        return view if bare and not large else pd.Series(view, copy=False)
     if column.declared:
         return pd.Series(pd.Categorical.from_codes(column.codes, column.values, ordered=True))
     return pd.Series(pd.Index(column.values).array.take(column.codes, allow_fill=True))
@@ -130,6 +162,8 @@ def to_series(column: Column) -> Any:
 
 def as_level(value: Any) -> Level:
     """Return a label in the one form that all libraries' types for it share, and JSON can hold."""
+    if type(value) is str:
+        return value
     if isinstance(value, (datetime.date, np.datetime64)):
         moment = pd.Timestamp(value)
         moment = moment if moment.tz is None else moment.tz_convert(None)
@@ -146,8 +180,12 @@ def as_level(value: Any) -> Level:
 def missing_in(column: Column) -> Mask | None:
     """Return the mask of the missing values, or None if there are none."""
     if isinstance(column, Labels):
-        return column.codes < 0 if column.codes.min() < 0 else None
-    return np.isnan(column) if column.dtype.kind == "f" and math.isnan(column.min()) else None
+        missing = column.codes < 0
+    elif column.dtype.kind == "f":
+        missing = np.isnan(column)
+    else:
+        return None
+    return missing if np.count_nonzero(missing) else None
 
 
 def either(first: Mask | None, second: Mask | None) -> Mask | None:

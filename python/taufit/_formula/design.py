@@ -63,12 +63,13 @@ def design(
     fit_intercept: object,
     scope: Mapping[str, Any],
     others: Mapping[str, Any] | None = None,
+    threads: int | None = 1,
 ) -> Design:
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
 
     ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
     """
-    frame, others = Frame(data, "data"), others or {}
+    frame, others = Frame(data, "data", threads), others or {}
     named = [one for one in (weights, *others.values()) if isinstance(one, str)]
     parsed = parse(formula, (name for name in frame.names if name not in named))
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
@@ -111,7 +112,7 @@ def _as_numeric(value: Any, name: str, frame: Frame) -> Numeric:
     column = frame.variable(value, name)
     if isinstance(column, Labels):
         raise TypeError(f"{name} must be numeric, not text, dates or categories")
-    return Numeric(name, {None: column}, None, None)
+    return Numeric(name, {None: column}, frame.threads)
 
 
 def _incomplete(values: list[Numeric | Discrete]) -> Mask | None:

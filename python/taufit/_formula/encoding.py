@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._core import MAX_COLUMNS
 from taufit._formula.columns import Level, Mask, Rows, either
 from taufit._formula.expression import Expression
 from taufit._formula.factor import Discrete, Named, Numeric, evaluate
@@ -19,9 +20,6 @@ from taufit._input.data import Table
 from taufit._input.labels import as_labels
 from taufit._memory import allocate
 from taufit._sparse.effects import Absorbed
-
-# The core's limit, checked here before a factor with a level for each row fills the memory.
-_MAX_COLUMNS = 4096
 
 
 @dataclass
@@ -104,16 +102,18 @@ class Encoding:
     def table(self, values: list[Numeric | Discrete], rows: int, name: str) -> Table:
         """Multiply the factors out. A numeric factor on its own is not copied."""
         widths = [math.prod(values[i].width(r) for i, r in product) for product in self.products]
-        if sum(widths) > _MAX_COLUMNS:
+        # The core checks too, but a factor with a level for each row would fill the memory first.
+        if sum(widths) > MAX_COLUMNS:
             widest = ":".join(values[i].name for i, _ in self.products[int(np.argmax(widths))])
             raise ValueError(
                 f"the formula makes {sum(widths):,} columns, {max(widths):,} of them for {widest}, "
-                f"and the limit is {_MAX_COLUMNS:,}. A column of text has a level for each value"
+                f"and the limit is {MAX_COLUMNS:,}. A column of text has a level for each value"
             )
-        columns_of = cache(lambda i, reduced: values[i].columns(reduced))
+        parts = dict.fromkeys(part for product in self.products for part in product)
+        columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
         named: Named = []
         for product in self.products:
-            named += _interact([columns_of(*factor) for factor in product], rows)
+            named += _interact([columns[part] for part in product], rows)
         return Table.of_columns([column for _, column in named], [n for n, _ in named], rows, name)
 
 

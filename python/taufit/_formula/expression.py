@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from formulaic.materializers.types import FactorValues
 
-from taufit._formula.columns import Mask, either, missing_in, to_series
+from taufit._formula.columns import Mask, either, missing_in, to_operand
 from taufit._formula.frame import Frame
-from taufit._formula.functions import FUNCTIONS, HANDLE_MISSING, Categorical
+from taufit._formula.functions import FUNCTIONS, HANDLE_MISSING, TAKE_ARRAYS, Categorical
 from taufit._formula.syntax import OPERATORS, Syntax, read
 
 
@@ -129,6 +129,9 @@ class _Evaluation:
 
     def __init__(self, expression: Expression, frame: Frame, learn: bool) -> None:
         self.expression, self.frame, self.learn = expression, frame, learn
+        syntax = expression.syntax
+        own = "np" in expression.columns or expression.bound
+        self.bare = syntax.arithmetic and not own and TAKE_ARRAYS.issuperset(syntax.called)
 
     def value(self, node: ast.expr) -> Any:
         if not isinstance(node, (ast.Call, ast.Subscript, ast.Attribute)):
@@ -148,9 +151,9 @@ class _Evaluation:
         """Say whether this came from the columns, but has no value for each row."""
         if not isinstance(value, (int, float, np.number, pd.Timestamp, np.ndarray, pd.Series)):
             return False
-        names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
         if np.shape(value)[:1] == (self.frame.rows,):
             return False
+        names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
         return any(name in self.expression.columns for name in names)
 
     def compute(self, node: ast.expr) -> Any:
@@ -159,7 +162,7 @@ class _Evaluation:
             case ast.Constant(constant):
                 return constant
             case ast.Name(name) if name in self.expression.columns:
-                return to_series(self.frame.column(name))
+                return to_operand(self.frame.column(name), self.bare)
             case ast.Name(name):
                 return self.named(name)
             case ast.Attribute(owner, attribute):

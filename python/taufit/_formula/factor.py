@@ -1,6 +1,5 @@
 """One factor's values as named columns: itself, a basis, or the contrasts of its levels."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
+from taufit._core import is_finite
 from taufit._formula.columns import (
     Labels,
     Level,
@@ -18,12 +18,14 @@ from taufit._formula.columns import (
     missing_in,
     read_column,
     require_none,
+    small_codes,
     take,
     to_labels,
 )
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
+from taufit._input.labels import used_codes
 from taufit._memory import allocate
 
 Named = list[tuple[str, NDArray[Any]]]
@@ -41,18 +43,26 @@ class Numeric:
     """
 
     def __init__(
-        self, name: str, columns: dict[Any, NDArray[Any]], missing: Mask | None, metadata: Any
+        self,
+        name: str,
+        columns: dict[Any, NDArray[Any]],
+        threads: int | None,
+        missing: Mask | None = None,
+        metadata: Any = None,
     ) -> None:
         self.name, self._columns = name, columns
         self.spanning = bool(metadata and metadata.spans_intercept)
         self._base = metadata and metadata.drop_field
-        self._finite = all(map(_surely_finite, columns.values()))
-        gaps = () if self._finite else map(missing_in, columns.values())
-        self.missing = reduce(either, gaps, missing)
+        self._finite = True
+        for column in columns.values():
+            if column.dtype.kind == "f" and not is_finite(column, threads):
+                self._finite, missing = False, either(missing, missing_in(column))
+        self.missing = missing
 
     def keep(self, rows: Rows) -> None:
         """Leave out the other rows, and raise for an infinity among these."""
-        self._columns = {key: take(column, rows) for key, column in self._columns.items()}
+        if rows is not None:
+            self._columns = {key: column.take(rows) for key, column in self._columns.items()}
         for column in () if self._finite else self._columns.values():
             require_none(np.isinf(column), column, rows, self.name)
 
@@ -84,8 +94,7 @@ class Discrete:
     def keep(self, rows: Rows, levels: list[Level] | None = None) -> None:
         """Code these rows by the fitted ``levels``, or else by those that they have."""
         codes = take(self._labels.codes, rows)
-        used = np.zeros(len(self._labels.values), dtype=bool)
-        used[codes] = True
+        used = used_codes(codes, len(self._labels.values))
         found = list(map(as_level, self._labels.values[used]))
         problem = "is not among its levels" if levels is None else "was not in the fitted rows"
         if levels is None:
@@ -93,10 +102,12 @@ class Discrete:
             levels = [level for level in self._listed or found if level in present]
         self.levels = list(dict.fromkeys(levels))
         position = {level: i for i, level in enumerate(self.levels)}
-        recode = np.zeros(len(used), dtype=np.min_scalar_type(-len(position) - 1))
-        recode[used] = [position.get(level, -1) for level in found]
-        self.codes = recode.take(codes)
-        if recode.min() < 0:
+        places = [position.get(level, -1) for level in found]
+        recode = small_codes(np.zeros(len(used)), len(position))
+        recode[used] = places
+        unchanged = codes.dtype == recode.dtype and places == list(range(len(used)))
+        self.codes = codes if unchanged else recode.take(codes)
+        if -1 in places:
             first = int(self.codes.argmin())
             label = as_level(self._labels.values[codes[first]])
             known = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
@@ -143,6 +154,10 @@ def evaluate(
     """Evaluate a factor on all the rows. If ``discrete``, even numbers are taken as labels."""
     name = expression.name
     value, missing = expression.evaluate(frame, learn, discrete)
+    if type(value) is np.ndarray and value.shape == (frame.rows,) and not discrete:
+        value = read_column(value, name)
+        if not isinstance(value, Labels):
+            return Numeric(name, {None: value}, frame.threads, missing)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
 
@@ -175,12 +190,7 @@ def evaluate(
         return Discrete(name, Categorical(labels), missing)
     if any(isinstance(part, Labels) for part in parts.values()):
         raise TypeError(f"the term {name} gives several columns, so they must be numeric")
-    return Numeric(name, parts, missing, metadata)
-
-
-def _surely_finite(column: NDArray[Any]) -> bool:
-    # One pass, and `einsum` does not warn if the sum overflows.
-    return column.dtype.kind != "f" or bool(np.isfinite(np.einsum("i->", column)))
+    return Numeric(name, parts, frame.threads, missing, metadata)
 
 
 def _as_contrasts(given: Any) -> Any:

@@ -1,18 +1,17 @@
 """A data frame of any library, read one column at a time."""
 
 import difflib
-import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 
 from taufit._formula.columns import Column, Rows, read_column
 from taufit._input.arrays import is_instance, refuse_dask
 from taufit._input.data import require_same_index
+from taufit._input.frames import pandas_columns
 
 
 class Frame:
@@ -25,23 +24,15 @@ class Frame:
     names : dict
         The position of each column, by name.
     rows : int
+    threads : int or None
+        The most threads for passes over its columns.
     """
 
-    def __init__(self, data: Any, name: str) -> None:
-        self.name = name
-        if isinstance(data, Mapping):
-            data = _from_mapping(data, name)
-        elif isinstance(data, np.ndarray) and data.dtype.names:
-            data = pd.DataFrame(data)
-        if isinstance(data, pd.DataFrame):
-            self._data = data.copy(deep=False)
-            labels = data.columns.tolist()
-        else:
-            self._data = _from_native(data, name)
-            labels = self._data.columns
+    def __init__(self, data: Any, name: str, threads: int | None = 1) -> None:
+        self.name, self.threads = name, threads
+        labels, self._column_at, self.rows, self._pandas = _open(data, name)
         self._labels = list(map(str, labels))
         self.names = {label: position for position, label in enumerate(self._labels)}
-        self.rows = len(self._data)
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
         self._added: dict[str, Any] = {}
@@ -65,9 +56,9 @@ class Frame:
         if isinstance(value, str):
             return self.column(value, labels)
         column = read_column(value, name, labels)
-        rows, data = len(getattr(column, "codes", column)), self._data
+        rows, data = len(getattr(column, "codes", column)), self._pandas
         if kept is not None and rows == len(kept):
-            data = data.iloc[kept, :0] if isinstance(data, pd.DataFrame) else None
+            data = None if data is None else data.iloc[kept, :0]
         elif rows != self.rows:
             raise ValueError(f"{name} has {rows} rows, but {self.name} has {self.rows}")
         require_same_index({self.name: data, name: value})
@@ -86,33 +77,44 @@ class Frame:
             raise self.no_column(name)
         if len(self.names) < len(self._labels) and Counter(self._labels)[name] > 1:
             raise ValueError(f"{self.name} has more than one column named {name!r}")
-        if isinstance(self._data, pd.DataFrame):
-            return self._data[self._data.columns[self.names[name]]]
-        return self._data.get_column(name).to_native()
+        return self._column_at(self.names[name])
 
 
-def _from_mapping(data: Mapping[Any, Any], name: str) -> Any:
+# A frame's labels, its column at a position, its length, and itself if it has an index.
+_Opened = tuple[list[Any], Callable[[int], Any], int, pd.DataFrame | None]
+
+
+def _open(data: Any, name: str) -> _Opened:
+    if isinstance(data, pd.DataFrame):
+        data = data.copy(deep=False)
+        return data.columns.tolist(), pandas_columns(data), len(data), data
+    if is_instance(data, "polars", "DataFrame"):
+        return data.columns, data.clone().to_series, len(data), None
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        return data.schema.names, data.column, len(data), None
+    if isinstance(data, Mapping):
+        return _open_mapping(data, name)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _open(pd.DataFrame(data), name)
+    refuse_dask(data, name)
+    hint = f"; pass {name}.collect()" if hasattr(data, "collect") else ""
+    raise TypeError(
+        f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
+        f"columns, not {type(data).__name__}{hint}"
+    )
+
+
+def _open_mapping(data: Mapping[Any, Any], name: str) -> _Opened:
+    # One record is the usual way to ask for a prediction, and building a frame would cost more.
+    if data and all(map(pd.api.types.is_scalar, data.values())):
+        return list(data), [[value] for value in data.values()].__getitem__, 1, None
     for label, values in data.items():
         refuse_dask(values, f"{name}[{label!r}]")
     # pandas would align series by their indexes, and fill the gaps.
     require_same_index({str(key): values for key, values in data.items()})
     try:
-        one_row = data and not any(map(np.ndim, data.values()))
-        return pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
+        one_row = data and not any(isinstance(v, Mapping) or np.ndim(v) for v in data.values())
+        frame = pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
     except ValueError as error:
         raise ValueError(f"{name} cannot be read as a data frame: {error}") from None
-
-
-def _from_native(data: Any, name: str) -> Any:
-    refuse_dask(data, name)
-    if is_instance(data, "pyarrow", "RecordBatch"):
-        data = sys.modules["pyarrow"].Table.from_batches([data])
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        hint = f"; pass {name}.collect()" if hasattr(data, "collect") else ""
-        raise TypeError(
-            f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
-            f"columns, not {type(data).__name__}{hint}"
-        )
-    # An Arrow table cannot change, and older versions of narwhals refuse to clone one.
-    return frame if is_instance(data, "pyarrow", "Table") else frame.clone()
+    return _open(frame, name)

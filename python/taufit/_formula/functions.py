@@ -25,6 +25,9 @@ FUNCTIONS: dict[str, Any] = {
     "factor": Categorical,
 }
 
+# These give the same for an array as for a series.
+TAKE_ARRAYS = frozenset({*_NUMPY.split(), "abs", "I", "bs", "cc", "cr", "cs", "poly"})
+
 # With one of these, an expression says itself what becomes of a missing value.
 HANDLE_MISSING = frozenset(
     {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num", "lag", "shift"}

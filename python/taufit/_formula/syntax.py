@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -49,6 +51,8 @@ class Syntax(NamedTuple):
     values: tuple[str, ...]
     called: tuple[str, ...]
     attributes: frozenset[str]
+    # Whether it has only operators and calls such as f(x) and np.f(x), so no method of a series.
+    arithmetic: bool
 
 
 def read(text: str, columns: Iterable[str]) -> Syntax:
@@ -84,7 +88,15 @@ def _read(text: str, dotted: tuple[str, ...]) -> Syntax:
         tuple(dict.fromkeys(node.id for node in names if node not in called)),
         tuple(dict.fromkeys(node.id for node in names if node in called)),
         frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
+        not any(map(_looks_inside, nodes)),
     )
+
+
+def _looks_inside(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(ast.Name("np"), name):
+            return not isinstance(getattr(np, name, None), np.ufunc)
+    return isinstance(node, (ast.Attribute, ast.Subscript))
 
 
 class _Names(ast.NodeTransformer):

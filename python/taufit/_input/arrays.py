@@ -22,7 +22,11 @@ def is_readable(array: NDArray[Any]) -> bool:
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Test against classes of a library without importing it: if it isn't loaded, no match."""
     library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
+    if library is not None:
+        for name in classes:
+            if isinstance(value, getattr(library, name)):
+                return True
+    return False
 
 
 def is_dask(*values: object) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from taufit._core import BadValue
 from taufit._input.arrays import as_array, as_numbers, is_readable
-from taufit._input.frames import read_frame
+from taufit._input.frames import read_block, read_frame
 
 
 class Table:
@@ -40,9 +40,12 @@ class Table:
         if type(data) is np.ndarray and data.ndim == 2 and is_readable(data):
             self.values, self.names, self.flat = data, None, False
             self.rows, self.columns = data.shape
+        elif block := read_block(data):
+            (self.values, self.names), self.flat = block, False
+            self.rows, self.columns = block[0].shape
         elif frame := read_frame(data, name):
             self.values, self.names = frame
-            self.flat = len(getattr(data, "shape", ())) < 2 and len(self.values) == 1
+            self.flat = len(self.values) == 1 and len(getattr(data, "shape", ())) < 2
             self.rows, self.columns = len(data), len(self.values)
         else:
             array = as_numbers(as_array(data, name), name)
@@ -108,11 +111,9 @@ class Data:
         self.weights_name = weights_name
         # Kept for their indexes, against which later arguments with a value a row are checked.
         self.given_x, self.given_y = x, y
-        rows = len(self.y)
-        if self.x.rows != rows:
-            raise ValueError(f"{x_name} has {self.x.rows} rows, but y has {rows}")
-        if self.weights is not None and len(self.weights) != rows:
-            raise ValueError(f"{weights_name} has {len(self.weights)} rows, but y has {rows}")
+        require_rows(self.x.rows, len(self.y), x_name)
+        if self.weights is not None:
+            require_rows(len(self.weights), len(self.y), weights_name)
         if type(y) is not np.ndarray or (weights is not None and type(x) is not np.ndarray):
             require_same_index({x_name: x, "y": y, weights_name: weights})
 
@@ -136,6 +137,12 @@ def column_names(names: list[str] | None, count: int) -> list[str]:
     return [f"x{column}" for column in range(count)] if names is None else list(names)
 
 
+def require_rows(rows: int, expected: int, name: str) -> None:
+    """Raise unless the argument ``name`` has as many rows as y."""
+    if rows != expected:
+        raise ValueError(f"{name} has {rows} rows, but y has {expected}")
+
+
 def require_same_index(arguments: dict[str, Any]) -> None:
     """Raise if two pandas objects among ``arguments``, of equal length, label rows differently."""
     pandas = sys.modules.get("pandas")
@@ -145,7 +152,7 @@ def require_same_index(arguments: dict[str, Any]) -> None:
     indexes = [(name, data.index) for name, data in arguments.items() if isinstance(data, indexed)]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
-        if not index.equals(first):
+        if index is not first and not index.equals(first):
             row = _first_difference(first, index)
             raise ValueError(
                 f"{first_name} and {name} have different indexes: row {row} is labelled "

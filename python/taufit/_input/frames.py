@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.arrays import as_numbers, is_readable, not_numeric
+from taufit._input.arrays import as_numbers, is_instance, is_readable, not_numeric
 
 # The columns, and their names if they have any.
 Frame = tuple[list[NDArray[Any]], list[str] | None]
@@ -22,15 +22,18 @@ def read_frame(data: Any, name: str) -> Frame | None:
     """Read a pandas, polars or Arrow object, or a record array; return None for anything else."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(data, pandas.DataFrame):
-            return _table(_pandas_columns(data), data.columns.tolist(), _from_pandas, name)
+            labels = data.columns.tolist()
+            return _table(map(pandas_columns(data), range(len(labels))), labels, _from_pandas, name)
         if isinstance(data, (pandas.Series, pandas.Index)):
-            plain = isinstance(data.dtype, np.dtype)
-            return _series(data.to_numpy() if plain else data.array, data.name, _from_pandas, name)
+            return _series(pandas_values(data), data.name, _from_pandas, name)
         if isinstance(data, pandas.api.extensions.ExtensionArray):
             return _series(data, None, _from_pandas, name)
     if polars := sys.modules.get("polars"):
         if isinstance(data, polars.DataFrame):
-            return _table(data.get_columns(), data.columns, _from_polars, name)
+            columns = data.get_columns()
+            if set(map(type, data.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
+                columns = [column.to_numpy() for column in columns]
+            return _table(columns, data.columns, _from_polars, name)
         if isinstance(data, polars.Series):
             return _series(data, data.name or None, _from_polars, name)
     if arrow := sys.modules.get("pyarrow"):
@@ -41,6 +44,28 @@ def read_frame(data: Any, name: str) -> Frame | None:
     if isinstance(data, np.ndarray) and data.ndim == 1 and (fields := data.dtype.names):
         return _table([data[field] for field in fields], fields, _from_field, name)
     return None
+
+
+def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
+    """Return the matrix and names of a pandas frame that is one matrix which the core can read."""
+    if not is_instance(data, "pandas", "DataFrame"):
+        return None
+    # A block of several columns is never a categorical, which `values` would take as numbers.
+    single = getattr(getattr(data, "_mgr", None), "is_single_block", False)
+    if single and len(labels := data.columns) > 1 and is_readable(matrix := data.values):
+        return matrix, list(map(str, labels.tolist()))
+    return None
+
+
+def pandas_columns(frame: Any) -> Callable[[int], Any]:
+    """Return a function from a column's position to its `pandas_values`."""
+    # The private method is ten times faster than building a Series for each column.
+    return getattr(frame, "_get_column_array", None) or (lambda j: pandas_values(frame.iloc[:, j]))
+
+
+def pandas_values(series: Any) -> Any:
+    """Return the NumPy array in a series or an index, or else its extension array."""
+    return series.values if isinstance(series.dtype, np.dtype) else series.array
 
 
 def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
@@ -59,13 +84,6 @@ def _series(column: Any, label: object, read: Reader, name: str) -> Frame:
     return [as_numbers(read(column, name), name)], None if label is None else [str(label)]
 
 
-def _pandas_columns(frame: Any) -> Iterable[Any]:
-    # The private iterator is ten times faster than building a Series for each column.
-    if hasattr(frame, "_iter_column_arrays"):
-        return list(frame._iter_column_arrays())
-    return [series.array for _, series in frame.items()]
-
-
 def _from_pandas(column: Any, name: str) -> NDArray[Any]:
     if isinstance(column, np.ndarray):
         return column
@@ -79,9 +97,11 @@ def _from_pandas(column: Any, name: str) -> NDArray[Any]:
 
 
 def _from_polars(column: Any, name: str) -> NDArray[Any]:
+    if isinstance(column, np.ndarray):
+        return column
     polars = sys.modules["polars"]
     dtype = column.dtype
-    if not (dtype.is_numeric() or dtype in (polars.Boolean, polars.Null, polars.Object)):
+    if not (dtype.is_numeric() or type(dtype) in (polars.Boolean, polars.Null, polars.Object)):
         raise not_numeric(name, dtype)
     if type(dtype).__name__.endswith("Int128"):  # NumPy has no such type
         column = column.cast(polars.Float64)

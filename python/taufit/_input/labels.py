@@ -21,6 +21,11 @@ Encoded = tuple[Codes, NDArray[Any]]
 # A table with a slot for each integer in the labels' range beats sorting them while it has at most
 # this many slots a row.
 _SLOTS_PER_ROW = 4
+_LARGEST_CODE = 2**63 - 1
+# polars takes as long to start a query as Python takes to hash this many labels.
+_POLARS_FROM = 2000
+# Nearly always, this many rows spread over a column hold all of a factor's levels.
+_GLANCE_ROWS = 4096
 
 
 def as_labels(data: Any, name: str) -> Encoded:
@@ -32,22 +37,31 @@ def as_labels(data: Any, name: str) -> Encoded:
     column = one_column(data, name)
     if len(column) == 0:
         raise ValueError(f"{name} has no rows")
-    if is_instance(column, "polars", "Series"):
+    if isinstance(column, np.ndarray):
+        codes, labels = _from_numpy(column, name)
+    elif is_instance(column, "polars", "Series"):
         codes, labels = _from_polars(column, name)
     elif is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         codes, labels = _from_arrow(column, name)
-    elif isinstance(column, np.ndarray):
-        codes, labels = _from_numpy(column, name)
     else:
         codes, labels = _from_pandas(column, name)
     _require_present(codes, labels, name)
     try:
-        order = np.argsort(labels, kind="stable")
+        order = labels.argsort(kind="stable")
     except TypeError as error:
         raise TypeError(f"{name} holds labels that cannot be sorted together: {error}") from None
-    if np.any(order[1:] < order[:-1]):
-        codes, labels = np.argsort(order)[codes], labels[order]
-    return np.require(codes, np.int64, ["C", "A"]), labels
+    if np.count_nonzero(order[1:] < order[:-1]):
+        codes, labels = order.argsort().take(codes), labels[order]
+    return codes.astype(np.int64, "C", copy=not codes.flags.aligned), labels
+
+
+def used_codes(codes: NDArray[Any], count: int) -> NDArray[np.bool_]:
+    """Return which of the codes from 0 to ``count`` - 1 occur."""
+    used = np.zeros(count, dtype=bool)
+    used[codes[:: (step := 1 + len(codes) // _GLANCE_ROWS)]] = True
+    if step > 1 and not used.all():
+        used[codes] = True
+    return used
 
 
 def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
@@ -89,6 +103,8 @@ def split_columns(data: Any, fewest: int) -> list[Any] | None:
 
 def one_column(data: Any, name: str) -> Any:
     """Return a NumPy array of one dimension, or a library's own column."""
+    if type(data) is np.ndarray and data.ndim == 1:
+        return data
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) == 2 and shape[1] != 1:
         raise ValueError(f"{name} must be one column, but has shape {shape}")
@@ -135,13 +151,26 @@ def _from_polars(column: Any, name: str) -> Encoded:
     polars = sys.modules["polars"]
     if column.null_count():
         raise _missing(name, column.is_null().to_numpy())
-    if column.dtype in (polars.String, polars.Categorical, polars.Enum):
-        labels = column.unique().cast(polars.String).sort()
-        codes = column.cast(polars.String).cast(polars.Enum(labels)).to_physical()
-        return codes.to_numpy(), labels.to_numpy()
+    if isinstance(column.dtype, (polars.String, polars.Categorical, polars.Enum)):
+        if len(column) < _POLARS_FROM:
+            return _from_objects(column.to_list(), name)
+        return _from_polars_text(column, polars)
     if column.dtype.is_nested() or type(column.dtype).__name__.endswith("Int128"):
         return _from_objects(column.to_list(), name)
     return _from_numpy(column.to_numpy(), name)
+
+
+def _from_polars_text(column: Any, polars: Any) -> Encoded:
+    """Hash text once if a glance finds all its labels, and a categorical not at all."""
+    labels = column.gather_every(1 + len(column) // _GLANCE_ROWS).unique()
+    if isinstance(column.dtype, polars.String):
+        coded = column.cast(polars.Enum(labels := labels.sort()), strict=False)
+        if coded.null_count():
+            coded = column.cast(polars.Enum(labels := column.unique().sort()))
+        return coded.to_physical().to_numpy(), labels.to_numpy()
+    codes, found = _from_integers(column.to_physical().to_numpy())
+    labels = labels if len(labels) == len(found) else column.unique()
+    return codes, labels.cast(polars.String).to_numpy()[labels.to_physical().to_numpy().argsort()]
 
 
 def _from_arrow(column: Any, name: str) -> Encoded:
@@ -171,14 +200,14 @@ def _from_numpy(values: NDArray[Any], name: str) -> Encoded:
 
 
 def _from_integers(values: NDArray[Any]) -> Encoded:
-    low, high = int(values.min()), int(values.max())
-    if high - low > _SLOTS_PER_ROW * len(values) or high > np.iinfo(np.int64).max:
+    # These start faster than `min` and `max`.
+    low, high = int(values[values.argmin()]), int(values[values.argmax()])
+    if high - low > _SLOTS_PER_ROW * len(values) or high > _LARGEST_CODE:
         return _by_sorting(values)
     slots = np.subtract(values, low, dtype=np.int64) if low else values.astype(np.int64, copy=False)
-    used = np.zeros(high - low + 1, dtype=bool)
-    used[slots] = True
-    labels = (np.flatnonzero(used) + low).astype(values.dtype)
-    return (slots if used.all() else (np.cumsum(used) - 1)[slots]), labels
+    used = used_codes(slots, high - low + 1)
+    labels = (used.nonzero()[0] + low).astype(values.dtype)
+    return (slots if len(labels) == len(used) else (used.cumsum() - 1).take(slots)), labels
 
 
 def _by_sorting(values: NDArray[Any]) -> Encoded:

@@ -62,16 +62,31 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, DataConversionWarning, stacklevel=4)
 
     def _record_columns(self, X: Any, x: Table) -> None:
-        validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        # scikit-learn takes longer to find the names than a small fit does.
+        if type(X) is np.ndarray:
+            self.__dict__.pop("feature_names_in_", None)
+        elif x.names and _labelled_by_text(X) and len(set(x.names)) == x.columns:
+            self.feature_names_in_ = np.array(x.names, dtype=object)
+        else:
+            validate_data(self, X, skip_check_array=True, ensure_2d=False)
         self.n_features_in_ = x.columns
         self._column_names = x.names
 
+    def _require_names(self, X: Any) -> None:
+        """Apply scikit-learn's checks of the fit and of the names, unless they are sure to pass."""
+        fitted = vars(self)
+        if "n_features_in_" not in fitted:
+            check_is_fitted(self)
+        if "feature_names_in_" in fitted:
+            same = _labelled_by_text(X) and _names(X) == self.feature_names_in_.tolist()
+        else:
+            same = type(X) is np.ndarray
+        if not same:
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+
     def _new_rows(self, X: Any, read: Callable[[Any, str], Table] = Table) -> Table:
         """Return the rows to predict at, which must have the fitted columns."""
-        check_is_fitted(self)
-        # Only names are compared here, and finding that there are none is slow.
-        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        self._require_names(X)
         x = read(X, "X")
         require_matrix(x)
         if x.columns != self.n_features_in_:
@@ -82,6 +97,17 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         # scikit-learn compares only names that are strings.
         x.require_columns(self.n_features_in_, self._column_names)
         return x
+
+
+def _labelled_by_text(X: Any) -> bool:
+    """Say whether this is a pandas or polars frame whose columns are all named by strings."""
+    if is_instance(X, "pandas", "DataFrame"):
+        return bool(X.columns.inferred_type == "string" and not X.columns.hasnans)
+    return is_instance(X, "polars", "DataFrame")
+
+
+def _names(frame: Any) -> Any:
+    return labels if isinstance(labels := frame.columns, list) else labels.tolist()
 
 
 def explained_loss(data: Data, levels: list[float]) -> float:

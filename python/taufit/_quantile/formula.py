@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from taufit._input.arguments import as_threads
 from taufit._quantile.given import Given
 from taufit._quantile.method import PreprocessingSolver
 from taufit._quantile.regression import solve
@@ -85,7 +86,7 @@ def rq(
         context = ChainMap(caller.f_locals, caller.f_globals)
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    made = design(formula, data, weights, fit_intercept, context)
+    made = design(formula, data, weights, fit_intercept, context, threads=as_threads(threads))
     structure = as_structure(made.absorbed or None, l1, bounds, constraints, noncrossing)
     fit = solve(made.data, tau, made.intercept, method, threads, start, progress, structure)
     Given(made.data, made.intercept, made).attach(fit)

@@ -7,7 +7,7 @@ import numpy as np
 
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
-from taufit._input.data import Table, bad_value, require_same_index
+from taufit._input.data import Table, bad_value, require_rows, require_same_index
 from taufit._input.labels import as_labels
 from taufit._memory import allocate
 from taufit._progress import reporting
@@ -114,7 +114,7 @@ def quantile_regression_many(
     reasons = {position: str(_explain(error, x)) for position, error in failures}
     if reasons:
         warnings.warn(_failure_warning(reasons, labels, unit), stacklevel=2)
-    if aliased.any():
+    if np.count_nonzero(aliased):
         where = f" in {aliased.any(axis=1).sum():,} of {m:,} {unit}s (see .aliased)"
         positions = np.flatnonzero(aliased.any(axis=0)).tolist()
         warnings.warn(collinearity_warning(x, positions, intercept, where), stacklevel=2)
@@ -135,13 +135,11 @@ def quantile_regression_many(
 
 
 def _require_shapes(x: Table, y: Table, weights: Table | None, labelled_rows: int | None) -> None:
-    for name, rows in (
-        ("X", x.rows),
-        ("weights", weights and weights.rows),
-        ("groups", labelled_rows),
-    ):
-        if rows is not None and rows != y.rows:
-            raise ValueError(f"{name} has {rows} rows, but y has {y.rows}")
+    require_rows(x.rows, y.rows, "X")
+    if weights is not None:
+        require_rows(weights.rows, y.rows, "weights")
+    if labelled_rows is not None:
+        require_rows(labelled_rows, y.rows, "groups")
     if y.columns == 0:
         raise ValueError("y has no columns")
     if labelled_rows is not None and y.columns != 1:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from taufit._input.arguments import as_threads
 from taufit._input.arrays import is_dask
-from taufit._input.data import Data, Table, column_names, require_same_index
+from taufit._input.data import Data, Table, column_names, require_rows, require_same_index
 from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only, shown
@@ -162,8 +162,7 @@ class LinearModel:
             return self._source.labels(value, name)
         require_column(value, name)
         codes, labels = as_labels(value, name)
-        if len(codes) != len(data.y):
-            raise ValueError(f"{name} has {len(codes)} rows, but y has {len(data.y)}")
+        require_rows(len(codes), len(data.y), name)
         require_same_index({"y": data.given_y, name: value})
         return codes, labels
 

@@ -160,8 +160,8 @@ def rearrange(
             "predictions must have two dimensions, with one column for each level; "
             "one row of k levels has shape (1, k)"
         )
-    order = list(range(table.columns)) if tau is None else _rising(as_levels(tau)[0])
-    if len(order) != table.columns:
+    order = None if tau is None else _rising(as_levels(tau)[0])
+    if order is not None and len(order) != table.columns:
         raise ValueError(
             f"predictions has {table.columns} column(s), but tau has {len(order)} level(s)"
         )

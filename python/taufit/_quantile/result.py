@@ -50,7 +50,6 @@ class QuantileFit(LinearModel):
     array([0., 0.])
     """
 
-    # Only `rq` sets this: the frame, and the rows kept of it.
     # For the goodness of fit, from the training rows on first use.
     _totals: Totals | None = None
     _null_losses: list[float] | None = None

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from taufit import _core
 from taufit._input.arguments import as_level_array, as_threads
-from taufit._input.data import Data, as_vector, require_same_index
+from taufit._input.data import as_vector, bad_value, require_rows, require_same_index
 
 
 def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = None) -> Any:
@@ -39,10 +37,13 @@ def quantile(y: Any, tau: Any, *, weights: Any = None, threads: int | None = Non
     """
     levels, single = as_level_array(tau)
     values = as_vector(y, "y")
-    data = Data(np.empty((len(values), 0)), values, weights)
-    require_same_index({"y": y, "weights": weights})
+    masses = None if weights is None else as_vector(weights, "weights")
+    if masses is not None:
+        require_rows(len(masses), len(values), "weights")
+        require_same_index({"y": y, "weights": weights})
     try:
-        quantiles = _core.sample_quantiles(values, data.weights, levels, as_threads(threads))
+        quantiles = _core.sample_quantiles(values, masses, levels, as_threads(threads))
     except _core.BadValue as error:
-        raise data.explain(error) from None
+        argument, row, _, value = error.args
+        raise bad_value(argument, f"row {row}", value) from None
     return float(quantiles[0]) if single else quantiles

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from taufit._extras import PLAIN, axes_or_new, import_extra
 from taufit._input.arguments import as_flag, as_number
 from taufit._input.data import Data, column_names
+from taufit._input.finite import columns_of
 from taufit._quantile.sample import quantile
 
 if TYPE_CHECKING:
@@ -93,10 +94,9 @@ def _variables(fit: "QuantileFit", data: Data) -> dict[str, _Variable]:
     encoding, source = fit._encoding, fit._source
     if encoding is None or source is None:
         x = data.x
-        columns = x.values if isinstance(x.values, list) else x.values.T
         names = column_names(x.names, x.columns)
         names = names if len(set(names)) == len(names) else column_names(None, x.columns)
-        return dict(zip(names, map(_Variable, columns), strict=True))
+        return dict(zip(names, map(_Variable, columns_of(x)), strict=True))
     from taufit._formula.columns import Labels, take
 
     factors = zip(encoding.factors, encoding.levels, strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._input.data import Data
+from taufit._input.finite import columns_of
 
 # Rows are made dense a block at a time, of about this many values.
 _BLOCK_VALUES = 1 << 18
@@ -70,9 +71,8 @@ def _blocks(
     data: Data, intercept: bool, aliased: NDArray[np.bool_]
 ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
     """Yield runs of the rows of [X y], times the root of their weights."""
-    values = data.x.values
     columns: list[Any] = [np.broadcast_to(1.0, len(data.y))] * intercept
-    columns += list(values if isinstance(values, list) else values.T)
+    columns += columns_of(data.x)
     columns = [*(c for c, dropped in zip(columns, aliased, strict=True) if not dropped), data.y]
     step = max(_BLOCK_VALUES // len(columns), 4 * len(columns))
     for start in range(0, len(data.y), step):
