@@ -324,7 +324,13 @@ def test_a_record_predicts_as_its_row_does(data):
 def test_arithmetic_on_arrays_is_that_of_series(data):
     data = data.assign(flag=data.z > 0, zero=data.k * (data.z > 1))
     context = {"same": lambda series: series.iloc[:]}
-    for term in ("{} ** 2", "np.minimum(7 // {}, 9)", "7.5 % {}", "abs(-{})", "({} == 1) | (z > 1)"):
+    for term in (
+        "{} ** 2",
+        "np.fmin(7 // {}, 9)",
+        "7.5 % {}",
+        "abs(-{})",
+        "({} == 1) | (z > 1)",
+    ):
         for name in ("x", "k", "flag", "zero"):
             one, other = (f"y ~ 0 + I({term.format(v)})" for v in (name, f"same({name})"))
             assert tf.rq(one, data).loss == tf.rq(other, data, context=context).loss

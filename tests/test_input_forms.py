@@ -157,3 +157,13 @@ def test_nothing_is_copied(fit, form):
     finally:
         tracemalloc.stop()
     assert peak < 100_000
+
+
+def test_a_frame_of_one_block_keeps_its_columns_in_order():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 4)), columns=list("abcd"))
+    grown = frame[["b"]].copy()
+    grown.insert(0, "d", frame.d)
+    for X in (frame[["c", "a"]], frame.iloc[::-1, ::-2], frame[["b"]], grown, grown.copy()):
+        fit = tf.quantile_regression(X, y := np.arange(50.0) ** 2)
+        assert fit.names[1:] == list(X)
+        assert fit.coef.tolist() == tf.quantile_regression(np.array(X), y).coef.tolist()

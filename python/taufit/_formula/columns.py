@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from taufit._input.arrays import as_array, is_instance, is_readable
 from taufit._input.data import as_vector, bad_value
-from taufit._input.frames import pandas_values
+from taufit._input.frames import arrow_text, pandas_values
 from taufit._input.labels import as_labels, one_column
 
 Mask = NDArray[np.bool_]
@@ -55,6 +55,8 @@ def read_column(data: Any, name: str, labels: bool = False) -> Column:
         return _from_polars(data, name, labels)
     if isinstance(data, (pd.Series, pd.Index)):
         data = pandas_values(data)
+    if (text := arrow_text(data)) is not None:
+        return _with_nulls(text, None, None, name)
     if isinstance(data, pd.Categorical):
         return Labels(data.codes, data.categories.to_numpy(), True)
     if isinstance(data, pd.api.extensions.ExtensionArray):

@@ -11,7 +11,7 @@ import pandas as pd
 from taufit._formula.columns import Column, Rows, read_column
 from taufit._input.arrays import is_instance, refuse_dask
 from taufit._input.data import require_same_index
-from taufit._input.frames import pandas_columns
+from taufit._input.frames import pandas_columns, pandas_labels
 
 
 class Frame:
@@ -87,7 +87,7 @@ _Opened = tuple[list[Any], Callable[[int], Any], int, pd.DataFrame | None]
 def _open(data: Any, name: str) -> _Opened:
     if isinstance(data, pd.DataFrame):
         data = data.copy(deep=False)
-        return data.columns.tolist(), pandas_columns(data), len(data), data
+        return pandas_labels(data), pandas_columns(data), len(data), data
     if is_instance(data, "polars", "DataFrame"):
         return data.columns, data.clone().to_series, len(data), None
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):

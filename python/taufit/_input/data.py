@@ -37,23 +37,23 @@ class Table:
 
     def __init__(self, data: Any, name: str) -> None:
         self.name = name
-        if type(data) is np.ndarray and data.ndim == 2 and is_readable(data):
-            self.values, self.names, self.flat = data, None, False
-            self.rows, self.columns = data.shape
+        if type(data) is np.ndarray and 0 < data.ndim <= 2 and is_readable(data):
+            self._hold(data, None)
         elif block := read_block(data):
-            (self.values, self.names), self.flat = block, False
-            self.rows, self.columns = block[0].shape
+            self._hold(*block)
         elif frame := read_frame(data, name):
             self.values, self.names = frame
             self.flat = len(self.values) == 1 and len(getattr(data, "shape", ())) < 2
             self.rows, self.columns = len(data), len(self.values)
         else:
-            array = as_numbers(as_array(data, name), name)
-            self.flat = array.ndim == 1
-            self.values, self.names = array[:, None] if self.flat else array, None
-            self.rows, self.columns = self.values.shape
+            self._hold(as_numbers(as_array(data, name), name), None)
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
+
+    def _hold(self, array: NDArray[Any], names: list[str] | None) -> None:
+        self.flat = array.ndim == 1
+        self.values, self.names = array[:, None] if self.flat else array, names
+        self.rows, self.columns = self.values.shape
 
     @classmethod
     def of_columns(

@@ -22,7 +22,7 @@ def read_frame(data: Any, name: str) -> Frame | None:
     """Read a pandas, polars or Arrow object, or a record array; return None for anything else."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(data, pandas.DataFrame):
-            labels = data.columns.tolist()
+            labels = pandas_labels(data)
             return _table(map(pandas_columns(data), range(len(labels))), labels, _from_pandas, name)
         if isinstance(data, (pandas.Series, pandas.Index)):
             return _series(pandas_values(data), data.name, _from_pandas, name)
@@ -50,11 +50,30 @@ def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
     """Return the matrix and names of a pandas frame that is one matrix which the core can read."""
     if not is_instance(data, "pandas", "DataFrame"):
         return None
-    # A block of several columns is never a categorical, which `values` would take as numbers.
-    single = getattr(getattr(data, "_mgr", None), "is_single_block", False)
-    if single and len(labels := data.columns) > 1 and is_readable(matrix := data.values):
-        return matrix, list(map(str, labels.tolist()))
+    try:
+        (block,) = data._mgr.blocks
+        values, places = block.values, block.mgr_locs.as_slice
+    except (AttributeError, TypeError, ValueError):  # blocks are private, and may be several
+        return None
+    if type(values) is np.ndarray and is_readable(values) and places == slice(0, len(values), 1):
+        return values.T, list(map(str, pandas_labels(data)))
     return None
+
+
+def pandas_labels(frame: Any) -> list[Any]:
+    """Return the labels of a frame's columns."""
+    labels = frame.columns
+    text = arrow_text(labels.values)
+    found: list[Any] = labels.tolist() if text is None else text.to_pylist()
+    return found
+
+
+def arrow_text(values: Any) -> Any:
+    """Return the Arrow array under pandas text without gaps, or None. It is quicker to read."""
+    if not isinstance(values, sys.modules["pandas"].arrays.ArrowStringArray):
+        return None
+    array = values.__arrow_array__()
+    return None if array.null_count else array
 
 
 def pandas_columns(frame: Any) -> Callable[[int], Any]:

@@ -22,8 +22,8 @@ Encoded = tuple[Codes, NDArray[Any]]
 # this many slots a row.
 _SLOTS_PER_ROW = 4
 _LARGEST_CODE = 2**63 - 1
-# polars takes as long to start a query as Python takes to hash this many labels.
-_POLARS_FROM = 2000
+# Python hashes this many labels in the time that each library takes to start.
+_POLARS_FROM, _ARROW_FROM = 2000, 100
 # Nearly always, this many rows spread over a column hold all of a factor's levels.
 _GLANCE_ROWS = 4096
 
@@ -46,13 +46,20 @@ def as_labels(data: Any, name: str) -> Encoded:
     else:
         codes, labels = _from_pandas(column, name)
     _require_present(codes, labels, name)
+    # Numbers from NumPy come back in order.
+    if labels.dtype.kind == "O" or not isinstance(column, np.ndarray):
+        codes, labels = _in_order(codes, labels, name)
+    return codes.astype(np.int64, "C", copy=not codes.flags.aligned), labels
+
+
+def _in_order(codes: Codes, labels: NDArray[Any], name: str) -> Encoded:
     try:
         order = labels.argsort(kind="stable")
     except TypeError as error:
         raise TypeError(f"{name} holds labels that cannot be sorted together: {error}") from None
     if np.count_nonzero(order[1:] < order[:-1]):
-        codes, labels = order.argsort().take(codes), labels[order]
-    return codes.astype(np.int64, "C", copy=not codes.flags.aligned), labels
+        return order.argsort().take(codes), labels[order]
+    return codes, labels
 
 
 def used_codes(codes: NDArray[Any], count: int) -> NDArray[np.bool_]:
@@ -182,6 +189,8 @@ def _from_arrow(column: Any, name: str) -> Encoded:
         raise _missing(name, np.asarray(column.is_null()))
     if column.type not in (arrow.string(), arrow.large_string()):
         return _from_numpy(column.to_numpy(zero_copy_only=False), name)
+    if len(column) < _ARROW_FROM:
+        return _from_objects(column.to_pylist(), name)
     encoded = column.dictionary_encode()
     if isinstance(encoded, arrow.ChunkedArray):
         encoded = encoded.combine_chunks()
@@ -206,7 +215,7 @@ def _from_integers(values: NDArray[Any]) -> Encoded:
         return _by_sorting(values)
     slots = np.subtract(values, low, dtype=np.int64) if low else values.astype(np.int64, copy=False)
     used = used_codes(slots, high - low + 1)
-    labels = (used.nonzero()[0] + low).astype(values.dtype)
+    labels = (used.nonzero()[0] + low).astype(values.dtype, copy=False)
     return (slots if len(labels) == len(used) else (used.cumsum() - 1).take(slots)), labels
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from taufit._input.arrays import is_instance
 from taufit._input.data import Data, Table, require_same_index
+from taufit._input.frames import pandas_labels
 from taufit._quantile.loss import mean_losses
 from taufit._quantile.sample import quantile
 
@@ -107,7 +108,7 @@ def _labelled_by_text(X: Any) -> bool:
 
 
 def _names(frame: Any) -> Any:
-    return labels if isinstance(labels := frame.columns, list) else labels.tolist()
+    return labels if isinstance(labels := frame.columns, list) else pandas_labels(frame)
 
 
 def explained_loss(data: Data, levels: list[float]) -> float:
