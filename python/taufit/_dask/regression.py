@@ -13,7 +13,8 @@ from taufit._progress import reporting
 from taufit._quantile.goodness import Totals
 from taufit._quantile.method import as_method
 from taufit._quantile.regression import collinearity_warning, require_columns
-from taufit._quantile.result import PASSES, QuantileFit, Record
+from taufit._quantile.result import QuantileFit
+from taufit._quantile.solved import PASSES, Record
 from taufit._quantile.start import as_start
 from taufit._quantile.structure import Structure
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.data import Data
 from taufit._quantile.display import read_only
-from taufit._quantile.result import _BASIS, QuantileFit
+from taufit._quantile.result import QuantileFit
 from taufit._quantile.saved import load
+from taufit._quantile.solved import BASIS
 from taufit._restricted.terms import Floats
 from taufit._saved import contents, from_text, listed, typed
 
@@ -101,7 +102,7 @@ class RestrictedFit(QuantileFit):
     @property
     def basis(self) -> Any:
         """The rows that define the fit, sorted. Their number varies, so levels make a tuple."""
-        rows = [read_only(np.array(record[_BASIS], dtype=np.intp)) for record in self._records]
+        rows = [read_only(np.array(record[BASIS], dtype=np.intp)) for record in self._records]
         return rows[0] if self._single else tuple(rows)
 
     @property
@@ -149,7 +150,7 @@ class RestrictedFit(QuantileFit):
 
     @property
     def _free(self) -> NDArray[np.intp]:
-        fitted = np.array([np.size(record[_BASIS]) for record in self._records])
+        fitted = np.array([np.size(record[BASIS]) for record in self._records])
         return np.minimum(fitted, np.count_nonzero(self._coef, axis=1)) if self.l1.any() else fitted
 
     def _training_rows(self, what: str) -> tuple[Data, _core.Proof]:

@@ -12,8 +12,9 @@ from taufit._input.labels import Codes, find_labels
 from taufit._memory import allocate
 from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict_with_effects, rising_order, with_gaps
-from taufit._quantile.result import _BASIS, QuantileFit
+from taufit._quantile.result import QuantileFit
 from taufit._quantile.saved import load
+from taufit._quantile.solved import BASIS
 from taufit._restricted.result import require_unpenalised
 from taufit._saved import contents, from_text, listed, typed
 from taufit._sparse.effects import Effects, label_columns, require_rows, restored
@@ -74,7 +75,7 @@ class SparseFit(QuantileFit):
         """The rows that define the fit, sorted. Under a penalty, several levels make a tuple."""
         if self._single or not self._l1.any():
             return super().basis
-        return tuple(read_only(np.array(record[_BASIS], np.intp)) for record in self._records)
+        return tuple(read_only(np.array(record[BASIS], np.intp)) for record in self._records)
 
     def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = True) -> Floats:
         """Return the fitted quantiles at the rows of ``X``, as `QuantileFit.predict` does.
@@ -151,7 +152,7 @@ class SparseFit(QuantileFit):
     @property
     def _rank(self) -> Any:
         if self._l1.any():
-            return np.array([np.size(record[_BASIS]) for record in self._records])
+            return np.array([np.size(record[BASIS]) for record in self._records])
         return self._parameters
 
     def _effects_of(
