@@ -79,7 +79,7 @@ def _run(runner: Runner) -> str:
                 lines.append(
                     [f"{name}, ignored", *(_coverage(design, se, False) for se in _METHODS)]
                 )
-    curved = [[f"n = {rows:,}", *_when_curved(rows)] for rows in (500, 2000, 20_000)]
+    curved = [[f"n = {rows:,}", *_when_curved(rows)] for rows in (200, 500, 2000, 20_000)]
     return "\n\n".join(
         [table(["Design", *_METHODS], lines), table(["Curved median", *_WHEN_CURVED], curved)]
     )

@@ -14,9 +14,12 @@ use crate::rows::Rows;
 /// A smaller share of the weight on the fit is a rounding error.
 const UNTIED: f64 = 1e-13;
 
-/// A kernel needs this many rows between the refits, for its noise to be small beside a difference
-/// that matters, and this many a coefficient, to see more than the basis.
-const KERNEL_ROWS: (f64, f64) = (200.0, 5.0);
+/// A kernel needs this many rows a coefficient between the refits, to see more than the basis.
+const KERNEL_ROWS: f64 = 5.0;
+/// With this many in all, its noise is small beside a difference that matters. With fewer it counts
+/// only if more rows cross than noise explains: this many, and this many a coefficient.
+const PRECISE: f64 = 200.0;
+const MANY_CROSSED: (f64, f64) = (4.0, 1.5);
 
 /// What is particular to one level.
 pub struct Bread {
@@ -75,10 +78,10 @@ impl<D: Scan> Fitted<'_, D> {
             on_fit = coordinates.moments(data, factors(&kernel, true), runtime)?.0;
         }
         let (crossed, mut ceiling) = (tally.sums[CROSSED], None);
-        let is_seen =
-            2.0 * bandwidth * rows >= KERNEL_ROWS.0.max(KERNEL_ROWS.1 * centre.len() as f64);
+        let (between, width) = (2.0 * bandwidth * rows, centre.len() as f64);
+        let least = if between >= PRECISE { 1.0 } else { MANY_CROSSED.0.max(MANY_CROSSED.1 * width) };
         if let Kernel::Quotient(refits) = kernel
-            && (checked && crossed > 0.0 && is_seen)
+            && (checked && crossed >= least && between >= KERNEL_ROWS * width)
         {
             ceiling = Some(sum(&Kernel::Local(refits.for_kernel(tally.sums[GAPS] / weight)))?.0);
         }
