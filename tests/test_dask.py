@@ -116,6 +116,32 @@ def test_a_worker_that_is_killed_changes_no_bit(on_cluster, tmp_path):
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs /proc")
+def test_persisted_collections(on_cluster):
+    X, y = noisy_plane(5000, 3)
+    block, frame = (
+        cut(np.column_stack([X, y])),
+        cut_frame(pd.DataFrame(X).add_prefix("x").assign(y=y)),
+    )
+    block, frame = map(on_cluster.persist, (block, frame))
+    expected = tf.quantile_regression(X, y)
+    assert_same_fit(tf.quantile_regression(block[:, :-1], block[:, -1]), expected)
+    assert_same_fit(tf.quantile_regression(frame.drop(columns="y"), frame["y"]), expected)
+
+
+def test_a_block_is_made_once_a_read_and_a_shared_task_is_not_repeated():
+    made = []
+
+    def block(offset, block_id):
+        made.append(block_id)
+        return offset + np.random.default_rng(block_id).normal(size=(500, 3))
+
+    offset = da.from_delayed(dask.delayed(lambda: made.append("shared") or 1.0)(), (), float)
+    data = da.map_blocks(block, offset, chunks=((500,) * 4, (3,)), meta=np.empty((0, 0)))
+    made.clear()
+    tf.quantile_regression(data[:, :-1], data[:, -1])
+    assert made.count("shared") == made.count((0, 0)) == made.count((3, 0)) > 0
+
+
 def test_tasks_start_no_threads_unless_asked(on_cluster):
     def count():
         names = Path("/proc/self/task").glob("*/comm")

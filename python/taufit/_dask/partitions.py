@@ -13,6 +13,7 @@ from dask.base import flatten
 from dask.delayed import Delayed
 from dask.task_spec import DataNode, List, Task, TaskRef
 
+from taufit._dask.fusion import fused
 from taufit._extras import import_extra
 from taufit._input.arrays import is_dask
 
@@ -86,6 +87,7 @@ class Partitions:
         """
         graph, keys = self._map(partial(_caught, function), places, shared)
         common = graph[keys[0]].args[-1]
+        graph = fused(graph, keys)
         while len(keys) > 1:
             name = new_name("merge")
             runs = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
