@@ -224,20 +224,10 @@ impl Block {
     /// and fetches a share of the upcoming rows.
     #[inline(always)]
     pub fn runs(&self, at: usize, len: usize) -> impl Iterator<Item = &[f64]> {
-        let (mut rest, stride) = self.columns(0);
-        rest = &rest[..self.width * stride];
+        let (values, stride) = self.columns(0);
         assert!(at <= stride && len <= stride - at);
-        let mut done = at * self.width;
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                let column;
-                (column, rest) = rest.split_at_checked(stride)?;
-                self.upcoming.fetch_late(done, len);
-                done += len;
-                Some(&column[at..][..len])
-            },
-        )
+        let (rest, done) = (&values[..self.width * stride], at * self.width);
+        Runs { rest, stride, at, len, upcoming: &self.upcoming, done }
     }
 
     /// The entries of one row, without its fields.
@@ -285,5 +275,29 @@ impl Block {
                 *to = from[usize::from(row)];
             }
         }
+    }
+}
+
+/// See [`Block::runs`]. An adapter from the standard library is not always inlined.
+struct Runs<'a> {
+    rest: &'a [f64],
+    stride: usize,
+    at: usize,
+    len: usize,
+    upcoming: &'a Upcoming,
+    /// The entries that a product has taken before this run.
+    done: usize,
+}
+
+impl<'a> Iterator for Runs<'a> {
+    type Item = &'a [f64];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [f64]> {
+        let column;
+        (column, self.rest) = self.rest.split_at_checked(self.stride)?;
+        self.upcoming.fetch_late(self.done, self.len);
+        self.done += self.len;
+        Some(&column[self.at..][..self.len])
     }
 }

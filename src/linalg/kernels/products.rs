@@ -14,7 +14,9 @@ pub fn product_runs<S: Simd>(
     at: usize,
 ) -> [[Lanes<S>; UNROLL]; 2] {
     let [mut sums, mut sizes] = [[simd.splat(0.0); UNROLL]; 2];
-    for (&coef, run) in coef.iter().zip(block.runs(at, UNROLL * S::F64_LANES)) {
+    let mut runs = block.runs(at, UNROLL * S::F64_LANES);
+    for &coef in coef {
+        let Some(run) = runs.next() else { break };
         let (coef, run) = (simd.splat(coef), load_run(simd, run, 0));
         for k in 0..UNROLL {
             sums[k] = run[k].mul_add(coef, sums[k]);

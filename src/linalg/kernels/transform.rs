@@ -115,8 +115,9 @@ fn arrow_run<S: Simd, const FIRST_IS_ONE: bool>(
 ) -> [[Lanes<S>; UNROLL]; 2] {
     let first = load_run(simd, block.column(0), at);
     let [mut squares, mut sums] = [[simd.splat(0.0); UNROLL]; 2];
-    for ((entries, &coef), run) in arrow.iter().zip(coef).zip(block.runs(at, UNROLL * S::F64_LANES))
-    {
+    let mut runs = block.runs(at, UNROLL * S::F64_LANES);
+    for (entries, &coef) in arrow.iter().zip(coef) {
+        let Some(run) = runs.next() else { break };
         let (top, diagonal) = (simd.splat(entries[0]), simd.splat(entries[1]));
         let (coef, run) = (simd.splat(coef), load_run(simd, run, 0));
         for k in 0..UNROLL {

@@ -79,7 +79,8 @@ impl<D: Scan> Fitted<'_, D> {
         }
         let (crossed, mut ceiling) = (tally.sums[CROSSED], None);
         let (between, width) = (2.0 * bandwidth * rows, centre.len() as f64);
-        let least = if between >= PRECISE { 1.0 } else { MANY_CROSSED.0.max(MANY_CROSSED.1 * width) };
+        let least =
+            if between >= PRECISE { 1.0 } else { MANY_CROSSED.0.max(MANY_CROSSED.1 * width) };
         if let Kernel::Quotient(refits) = kernel
             && (checked && crossed >= least && between >= KERNEL_ROWS * width)
         {

@@ -8,7 +8,7 @@ use taufit_linalg::Square;
 use taufit_linalg::square::{add_scaled, norm};
 
 use super::metric::hessian;
-use super::repair::repair;
+use super::repair::{promote_along, repair};
 use super::screen::{Screen, Split};
 use crate::pass::Scan;
 use crate::problem::{Context, Failure, Linear, Outcome};
@@ -27,7 +27,7 @@ const WIDEST: f64 = 0.4;
 const NARROWEST: (f64, f64) = (20.0, 100.0);
 /// It holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
 const SAFETY: f64 = 7.0;
-/// The steps end when one leaves more than this share of the gradient, or after this many.
+/// The steps end when a second one leaves more than this share of the gradient, or after this many.
 const STALLED: f64 = 0.7;
 const MAX_STEPS: usize = 5;
 /// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
@@ -36,6 +36,8 @@ const MEMORY: usize = 10;
 pub(super) const SOFTNESS: f64 = 0.25;
 /// Rounds of promotion before a band is given up.
 const REPAIRS: usize = 2;
+/// Times that an unbounded one is widened along its ray.
+const RAYS: usize = 2;
 
 /// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
 #[derive(Clone)]
@@ -125,8 +127,14 @@ pub(crate) fn solve(
                 }
                 solve(context, near, linear, &mut guess.clone())
             };
-            if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
-                return Ok(Ok(vertex));
+            for rays in (0..=RAYS).rev() {
+                match repair(context, rows, linear, &mut split, None, REPAIRS, inner)? {
+                    Ok(vertex) => return Ok(Ok(vertex)),
+                    Err(Failure { ray: Some(ray) }) if rays > 0 => {
+                        promote_along(context, rows, &mut split, &guess.centre, &ray)?
+                    }
+                    Err(_) => break,
+                }
             }
         }
     }
@@ -144,6 +152,7 @@ fn recentre(
 ) -> Result<Option<Split>> {
     let probe = rows.pick(rows.spread(PROBE));
     let weight = probe.weight() * rows.len() as f64 / probe.len() as f64;
+    let mut damped = false;
     for _ in 0..MAX_STEPS {
         let Some(centre) = guess.newton_step(context) else { break };
         let screen = Screen::closest(context, &probe, &centre, share)?;
@@ -162,7 +171,11 @@ fn recentre(
             *guess = next;
         }
         if progress.is_nan() || progress > STALLED {
-            break;
+            if std::mem::replace(&mut damped, true) || guess.pinned_step.is_some() {
+                break;
+            }
+            // The step has usually run away in a direction that few rows hold.
+            guess.hessian.add_to_diagonal(guess.hessian.trace() / rows.width as f64);
         }
     }
     let share = share.max(guess.weight_needed() / weight);

@@ -1,18 +1,23 @@
 //! Turning the optimum of a band into the optimum of all the rows that it was cut from.
 
+use taufit_linalg::kernels::product;
+use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::{Block, Strip};
 
 use super::metric::Metric;
 use super::screen::Split;
 use super::verify::{Verdict, Verify};
 use crate::Result;
-use crate::pass::Scan;
+use crate::pass::{EachRow, Scan};
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
-use crate::residuals::ZERO;
+use crate::residuals::{ZERO, dithered};
 use crate::rows::Rows;
 
 /// The share of the clearance that is relied on. The rest covers rounding.
 pub(crate) const TRUSTED: f64 = 0.99;
+/// A ray is followed past this many rows for each in the band, of which some are in it already.
+const MET: f64 = 0.75;
 
 /// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
 /// are none. It fails if the band is unbounded, more rows are wrong than it holds, or
@@ -81,4 +86,31 @@ pub(super) fn repair_by(
         split.promote(verdict);
     }
     Ok(Err(Failure::default()))
+}
+
+/// Widens a band that is unbounded along `ray`, by the first rows that this meets from `centre`.
+/// They are usually those of one small group, which Newton steps place badly.
+pub(super) fn promote_along(
+    context: &Context<'_>,
+    rows: &Rows,
+    split: &mut Split,
+    centre: &[f64],
+    ray: &[f64],
+) -> Result<()> {
+    let lengths = |block: &Block, out: &mut [f64]| {
+        let mut rises = Strip::default();
+        product(block, ray, &mut rises);
+        dithered(block, centre, context.dither, out);
+        out.iter_mut().zip(rises.iter()).for_each(|(out, rise)| *out /= rise);
+    };
+    let mut lengths = rows.scan(&EachRow(lengths), context.runtime)?;
+    lengths.retain(|&length| length > 0.0 && length.is_finite());
+    let (share, mut coef) = (MET * split.near.len() as f64 / lengths.len() as f64, centre.to_vec());
+    add_scaled(&mut coef, 1.01 * quantile(&mut lengths, share), ray);
+    let pass = Verify { coef: &coef, sides: &split.sides, zero: ZERO, limit: split.near.len() };
+    let verdict = rows.scan(&pass, context.runtime)?;
+    if verdict.wrong_count <= pass.limit {
+        split.promote(verdict);
+    }
+    Ok(())
 }
