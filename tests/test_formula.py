@@ -334,3 +334,17 @@ def test_arithmetic_on_arrays_is_that_of_series(data):
         for name in ("x", "k", "flag", "zero"):
             one, other = (f"y ~ 0 + I({term.format(v)})" for v in (name, f"same({name})"))
             assert tf.rq(one, data).loss == tf.rq(other, data, context=context).loss
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": 10.0}, {"tau": [0.2, 0.8], "noncrossing": True}])
+@pytest.mark.parametrize(("name", "weight"), [("y", 1), ("x", 1), ("x", 0), ("y", 0), ("w", 1)])
+def test_one_gap_in_a_long_frame_is_dropped(name, weight, options):
+    data = survey(50_000)[["y", "x", "z", "w"]]
+    data.loc[40_001, "w"] = weight
+    data.loc[40_001, name] = np.nan
+    fit = tf.rq("y ~ x + z", data, weights="w", **options)
+    assert fit.incomplete_rows == 1
+    assert_array_equal(fit.coef, tf.rq("y ~ x + z", data.dropna(), weights="w", **options).coef)
+    data.loc[40_001, name] = np.inf
+    with pytest.raises(ValueError, match=r"^(y|x|weights) contains infinity at row 40001$"):
+        tf.rq("y ~ x + z", data, weights="w", **options)

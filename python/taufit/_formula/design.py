@@ -1,22 +1,24 @@
 """A formula applied to its training frame: the data to fit, and the rows that they came from."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._formula.columns import Labels, Mask, Rows, either, require_none, take, to_labels
+from taufit._formula.columns import Labels, Mask, Rows, require_none, take, to_labels
 from taufit._formula.encoding import Encoding, complete
 from taufit._formula.expression import Expression
-from taufit._formula.factor import Discrete, Numeric, evaluate
+from taufit._formula.factor import Discrete, Numeric, evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import full_rank, parse
 from taufit._input.arguments import as_flag
 from taufit._input.data import Data
 from taufit._input.labels import Encoded, as_labels
 from taufit._sparse.effects import Absorbed
+
+# Shorter columns are searched in the cache, in the time of a glance.
+_HOPEFUL_ROWS = 50_000
 
 
 class Source(NamedTuple):
@@ -54,6 +56,7 @@ class Design(NamedTuple):
     encoding: Encoding
     source: Source
     absorbed: list[Absorbed]
+    unchecked: bool
 
 
 def design(
@@ -64,12 +67,16 @@ def design(
     scope: Mapping[str, Any],
     others: Mapping[str, Any] | None = None,
     threads: int | None = 1,
+    hopeful: bool = False,
 ) -> Design:
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
 
     ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
+
+    Searching long columns for gaps adds a third to a fit that reads them in place. If ``hopeful``,
+    columns that look complete are left for the fit to check, and the design is ``unchecked``.
     """
-    frame, others = Frame(data, "data", threads), others or {}
+    frame, others = Frame(data, "data"), others or {}
     named = [one for one in (weights, *others.values()) if isinstance(one, str)]
     parsed = parse(formula, (name for name in frame.names if name not in named))
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
@@ -83,7 +90,13 @@ def design(
     everything = [response, *values, *weighted]
 
     required = [_as_numeric(one, name, frame) for name, one in others.items()]
-    rows = complete(_incomplete([*everything, *required]))
+    unchecked = (
+        hopeful
+        and frame.rows >= _HOPEFUL_ROWS
+        and all(factor.is_column for factor in (left, *factors))
+        and all(isinstance(value, Numeric) and value.looks_complete() for value in everything)
+    )
+    rows = None if unchecked else complete(_incomplete([*everything, *required], threads))
     for value in everything:
         value.keep(rows)
     y = response.columns(False)[0][1]
@@ -105,18 +118,19 @@ def design(
     intercept = () in terms
     if not (intercept or x.columns):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")
-    return Design(Data(x, y, w), intercept, encoding, Source(frame, rows), encoding.labels(values))
+    source = Source(frame, rows)
+    return Design(Data(x, y, w), intercept, encoding, source, encoding.labels(values), unchecked)
 
 
 def _as_numeric(value: Any, name: str, frame: Frame) -> Numeric:
     column = frame.variable(value, name)
     if isinstance(column, Labels):
         raise TypeError(f"{name} must be numeric, not text, dates or categories")
-    return Numeric(name, {None: column}, frame.threads)
+    return Numeric(name, {None: column})
 
 
-def _incomplete(values: list[Numeric | Discrete]) -> Mask | None:
-    missing = reduce(either, (value.missing for value in values), None)
+def _incomplete(values: list[Numeric | Discrete], threads: int | None) -> Mask | None:
+    missing = missing_in_any(values, threads)
     if missing is not None and missing.all():
         counts = {v.name: int(v.missing.sum()) for v in values if v.missing is not None}
         worst, count = max(counts.items(), key=lambda item: item[1])

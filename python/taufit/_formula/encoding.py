@@ -4,16 +4,15 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit._core import MAX_COLUMNS
-from taufit._formula.columns import Level, Mask, Rows, either
+from taufit._formula.columns import Level, Mask, Rows
 from taufit._formula.expression import Expression
-from taufit._formula.factor import Discrete, Named, Numeric, evaluate
+from taufit._formula.factor import Discrete, Named, Numeric, evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
 from taufit._input.data import Table
@@ -64,7 +63,7 @@ class Encoding:
             evaluate(factor, frame, learn=False, discrete=levels is not None)
             for factor, levels in zip(self.factors, self.levels, strict=True)
         ]
-        missing = reduce(either, (value.missing for value in values), None)
+        missing = missing_in_any(values)
         if missing is not None and missing.all():
             return None, missing, []
         rows = complete(missing)

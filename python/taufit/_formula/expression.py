@@ -96,6 +96,11 @@ class Expression:
         return read(self.text, self.columns)
 
     @property
+    def is_column(self) -> bool:
+        """Whether the text is only a column's name."""
+        return isinstance(self.syntax.tree, ast.Name)
+
+    @property
     def name(self) -> str:
         """The text, without the quotes of a lone name."""
         tree = self.syntax.tree

@@ -25,7 +25,7 @@ from taufit._formula.columns import (
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
-from taufit._input.labels import used_codes
+from taufit._input.labels import glance, used_codes
 from taufit._memory import allocate
 
 Named = list[tuple[str, NDArray[Any]]]
@@ -37,7 +37,7 @@ class Numeric:
     Attributes
     ----------
     missing : mask or None
-        The frame's rows that have no value.
+        The frame's rows that have no value. It is not complete before `find_gaps`.
     spanning : bool
         Whether the columns sum to 1, and so include the intercept.
     """
@@ -46,18 +46,23 @@ class Numeric:
         self,
         name: str,
         columns: dict[Any, NDArray[Any]],
-        threads: int | None,
         missing: Mask | None = None,
         metadata: Any = None,
     ) -> None:
         self.name, self._columns = name, columns
         self.spanning = bool(metadata and metadata.spans_intercept)
         self._base = metadata and metadata.drop_field
-        self._finite = True
-        for column in columns.values():
+        self._finite, self.missing = True, missing
+
+    def looks_complete(self) -> bool:
+        """Say whether a `glance` at each column finds only finite values."""
+        return all(is_finite(glance(column), 1) for column in self._columns.values())
+
+    def find_gaps(self, threads: int | None) -> None:
+        """Add the rows that are NaN to ``missing``."""
+        for column in self._columns.values():
             if column.dtype.kind == "f" and not is_finite(column, threads):
-                self._finite, missing = False, either(missing, missing_in(column))
-        self.missing = missing
+                self._finite, self.missing = False, either(self.missing, missing_in(column))
 
     def keep(self, rows: Rows) -> None:
         """Leave out the other rows, and raise for an infinity among these."""
@@ -80,7 +85,7 @@ class Numeric:
 
 
 class Discrete:
-    """A factor with levels. It has the attributes and methods of `Numeric`."""
+    """A factor with levels. It is kept and made into columns as a `Numeric` is."""
 
     spanning = True
 
@@ -157,7 +162,7 @@ def evaluate(
     if type(value) is np.ndarray and value.shape == (frame.rows,) and not discrete:
         value = read_column(value, name)
         if not isinstance(value, Labels):
-            return Numeric(name, {None: value}, frame.threads, missing)
+            return Numeric(name, {None: value}, missing)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
 
@@ -190,7 +195,17 @@ def evaluate(
         return Discrete(name, Categorical(labels), missing)
     if any(isinstance(part, Labels) for part in parts.values()):
         raise TypeError(f"the term {name} gives several columns, so they must be numeric")
-    return Numeric(name, parts, frame.threads, missing, metadata)
+    return Numeric(name, parts, missing, metadata)
+
+
+def missing_in_any(values: list[Numeric | Discrete], threads: int | None = 1) -> Mask | None:
+    """Return the mask of the rows that some factor has no value for, or None if there are none."""
+    missing = None
+    for value in values:
+        if isinstance(value, Numeric):
+            value.find_gaps(threads)
+        missing = either(missing, value.missing)
+    return missing
 
 
 def _as_contrasts(given: Any) -> Any:

@@ -24,12 +24,10 @@ class Frame:
     names : dict
         The position of each column, by name.
     rows : int
-    threads : int or None
-        The most threads for passes over its columns.
     """
 
-    def __init__(self, data: Any, name: str, threads: int | None = 1) -> None:
-        self.name, self.threads = name, threads
+    def __init__(self, data: Any, name: str) -> None:
+        self.name = name
         labels, self._column_at, self.rows, self._pandas = _open(data, name)
         self._labels = list(map(str, labels))
         self.names = {label: position for position, label in enumerate(self._labels)}

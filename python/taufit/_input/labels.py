@@ -62,11 +62,16 @@ def _in_order(codes: Codes, labels: NDArray[Any], name: str) -> Encoded:
     return codes, labels
 
 
+def glance(column: Any) -> Any:
+    """Return a few thousand rows spread over a column, or all of a shorter one."""
+    return column[:: 1 + len(column) // _GLANCE_ROWS]
+
+
 def used_codes(codes: NDArray[Any], count: int) -> NDArray[np.bool_]:
     """Return which of the codes from 0 to ``count`` - 1 occur."""
     used = np.zeros(count, dtype=bool)
-    used[codes[:: (step := 1 + len(codes) // _GLANCE_ROWS)]] = True
-    if step > 1 and not used.all():
+    used[glance(codes)] = True
+    if len(codes) >= _GLANCE_ROWS and not used.all():
         used[codes] = True
     return used
 
@@ -169,7 +174,7 @@ def _from_polars(column: Any, name: str) -> Encoded:
 
 def _from_polars_text(column: Any, polars: Any) -> Encoded:
     """Hash text once if a glance finds all its labels, and a categorical not at all."""
-    labels = column.gather_every(1 + len(column) // _GLANCE_ROWS).unique()
+    labels = glance(column).unique()
     if isinstance(column.dtype, polars.String):
         coded = column.cast(polars.Enum(labels := labels.sort()), strict=False)
         if coded.null_count():

@@ -86,8 +86,16 @@ def rq(
         context = ChainMap(caller.f_locals, caller.f_globals)
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    made = design(formula, data, weights, fit_intercept, context, threads=as_threads(threads))
-    structure = as_structure(made.absorbed or None, l1, bounds, constraints, noncrossing)
-    fit = solve(made.data, tau, made.intercept, method, threads, start, progress, structure)
+    count = as_threads(threads)
+    for hopeful in (True, False):
+        made = design(formula, data, weights, fit_intercept, context, None, count, hopeful)
+        structure = as_structure(made.absorbed or None, l1, bounds, constraints, noncrossing)
+        try:
+            fit = solve(made.data, tau, made.intercept, method, count, start, progress, structure)
+            break
+        except ValueError:
+            # The core may have met a gap, whose row the second round leaves out.
+            if not made.unchecked:
+                raise
     Given(made.data, made.intercept, made).attach(fit)
     return fit
