@@ -1,5 +1,7 @@
 """Fits along a line at sizes that cross the core's chunks, buckets and threads."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,6 +25,7 @@ RESPONSES = {
     "spike then ramp": lambda t, rng: np.append(0.2 * len(t), t[1:]),
     "hill": lambda t, rng: np.sin(4 * t) + 0.1 * rng.normal(size=len(t)),
     "walk": lambda t, rng: rng.normal(0.1, size=len(t)).cumsum(),
+    "falling walk": lambda t, rng: rng.normal(-0.05, size=len(t)).cumsum(),
     "offset": lambda t, rng: 1e9 + t + rng.normal(size=len(t)),
 }
 PLACES = {
@@ -96,6 +99,34 @@ def test_rows_in_order_between_noisy_stretches_keep_every_bit(ulps, decades, sca
     y = level + np.where(calm, ulps * step * np.spacing(level), noise)
     weights = None if decades is None else 10 ** rng.uniform(-decades, 0, len(y))
     assert_array_equal(tf.isotonic_regression(y, weights=weights)[calm], y[calm])
+
+
+def exact_fit(y, weights):
+    """Return each row's level in rational arithmetic, and the weighted mean size of its rows."""
+    blocks = []
+    for value, weight in zip(map(Fraction, y), map(Fraction, weights), strict=True):
+        block = np.array([value * weight, weight, abs(value) * weight, 1])
+        while blocks and blocks[-1][0] * block[1] > block[0] * blocks[-1][1]:
+            block += blocks.pop()
+        blocks.append(block)
+    sums, totals, sizes, counts = np.transpose(blocks)
+    return [np.repeat(part / totals, counts.astype(int)).astype(float) for part in (sums, sizes)]
+
+
+@pytest.mark.parametrize("seed", [*range(24), 191])
+def test_detail_that_single_precision_cannot_see_is_kept(seed):
+    rng, n = np.random.default_rng(seed), 1300
+    y = rng.normal(size=n) + np.arange(n) * rng.choice([0, 1e-3, 0.03, 0.5])
+    stretch, decades = np.arange(n) * 4 // n, rng.choice([4, 7, 12, 45, 100])
+    if seed % 3 == 0:
+        y += (stretch - 1) * 10.0**decades
+    elif seed % 3 == 1:
+        y = (y + 5) * 10.0 ** (decades * (stretch - 2))
+    else:
+        y[[rng.integers(3), -1]] = -(10.0**decades), 10.0**decades
+    weights = 10 ** rng.uniform(-rng.choice([1, 8, 50]), 0, n) if seed % 2 else None
+    levels, sizes = exact_fit(y, np.ones(n) if weights is None else weights)
+    assert np.all(np.abs(tf.isotonic_regression(y, weights=weights) - levels) <= 1e-13 * sizes)
 
 
 @every_place

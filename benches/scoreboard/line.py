@@ -56,6 +56,8 @@ SHAPES: dict[str, Callable[[Array, np.random.Generator], Line]] = {
     "reversed": lambda t, rng: Line(-t),
     "sawtooth": lambda t, rng: Line(t + np.arange(len(t)) % 10 / 10),
     "binary": lambda t, rng: Line((rng.random(len(t)) < t).astype(float)),
+    "low noise": lambda t, rng: Line(rng.normal(t, 3 / len(t))),
+    "random walk": lambda t, rng: Line(rng.normal(0, len(t) ** -0.5, len(t)).cumsum()),
     "cliff": lambda t, rng: Line(np.append(t[:-1], -0.2 * len(t))),
 }
 

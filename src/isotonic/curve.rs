@@ -1,10 +1,9 @@
 //! A fitted curve at new points, and its inverse.
 
 use taufit_linalg::kernels::finite_range;
+use taufit_linalg::search::{BATCH, ranks};
 use taufit_linalg::simd::{Simd, arch, with_simd};
 use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values, require};
-
-use taufit_linalg::search::{BATCH, ranks};
 
 /// A curve through finite knots whose x are strictly increasing. It is constant beyond its ends.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use taufit_linalg::kernels::finite_range;
-use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values, require};
+use taufit_linalg::{Argument, Error, Result, Runtime, Values, require};
 
 use crate::Model;
 
@@ -14,6 +14,8 @@ const TINY: f64 = 1e-200;
 const ORDINARY_WEIGHT: f64 = 1e6;
 /// A positive weight stays at least this, however far below the largest it is.
 const LEAST_WEIGHT: f64 = 1e-290;
+/// Rows that are checked at a time.
+const CHECKED: usize = 1024;
 
 /// Responses with optional positions and weights. Without `x`, the rows are in order.
 pub struct Series<'a> {
@@ -31,6 +33,8 @@ pub(crate) struct Units {
     /// The size of the largest response, in the solvers' units.
     pub largest: f64,
     pub has_zero_weights: bool,
+    /// Whether [`Units::scaled_weight`] changes none of the weights.
+    pub keeps_weights: bool,
     bounds: (f64, f64),
 }
 
@@ -94,10 +98,10 @@ impl<'a> Series<'a> {
         let raise = |all: &mut [f64; 3], more: [f64; 3]| {
             *all = std::array::from_fn(|k| all[k].max(more[k]))
         };
-        let visit = |(extremes, strip): &mut ([f64; 3], Strip), index: usize, (): &mut ()| {
-            let rows = index * BLOCK_ROWS..self.len().min((index + 1) * BLOCK_ROWS);
+        let visit = |(extremes, room): &mut ([f64; 3], Vec<f64>), index: usize, (): &mut ()| {
+            let rows = index * CHECKED..self.len().min((index + 1) * CHECKED);
             for (argument, values) in self.arguments() {
-                match (argument, finite_range(values.view(rows.clone(), strip))) {
+                match (argument, finite_range(values.view(rows.clone(), room))) {
                     (Argument::Column(_), Some(_)) => {}
                     (Argument::Response, Some((low, high))) => {
                         raise(extremes, [high.max(-low), 0.0, f64::MIN])
@@ -110,10 +114,11 @@ impl<'a> Series<'a> {
             }
             Ok(())
         };
-        let blocks = &mut vec![(); self.len().div_ceil(BLOCK_ROWS)];
-        let start = || ([0.0, f64::from(self.weights.is_none()), f64::MIN], Strip::default());
+        let blocks = &mut vec![(); self.len().div_ceil(CHECKED)];
+        let least = [0.0, f64::from(self.weights.is_none()), f64::MIN];
+        let start = || (least, vec![0.0; self.len().min(CHECKED)]);
         Ok(runtime
-            .fold(blocks, 2 * BLOCK_ROWS, start, visit, |all, later| raise(&mut all.0, later.0))?
+            .fold(blocks, 2 * CHECKED, start, visit, |all, later| raise(&mut all.0, later.0))?
             .0)
     }
 
@@ -136,6 +141,7 @@ impl<'a> Series<'a> {
             weight,
             largest: largest * scale,
             has_zero_weights: lightest == 0.0,
+            keeps_weights: ordinary && -lightest >= LEAST_WEIGHT,
             bounds: model.bounds,
         })
     }

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.arguments import as_flag, as_threads
-from taufit._input.arrays import is_readable
 from taufit._isotonic.model import Model, as_bounds, as_model
 from taufit._isotonic.partial import regression_on_points
 from taufit._isotonic.partial_input import holds_points
@@ -147,23 +146,19 @@ def _fit_short(
     y: Any, x: Any, weights: Any, axis: object, model: Model, threads: int | None
 ) -> NDArray[np.float64] | None:
     """Fit one short series that needs no conversion. For anything else, errors too, return None."""
-    if not (type(y) is np.ndarray and y.ndim == 1 and type(axis) is int and -1 <= axis <= 0):
-        return None
-    rows = len(y)
     if not (
-        0 < rows <= _SHORT_ROWS
-        and is_readable(y)
-        and (x is None or _is_column(x, rows))
-        and (weights is None or _is_column(weights, rows))
+        type(y) is np.ndarray
+        and y.ndim == 1
+        and len(y) <= _SHORT_ROWS
+        and type(axis) is int
+        and -1 <= axis <= 0
+        and (x is None or type(x) is np.ndarray)
+        and (weights is None or type(weights) is np.ndarray)
     ):
         return None
-    fitted = np.empty(rows)
+    fitted = np.empty(len(y))
     try:
         _core.isotonic(y, x, weights, None, model, fitted, threads)
-    except ValueError:
+    except (TypeError, ValueError):
         return None
     return fitted
-
-
-def _is_column(data: Any, rows: int) -> bool:
-    return type(data) is np.ndarray and data.shape == (rows,) and is_readable(data)

@@ -2,23 +2,20 @@
 
 use std::ops::Range;
 
+use taufit_linalg::kernels::range;
 use taufit_linalg::simd::{Simd, arch, with_simd};
 
-use super::round::{Blocks, SPARE, between, round};
-use super::sieve::{passes, sieve};
+use super::between;
+use super::group::GROUP;
+use super::hull::Hull;
+use super::rows::{CHUNK, GLANCE, Marks, Rows};
 use super::stack::{Segment, Stack};
 use crate::chain::Chain;
 
-/// Rows in a chunk: its arrays fit the first-level cache.
-pub(super) const CHUNK: usize = 1024;
-/// A round is made only if it pools one block in this many. Otherwise the branches are predictable.
-const WORTH_A_ROUND: usize = 4;
-/// Fewer blocks than this are not worth a round.
-const FEW: usize = 24;
-/// A fit with a level for every this many rows is kept as its values, not as segments.
+/// A fit with a block for every this many rows is kept as its values, not as segments.
 const DENSE: usize = 8;
 
-/// A run of blocks pooled after the rounds.
+/// A run of rows that are pooled.
 #[derive(Clone, Copy)]
 struct Pool {
     first: usize,
@@ -30,175 +27,203 @@ struct Pool {
 
 /// Room for one chunk at a time.
 pub(super) struct Scratch {
-    numbers: Vec<f64>,
-    ends: Vec<u32>,
+    responses: Vec<f64>,
+    weights: Vec<f64>,
+    hull: Hull,
+    blocks: Vec<Segment>,
     pools: Vec<Pool>,
-    levels: Vec<Segment>,
-}
-
-/// How many of `means` are above the one before, and how many below.
-#[inline(always)]
-fn rises_and_falls(means: &[f64]) -> (usize, usize) {
-    let pairs = means.iter().zip(&means[1..]);
-    pairs.fold((0, 0), |(rises, falls), (a, b)| {
-        (rises + usize::from(a < b), falls + usize::from(a > b))
-    })
-}
-
-#[with_simd(is_in_order = arch())]
-#[inline(always)]
-fn is_in_order_with<S: Simd>(_simd: S, responses: &[f64]) -> bool {
-    // Noisy rows are told at once.
-    [&responses[..responses.len().min(33)], responses]
-        .into_iter()
-        .all(|part| rises_and_falls(part).1 == 0)
-}
-
-/// Pools the `rows`, whose responses are the `means`, for as long as that pays without branches.
-/// Returns how many blocks are left.
-#[with_simd(condense = arch())]
-#[inline(always)]
-fn condense_with<S: Simd, C: Chain>(
-    simd: S,
-    chain: &C,
-    rows: Range<usize>,
-    blocks: &mut Blocks<'_>,
-    spans: &mut [f64],
-) -> usize {
-    // With eight lanes a round is quick enough to start from single rows.
-    let (mut len, by_rounds) = (rows.len(), S::F64_LANES == 8);
-    let passes = if by_rounds || len < FEW { 0 } else { passes(&blocks.means[..len]) };
-    if passes == 0 || chain.is_weighted() {
-        chain.weights(rows, &mut blocks.weights[..len]);
-    }
-    if passes == 0 {
-        let rows = blocks.means.iter().zip(&*blocks.weights);
-        blocks.sums[..len].iter_mut().zip(rows).for_each(|(sum, (y, weight))| *sum = y * weight);
-        blocks.ends.iter_mut().zip(1..len as u32 + 1).for_each(|(end, row)| *end = row);
-        if !by_rounds {
-            return len;
-        }
-    } else if chain.is_weighted() {
-        len = sieve::<S, true>(simd, blocks, spans, len, passes);
-    } else {
-        len = sieve::<S, false>(simd, blocks, spans, len, passes);
-    }
-    let mut expected = len - 1 - rises_and_falls(&blocks.means[..len]).0;
-    while len >= FEW && WORTH_A_ROUND * expected > len {
-        let left = round(simd, blocks, len);
-        (len, expected) = (left, (len - left) * left / len);
-    }
-    len
-}
-
-/// Pools what still falls among the first `len` blocks. The blocks in between are not touched.
-fn finish(blocks: &Blocks<'_>, len: usize, pools: &mut Vec<Pool>) {
-    let (means, sums, weights) =
-        (&blocks.means[..len], &blocks.sums[..len], &blocks.weights[..len]);
-    pools.clear();
-    let mut next = 1;
-    while let Some(fall) = (next..len).find(|&block| means[block] < means[block - 1]) {
-        let (mut first, mut end) = (fall - 1, fall + 1);
-        let (mut sum, mut weight) = (sums[first] + sums[fall], weights[first] + weights[fall]);
-        let floor = loop {
-            while end < len && means[end] * weight < sum {
-                (sum, weight, end) = (sum + sums[end], weight + weights[end], end + 1);
-            }
-            let (reached, limit) = (first, pools.last().map_or(0, |pool| pool.end));
-            while first > limit && means[first - 1] * weight > sum {
-                first -= 1;
-                (sum, weight) = (sum + sums[first], weight + weights[first]);
-            }
-            let floor = if first > limit {
-                means[first - 1]
-            } else {
-                pools.last().map_or(f64::MIN, |pool| pool.mean)
-            };
-            if let Some(pool) = pools.pop_if(|pool| first == limit && pool.mean * weight > sum) {
-                (sum, weight, first) = (sum + pool.sum, weight + pool.weight, pool.first);
-            } else if end < len && means[end] < floor {
-                // Rounding can let a pool pass both of its neighbours though they are out of order.
-                (sum, weight, end) = (sum + sums[end], weight + weights[end], end + 1);
-            } else if first == reached {
-                break floor;
-            }
-        };
-        let mean = between(sum / weight, floor, means.get(end).map_or(f64::MAX, |&next| next));
-        pools.push(Pool { first, end, sum, weight, mean });
-        next = end + 1;
-    }
-}
-
-/// The fitted value of each of the `rows`.
-#[with_simd(values = arch())]
-#[inline(always)]
-fn values_with<S: Simd>(
-    _simd: S,
-    blocks: &mut Blocks<'_>,
-    len: usize,
-    pools: &[Pool],
-    rows: usize,
-) -> Vec<f64> {
-    pools.iter().for_each(|pool| blocks.means[pool.first..pool.end].fill(pool.mean));
-    if len == rows {
-        return blocks.means[..rows].to_vec();
-    }
-    let mut start = 0;
-    for (&mean, &end) in blocks.means[..len].iter().zip(&*blocks.ends) {
-        super::fill::<8>(&mut blocks.lows[start..], end as usize - start, mean);
-        start = end as usize;
-    }
-    blocks.lows[..rows].to_vec()
 }
 
 impl Scratch {
-    pub fn new(rows: usize) -> Self {
-        let room = rows.min(CHUNK).next_multiple_of(8) + SPARE;
+    pub fn new(chain: &impl Chain) -> Self {
+        let (rows, weighted) = (chain.len().min(CHUNK), chain.is_weighted());
+        let room = rows + 2 * GROUP;
         Self {
-            numbers: vec![0.0; 6 * room + 8],
-            ends: vec![0; room],
+            responses: vec![0.0; room],
+            weights: vec![0.0; if weighted { room } else { 0 }],
+            hull: Hull::new(rows, weighted),
+            blocks: Vec::new(),
             pools: Vec::new(),
-            levels: Vec::new(),
         }
     }
 
     /// Fits the chunk `rows`, and adds it to `stack`.
     pub fn fit(&mut self, chain: &impl Chain, rows: Range<usize>, stack: &mut Stack) {
-        let aligned = self.numbers.as_ptr().align_offset(64).min(8);
-        let mut arrays = self.numbers[aligned..].chunks_exact_mut(self.ends.len());
-        let [means, sums, weights, lows, highs, spans] =
-            std::array::from_fn(|_| arrays.next().expect("there are six"));
-        chain.responses(rows.clone(), &mut means[..rows.len()]);
-        if is_in_order(&means[..rows.len()]) {
+        chain.responses(rows.clone(), &mut self.responses[..rows.len()]);
+        let Some(fall) = first_fall(&self.responses[..rows.len()]) else {
             return stack.push_rising(chain, rows, None);
+        };
+        if chain.is_weighted() {
+            chain.weights(rows.clone(), &mut self.weights[..rows.len()]);
         }
-        let mut blocks = Blocks { means, sums, weights, ends: &mut self.ends, lows, highs };
-        let len = condense(chain, rows.clone(), &mut blocks, spans);
-        finish(&blocks, len, &mut self.pools);
-
-        let levels = len - self.pools.iter().map(|pool| pool.end - pool.first - 1).sum::<usize>();
-        if DENSE * levels > rows.len() {
-            let values = values(&mut blocks, len, &self.pools, rows.len());
+        if let Some(values) = condense(self, rows.len(), fall, stack.top()) {
             return stack.push_rising(chain, rows, Some(values));
         }
-        let Blocks { means, sums, weights, ends, .. } = blocks;
-        let start = |block: usize| {
-            rows.start + block.checked_sub(1).map_or(0, |before| ends[before] as usize)
-        };
-        let alone = |block: usize| Segment {
-            start: start(block),
-            sum: sums[block],
-            weight: weights[block],
-            mean: means[block],
-        };
-        let mut next = 0;
-        self.levels.clear();
-        for &Pool { first, end, sum, weight, mean } in &self.pools {
-            self.levels.extend((next..first).map(alone));
-            self.levels.push(Segment { start: start(first), sum, weight, mean });
-            next = end;
+        for &block in &self.blocks {
+            stack.push(chain, Segment { start: rows.start + block.start, ..block }, rows.end);
         }
-        self.levels.extend((next..len).map(alone));
-        stack.extend(chain, &self.levels, rows.end);
+    }
+
+    /// Returns the fitted values, or else leaves a few [`Scratch::blocks`], which may still fall.
+    #[inline(always)]
+    fn condense<S: Simd, const WEIGHTED: bool>(
+        &mut self,
+        simd: S,
+        len: usize,
+        fall: f64,
+        top: Option<Segment>,
+    ) -> Option<Vec<f64>> {
+        let rows = Rows { len, responses: &self.responses, weights: &self.weights };
+        self.blocks.clear();
+        if let Some(top) = top
+            && let Some(block) = swallowed::<S, WEIGHTED>(simd, rows, top)
+        {
+            self.blocks.push(block);
+            return None;
+        }
+        let corners = self.hull.corners::<S, WEIGHTED>(simd, rows, fall);
+        if let Some(corners) = &corners
+            && DENSE * corners.len <= len
+        {
+            for run in corners.runs() {
+                let (start, (sum, weight)) =
+                    (run.start, rows.totals::<S, WEIGHTED>(simd, run.clone()));
+                self.blocks.push(Segment {
+                    start,
+                    sum,
+                    weight,
+                    mean: rows.mean(run, (sum, weight)),
+                });
+            }
+            return None;
+        }
+        let mut values = rows.responses[..len + 2 * GROUP].to_vec();
+        if let Some(corners) = corners {
+            for run in corners.into_long_runs() {
+                // The same steps, but a short run's are known to stay in bounds.
+                match run.end - run.start {
+                    len @ 1..=GROUP => {
+                        level::<S, WEIGHTED>(simd, rows, run.start, len, GROUP, &mut values)
+                    }
+                    len => level::<S, WEIGHTED>(simd, rows, run.start, len, len, &mut values),
+                }
+            }
+        }
+        let falls = Marks::above(simd, &values, &values[1..], len - 1);
+        finish::<WEIGHTED>(&values[..len], rows.weights, &falls, &mut self.pools);
+        self.pools.iter().for_each(|pool| values[pool.first..pool.end].fill(pool.mean));
+        Some(values)
+    }
+}
+
+#[with_simd(condense = arch())]
+#[inline(always)]
+fn condense_with<S: Simd>(
+    simd: S,
+    scratch: &mut Scratch,
+    len: usize,
+    fall: f64,
+    top: Option<Segment>,
+) -> Option<Vec<f64>> {
+    if scratch.weights.is_empty() {
+        scratch.condense::<S, false>(simd, len, fall, top)
+    } else {
+        scratch.condense::<S, true>(simd, len, fall, top)
+    }
+}
+
+/// The size of the first fall from one response to the next, if there is any.
+#[with_simd(first_fall = arch())]
+#[inline(always)]
+fn first_fall_with<S: Simd>(_simd: S, responses: &[f64]) -> Option<f64> {
+    const RUN: usize = 64;
+    for (before, after) in responses.chunks(RUN).zip(responses[1..].chunks(RUN)) {
+        let mut pairs = before.iter().zip(after);
+        if pairs.clone().fold(false, |falls, (a, b)| falls | (a > b)) {
+            return pairs.find_map(|(a, b)| (a > b).then_some(a - b));
+        }
+    }
+    None
+}
+
+/// Pools the `len` rows from `start` on in `values`, whose later rows are still the responses.
+///
+/// It writes `reach` values, which are no fewer, and then puts back the responses that follow.
+#[inline(always)]
+fn level<S: Simd, const WEIGHTED: bool>(
+    simd: S,
+    rows: Rows<'_>,
+    start: usize,
+    len: usize,
+    reach: usize,
+    values: &mut [f64],
+) {
+    let near = start..start + reach + GROUP;
+    let weights = if WEIGHTED { &rows.weights[near.clone()] } else { &[] };
+    let rows = Rows { len, responses: &rows.responses[near.clone()], weights };
+    let values = &mut values[near];
+    values[..reach].fill(rows.mean(0..len, rows.totals::<S, WEIGHTED>(simd, 0..len)));
+    values[len..len + GROUP].copy_from_slice(&rows.responses[len..len + GROUP]);
+}
+
+/// All the `rows` as one block, if the block on `top` of the stack takes in every one of them.
+#[inline(always)]
+fn swallowed<S: Simd, const WEIGHTED: bool>(
+    simd: S,
+    rows: Rows<'_>,
+    top: Segment,
+) -> Option<Segment> {
+    let responses = &rows.responses[..rows.len];
+    if !responses.iter().step_by(GLANCE).all(|&y| y < top.mean) {
+        return None;
+    }
+    let ((low, high), (sum, weight)) =
+        (range(responses), rows.totals::<S, WEIGHTED>(simd, 0..rows.len));
+    let block = Segment { start: 0, sum, weight, mean: between(sum / weight, low, high) };
+    (high < top.mean && high < top.pool(block).mean).then_some(block)
+}
+
+/// Pools what still `falls` among `values`. The rows in between are not touched.
+#[inline(never)]
+fn finish<const WEIGHTED: bool>(
+    values: &[f64],
+    weights: &[f64],
+    falls: &Marks,
+    pools: &mut Vec<Pool>,
+) {
+    let weight_of = |row: usize| if WEIGHTED { weights[row] } else { 1.0 };
+    let with = |(sum, weight): (f64, f64), row: usize| {
+        (sum + values[row] * weight_of(row), weight + weight_of(row))
+    };
+    pools.clear();
+    let mut end = 0;
+    while let Some(mut first) = falls.next(end) {
+        let (mut sum, mut weight) = with(with((-0.0, -0.0), first), first + 1);
+        end = first + 2;
+        let floor = loop {
+            while end < values.len() && values[end] * weight < sum {
+                ((sum, weight), end) = (with((sum, weight), end), end + 1);
+            }
+            let (reached, limit) = (first, pools.last().map_or(0, |pool| pool.end));
+            while first > limit && values[first - 1] * weight > sum {
+                first -= 1;
+                (sum, weight) = with((sum, weight), first);
+            }
+            let floor = if first > limit {
+                values[first - 1]
+            } else {
+                pools.last().map_or(f64::MIN, |pool| pool.mean)
+            };
+            if let Some(pool) = pools.pop_if(|pool| first == limit && pool.mean * weight > sum) {
+                (sum, weight, first) = (sum + pool.sum, weight + pool.weight, pool.first);
+            } else if end < values.len() && values[end] < floor {
+                // Rounding can let a pool pass both of its neighbours though they are out of order.
+                ((sum, weight), end) = (with((sum, weight), end), end + 1);
+            } else if first == reached {
+                break floor;
+            }
+        };
+        let mean = between(sum / weight, floor, values.get(end).map_or(f64::MAX, |&next| next));
+        pools.push(Pool { first, end, sum, weight, mean });
     }
 }

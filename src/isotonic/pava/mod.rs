@@ -1,28 +1,39 @@
 //! Least-squares isotonic regression, by pooling adjacent violators.
 //!
 //! On noisy data the classic stack mispredicts a branch on nearly every row. Violators may be
-//! pooled in any order, so each cache-sized chunk is fitted alone, mostly by a sieve and by
-//! rounds without branches. A stack then pools the chunks, and tasks join their stacks in the same
-//! way.
+//! pooled in any order, so each cache-sized chunk is fitted alone, mostly by rounds without
+//! branches. A stack then pools the chunks, and tasks join their stacks in the same way.
 
 mod chunk;
-mod round;
-mod sieve;
+mod group;
+mod hull;
+mod points;
+mod rows;
 mod stack;
 
 use taufit_linalg::simd::{Simd, arch, with_simd};
 use taufit_linalg::{Result, Runtime};
 
 use crate::chain::Chain;
-use chunk::{CHUNK, Scratch};
+use chunk::Scratch;
+use rows::CHUNK;
 pub(crate) use stack::{Segment, Stack};
 
 /// Rows of the output that one task writes at a time.
 const WRITTEN: usize = 1 << 14;
+/// Levels of up to this many rows are written without a loop.
+const SHORT: usize = 16;
+
+/// Keeps a rounded mean within what it is the mean of, so that equal values come back unchanged.
+#[inline(always)]
+fn between(mean: f64, low: f64, high: f64) -> f64 {
+    let mean = if mean > low { mean } else { low };
+    if mean < high { mean } else { high }
+}
 
 /// Sets the first `len` of `values`, and perhaps a few more: a fixed length needs no loop.
 #[inline(always)]
-fn fill<const SHORT: usize>(values: &mut [f64], len: usize, value: f64) {
+fn fill(values: &mut [f64], len: usize, value: f64) {
     match values.first_chunk_mut::<SHORT>() {
         Some(short) if len <= SHORT => *short = [value; SHORT],
         _ => values[..len].fill(value),
@@ -31,7 +42,7 @@ fn fill<const SHORT: usize>(values: &mut [f64], len: usize, value: f64) {
 
 /// The non-decreasing fit to `chain`.
 pub(crate) fn pool(chain: &impl Chain, runtime: Runtime<'_>) -> Result<Stack> {
-    let start = || (Stack::default(), Scratch::new(chain.len()));
+    let start = || (Stack::default(), Scratch::new(chain));
     let visit =
         |(stack, scratch): &mut (Stack, Scratch), index: usize, (): &mut ()| -> Result<()> {
             scratch.fit(chain, index * CHUNK..chain.len().min((index + 1) * CHUNK), stack);
@@ -74,10 +85,14 @@ fn write_with<S: Simd, C: Chain, F: Fn(f64) -> f64>(
         |rows, level| {
             let (len, rest) = (rows.len(), &mut out[rows.start - first..]);
             match level {
-                Some(level) => fill::<16>(rest, len, restore(level)),
+                Some(level) => fill(rest, len, restore(level)),
                 None => {
-                    stack.read(chain, rows, &mut rest[..len]);
-                    rest[..len].iter_mut().for_each(|value| *value = restore(*value));
+                    if let Some(values) = stack.kept(rows.clone()) {
+                        rest.iter_mut().zip(values).for_each(|(out, &value)| *out = restore(value));
+                    } else {
+                        chain.responses(rows, &mut rest[..len]);
+                        rest[..len].iter_mut().for_each(|value| *value = restore(*value));
+                    }
                 }
             }
         },

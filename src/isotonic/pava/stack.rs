@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::chunk::CHUNK;
-use super::round::between;
+use super::between;
+use super::rows::CHUNK;
 use crate::chain::Chain;
 
 /// Rows of a rising run that are read at a time while they are pooled.
@@ -43,10 +43,20 @@ pub(crate) struct Stack {
 impl Stack {
     /// The values of some rows of a rising run.
     pub fn read(&self, chain: &impl Chain, rows: Range<usize>, out: &mut [f64]) {
-        match self.values.get(&(rows.start / CHUNK)) {
-            Some(values) => out.copy_from_slice(&values[rows.start % CHUNK..][..rows.len()]),
+        match self.kept(rows.clone()) {
+            Some(values) => out.copy_from_slice(values),
             None => chain.responses(rows, out),
         }
+    }
+
+    /// The last segment, unless it is a rising run.
+    pub(super) fn top(&self) -> Option<Segment> {
+        self.segments.last().copied().filter(|top| top.weight > 0.0)
+    }
+
+    /// The values of some rows of a rising run, if they are not the responses themselves.
+    pub(super) fn kept(&self, rows: Range<usize>) -> Option<&[f64]> {
+        Some(&self.values.get(&(rows.start / CHUNK))?[rows.start % CHUNK..][..rows.len()])
     }
 
     /// Pools `block` with rows of a rising run for as long as they violate it: from the run's end
@@ -97,7 +107,7 @@ impl Stack {
     }
 
     /// Adds a block that ends at row `end`, pooling it with all that lies above it.
-    fn push(&mut self, chain: &impl Chain, mut block: Segment, end: usize) {
+    pub(super) fn push(&mut self, chain: &impl Chain, mut block: Segment, end: usize) {
         while let Some(top) = self.segments.pop_if(|top| top.mean > block.mean) {
             if top.weight > 0.0 {
                 block = top.pool(block);
@@ -161,11 +171,7 @@ impl Stack {
     /// Joins on the fit to the rows that follow.
     pub(super) fn join(&mut self, chain: &impl Chain, mut later: Stack) {
         self.values.append(&mut later.values);
-        self.extend(chain, &later.segments, later.end);
-    }
-
-    /// Adds segments that are in order among themselves, and end at row `last_end`.
-    pub(super) fn extend(&mut self, chain: &impl Chain, segments: &[Segment], last_end: usize) {
+        let (segments, last_end) = (later.segments, later.end);
         for (index, &segment) in segments.iter().enumerate() {
             let (rest, count) = (&segments[index + 1..], self.segments.len());
             let end = rest.first().map_or(last_end, |next| next.start);
