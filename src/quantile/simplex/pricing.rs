@@ -22,8 +22,8 @@ impl Simplex<'_> {
                 Some(release) => {
                     *pivots += 1;
                     if self.pivot(release)? == Move::Endless {
-                        // Beside a limit, only fresh sums tell a flat edge from one that falls.
-                        if self.open && !fresh {
+                        // Only fresh sums tell a flat edge, as beside a limit, from one that falls.
+                        if !fresh {
                             self.refresh()?;
                             fresh = true;
                             continue;
