@@ -14,6 +14,7 @@ import taufit as tf
 from hard_cases import CASES, Case
 from oracle import check_loss, loss_tolerance, optimal_loss
 from process_oracle import assert_optimal, some_pieces
+from stress import problems
 from support import ROOT, noisy_plane, with_ones
 
 pytestmark = pytest.mark.filterwarnings("ignore::taufit.CollinearityWarning")
@@ -169,6 +170,27 @@ def test_a_wild_response_spoils_no_other_piece(outlier):
     process = tf.quantile_process(X, y)
     ends = np.r_[:40, -40:0]
     assert_optimal(process, with_ones(X), y, pieces=ends)
+
+
+def test_a_group_on_a_tiny_scale_keeps_its_own_pieces():
+    small = np.arange(1, 6) * 1e-17
+    process = tf.quantile_process([0] * 5 + [1] * 3, [*small, 1, 1, 1])
+    assert_allclose(process.tau, np.arange(6) / 5, rtol=0, atol=1e-14)
+    assert_allclose(process.coef[:, 0], small, rtol=1e-14)
+
+
+# Seeds of the stress run's processes. All have rows that lie on a plane but for rounding.
+NEAR_TIES = {
+    "a row with small terms": [(0, 27689), (0, 85029), (0, 99209), (1, 4879), (1, 60254)],
+    "a nearly singular basis": [(0, 48109), (1, 45481), (2, 26308), (2, 27844), (2, 55456)],
+    "a flat edge at the level 0": [(2, 20034), (2, 71042), (2, 85486)],
+}
+
+
+@pytest.mark.parametrize("cause", NEAR_TIES)
+def test_near_ties(cause):
+    for seed in NEAR_TIES[cause]:
+        problems.process(np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -14,7 +14,7 @@ import spline_oracle
 import taufit as tf
 from oracle import check_loss, loss_tolerance
 from restricted_oracle import Problem
-from stress import data, isotonic
+from stress import data, isotonic, partitions
 from stress.data import pick
 from support import METHODS, assert_certified, with_ones
 
@@ -151,7 +151,8 @@ def spline(rng):
 
 # Each kind is listed as often as it is run in a round.
 ROUND = [
-    *[single] * 6,
+    *[single] * 5,
+    partitions.partitioned,
     *[start, grid, batch, process, sparse, absorb, lasso, constraints, path, noncrossing, spline],
     *[isotonic.line] * 2,
     isotonic.partial_order,

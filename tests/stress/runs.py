@@ -22,8 +22,6 @@ MEGABYTE = 2**20
 PATIENCE = 60
 # A leak of the smallest Python object in every call is more than this.
 BYTES_A_CALL = 16
-# The seeds and numbers of the problems that docs/stress.md lists as missing by rounding.
-KNOWN = {(0, 27689), (0, 48109), (0, 85029), (0, 99209)}
 
 
 def problems(count, seed, first=0):
@@ -37,9 +35,6 @@ def problems(count, seed, first=0):
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # a panic is not an Exception
-            if isinstance(error, AssertionError) and (seed, index) in KNOWN:
-                print(f"{index} {kind.__name__}: a known miss")
-                continue
             place = traceback.extract_tb(error.__traceback__)[-1]
             yield f"{index} {kind.__name__}: {Path(place.filename).name}:{place.lineno} {error!r}"
     print(dict(kinds))

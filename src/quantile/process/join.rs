@@ -4,19 +4,34 @@ use taufit_linalg::Runtime;
 
 use super::range::{Range, Shared};
 use super::{Process, RESOLUTION, Scores};
-use crate::problem::field::ID;
+use crate::problem::field::{ID, RESPONSE};
 use crate::rank::terms;
-use crate::simplex::parametric::Position;
+use crate::rows::Rows;
+use crate::simplex::parametric::{NOISE, Position};
 use crate::{Error, Result};
 
-/// Coefficients within this share of each other are the same. Rows that are tied in decimal are
-/// only nearly tied in binary, and planes through some of them differ by a few hundred roundings.
-const SAME: f64 = 1024.0 * f64::EPSILON;
+/// Two planes meet a row alike within this share of its terms, which is less than [`NOISE`].
+const ALIKE: f64 = 256.0 * f64::EPSILON;
 
+/// Whether two sets of coefficients differ by no more than noise.
 fn same(a: &[f64], b: &[f64], sizes: &[f64]) -> bool {
-    let noise = SAME * terms(a, sizes);
+    let noise = NOISE * terms(a, sizes);
     a.iter().zip(b).zip(sizes).all(|((a, b), size)| {
-        (a - b).abs() <= SAME * a.abs() || a.abs().max(b.abs()) * size <= noise
+        (a - b).abs() <= NOISE * a.abs() || a.abs().max(b.abs()) * size <= noise
+    })
+}
+
+/// Whether the planes `a` and `b` are one but for rounding at each of the caller's rows `ids`. A
+/// coefficient that is noise beside the others can be all there is to a row with small terms.
+fn alike(rows: &Rows, ids: &[u32], a: &[f64], b: &[f64]) -> bool {
+    ids.iter().map(|&id| f64::from(id)).all(|id| {
+        let block = &rows.blocks[rows.blocks.partition_point(|block| block.field(ID)[0] <= id) - 1];
+        let row = block.field(ID)[..block.len()].partition_point(|&other| other < id);
+        let (mut gap, mut size) = (0.0, block.field(RESPONSE)[row].abs());
+        for (x, (a, b)) in block.row(row).zip(a.iter().zip(b)) {
+            (gap, size) = (gap + x * (a - b), size + (x * a).abs());
+        }
+        f64::abs(gap) <= ALIKE * size
     })
 }
 
@@ -36,7 +51,7 @@ pub(super) fn join(shared: &Shared, ranges: Vec<Range>, runtime: Runtime<'_>) ->
     let vertices: usize = ranges.iter().map(|range| range.trace.tau.len()).sum();
     let (mut taus, mut losses, mut scores) = (Vec::new(), Vec::new(), Scores::default());
     let mut coefs = Vec::with_capacity(vertices * frame.width());
-    let (mut previous, mut last) = (None, Vec::new());
+    let (mut previous, mut last, mut checked) = (None, Vec::new(), 0);
     let count = ranges.len() as f64;
     for (index, Range { trace, loss, above, end }) in ranges.into_iter().enumerate() {
         runtime.check()?;
@@ -50,12 +65,26 @@ pub(super) fn join(shared: &Shared, ranges: Vec<Range>, runtime: Runtime<'_>) ->
         for (vertex, &tau) in trace.tau.iter().enumerate() {
             let coef = &trace.coef[vertex * sizes.len()..][..sizes.len()];
             let span = trace.tau.get(vertex + 1).unwrap_or(&((index + 1) as f64 / count)) - tau;
-            if span > RESOLUTION && (taus.is_empty() || !same(&last, coef, sizes)) {
+            // The last piece can stand for this vertex if it suits each row whose score has changed.
+            let own = (logged + trace.scores.ends[vertex]) as usize - sizes.len();
+            let end = trace
+                .scores
+                .ends
+                .get(vertex + 1)
+                .map_or(scores.rows.len(), |end| (logged + end) as usize);
+            let repeats = || {
+                same(&last, coef, sizes)
+                    && alike(&shared.rows, &scores.rows[checked..end], &last, coef)
+            };
+            if span > RESOLUTION && (taus.is_empty() || !repeats()) {
                 taus.push(if taus.is_empty() { 0.0 } else { tau });
                 losses.push(value);
                 coefs.extend(frame.coefficients(coef));
                 scores.ends.push(logged + trace.scores.ends[vertex]);
                 coef.clone_into(&mut last);
+            }
+            if span > RESOLUTION {
+                checked = own;
             }
             let moves = coef.iter().zip(first).zip(&shared.sums);
             let lift: f64 = moves.map(|((coef, first), sum)| (coef - first) * sum).sum();

@@ -175,6 +175,9 @@ impl<'a> Walk<'a> {
         while moves < allowed {
             let follow_flat = self.steps_at_level < flat_steps;
             let step = walker.step(self.until, self.above == 0, follow_flat)?;
+            if step == Step::Misled {
+                return Ok(Stop::Paused);
+            }
             if step == Step::Endless {
                 return match self.balls.len().checked_sub(1) {
                     Some(depth) => Ok(Stop::Left(depth)),

@@ -15,12 +15,18 @@ use crate::pass::Scan;
 use crate::preprocess::verify::{Sides, Verify};
 use crate::problem::field::{ID, RESPONSE};
 use crate::problem::{Context, Linear, Whitening};
+use crate::rank::terms;
 use crate::residuals::{NEGLIGIBLE, ZERO};
 use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// The level of the rows. A dual is then `w (score - 1/2)`, with the rank score in [0, 1].
 pub(crate) const HELD: f64 = 0.5;
+/// Rows that are tied in decimal are only nearly tied in binary, and planes through some of them
+/// differ by a few hundred roundings: by less than this share.
+pub(crate) const NOISE: f64 = 1024.0 * f64::EPSILON;
+/// Edges that shrink by this factor in one pivot keep too much of their former rounding error.
+const SHRINKAGE: f64 = 100.0;
 
 /// How the linear term changes with the level.
 pub(crate) struct Drift {
@@ -48,6 +54,8 @@ pub(crate) enum Step {
     Arrived,
     /// None of these rows ends the edge.
     Endless,
+    /// Residuals from an earlier vertex led it astray. It is to be taken again, by a new walker.
+    Misled,
 }
 
 impl Simplex<'_> {
@@ -77,12 +85,42 @@ impl Simplex<'_> {
         self.refactor()
     }
 
+    /// Takes the residuals at `coef` afresh, and keeps the sides, which must agree with it.
+    fn reload(&mut self, rows: &Rows, coef: &[f64]) -> Result<()> {
+        let sides = Vec::from_iter(self.blocks.iter().map(|block| block.field(SIDE).to_vec()));
+        self.load_residuals(rows, coef)?;
+        for (index, (block, sides)) in self.blocks.iter_mut().zip(sides).enumerate() {
+            block.field_mut(SIDE).copy_from_slice(&sides);
+            advance(block, index, 0.0, Some(0.0));
+        }
+        Ok(())
+    }
+
+    /// A pivot that rebuilds the inverse on leaving a nearly singular basis. Near ties lead through
+    /// those, and their errors would stay in the duals and in every later breakpoint.
+    fn careful_pivot(&mut self, release: Release) -> Result<Move> {
+        let longest = |simplex: &Self| simplex.edges.lengths.iter().copied().fold(0.0, f64::max);
+        let (before, moved) = (longest(self), self.pivot(release)?);
+        if before > SHRINKAGE * longest(self) {
+            self.refactor()?;
+        }
+        Ok(moved)
+    }
+
+    /// The steepest edge, or `None` if there is none even on a fresh inverse.
+    fn surely_steepest(&mut self) -> Result<Option<Release>> {
+        if self.steepest().is_none() {
+            self.refactor()?;
+        }
+        Ok(self.steepest())
+    }
+
     /// Pivots to any optimum. Returns whether there is one.
     fn descend(&mut self) -> Result<bool> {
         self.refresh()?;
         for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len() {
-            let Some(release) = self.steepest() else { return Ok(true) };
-            if self.pivot(release)? == Move::Endless {
+            let Some(release) = self.surely_steepest()? else { return Ok(true) };
+            if self.careful_pivot(release)? == Move::Endless {
                 return Ok(false);
             }
         }
@@ -116,7 +154,7 @@ impl Simplex<'_> {
         let mut rise = most;
         self.shift(drift, rise);
         for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len() {
-            let Some(release) = self.steepest() else { return self.refresh().map(|()| rise) };
+            let Some(release) = self.surely_steepest()? else { return Ok(rise) };
             self.recent_step = f64::INFINITY;
             let met = self.search(Release { descent: 0.0, ..release })?.unwrap_or_default();
             let tied = met.iter().filter(|met| self.get(met.index, RESIDUAL).abs() <= NEGLIGIBLE);
@@ -135,7 +173,7 @@ impl Simplex<'_> {
                 rise -= fall;
             }
             if descent > 0.0 {
-                self.pivot(Release { descent, ..release })?;
+                self.careful_pivot(Release { descent, ..release })?;
             }
         }
         Err(Error::Unproved("the simplex reached its limit on pivots"))
@@ -198,8 +236,13 @@ impl<'a> Walker<'a> {
     ///
     /// Without `follow_flat`, a dual must go clearly past its bound before its row leaves.
     pub fn step(&mut self, until: f64, none_above: bool, follow_flat: bool) -> Result<Step> {
+        if self.stalled == 0 && self.drop_noise()? {
+            return Ok(Step::Pivoted);
+        }
         // A leap costs a few pivots a column, so single ones get as many tries first.
         if self.stalled > 2 * self.places.len() + 8 {
+            // It may pass only rows that the vertex meets, not those that drift has made ties.
+            self.reload()?;
             let most = until - self.tau;
             let rise = self.simplex.leap(self.drift, most)?;
             (self.tau, self.stalled) = (if rise < most { self.tau + rise } else { until }, 0);
@@ -208,7 +251,7 @@ impl<'a> Walker<'a> {
         while self.tau < until {
             let flat = || self.simplex.preferred(1.0).filter(|_| follow_flat);
             if let Some(release) = self.simplex.steepest().or_else(flat) {
-                if self.simplex.pivot(release)? == Move::Endless {
+                if self.simplex.careful_pivot(release)? == Move::Endless {
                     return Ok(Step::Endless);
                 }
                 return self.settle();
@@ -246,6 +289,33 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Forgets the rounding that earlier moves have left in the residuals.
+    fn reload(&mut self) -> Result<()> {
+        self.origin.clone_from(&self.coef);
+        self.simplex.reload(self.rows, &self.coef)
+    }
+
+    /// Sets the coefficients that are mere rounding to zero, if the sides allow. Rows that lie on a
+    /// plane in decimal are then all ties, even those with no other terms.
+    fn drop_noise(&mut self) -> Result<bool> {
+        let sizes = &self.whitening.sizes;
+        let noise = NOISE * terms(&self.coef, sizes);
+        let cleaned = self
+            .coef
+            .iter()
+            .zip(sizes)
+            .map(|(&value, size)| if value.abs() * size > noise { value } else { 0.0 });
+        if cleaned.clone().eq(self.coef.iter().copied()) {
+            return Ok(false);
+        }
+        let cleaned = Vec::from_iter(cleaned);
+        if !self.agrees(&cleaned)? {
+            return Ok(false);
+        }
+        self.coef = cleaned;
+        self.reload().map(|()| true)
+    }
+
     /// Finds coefficients that agree with the sides, pivoting on if rounding has misled those.
     fn settle(&mut self) -> Result<Step> {
         for round in 0..MAX_ROUNDS {
@@ -260,10 +330,14 @@ impl<'a> Walker<'a> {
                 self.coef = coef;
                 return Ok(Step::Pivoted);
             }
+            // Pivoting on makes the scores jump, and those of a breakpoint must suit both its pieces.
+            if round == 0 && self.origin != self.coef {
+                return Ok(Step::Misled);
+            }
             // As in a single fit, a short walk ends on the better point among near ties.
             let moved = self.whitening.transform.times(&self.simplex.displacement);
             add_scaled(&mut self.origin, 1.0, &moved);
-            if round > 0 && self.agrees(&self.origin)? {
+            if self.agrees(&self.origin)? {
                 self.coef.clone_from(&self.origin);
                 return Ok(Step::Pivoted);
             }
