@@ -30,10 +30,7 @@ def read_frame(data: Any, name: str) -> Frame | None:
             return _series(data, None, _from_pandas, name)
     if polars := sys.modules.get("polars"):
         if isinstance(data, polars.DataFrame):
-            columns = data.get_columns()
-            if set(map(type, data.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
-                columns = [column.to_numpy() for column in columns]
-            return _table(columns, data.columns, _from_polars, name)
+            return _table(_polars_columns(data, polars), data.columns, _from_polars, name)
         if isinstance(data, polars.Series):
             return _series(data, data.name or None, _from_polars, name)
     if arrow := sys.modules.get("pyarrow"):
@@ -88,14 +85,11 @@ def pandas_values(series: Any) -> Any:
 
 
 def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
-    names = list(map(str, labels))
-    arrays = []
-    for column, label in zip(columns, names, strict=True):
-        if type(column) is np.ndarray and column.ndim == 1 and is_readable(column):
-            arrays.append(column)
-        else:
-            description = f"column {label!r} of {name}"
-            arrays.append(as_numbers(read(column, description), description))
+    arrays, names = list(columns), list(map(str, labels))
+    for j, column in enumerate(arrays):
+        if not (type(column) is np.ndarray and column.ndim == 1 and is_readable(column)):
+            description = f"column {names[j]!r} of {name}"
+            arrays[j] = as_numbers(read(column, description), description)
     return arrays, names
 
 
@@ -113,6 +107,18 @@ def _from_pandas(column: Any, name: str) -> NDArray[Any]:
         raise not_numeric(name, dtype)
     # Nullable columns give NaN, or objects, where values are missing.
     return np.asarray(column)
+
+
+def _polars_columns(frame: Any, polars: Any) -> Any:
+    """Return arrays if the core reads every column's type, or else series."""
+    if set(map(type, frame.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
+        # The private columns take half the time of a Series for each.
+        try:
+            columns = frame._df.get_columns()
+            return [column.to_numpy(writable=False, allow_copy=True) for column in columns]
+        except (AttributeError, TypeError):
+            pass
+    return frame.get_columns()
 
 
 def _from_polars(column: Any, name: str) -> NDArray[Any]:
