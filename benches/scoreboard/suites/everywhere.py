@@ -9,8 +9,9 @@ from importlib import import_module
 
 import numpy as np
 
-from .. import features
-from ..features import Feature, Prepare, Sample
+from ..features.interfaces import INTERFACES
+from ..features.models import FEATURES, R_SETUP
+from ..features.sample import Feature, Prepare, Sample, earnings_sample, panel_sample
 from ..peers.r import in_r
 from ..problem import Problem
 from ..row import EXACT_WITHIN
@@ -83,7 +84,7 @@ def _in_r(calls: Sequence[str], data: Sample) -> dict[str, float]:
         return {}
     timed = ", ".join(f"timed(function() {call})" for call in calls)
     labelled = np.column_stack([data.y, np.resize(data.labels, len(data.y))])
-    setup = f"{{labels <- y[, 2]; y <- y[, 1]\n{features.R_SETUP}{_R_TIMER} found <- c({timed})}}"
+    setup = f"{{labels <- y[, 2]; y <- y[, 1]\n{R_SETUP}{_R_TIMER} found <- c({timed})}}"
     try:
         seconds = in_r("quantreg", "found", setup=setup)(Problem(data.X, labelled)).answer
     except NoResultError as error:
@@ -157,8 +158,8 @@ def _run(runner: Runner) -> str:
         with contextlib.suppress(ImportError):
             import_module(module)
     tables = (
-        _ranked(runner, features.INTERFACES, features.earnings_sample),
-        _ranked(runner, features.FEATURES, features.panel_sample),
+        _ranked(runner, INTERFACES, earnings_sample),
+        _ranked(runner, FEATURES, panel_sample),
     )
     return "\n\n".join(filter(None, tables))
 

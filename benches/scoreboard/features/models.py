@@ -1,8 +1,7 @@
-"""Every public feature as one call on real data, with the peers that do the same work."""
+"""The other features, with the peers that do the same work."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -11,11 +10,8 @@ import numpy as np
 
 import taufit as tf
 
-from .problem import Array, Problem
-from .real_data import earnings, young_women
-
-# Prepares a call outside the time.
-Prepare = Callable[[Any], Callable[[], object]]
+from ..problem import Array
+from .sample import Feature, Peer, Prepare, Sample
 
 _LEVELS = np.arange(1, 20) / 20
 _GROUP_ROWS = 50
@@ -28,214 +24,6 @@ _TREES: dict[str, Any] = {
     "n_jobs": -1,
     "random_state": 0,
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Sample(Problem):
-    """Rows of a data set, with a column of labels for groups and clusters."""
-
-    labels: Array = field(default_factory=lambda: np.empty(0))
-
-    @property
-    def x(self) -> Array:
-        """The first column, for features that take only one."""
-        return self.X[:, 0].copy()
-
-    @property
-    def rising(self) -> Array:
-        """The response in the order of ``x``."""
-        return self.y[np.argsort(self.x, kind="stable")]
-
-    @property
-    def positive(self) -> Array:
-        """Weights between 0.5 and 2."""
-        return np.random.default_rng(1).uniform(0.5, 2, len(self.y))
-
-    @property
-    def observed(self) -> Any:
-        """Which rows count as events: about three in four."""
-        return np.arange(len(self.y)) % 4 > 0
-
-    def frame(self, library: str, with_y: bool = False) -> Any:
-        """Return X as a pandas or polars frame."""
-        columns = {f"x{index}": column.copy() for index, column in enumerate(self.X.T)}
-        return import_module(library).DataFrame(columns | ({"y": self.y} if with_y else {}))
-
-    def fit(self, columns: int | None = None) -> tf.QuantileFit:
-        """Return the median regression on the first columns."""
-        return tf.quantile_regression(self.X[:, :columns], self.y)
-
-
-def _resampled(X: Array, y: Array, rows: int) -> tuple[Array, Array]:
-    """Draw rows, and round them to float32 so that every interface has the same optimum."""
-    chosen = np.random.default_rng(0).choice(len(y), rows, replace=rows > len(y))
-    return X[chosen].astype(np.float32).astype(float), y[chosen].astype(np.float32).astype(float)
-
-
-def earnings_sample(rows: int) -> Sample:
-    """Return the data for the interfaces."""
-    return Sample(*_resampled(*earnings(), rows))
-
-
-def panel_sample(rows: int) -> Sample:
-    """Return the data for the other features. Women are pooled to labels of 10 rows or more."""
-    X, y = _resampled(*young_women(), rows)
-    return Sample(X[:, :-1].copy(), y, labels=X[:, -1] % (rows // 10))
-
-
-@dataclass(frozen=True)
-class Peer:
-    """A call in Python, or an R expression in ``X``, ``y`` and ``labels``, and its sizes."""
-
-    call: Prepare | str
-    most_rows: float = math.inf
-    least_rows: float = 0
-
-
-@dataclass(frozen=True)
-class Feature:
-    """Our call and its peers. If ``solves`` is given, our answer's loss is checked on that."""
-
-    name: str
-    ours: Prepare
-    peers: Mapping[str, Peer] = field(default_factory=dict)
-    most_rows: float = math.inf
-    solves: Callable[[Sample], Problem] | None = None
-
-
-def _at(tau: float, data: Sample) -> Problem:
-    return Problem(data.X, data.y, tau)
-
-
-def _weighted(data: Sample) -> Problem:
-    return Problem(data.X, data.y, weights=data.positive)
-
-
-def _scaled(problem: Problem) -> tuple[Array, Array]:
-    """Return the design and y with any weights multiplied in, for solvers that take none."""
-    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
-    return problem.design() * weights[:, None], problem.y * weights
-
-
-def _from_frame(library: str, data: Sample) -> Callable[[], object]:
-    """Time pyqreg2 with the conversion of a frame, which costs as much as its fit on few rows."""
-    frame, model, ones = data.frame(library), import_module("pyqreg").QuantReg, np.ones(len(data.y))
-    return lambda: model(data.y, np.column_stack([ones, frame.to_numpy()])).fit_ipm(0.5)
-
-
-def _solvers(solves: Callable[[Sample], Problem]) -> dict[str, Peer]:
-    def pinball(method: str, data: Sample) -> Callable[[], object]:
-        problem, solver = solves(data), import_module("pinball").get_solver(method)
-        X, y = _scaled(problem)
-        return lambda: solver.solve(X, y, problem.tau).coefficients
-
-    def pyqreg(data: Sample) -> Callable[[], object]:
-        problem, model = solves(data), import_module("pyqreg").QuantReg
-        (X, y), rng = _scaled(problem), np.random.default_rng(0)
-        if len(y) < 1000:
-            return lambda: model(y, X).fit_ipm(problem.tau)
-        return lambda: model(y, X).fit_preproc_ipm(problem.tau, rng)
-
-    return {
-        "pinball br": Peer(partial(pinball, "br"), 100),
-        "pinball pfn": Peer(partial(pinball, "pfn"), least_rows=1000),
-        "pyqreg2": Peer(pyqreg),
-    }
-
-
-def _function(
-    convert: Callable[[Sample], Any], solves: Callable[[Sample], Problem], data: Sample
-) -> Callable[[], object]:
-    X, problem = convert(data), solves(data)
-    return lambda: tf.quantile_regression(X, data.y, problem.tau, weights=problem.weights).coef
-
-
-def _estimator(convert: Callable[[Sample], Any], data: Sample) -> Callable[[], object]:
-    X = convert(data)
-
-    def call() -> Array:
-        model = tf.QuantileRegressor().fit(X, data.y)
-        return np.append(model.intercept_, model.coef_)
-
-    return call
-
-
-def _pinball_estimator(convert: Callable[[Sample], Any], data: Sample) -> Callable[[], object]:
-    model = import_module("pinball").QuantileRegressor
-    return partial(model(method="br" if len(data.y) < 1000 else "pfn").fit, convert(data), data.y)
-
-
-def _formula(library: str, data: Sample) -> Callable[[], object]:
-    frame = data.frame(library, with_y=True)
-    formula = "y ~ " + " + ".join(frame.columns[:-1])
-    return lambda: tf.rq(formula, frame).coef
-
-
-def _in_r(template: str, most_rows: float = 1e4) -> dict[str, Peer]:
-    """Give R its simplex on few rows and its preprocessing on many."""
-    return {
-        "R br": Peer(template.replace("METHOD", "'br'"), 100),
-        "R pfn": Peer(template.replace("METHOD", "'pfn'"), most_rows, 1000),
-    }
-
-
-_MEDIAN = partial(_at, 0.5)
-_MEDIAN_SOLVERS = _solvers(_MEDIAN)
-_LAYOUTS: dict[str, Callable[[Sample], Any]] = {
-    "C order": lambda d: d.X,
-    "F order": lambda d: np.asfortranarray(d.X),
-    "float32": lambda d: d.X.astype(np.float32),
-    "pandas": lambda d: d.frame("pandas"),
-    "polars": lambda d: d.frame("polars"),
-}
-_VARIANTS: dict[str, Callable[[Sample], Problem]] = {
-    "weights": _weighted,
-    "tau 0.005": partial(_at, 0.005),
-    "tau 0.995": partial(_at, 0.995),
-}
-
-
-def _for_layout(name: str) -> dict[str, Peer]:
-    if name not in ("pandas", "polars"):
-        return _MEDIAN_SOLVERS
-    large = {name: replace(peer, least_rows=1000) for name, peer in _MEDIAN_SOLVERS.items()}
-    return large | {"pyqreg2 ipm": Peer(partial(_from_frame, name), 100)}
-
-
-INTERFACES = [
-    *(
-        Feature(name, partial(_function, convert, _MEDIAN), _for_layout(name), solves=_MEDIAN)
-        for name, convert in _LAYOUTS.items()
-    ),
-    *(
-        Feature(name, partial(_function, lambda d: d.X, solves), _solvers(solves), solves=solves)
-        for name, solves in _VARIANTS.items()
-    ),
-    *(
-        Feature(
-            f"estimator, {name}",
-            partial(_estimator, _LAYOUTS[name]),
-            {"pinball estimator": Peer(partial(_pinball_estimator, _LAYOUTS[name]))},
-            solves=_MEDIAN,
-        )
-        for name in ("C order", "pandas")
-    ),
-    *(
-        Feature(
-            f"formula, {library}",
-            partial(_formula, library),
-            _in_r("rq(y ~ ., data = frame, method = METHOD)", math.inf),
-            solves=_MEDIAN,
-        )
-        for library in ("pandas", "polars")
-    ),
-    Feature(
-        "sparse",
-        partial(_function, lambda d: import_module("scipy.sparse").csr_array(d.X), _MEDIAN),
-        {"R sfn": Peer("rq.fit.sfn(sparse, y)", 1e4)},
-        solves=_MEDIAN,
-    ),
-]
 
 
 def _on_rows(function: Callable[..., object], *arguments: object, **options: object) -> Prepare:

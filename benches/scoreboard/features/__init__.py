@@ -1,0 +1,1 @@
+"""Every public feature as a call on real data."""
