@@ -283,3 +283,17 @@ def test_a_rounded_total_beside_its_parts(digits):
     fewer = tf.quantile_regression(parts, y, absorb=labels)
     assert not fit.aliased[:3].any()
     assert 0.99 * fewer.loss < fit.loss <= fewer.loss * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("sizes", [[60], [1500], [30, 20, 40]])
+@pytest.mark.parametrize("tau", [0.5, 0.9, 0.995])
+@pytest.mark.parametrize("kind", ["plain", "whole", "uneven"])
+def test_fits_that_leave_decided_rows_behind_are_proved(sizes, tau, kind):
+    X, sets, y = panel(15_000, sizes, seed=len(kind))
+    rng, weights = np.random.default_rng(0), None
+    if kind == "whole":
+        X, y = X.round(), y.round()
+    if kind == "uneven":
+        y, weights = y * rng.lognormal(size=sizes[0])[sets[0]], rng.lognormal(0, 2, len(y))
+    fit = quietly(X, y, tau, absorb=sets, weights=weights)
+    assert_proved(fit, X, sets, y, weights)

@@ -138,3 +138,18 @@ impl Square {
         Triangle::new(Self::from_view(factors.thin_R()))
     }
 }
+
+/// The sum of `factors[i] * map(values[i])`, for slices of one length. It inlines into SIMD code.
+#[inline(always)]
+pub fn mapped_dot(values: &[f64], factors: &[f64], map: impl Fn(f64) -> f64) -> f64 {
+    const LANES: usize = 16;
+    let (values, factors) = (values.as_chunks::<LANES>(), factors.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (values, factors) in values.0.iter().zip(factors.0) {
+        for lane in 0..LANES {
+            sums[lane] += factors[lane] * map(values[lane]);
+        }
+    }
+    let tail = values.1.iter().zip(factors.1).map(|(&value, factor)| factor * map(value));
+    sums.into_iter().chain(tail).sum()
+}

@@ -2,7 +2,7 @@
 
 use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
-use taufit_linalg::square::add_scaled;
+use taufit_linalg::square::{add_scaled, mapped_dot};
 use taufit_linalg::{BLOCK_ROWS, Runtime, Strip, Table};
 
 use crate::{Dense, Error, Result, RowSource};
@@ -94,18 +94,4 @@ impl<'a, 'd> Pricing<'a, 'd> {
         sums.splice(..0, self.intercept.then_some(0.0));
         Ok(sums)
     }
-}
-
-#[inline(always)]
-fn mapped_dot(values: &[f64], factors: &[f64], map: impl Fn(f64) -> f64) -> f64 {
-    const LANES: usize = 16;
-    let (values, factors) = (values.as_chunks::<LANES>(), factors.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for (values, factors) in values.0.iter().zip(factors.0) {
-        for lane in 0..LANES {
-            sums[lane] += factors[lane] * map(values[lane]);
-        }
-    }
-    let tail = values.1.iter().zip(factors.1).map(|(&value, factor)| factor * map(value));
-    sums.into_iter().chain(tail).sum()
 }

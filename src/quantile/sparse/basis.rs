@@ -120,10 +120,15 @@ impl<'a> Basis<'a> {
         Ok(())
     }
 
-    /// Takes the rows at the least `distance` that are independent, as far as one try goes.
-    pub fn begin(&mut self, distance: impl Fn(usize) -> f64, runtime: Runtime<'_>) -> Result<()> {
+    /// Takes those of `rows` at the least `distance` that are independent, as far as one try goes.
+    pub fn begin(
+        &mut self,
+        rows: impl Iterator<Item = usize>,
+        distance: impl Fn(usize) -> f64,
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
         let is_key = |row: usize| self.design.group_of(row).is_some_and(|g| self.rows[g] == row);
-        let others = (0..self.design.rows()).filter(|&row| !is_key(row));
+        let others = rows.filter(|&row| !is_key(row));
         let mut others = Vec::from_iter(others.map(|row| (distance(row), row)));
         self.extend(&nearest(&mut others, self.missing()), CLEARLY_NEW, runtime)
     }

@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use taufit_linalg::kernels::{absolute_product, add_transposed_product, product};
-use taufit_linalg::square::add_scaled;
+use taufit_linalg::simd::vectorised;
+use taufit_linalg::square::{add_scaled, mapped_dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 
 use crate::Result;
@@ -114,6 +115,10 @@ impl Design {
         BLOCK_ROWS * (8 + self.dense_width() + 4 * self.sparse.indices.len() / self.rows())
     }
 
+    pub fn product_cost(&self) -> usize {
+        self.block_cost() * self.blocks.len()
+    }
+
     /// A row's entries in the reduced columns.
     #[inline(always)]
     pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
@@ -203,7 +208,10 @@ impl Design {
             padded[..factors.len()].copy_from_slice(factors);
             if ABSOLUTE {
                 for (column, sum) in own.iter_mut().enumerate() {
-                    *sum = block.column(column).iter().zip(factors).map(|(x, f)| x.abs() * f).sum();
+                    *sum = vectorised(
+                        #[inline(always)]
+                        || mapped_dot(&block.column(column)[..factors.len()], factors, f64::abs),
+                    );
                 }
             } else {
                 own.fill(0.0);
@@ -212,6 +220,21 @@ impl Design {
             add_scaled(dense, 1.0, &own);
         }
         sums
+    }
+
+    /// These rows, which are in increasing order and leave no group empty.
+    pub fn select(&self, rows: &[usize], runtime: Runtime<'_>) -> Result<Self> {
+        let entries = self.sparse.indices.len() / self.rows() * rows.len();
+        let mut sparse = Lists::with_capacity(rows.len(), entries);
+        for &row in rows {
+            self.sparse.get(row).for_each(|(column, value)| sparse.push(column, value));
+            sparse.close();
+        }
+        let group = Vec::from_iter(rows.iter().map_while(|&row| self.group.get(row).copied()));
+        let mut starts = vec![0; self.starts.len()];
+        group.iter().enumerate().for_each(|(at, &group)| starts[group as usize + 1] = at + 1);
+        let blocks = select_rows(&self.blocks, 0, rows, runtime)?;
+        Ok(Self { starts, group, sparse, sparse_width: self.sparse_width, blocks })
     }
 
     /// Drops every reduced column but the `kept` ones, which are in increasing order.
@@ -239,4 +262,30 @@ impl Design {
         values.truncate(written);
         self.sparse_width = sparse.len();
     }
+}
+
+/// Copies these rows of `blocks`, with this many fields.
+pub(super) fn select_rows(
+    blocks: &[Block],
+    fields: usize,
+    rows: &[usize],
+    runtime: Runtime<'_>,
+) -> Result<Vec<Block>> {
+    let width = blocks[0].width();
+    let mut selected = vec![Block::zeros(0, 0, 0); rows.len().div_ceil(BLOCK_ROWS)];
+    runtime.for_each(&mut selected, 8 * BLOCK_ROWS * (width + fields), |index, block| {
+        let rows = &rows[index * BLOCK_ROWS..rows.len().min((index + 1) * BLOCK_ROWS)];
+        *block = Block::zeros(rows.len(), width, fields);
+        let mut first = 0;
+        for run in rows.chunk_by(|a, b| a / BLOCK_ROWS == b / BLOCK_ROWS) {
+            let from = &blocks[run[0] / BLOCK_ROWS];
+            let copy = |to: &mut [f64], from: &[f64]| {
+                to[first..].iter_mut().zip(run).for_each(|(to, row)| *to = from[row % BLOCK_ROWS])
+            };
+            (0..width).for_each(|column| copy(block.column_mut(column), from.column(column)));
+            (0..fields).for_each(|field| copy(block.field_mut(field), from.field(field)));
+            first += run.len();
+        }
+    })?;
+    Ok(selected)
 }

@@ -7,10 +7,9 @@
 //! |---|---|
 //! | Sort the rows by the largest set of effects, centre and scale them | `layout`, `design` |
 //! | Drop the aliased columns | `rank` |
-//! | Follow the central path | `barrier`, on the equations of `normal` |
+//! | Follow the central path | `path`, on the equations of `normal` |
 //! | Pick a basis near it, and pivot until its dual proves it optimal | `simplex`, on `basis` |
 
-mod barrier;
 mod basis;
 mod bootstrap;
 mod design;
@@ -19,6 +18,7 @@ mod input;
 mod layout;
 mod normal;
 mod partial;
+mod path;
 mod rank;
 mod simplex;
 
@@ -26,17 +26,19 @@ use taufit_linalg::Runtime;
 
 use crate::fit::check_levels;
 use crate::{Effort, Error, Result};
-use barrier::Path;
 pub use bootstrap::bootstrap;
 pub use input::{Columns, Csr, Model};
 use layout::Layout;
 use normal::Normal;
 pub use partial::partial_out;
+use path::{Path, Stop};
 use simplex::Simplex;
 
 /// A crossover may take this many pivots before the interior point is asked to come closer. Each
 /// costs about a third of an iteration, unless factoring is most of that.
 const PIVOTS: usize = 40;
+/// Within a band it may take this many times as many.
+const BAND_PIVOTS: usize = 4;
 
 /// The solution at one level.
 pub struct Level {
@@ -103,12 +105,16 @@ fn solve(
     let mut path = Path::new(&problem, normal, runtime)?;
     let mut pivots = 0;
     loop {
-        let exhausted = path.approach()?;
-        let mut simplex = Simplex::new(&problem, path.residuals(), runtime)?;
-        let optimal = simplex.run(if exhausted { last } else { PIVOTS * normal.effort() })?;
+        let (stop, residuals) = path.approach()?;
+        let exhausted = stop != Stop::Close;
+        let mut simplex = Simplex::new(&problem, residuals, path.band(), runtime)?;
+        let cheapness = if path.band().is_some() { BAND_PIVOTS } else { 1 };
+        let budget =
+            if exhausted { last } else { PIVOTS * normal.effort(problem.design) * cheapness };
+        let optimal = simplex.run(budget)?;
         pivots += simplex.pivots;
         if optimal {
-            let effort = Effort { pivots, iterations: path.iterations, ..Effort::default() };
+            let effort = Effort { pivots, iterations: path.iterations(), ..Effort::default() };
             return layout.restore(&problem, &simplex.vertex(), effort);
         }
         if exhausted {

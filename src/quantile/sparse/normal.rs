@@ -21,8 +21,6 @@ pub(super) struct Normal<'a> {
     /// The sparse columns of each group, in order.
     linked: Lists,
     analysis: Analysis,
-    /// Runs of whole groups, and runs of the rows in no group.
-    parts: Vec<(Range<usize>, Range<usize>)>,
 }
 
 /// The Schur complement on its pattern, and the diagonal before any elimination.
@@ -54,35 +52,40 @@ impl<'a> Normal<'a> {
             linked.close();
         }
         let pattern = pattern(design, &linked, runtime)?;
+        Ok(Self { design, linked, analysis: Analysis::new(pattern)? })
+    }
 
-        let work = design.block_cost() * design.blocks.len();
-        let count = (work / (PARTS.1 + 16 * pattern.rows.len())).clamp(1, PARTS.0);
+    /// Runs of whole groups, and runs of the rows in no group.
+    fn parts(&self, design: &Design) -> Vec<(Range<usize>, Range<usize>)> {
+        let work = design.product_cost();
+        let count = (work / (PARTS.1 + 16 * self.analysis.pattern.rows.len())).clamp(1, PARTS.0);
         let cut = |part: usize| {
             let row = design.rows() * part / count;
             (design.group_of(row).unwrap_or(design.groups()), row.max(design.group.len()))
         };
-        let parts =
-            (0..count).map(|part| (cut(part).0..cut(part + 1).0, cut(part).1..cut(part + 1).1));
-        Ok(Self { design, linked, analysis: Analysis::new(pattern)?, parts: parts.collect() })
+        let part = |part| (cut(part).0..cut(part + 1).0, cut(part).1..cut(part + 1).1);
+        (0..count).map(part).collect()
     }
 
-    /// About how many passes over the rows it takes to form and factor the equations.
-    pub fn effort(&self) -> usize {
-        let (size, design) = (self.analysis.size(), self.design);
+    /// About how many passes over the rows of `design` it takes to form and factor the equations.
+    pub fn effort(&self, design: &Design) -> usize {
+        let size = self.analysis.size();
         let factoring = size * size / design.reduced_width().max(1) / 16;
-        1 + factoring / (design.block_cost() * design.blocks.len() + size)
+        1 + factoring / (design.product_cost() + size)
     }
 
-    /// `gram` is the upper triangle of `X'QX` in the dense columns. `None` if a sum is not finite.
+    /// `design` has some or all of the rows that were analysed, and `gram` is the upper triangle of
+    /// `X'QX` in its dense columns. `None` if a sum is not finite.
     pub fn factor(
         &self,
+        design: &Design,
         q: &[f64],
         gram: &Square,
         runtime: Runtime<'_>,
     ) -> Result<Option<Factored<'_>>> {
         let (pattern, first) = (&self.analysis.pattern, self.design.sparse_width);
-        let visit = |sums: &mut Option<Sums>, part: usize, (): &mut ()| {
-            *sums = Some(self.sum(&self.parts[part], q));
+        let visit = |sums: &mut Option<Sums>, _, part: &mut _| {
+            *sums = Some(self.sum(design, part, q));
             Ok::<(), crate::Error>(())
         };
         let merge = |sums: &mut Option<Sums>, later: Option<Sums>| {
@@ -95,7 +98,7 @@ impl<'a> Normal<'a> {
             }
         };
         // At this cost, each part is a task of its own.
-        let sums = runtime.fold(&mut vec![(); self.parts.len()], 1 << 30, || None, visit, merge)?;
+        let sums = runtime.fold(&mut self.parts(design), 1 << 30, || None, visit, merge)?;
         let mut sums = sums.expect("there is a part");
         for column in 0..gram.side() {
             let own = &gram.column(column)[..=column];
@@ -106,8 +109,13 @@ impl<'a> Normal<'a> {
         Ok(factor.map(|factor| Factored { normal: self, sums, factor }))
     }
 
-    fn sum(&self, (groups, loose): &(Range<usize>, Range<usize>), q: &[f64]) -> Sums {
-        let (design, pattern) = (self.design, &self.analysis.pattern);
+    fn sum(
+        &self,
+        design: &Design,
+        (groups, loose): &(Range<usize>, Range<usize>),
+        q: &[f64],
+    ) -> Sums {
+        let pattern = &self.analysis.pattern;
         let (first, width) = (design.sparse_width, design.dense_width());
         let mut matrix = vec![0.0; pattern.rows.len()];
         let mut sizes = vec![0.0; design.reduced_width()];

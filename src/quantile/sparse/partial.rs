@@ -15,7 +15,8 @@ pub fn partial_out(model: &Model<'_>, columns: &mut [f64], runtime: Runtime<'_>)
     require(valid, || "the columns do not match the effects".into())?;
     let Layout { design, ids, weights, .. } = &Layout::new(model, super::rank::ALIASED, runtime)?;
     let normal = Normal::new(design, runtime)?;
-    let factored = normal.factor(weights, &Square::zeros(0), runtime)?.ok_or(Error::Overflow)?;
+    let factored =
+        normal.factor(design, weights, &Square::zeros(0), runtime)?.ok_or(Error::Overflow)?;
     let visit = |(): &mut (), _, column: &mut &mut [f64]| {
         // The second round removes what the first left by rounding.
         for _ in 0..2 {

@@ -3,29 +3,29 @@
 //! These are the long steps of [`crate::simplex`]. A residual is a pair: the true one, and that of
 //! an infinitesimal noise, which gives each tied row a side and each step a length. The duals are
 //! pairs too, with that of the preference second, so that one of several optima is the optimum.
+//!
+//! Pivots may keep to a band of the rows. Only fresh residuals of all rows end the run.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+mod keys;
+mod pivot;
 
 use taufit_linalg::hash::uniform;
 use taufit_linalg::select::key;
 use taufit_linalg::{Runtime, Total};
 
-use super::barrier::{noise, typical};
 use super::basis::{BARELY_NEW, Basis};
+use super::design::Design;
 use super::layout::Problem;
+use super::path::{noise, typical};
 use crate::{Error, Result};
+use keys::best_key;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
 /// A dual is at a bound within this share of its interval, beside the rounding of the sums.
 const AT_BOUND: f64 = 1e-11;
-/// A row moves along an edge if it does by this share of the edge's largest coefficient.
-const MOVES: f64 = 1e-11;
 /// The basis is factored again after this many exchanges.
 const EXCHANGES: usize = 64;
-/// From this many groups with the wrong key, changing them all beats a pivot for each.
-const MANY_KEYS: usize = 4;
 
 pub(super) struct Vertex<'a> {
     pub coef: &'a [f64],
@@ -50,6 +50,9 @@ pub(super) struct Simplex<'a> {
     problem: &'a Problem<'a>,
     runtime: Runtime<'a>,
     basis: Basis<'a>,
+    /// The rows that pivots keep up to date, if not all, and their design once a pivot needs it.
+    band: Option<Vec<usize>>,
+    band_design: Option<Design>,
     coef: Vec<f64>,
     /// For each row: its residual, that of the noise, and the size below which the first is zero.
     residuals: Vec<f64>,
@@ -69,14 +72,30 @@ pub(super) struct Simplex<'a> {
 
 impl<'a> Simplex<'a> {
     /// Starts from the rows that these residuals nearly interpolate.
-    pub fn new(problem: &'a Problem<'a>, near: Vec<f64>, runtime: Runtime<'a>) -> Result<Self> {
+    pub fn new(
+        problem: &'a Problem<'a>,
+        near: Vec<f64>,
+        band: Option<&[usize]>,
+        runtime: Runtime<'a>,
+    ) -> Result<Self> {
         let (design, mut order) = (problem.design, Vec::new());
-        let key_of = |group| best_key(problem, group, |row| (near[row], 0.0), &mut order);
+        // The rows outside the band are put infinitely far away, which spares ordering them.
+        let banded = band.map(|band| {
+            let mut banded = Vec::from_iter(near.iter().map(|r| f64::INFINITY.copysign(*r)));
+            band.iter().for_each(|&row| banded[row] = near[row]);
+            banded
+        });
+        let banded = banded.as_ref().unwrap_or(&near);
+        let key_of = |group| best_key(problem, group, |row| (banded[row], 0.0), &mut order);
         let keys = Vec::from_iter((0..design.groups()).map(key_of));
         let distance =
             |row: usize| (near[row] - design.group_of(row).map_or(0.0, |g| near[keys[g]])).abs();
         let mut basis = Basis::of_keys(design, keys.clone());
-        basis.begin(distance, runtime)?;
+        basis.begin(
+            (0..design.rows()).filter(|&row| banded[row].is_finite()),
+            distance,
+            runtime,
+        )?;
         complete(&mut basis, distance, runtime)?;
 
         let ends = problem.low.iter().zip(&problem.high).map(|(low, high)| high - low);
@@ -89,11 +108,13 @@ impl<'a> Simplex<'a> {
             problem,
             runtime,
             basis,
+            band: band.map(<[usize]>::to_vec),
+            band_design: None,
             coef: Vec::new(),
+            above: near.iter().map(|&residual| residual > 0.0).collect(),
             residuals: near,
             ties: Vec::new(),
             zeros: Vec::new(),
-            above: vec![false; design.rows()],
             is_basic: vec![false; design.rows()],
             target: Vec::new(),
             errors,
@@ -132,7 +153,9 @@ impl<'a> Simplex<'a> {
             self.pivots += 1;
             let rekeyed = self.rekey(&releases);
             let pivoted = !rekeyed && self.pivot(release)?;
-            if !rekeyed && !pivoted && measured && self.basis.age() == 0 {
+            // An edge that does not end within the band is followed again on all the rows.
+            let endless = !rekeyed && !pivoted && self.band.take().is_none();
+            if endless && measured && self.basis.age() == 0 {
                 return Err(Error::Unproved("rounding hides the end of an edge"));
             }
             measured = !pivoted || self.basis.age() >= EXCHANGES;
@@ -190,9 +213,16 @@ impl<'a> Simplex<'a> {
         let mut pulls = vec![0.0; design.rows()];
         for (row, pull) in pulls.iter_mut().enumerate() {
             self.zeros[row] = ZERO * (self.zeros[row] + response[row].abs() + floor);
+            let was_above = self.above[row];
             self.place(row, response[row] - self.residuals[row], noise(row) - self.ties[row]);
             *pull = -self.outside_dual(row);
+            if let Some(band) = &mut self.band
+                && (self.is_basic[row] || self.above[row] != was_above)
+            {
+                band.push(row);
+            }
         }
+        self.band_design = None;
         self.target = design.transposed_times::<false>(&pulls);
         Ok(())
     }
@@ -239,26 +269,6 @@ impl<'a> Simplex<'a> {
         releases
     }
 
-    /// Moves the effect of each group whose only basis row is to be released, if they are many.
-    fn rekey(&mut self, releases: &[Release]) -> bool {
-        let design = self.problem.design;
-        if releases.len() < MANY_KEYS {
-            return false;
-        }
-        let lone = |release: &Release| {
-            let group = design.group_of(self.basis.rows[release.slot])?;
-            let basic = self.is_basic[design.members(group)].iter().filter(|&&basic| basic);
-            (basic.count() == 1).then_some((release.slot, group))
-        };
-        let (mut order, place) = (Vec::new(), |row| (self.residuals[row], self.ties[row]));
-        let best = |(slot, group)| (slot, best_key(self.problem, group, place, &mut order));
-        let mut changes = Vec::from_iter(releases.iter().filter_map(lone).map(best));
-        changes.retain(|&(slot, row)| self.basis.rows[slot] != row);
-        let many = changes.len() >= MANY_KEYS;
-        changes.iter().filter(|_| many).for_each(|&(slot, row)| self.basis.rows[slot] = row);
-        many
-    }
-
     fn refactor(&mut self) -> Result<()> {
         let design = self.problem.design;
         let (mut keys, mut others) = (vec![usize::MAX; design.groups()], Vec::new());
@@ -277,50 +287,6 @@ impl<'a> Simplex<'a> {
         complete(&mut self.basis, |row| self.residuals[row].abs(), self.runtime)?;
         self.measure()
     }
-
-    /// Follows an edge while the objective falls. Returns whether it had an end.
-    fn pivot(&mut self, Release { slot, side, excess }: Release) -> Result<bool> {
-        let Problem { design, low, high, .. } = self.problem;
-        let mut unit = vec![0.0; design.width()];
-        unit[slot] = side;
-        let edge = self.basis.solve(unit);
-        let least = MOVES * edge.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
-        // How fast each residual grows.
-        let rates = design.times(&edge, self.runtime)?;
-        let length = |row: usize| (-self.residuals[row] / rates[row], -self.ties[row] / rates[row]);
-        let closing = |&row: &usize| {
-            (rates[row].abs() > least)
-                & !self.is_basic[row]
-                & (self.above[row] == (rates[row] < 0.0))
-        };
-        let breakpoint = |row: usize| Reverse((key(length(row).0), key(length(row).1), row));
-        let mut ahead = BinaryHeap::from_iter((0..design.rows()).filter(closing).map(breakpoint));
-        let (mut slope, mut entering) = (excess - self.slack[slot], None);
-        while let Some(Reverse((_, _, row))) = ahead.pop() {
-            entering = Some(row);
-            slope -= rates[row].abs() * (high[row] - low[row]);
-            if slope <= 0.0 {
-                break;
-            }
-        }
-        let Some(entering) = entering else { return Ok(false) };
-
-        let (leaving, (step, tie_step)) = (self.basis.rows[slot], length(entering));
-        self.basis.exchange(slot, entering);
-        for (row, rate) in rates.into_iter().enumerate() {
-            if rate.abs() <= least && row != leaving {
-                continue;
-            }
-            let before = self.outside_dual(row);
-            self.is_basic[row] = (self.is_basic[row] && row != leaving) || row == entering;
-            self.place(row, self.residuals[row] + step * rate, self.ties[row] + tie_step * rate);
-            let change = self.outside_dual(row) - before;
-            if change != 0.0 {
-                design.all_entries(row).for_each(|(j, x)| self.target[j] -= change * x);
-            }
-        }
-        Ok(true)
-    }
 }
 
 fn complete(
@@ -334,26 +300,4 @@ fn complete(
         return Err(Error::Unproved("the columns are too nearly collinear"));
     }
     Ok(())
-}
-
-/// The row at the group's lowest weighted quantile, where each row lies at `place`.
-fn best_key(
-    problem: &Problem<'_>,
-    group: usize,
-    place: impl Fn(usize) -> (f64, f64),
-    order: &mut Vec<(u64, u64, usize)>,
-) -> usize {
-    let members = problem.design.members(group);
-    let mut slope = problem.high[members.clone()].iter().sum::<f64>() * (1.0 - AT_BOUND);
-    order.clear();
-    order.extend(members.map(|row| (key(place(row).0), key(place(row).1), row)));
-    let mut left = &mut order[..];
-    while left.len() > 1 {
-        let middle = left.len() / 2;
-        left.select_nth_unstable(middle);
-        let (lower, upper) = left.split_at_mut(middle);
-        let weight: f64 = lower.iter().map(|&(.., row)| problem.high[row] - problem.low[row]).sum();
-        (left, slope) = if weight >= slope { (lower, slope) } else { (upper, slope - weight) };
-    }
-    left[0].2
 }
