@@ -9,12 +9,15 @@ use crate::square::{add_scaled, dot};
 
 /// An upper triangular matrix `T`.
 #[derive(Clone)]
-pub struct Triangle(Square, OnceLock<Option<Vec<[f64; 2]>>>);
+pub struct Triangle(Square, OnceLock<Option<Vec<[f64; 2]>>>, OnceLock<Vec<usize>>);
+
+/// From this side, it pays to look for the zeros of a block-diagonal matrix.
+const WIDE: usize = 64;
 
 impl Triangle {
     /// Takes a matrix that is zero below its diagonal.
     pub fn new(matrix: Square) -> Self {
-        Self(matrix, OnceLock::new())
+        Self(matrix, OnceLock::new(), OnceLock::new())
     }
 
     pub fn diagonal(entries: &[f64]) -> Self {
@@ -32,6 +35,24 @@ impl Triangle {
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[f64] {
         self.0.column(column)
+    }
+
+    /// A row above which this column and all later ones are zero.
+    #[inline(always)]
+    pub(crate) fn top(&self, column: usize) -> usize {
+        if self.side() < WIDE { 0 } else { self.tops()[column] }
+    }
+
+    fn tops(&self) -> &[usize] {
+        self.2.get_or_init(|| {
+            let mut tops = vec![0; self.side()];
+            (0..self.side()).rev().fold(self.side(), |later, j| {
+                let above = &self.column(j)[..later.min(j)];
+                tops[j] = above.iter().take_while(|&&entry| entry == 0.0).count();
+                tops[j]
+            });
+            tops
+        })
     }
 
     /// The first row and the diagonal alone. They centre and scale columns, but do not mix them.

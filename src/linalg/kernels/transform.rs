@@ -23,7 +23,7 @@ fn transform_run<S: Simd, const PANEL: usize>(
             *factors = &triangle.column((first + k).min(end - 1))[..end];
         }
         let mut sums = [[simd.splat(0.0); UNROLL]; PANEL];
-        for column in 0..end {
+        for column in triangle.top(first)..end {
             let run = load_run(simd, values, column * stride + at);
             for j in 0..PANEL {
                 let factor = simd.splat(factors[j][column]);

@@ -1,12 +1,13 @@
 //! Cholesky's method for a symmetric matrix whose entries lie near the diagonal.
 
 use taufit_linalg::Square;
+use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 
 /// A pivot below this share of its diagonal entry is rounding, and its unknown is left alone.
 const LOST: f64 = 1e-15;
 
-/// Row `i` holds the `band` entries that end on the diagonal.
+/// Column `j` holds the `band` entries from the diagonal down. The factor holds the inverse there.
 pub(super) struct Banded {
     band: usize,
     values: Vec<f64>,
@@ -24,38 +25,44 @@ impl Banded {
     /// Adds a symmetric block that starts at this place on the diagonal.
     pub fn add(&mut self, first: usize, block: &Square) {
         for j in 0..block.side() {
-            let end = (first + j + 1) * self.band;
-            add_scaled(&mut self.values[end - j - 1..end], 1.0, block.column(j));
+            for (i, entry) in block.column(j)[..=j].iter().enumerate() {
+                self.values[(first + i) * self.band + j - i] += entry;
+            }
         }
     }
 
     /// Replaces the matrix by its lower factor.
     pub fn factor(&mut self) {
-        let band = self.band;
-        for i in 0..self.values.len() / band {
-            let (earlier, row) = self.values.split_at_mut(i * band);
-            for back in (1..band.min(i + 1)).rev() {
-                let (other, at) = (&earlier[(i - back) * band..][..band], band - 1 - back);
-                row[at] = (row[at] - dot(&row[..at], &other[back..band - 1])) / other[band - 1];
-            }
-            let pivot = row[band - 1] - dot(&row[..band - 1], &row[..band - 1]);
-            row[band - 1] = if pivot > LOST * row[band - 1] { pivot.sqrt() } else { f64::INFINITY };
-        }
+        let (band, values) = (self.band, &mut self.values);
+        let diagonal = Vec::from_iter(values.iter().step_by(band).copied());
+        vectorised(
+            #[inline(always)]
+            || {
+                for (j, given) in diagonal.iter().enumerate() {
+                    let (column, later) = values[j * band..].split_at_mut(band);
+                    let inverse =
+                        if column[0] > LOST * given { column[0].sqrt().recip() } else { 0.0 };
+                    column.iter_mut().for_each(|entry| *entry *= inverse);
+                    column[0] = inverse;
+                    let end = column.iter().rposition(|&entry| entry != 0.0).map_or(0, |at| at + 1);
+                    for (below, other) in (1..end).zip(later.chunks_exact_mut(band)) {
+                        add_scaled(other, -column[below], &column[below..end]);
+                    }
+                }
+            },
+        )
     }
 
     /// Solves with the factor.
     pub fn solve(&self, vector: &mut [f64]) {
-        let band = self.band;
-        let rows = || self.values.chunks_exact(band).enumerate();
-        for (i, row) in rows() {
-            let count = i.min(band - 1);
-            let known = dot(&row[band - 1 - count..band - 1], &vector[i - count..i]);
-            vector[i] = (vector[i] - known) / row[band - 1];
+        let columns = || self.values.chunks_exact(self.band).enumerate();
+        for (j, column) in columns() {
+            let value = vector[j] * column[0];
+            vector[j] = value;
+            add_scaled(&mut vector[j + 1..], -value, &column[1..]);
         }
-        for (i, row) in rows().rev() {
-            let (count, value) = (i.min(band - 1), vector[i] / row[band - 1]);
-            vector[i] = value;
-            add_scaled(&mut vector[i - count..i], -value, &row[band - 1 - count..band - 1]);
+        for (j, column) in columns().rev() {
+            vector[j] = (vector[j] - dot(&column[1..], &vector[j + 1..])) * column[0];
         }
     }
 }

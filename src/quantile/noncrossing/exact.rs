@@ -5,7 +5,7 @@ use std::ops::Range;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{BLOCK_ROWS, Block, Square, Triangle, require};
 
-use super::{Cut, GROWTH, Levels};
+use super::{Cut, GROWTH, Levels, runs};
 use crate::fit::working_numbers;
 use crate::pass::Scan;
 use crate::preprocess::verify::Verify;
@@ -26,6 +26,8 @@ struct Stack {
     preference: Vec<f64>,
     /// How unlikely each row is to be in the basis.
     doubts: Vec<f64>,
+    /// The column at which each row's entries start.
+    firsts: Vec<usize>,
 }
 
 impl Stack {
@@ -42,6 +44,7 @@ impl Stack {
         }
         let block = self.rows.blocks.last_mut().expect("a block has room");
         block.add_row();
+        self.firsts.push(first);
         fields
             .into_iter()
             .enumerate()
@@ -51,8 +54,34 @@ impl Stack {
 }
 
 impl Levels<'_, '_> {
+    /// Solves the runs of touching levels exactly, and joins any others that then cross.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        let links = 0..self.cuts.len();
+        let mut pending = Vec::from_iter(links.clone().filter(|&link| !self.cuts[link].is_empty()));
+        for (level, member) in self.members.iter_mut().enumerate() {
+            if !pending.iter().any(|&link| level == link || level == link + 1) {
+                member.coef.clone_from(&member.separate);
+            }
+        }
+        loop {
+            let linked = Vec::from_iter(self.cuts.iter().map(|cuts| !cuts.is_empty()));
+            for run in runs(&linked, &std::mem::take(&mut pending)) {
+                self.solve_run(run)?;
+            }
+            for link in links.clone().filter(|&link| !linked[link]) {
+                if let Some(corner) = self.crossing(link) {
+                    self.cuts[link].push(Cut { corner, likely: false, dual: 0.0 });
+                    pending.push(link);
+                }
+            }
+            if pending.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Solves `run` exactly, on all the rows and the whole box.
-    pub(super) fn solve_run(&mut self, run: Range<usize>) -> Result<()> {
+    fn solve_run(&mut self, run: Range<usize>) -> Result<()> {
         let (width, runtime) = (self.context.width(), self.context.runtime);
         require(run.len() * width <= MAX_COLUMNS, || {
             format!(
@@ -64,10 +93,14 @@ impl Levels<'_, '_> {
         let (whitening, mut cap) = (self.whitening(run.len()), self.cap());
         while cap < CAP_GROWTH.1 * self.cap() {
             run.clone().try_for_each(|level| self.cut_working_set(level))?;
-            let Stack { rows, linear, preference, doubts } = self.stack(run.clone(), cap)?;
+            let Stack { rows, linear, preference, doubts, firsts } =
+                self.stack(run.clone(), cap)?;
             let mut likely =
                 Vec::from_iter((0..doubts.len()).filter(|&row| doubts[row].is_finite()));
             likely.sort_by(|&a, &b| doubts[a].total_cmp(&doubts[b]));
+            // Level by level, their elimination stays near the diagonal.
+            let enough = rows.width.min(likely.len());
+            likely[..enough].sort_by_key(|&row| firsts[row]);
             let mut context = Context { preference, ..Context::new(runtime, &whitening, 0.0) };
             let start =
                 self.members[run.clone()].iter().flat_map(|one| &one.coef).copied().collect();
@@ -127,6 +160,7 @@ impl Levels<'_, '_> {
             },
             preference: sets().flat_map(|set| &set.column_sums).copied().collect(),
             doubts: Vec::new(),
+            firsts: Vec::new(),
         };
         for (place, (member, set)) in members.iter().zip(sets()).enumerate() {
             let basis = member.vertex.as_ref().map_or(&[][..], |vertex| &vertex.basis);

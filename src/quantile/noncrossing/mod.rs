@@ -5,7 +5,7 @@
 //! one problem, and only the few that matter are ever made:
 //!
 //! 1. The levels are fitted apart. Those that cross, or nearly do, are linked into runs.
-//! 2. An interior point locates each run's solution, on a band of rows for each level ([`chain`]).
+//! 2. An interior point locates each run's solution, on a band of rows for each level ([`locate`]).
 //! 3. Its duals name the corners at which levels touch. The simplex solves each run of touching
 //!    levels with those, and adds any corner or row that proves to be missing ([`exact`]).
 
@@ -13,15 +13,15 @@ mod banded;
 mod bounding_box;
 mod chain;
 mod exact;
+mod locate;
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use taufit_linalg::Runtime;
-use taufit_linalg::memory::ensure_room;
 
-use crate::fit::{Viewed, finish, increasing, survey_rows, working_numbers};
-use crate::frame::{View, set_level};
+use crate::fit::{Viewed, finish, increasing, survey_rows};
+use crate::frame::View;
 use crate::levels::Solved;
 use crate::pass::Scan;
 use crate::preprocess::metric::Metric;
@@ -32,8 +32,6 @@ use crate::survey::Survey;
 use crate::{Dense, Fit, Method, Result, RowSource, fit_from};
 use bounding_box::{BoundingBox, Corner};
 
-/// Levels join a run if they would cross on a box this many times as large.
-const NEARLY: f64 = 1.5;
 /// A first band reaches this many standard errors to each side, and has this many rows a column more.
 const BAND: (f64, f64) = (3.0, 16.0);
 /// The simplex starts with this many rows a column for each level, plus this many.
@@ -42,8 +40,6 @@ const WORKING: (usize, usize) = (2, 4);
 const GROWTH: usize = 3;
 /// The sample that sets the bands' limits has this many times the root of the number of rows.
 const SAMPLE: f64 = 40.0;
-/// With this many times as many rows, a fit to the sample pays when the separate fits are far off.
-const PILOT: usize = 3;
 
 pub struct Joint {
     /// The duals of a level do not balance on their own; see `forces`.
@@ -184,116 +180,6 @@ fn runs(linked: &[bool], through: &[usize]) -> Vec<Range<usize>> {
 impl<'d> Levels<'_, 'd> {
     fn crossing(&self, link: usize) -> Option<Corner> {
         self.bounding_box.crossing(&self.members[link].coef, &self.members[link + 1].coef)
-    }
-
-    /// Comes close to the solution, and lists the cuts that hold there.
-    fn locate(&mut self) -> Result<()> {
-        let links = 0..self.cuts.len();
-        let mut linked = vec![false; links.len()];
-        loop {
-            let crossed =
-                links.clone().filter(|&link| !linked[link] && self.crossing(link).is_some());
-            let crossed: Vec<usize> = crossed.collect();
-            if crossed.is_empty() {
-                return Ok(());
-            }
-            let near = |link: usize| {
-                let [lower, upper] = [link, link + 1].map(|level| &self.members[level].coef);
-                linked[link]
-                    || crossed.contains(&link)
-                    || self.bounding_box.crosses_enlarged(lower, upper, NEARLY)
-            };
-            for run in runs(&Vec::from_iter(links.clone().map(near)), &crossed) {
-                linked[run.start..run.end - 1].fill(true);
-                self.locate_run(run)?;
-            }
-        }
-    }
-
-    /// Widens the bands until hardly a row outside them has changed side.
-    fn locate_run(&mut self, run: Range<usize>) -> Result<()> {
-        let (rows, width) = (self.data.rows(), self.context.width());
-        let mut may_pilot = PILOT * self.survey.sample.len() <= rows;
-        loop {
-            let held: usize =
-                self.members[run.clone()].iter().map(|one| one.band_size.min(rows)).sum();
-            ensure_room(
-                working_numbers(held as f64, width) + (8 * run.len() * width * width) as f64,
-            )?;
-            for level in run.clone() {
-                let member = &self.members[level];
-                if member.band.is_none() {
-                    self.members[level].band =
-                        Some(self.screen(member, &member.anchor, member.band_size)?);
-                    self.members[level].effort.passes += 1;
-                }
-            }
-            self.solve_chain(run.clone())?;
-            let mut far_off = false;
-            for level in run.clone() {
-                self.members[level].working = None;
-                self.cut_working_set(level)?;
-                let member = &mut self.members[level];
-                if let (Some(band), Some(working)) = (&member.band, &member.working)
-                    && let opposed = band.opposed(working)
-                    && opposed > width / 2
-                {
-                    far_off |= opposed > band.near.len();
-                    (member.band, member.band_size) = (None, GROWTH * member.band_size);
-                }
-            }
-            if self.members[run.clone()].iter().all(|member| member.band.is_some()) {
-                return Ok(());
-            }
-            if far_off && std::mem::take(&mut may_pilot) {
-                self.pilot(run.clone())?;
-            }
-        }
-    }
-
-    /// Anchors the bands at the joint fit of the sample.
-    fn pilot(&mut self, run: Range<usize>) -> Result<()> {
-        let (mut sample, width) = (self.survey.sample.clone(), self.context.width());
-        ensure_room(working_numbers((run.len() * sample.len()) as f64, width))?;
-        for member in &mut self.members[run.clone()] {
-            set_level(&mut sample, member.tau);
-            let (centre, limits) = (&member.anchor[..], [f64::INFINITY; 2]);
-            let all = Screen { centre, dither: 0.0, limits, metric: None, half_gap: None };
-            member.band = Some(sample.scan(&all, self.context.runtime)?);
-        }
-        self.solve_chain(run.clone())?;
-        for member in &mut self.members[run] {
-            member.anchor.clone_from(&member.coef);
-            member.band_size = band_size(self.data.rows(), sample.len(), width, member.tau);
-            member.band = None;
-        }
-        Ok(())
-    }
-
-    /// Solves the runs of touching levels exactly, and joins any others that then cross.
-    fn settle(&mut self) -> Result<()> {
-        let links = 0..self.cuts.len();
-        let mut pending = Vec::from_iter(links.clone().filter(|&link| !self.cuts[link].is_empty()));
-        for (level, member) in self.members.iter_mut().enumerate() {
-            if !pending.iter().any(|&link| level == link || level == link + 1) {
-                member.coef.clone_from(&member.separate);
-            }
-        }
-        loop {
-            let linked = Vec::from_iter(self.cuts.iter().map(|cuts| !cuts.is_empty()));
-            for run in runs(&linked, &std::mem::take(&mut pending)) {
-                self.solve_run(run)?;
-            }
-            for link in links.clone().filter(|&link| !linked[link]) {
-                if let Some(corner) = self.crossing(link) {
-                    self.cuts[link].push(Cut { corner, likely: false, dual: 0.0 });
-                    pending.push(link);
-                }
-            }
-            if pending.is_empty() {
-                return Ok(());
-            }
-        }
     }
 
     fn cut_working_set(&mut self, level: usize) -> Result<()> {
