@@ -9,6 +9,7 @@ mod model;
 mod pricing;
 mod search;
 mod terms;
+mod units;
 
 use taufit_linalg::{Runtime, require};
 

@@ -23,6 +23,8 @@ const LEAST_GROWTH: usize = 32;
 const ROWS_A_COLUMN: usize = 4;
 /// With the columns that must join go this many that nearly must, and on a path this share more.
 const SPARE: (usize, f64) = (8, 0.6);
+/// The pivots that this many joining columns take cost as much as a new fit, at any size.
+const MANY_JOINING: usize = 100;
 /// A set with this share of the columns takes the rest too, which saves all later rounds.
 const NEARLY_ALL: f64 = 0.8;
 /// After this many rounds no column leaves, so that the rounds must end.
@@ -112,8 +114,8 @@ impl<'a, 'd> Search<'a, 'd> {
             columns.sort_unstable();
 
             // Pivots from the last basis pay unless much of it is about to change.
-            let near = 4 * violated.min(count) <= columns.len() + LEAST_GROWTH
-                || columns.len() * 4 >= self.task.data.rows() * 3;
+            let few = MANY_JOINING.min((columns.len() + LEAST_GROWTH) / 4);
+            let near = violated.min(count) <= few || columns.len() * 4 >= self.task.data.rows() * 3;
             let last = solution.level;
             let hint = Hint { coef: Some(&last.coef), basis: near.then_some(&last.basis) };
             self.model = Model::new(self.task, columns)?;

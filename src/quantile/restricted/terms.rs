@@ -6,12 +6,16 @@
 use ndarray::ArrayView2;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, require};
 
+use super::units::equilibrate;
 use crate::pass::Scan;
 use crate::problem::field::{self, HIGH, ID, LOW, RESPONSE};
 use crate::problem::{Context, Linear};
 use crate::rank::Rank;
 use crate::rows::Rows;
 use crate::{Error, Result, simplex};
+
+/// An error names at most this many constraints.
+const LISTED: usize = 20;
 
 /// What is added to the weighted sum of check losses. Limits are infinite where there are none.
 #[derive(Clone, Copy)]
@@ -165,51 +169,4 @@ impl Terms<'_> {
             )
         })
     }
-}
-
-/// An error names at most this many constraints.
-const LISTED: usize = 20;
-/// Rounds of scaling the columns and the rows in turn.
-const SCALINGS: usize = 4;
-
-/// The power of two that brings `size` to between 1 and 2; 1 for zero.
-pub(super) fn normaliser(size: f64) -> f64 {
-    if size > 0.0 { 2f64.powi(-size.log2().floor().clamp(-1000.0, 1000.0) as i32) } else { 1.0 }
-}
-
-/// Multiplies each row, with its response, by what `factor` makes of its entries. Returns those.
-pub(super) fn scale_rows(rows: &mut Rows, factor: impl Fn(&[f64]) -> f64) -> Vec<f64> {
-    let mut all = Vec::with_capacity(rows.len());
-    for block in &mut rows.blocks {
-        let first = all.len();
-        all.extend((0..block.len()).map(|row| factor(&Vec::from_iter(block.row(row)))));
-        let scale = |values: &mut [f64]| {
-            values.iter_mut().zip(&all[first..]).for_each(|(value, factor)| *value *= factor)
-        };
-        (0..block.width()).for_each(|column| scale(block.column_mut(column)));
-        scale(block.field_mut(RESPONSE));
-    }
-    all
-}
-
-/// The geometric middle of the sizes that are not zero; 0 if all are.
-pub(super) fn middle_size(values: impl IntoIterator<Item = f64>) -> f64 {
-    let sizes = values.into_iter().map(f64::abs).filter(|&size| size > 0.0);
-    let (least, most) =
-        sizes.fold((f64::MAX, 0.0), |(least, most), size| (size.min(least), size.max(most)));
-    least.sqrt() * most.sqrt()
-}
-
-/// Takes the units out of the rows and the columns, exactly.
-fn equilibrate(rows: &mut Rows) {
-    for _ in 0..SCALINGS {
-        scale_rows(rows, |entries| normaliser(middle_size(entries.iter().copied())));
-        for column in 0..rows.width {
-            let entries = rows.blocks.iter().flat_map(|block| block.column(column)).copied();
-            let factor = normaliser(middle_size(entries));
-            let entries = rows.blocks.iter_mut().flat_map(|block| block.column_mut(column));
-            entries.for_each(|entry| *entry *= factor);
-        }
-    }
-    scale_rows(rows, |entries| normaliser(entries.iter().map(|entry| entry.abs()).sum()));
 }

@@ -3,37 +3,37 @@
 //! No solver holds an infinite interval, so each is cut off at a *cap*. That relaxes the problem,
 //! and an optimum that leaves no row beyond a capped end is optimal without the caps.
 
+mod report;
+
 use std::cell::Cell;
 
 use taufit_linalg::memory::ensure_room;
-use taufit_linalg::square::dot;
 use taufit_linalg::{Runtime, require};
 
 use super::Restricted;
-use super::terms::{Origin, Term, Terms, middle_size, normaliser, scale_rows};
-use crate::fit::{Viewed, choose, finish, survey_rows, working_numbers};
-use crate::frame::{Frame, View};
+use super::terms::{Term, Terms};
+use super::units::{column_sizes, convert};
+use crate::fit::{Viewed, choose, survey_rows, working_numbers};
+use crate::frame::View;
 use crate::levels::{Job, Solved, whole};
 use crate::pass::{Collect, ColumnSums, Scan, weights};
 use crate::pinned::Pinned;
 use crate::preprocess::Plan;
-use crate::problem::field::{HIGH, ID, LOW, RESPONSE};
-use crate::problem::{Context, Effort, Linear, Vertex};
+use crate::problem::field::{HIGH, ID, LOW};
+use crate::problem::{Context, Effort, Linear};
 use crate::rank::Rank;
 use crate::residuals::residuals;
 use crate::rows::Rows;
 use crate::simplex::Resumed;
 use crate::start::Start;
 use crate::survey::{Span, Survey};
-use crate::{Dense, Error, MAX_COLUMNS, Method, Proof, Result, RowSource, crossover};
+use crate::{Dense, Error, MAX_COLUMNS, Method, Result, RowSource, crossover};
 
 /// The first cap, in total weights. The data cannot push a bound harder than with one.
 const FIRST_CAP: f64 = 4.0;
 /// A cap that proves too low rises by this factor, until the data would be lost in its rounding.
 const CAP_GROWTH: f64 = 256.0;
 const LAST_CAP: f64 = 1e13;
-/// A limit beyond this, in the solvers' units, is as good as none, and would overflow.
-const FAR: f64 = 1e150;
 /// Up to this many rows a column, plus this many, pivots from a near basis beat a new fit.
 const RESUMED_ROWS: (usize, usize) = (40, 4000);
 
@@ -261,84 +261,4 @@ impl<'a, 'd> Model<'a, 'd> {
         }
         Ok(duals)
     }
-
-    /// The solution in the caller's terms. `gaps` are the residuals of the pinned rows.
-    fn report(&self, mut solved: Solved, gaps: &[f64], scale: f64) -> Result<Restricted> {
-        let (rows, width, frame) = (self.source.rows(), self.task.data.width(), &self.survey.frame);
-        let duals = self.take_pinned_duals(&mut solved.vertex)?;
-        let (mut level, proof) = finish(frame, self.task.tau, solved, Some(rows))?;
-        let mut coef = vec![0.0; width];
-        self.columns.iter().zip(&level.coef).for_each(|(&column, &value)| coef[column] = value);
-
-        let mut bound_multipliers = vec![0.0; width];
-        let mut constraint_multipliers = vec![0.0; self.task.terms.matrix.nrows()];
-        let mut binding = false;
-        for ((term, &gap), dual) in self.terms.iter().zip(gaps).zip(duals) {
-            let limiting = term.limiting.contains(&true);
-            binding |= limiting && gap == 0.0;
-            let penalty = term.penalty * scale;
-            let multiplier = if limiting { dual - dual.max(-penalty).min(penalty) } else { 0.0 };
-            match term.origin {
-                Origin::Constraint(row) => constraint_multipliers[row] += multiplier,
-                Origin::Column(column) => {
-                    bound_multipliers[column] += multiplier;
-                    let [lower, upper] = self.task.terms.bounds.map(|bounds| bounds[column]);
-                    let value = if gap == 0.0 { term.target } else { coef[column] };
-                    coef[column] = value.max(lower).min(upper) + 0.0;
-                }
-            }
-        }
-        level.coef = coef;
-        Ok(Restricted {
-            level,
-            bound_multipliers,
-            constraint_multipliers,
-            binding,
-            aliased: frame.aliased().into_iter().map(|place| self.columns[place]).collect(),
-            method: if self.resumed.is_some() { Method::Simplex } else { self.method },
-            columns: self.columns.clone(),
-            proof: Proof::new(frame.clone(), rows, vec![proof]),
-        })
-    }
-
-    /// Leaves only the caller's rows in `vertex`, and returns the terms' duals in the caller's units.
-    fn take_pinned_duals(&self, vertex: &mut Vertex) -> Result<Vec<f64>> {
-        let rows = self.source.rows();
-        let mut duals = self.pinned.rows.scan(&vertex.duals(), self.task.runtime)?;
-        for (id, dual) in vertex.basis.extract_if(.., |&mut (id, _)| id >= rows) {
-            duals[id - rows] = dual;
-        }
-        vertex.exceptions.retain(|&id| id < rows);
-        Ok(duals.iter().zip(&self.dual_units).map(|(dual, unit)| dual * unit).collect())
-    }
-}
-
-/// The root mean square of each column; 0 if centring has left nothing of it but rounding.
-fn column_sizes(sample: &Rows, frame: &Frame) -> Vec<f64> {
-    let square = |j| sample.blocks.iter().map(|b| dot(b.column(j), b.column(j))).sum::<f64>();
-    let sizes = Vec::from_iter((0..sample.width).map(|j| (square(j) / sample.len() as f64).sqrt()));
-    let real = |(&size, shift): (&f64, f64)| {
-        size * f64::from(size > 4.0 * f64::EPSILON * shift * sizes[0])
-    };
-    sizes.iter().zip(frame.shifts()).map(real).collect()
-}
-
-/// Brings the terms' rows into the frame, each as long as a row of data with columns of these
-/// sizes. Returns the factor on each.
-fn convert(
-    rows: &mut Rows,
-    frame: &Frame,
-    sizes: &[f64],
-    runtime: Runtime<'_>,
-) -> Result<Vec<f64>> {
-    let first = scale_rows(rows, |entries| normaliser(middle_size(entries.iter().copied())));
-    View { frame, tau: 0.5 }.apply_to(rows, runtime)?;
-    let second = scale_rows(rows, |entries| {
-        let sized = entries.iter().zip(sizes).filter(|&(_, &size)| size > 0.0);
-        let length: f64 = sized.map(|(entry, size)| entry.abs() / size).sum();
-        normaliser(if length > 0.0 { length } else { middle_size(entries.iter().copied()) })
-    });
-    let targets = rows.blocks.iter_mut().flat_map(|block| block.field_mut(RESPONSE));
-    targets.for_each(|target| *target = target.clamp(-FAR, FAR));
-    Ok(first.iter().zip(second).map(|(first, second)| first * second).collect())
 }

@@ -1,0 +1,67 @@
+//! From a vertex with pinned rows to the caller's coefficients and multipliers.
+
+use super::Model;
+use crate::fit::finish;
+use crate::levels::Solved;
+use crate::pass::Scan;
+use crate::problem::Vertex;
+use crate::restricted::Restricted;
+use crate::restricted::terms::Origin;
+use crate::{Method, Proof, Result, RowSource};
+
+impl Model<'_, '_> {
+    /// The solution in the caller's terms. `gaps` are the residuals of the pinned rows.
+    pub(super) fn report(
+        &self,
+        mut solved: Solved,
+        gaps: &[f64],
+        scale: f64,
+    ) -> Result<Restricted> {
+        let (rows, width, frame) = (self.source.rows(), self.task.data.width(), &self.survey.frame);
+        let duals = self.take_pinned_duals(&mut solved.vertex)?;
+        let (mut level, proof) = finish(frame, self.task.tau, solved, Some(rows))?;
+        let mut coef = vec![0.0; width];
+        self.columns.iter().zip(&level.coef).for_each(|(&column, &value)| coef[column] = value);
+
+        let mut bound_multipliers = vec![0.0; width];
+        let mut constraint_multipliers = vec![0.0; self.task.terms.matrix.nrows()];
+        let mut binding = false;
+        for ((term, &gap), dual) in self.terms.iter().zip(gaps).zip(duals) {
+            let limiting = term.limiting.contains(&true);
+            binding |= limiting && gap == 0.0;
+            let penalty = term.penalty * scale;
+            let multiplier = if limiting { dual - dual.max(-penalty).min(penalty) } else { 0.0 };
+            match term.origin {
+                Origin::Constraint(row) => constraint_multipliers[row] += multiplier,
+                Origin::Column(column) => {
+                    bound_multipliers[column] += multiplier;
+                    let [lower, upper] = self.task.terms.bounds.map(|bounds| bounds[column]);
+                    let value = if gap == 0.0 { term.target } else { coef[column] };
+                    coef[column] = value.max(lower).min(upper) + 0.0;
+                }
+            }
+        }
+        level.coef = coef;
+        Ok(Restricted {
+            level,
+            bound_multipliers,
+            constraint_multipliers,
+            binding,
+            aliased: frame.aliased().into_iter().map(|place| self.columns[place]).collect(),
+            method: if self.resumed.is_some() { Method::Simplex } else { self.method },
+            columns: self.columns.clone(),
+            proof: Proof::new(frame.clone(), rows, vec![proof]),
+        })
+    }
+
+    /// Leaves only the caller's rows in `vertex`, and returns the terms' duals in the caller's units.
+    fn take_pinned_duals(&self, vertex: &mut Vertex) -> Result<Vec<f64>> {
+        let rows = self.source.rows();
+        let mut duals = self.pinned.rows.scan(&vertex.duals(), self.task.runtime)?;
+        for (id, dual) in vertex.basis.extract_if(.., |&mut (id, _)| id >= rows) {
+            duals[id - rows] = dual;
+        }
+        vertex.exceptions.retain(|&id| id < rows);
+        Ok(duals.iter().zip(&self.dual_units).map(|(dual, unit)| dual * unit).collect())
+    }
+}
