@@ -104,16 +104,15 @@ def fit_restricted(
     settings: tuple[float, int, float] | None,
     threads: int | None,
     start: NDArray[np.float64] | None,
-    penalties: NDArray[np.float64],
-    bounds: tuple[NDArray[np.float64], NDArray[np.float64]],
-    matrix: NDArray[np.float64],
-    limits: tuple[NDArray[np.float64], NDArray[np.float64]],
+    penalties: NDArray[np.float64] | None,
+    bounds: tuple[NDArray[np.float64], NDArray[np.float64]] | None,
+    constraints: tuple[NDArray[np.float64], tuple[NDArray[np.float64], NDArray[np.float64]]] | None,
     progress: Progress,
-) -> list[tuple[list[NDArray[np.float64]], bool, list[int], str, Any, list[int], Proof]]:
+) -> tuple[Any, bool, NDArray[np.float64], NDArray[np.float64]]:
     """Fit with ``sum(penalties * abs(coef))`` added to the summed loss, within the limits.
 
-    Each level gives ([coef, multipliers of the bounds, of the constraints], whether any binds,
-    aliased positions, method used, record, the positions solved for, the proof on those alone).
+    It returns what `fit` does, whether any limit binds, and the multipliers of the bounds and of
+    the constraints. Each level has its own proof, with the positions that it was solved for.
     """
 
 def fit_noncrossing(

@@ -1,7 +1,9 @@
 //! Penalised, constrained and non-crossing fits for Python.
 
-use ndarray::{Array2, ArrayView2};
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use std::collections::BTreeSet;
+
+use ndarray::Array2;
+use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 use taufit_quantile::restricted::{self as core, Restricted, Terms};
 use taufit_quantile::{RowSource, noncrossing};
@@ -14,9 +16,24 @@ use super::run::{run, run_reporting};
 
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 type Limits<'py> = (Vector<'py>, Vector<'py>);
-/// The coefficients, the multipliers of the bounds, and those of the constraints.
-type Vectors<'py> = [Bound<'py, PyArray1<f64>>; 3];
-type Fitted<'py> = (Vectors<'py>, bool, Vec<usize>, &'static str, Record, Vec<usize>, Proof);
+type Grid<'py> = Bound<'py, PyArray2<f64>>;
+/// As a plain fit, but each level has a proof of its own, on the columns that it was solved for.
+type Fitted<'py> = (Grid<'py>, Vec<usize>, &'static str, Vec<Record>, Vec<(Vec<usize>, Proof)>);
+
+/// The terms of a fit that has none, for those that the caller leaves out.
+struct Unrestricted([Vec<f64>; 3], Array2<f64>);
+
+impl Unrestricted {
+    fn new(width: usize) -> Self {
+        let vectors = [0.0, f64::NEG_INFINITY, f64::INFINITY].map(|value| vec![value; width]);
+        Self(vectors, Array2::zeros((0, width)))
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        let Self([penalties, lower, upper], matrix) = self;
+        Terms { penalties, bounds: [lower, upper], matrix: matrix.view(), limits: [&[], &[]] }
+    }
+}
 
 #[pyfunction]
 #[allow(clippy::too_many_arguments)]
@@ -31,35 +48,41 @@ pub fn fit_restricted<'py>(
     settings: Option<(f64, usize, f64)>,
     threads: Option<usize>,
     start: Option<Flattened>,
-    penalties: Vector<'py>,
-    bounds: Limits<'py>,
-    matrix: PyReadonlyArray2<'py, f64>,
-    limits: Limits<'py>,
+    penalties: Option<Vector<'py>>,
+    bounds: Option<Limits<'py>>,
+    constraints: Option<(PyReadonlyArray2<'py, f64>, Limits<'py>)>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<Fitted<'py>>> {
+) -> PyResult<(Fitted<'py>, bool, Grid<'py>, Grid<'py>)> {
     let (data, method) = (dense(&x, &y, &weights, intercept)?, method_named(method, settings)?);
-    let (penalties, matrix) = (penalties.as_slice()?, matrix.as_array());
-    let bounds = [bounds.0.as_slice()?, bounds.1.as_slice()?];
-    let limits = [limits.0.as_slice()?, limits.1.as_slice()?];
-    let work = fitting(data.rows() + matrix.nrows(), data.width(), taus.len(), 4.0);
+    let none = Unrestricted::new(data.width());
+    let mut terms = none.terms();
+    if let Some(penalties) = &penalties {
+        terms.penalties = penalties.as_slice()?;
+    }
+    if let Some((lower, upper)) = &bounds {
+        terms.bounds = [lower.as_slice()?, upper.as_slice()?];
+    }
+    if let Some((matrix, (lower, upper))) = &constraints {
+        (terms.matrix, terms.limits) = (matrix.as_array(), [lower.as_slice()?, upper.as_slice()?]);
+    }
+    let work = fitting(data.rows() + terms.matrix.nrows(), data.width(), taus.len(), 4.0);
     let solutions = run_reporting(py, threads, work, progress, |runtime| {
-        let terms = Terms { penalties, bounds, matrix: matrix.view(), limits };
+        let terms = Terms { matrix: terms.matrix.view(), ..terms };
         core::fit_restricted(&data, &taus, terms, start.as_deref(), method, runtime)
     })?;
-    let fitted = |mut one: Restricted| {
-        let coef = std::mem::take(&mut one.level.coef);
-        let vectors = [coef, one.bound_multipliers, one.constraint_multipliers];
-        (
-            vectors.map(|vector| PyArray1::from_vec(py, vector)),
-            one.binding,
-            one.aliased,
-            name_of(one.method),
-            record(one.level),
-            one.columns,
-            Proof { proof: one.proof, intercept },
-        )
+    let stacked = |part: fn(&Restricted) -> &Vec<f64>| {
+        PyArray2::from_vec2(py, &Vec::from_iter(solutions.iter().map(part).cloned()))
     };
-    Ok(solutions.into_iter().map(fitted).collect())
+    let coef = stacked(|one| &one.level.coef)?;
+    let of_bounds = stacked(|one| &one.bound_multipliers)?;
+    let of_constraints = stacked(|one| &one.constraint_multipliers)?;
+    let aliased = BTreeSet::from_iter(solutions.iter().flat_map(|one| one.aliased.clone()));
+    let (binding, method) = (solutions.iter().any(|one| one.binding), solutions[0].method);
+    let parts =
+        |one: Restricted| (record(one.level), (one.columns, Proof { proof: one.proof, intercept }));
+    let (records, proofs) = solutions.into_iter().map(parts).unzip();
+    let fitted = (coef, Vec::from_iter(aliased), name_of(method), records, proofs);
+    Ok((fitted, binding, of_bounds, of_constraints))
 }
 
 #[pyfunction]
@@ -79,25 +102,17 @@ pub fn lasso_path<'py>(
 ) -> PyResult<(Vec<f64>, Vec<usize>)> {
     let data = dense(&x, &y, &weights, intercept)?;
     let (penalties, out, width) = (penalties.as_slice()?, out.as_slice_mut()?, data.width());
-    let (lower, upper) = (vec![f64::NEG_INFINITY; width], vec![f64::INFINITY; width]);
-    let none = Array2::zeros((0, width));
+    let (none, work) = (Unrestricted::new(width), fitting(data.rows(), width, scales.len(), 2.0));
     let (mut losses, mut aliased) = (Vec::new(), Vec::new());
-    run_reporting(
-        py,
-        threads,
-        fitting(data.rows(), width, scales.len(), 2.0),
-        progress,
-        |runtime| {
-            let matrix: ArrayView2<'_, f64> = none.view();
-            let terms = Terms { penalties, bounds: [&lower, &upper], matrix, limits: [&[], &[]] };
-            let mut rows = out.chunks_exact_mut(width.max(1));
-            core::lasso_path(&data, tau, terms, &scales, runtime, |solution| {
-                rows.next().into_iter().for_each(|row| row.copy_from_slice(&solution.level.coef));
-                losses.push(solution.level.loss);
-                aliased.clone_from(&solution.aliased);
-            })
-        },
-    )?;
+    run_reporting(py, threads, work, progress, |runtime| {
+        let mut rows = out.chunks_exact_mut(width.max(1));
+        let terms = Terms { penalties, ..none.terms() };
+        core::lasso_path(&data, tau, terms, &scales, runtime, |solution| {
+            rows.next().into_iter().for_each(|row| row.copy_from_slice(&solution.level.coef));
+            losses.push(solution.level.loss);
+            aliased.clone_from(&solution.aliased);
+        })
+    })?;
     Ok((losses, aliased))
 }
 
@@ -133,7 +148,7 @@ pub fn fit_noncrossing<'py>(
     threads: Option<usize>,
     start: Option<Flattened>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(quantile::Fitted<'py>, Bound<'py, PyArray2<f64>>, bool)> {
+) -> PyResult<(quantile::Fitted<'py>, Grid<'py>, bool)> {
     let (data, method) = (dense(&x, &y, &weights, intercept)?, method_named(method, settings)?);
     let work = fitting(data.rows(), data.width(), taus.len(), 10.0 * taus.len() as f64);
     let joint = run_reporting(py, threads, work, progress, |runtime| {

@@ -4,7 +4,6 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.data import Data
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 # Those of a plain fit in the core, from X to the start.
 _Arguments = tuple[Any, Any, Any, list[float], bool, str, Any, int | None, Floats | None]
+# No penalty on the summed loss is larger, so none overflows.
+_LARGEST = 1e308
 
 
 def solve_restricted(structure: "Structure", request: "Request", stacklevel: int) -> RestrictedFit:
@@ -47,10 +48,11 @@ def solve_restricted(structure: "Structure", request: "Request", stacklevel: int
 
 def total_weight(data: Data) -> float:
     """Return the sum of the weights, by which ``l1`` becomes a penalty on the summed loss."""
-    if data.weights is not None:
-        # This names a bad weight, which would otherwise spoil the penalties.
-        zeros = np.broadcast_to(0.0, len(data.y))
-        mean_losses(Data(zeros, data.y, data.weights, weights_name=data.weights_name), [0.5])
+    if data.weights is None:
+        return float(len(data.y))
+    # This names a bad weight, which would otherwise spoil the penalties.
+    zeros = np.broadcast_to(0.0, len(data.y))
+    mean_losses(Data(zeros, data.y, data.weights, weights_name=data.weights_name), [0.5])
     with np.errstate(over="ignore"):
         total = totals(data).weight
     if total == np.inf:
@@ -60,25 +62,24 @@ def total_weight(data: Data) -> float:
 
 def summed(l1: Floats, total: float, intercept: bool) -> Floats:
     """Return the factor on the size of each coefficient, beside the summed loss."""
-    with np.errstate(over="ignore"):
-        return np.append(np.zeros(int(intercept)), np.minimum(l1 * total, np.finfo(float).max))
+    factors = np.zeros(intercept + len(l1))
+    factors[intercept:] = np.minimum(l1, _LARGEST / max(total, 1.0)) * total
+    return factors
 
 
 def _each_level(
     structure: "Structure", request: "Request", arguments: _Arguments, report: "_core.Progress"
 ) -> tuple[Any, Restriction]:
     x, intercept = request.data.x, request.intercept
-    l1 = as_penalties(0.0 if structure.l1 is None else structure.l1, x)
+    l1 = np.zeros(x.columns) if structure.l1 is None else as_penalties(structure.l1, x)
     bounds = as_bounds(structure.bounds, x, intercept)
-    matrix, limits = as_constraints(structure.constraints, x, intercept)
-    penalties = summed(l1, total_weight(request.data) if l1.any() else 0.0, intercept)
-    solved = _core.fit_restricted(*arguments, penalties, bounds, matrix, limits, report)
-    vectors, binding, aliased, methods, records, columns, proofs = zip(*solved, strict=True)
-    coef, of_bounds, of_constraints = map(np.array, zip(*vectors, strict=True))
-    proof = _Proofs(intercept, [np.array(one) for one in columns], list(proofs))
-    solution = coef, sorted(set().union(*aliased)), methods[0], list(records), proof
-    crossing = np.empty((0, coef.shape[1]))
-    return solution, Restriction(l1, any(binding), of_bounds, of_constraints, crossing)
+    constraints = as_constraints(structure.constraints, x, intercept)
+    penalties = summed(l1, total_weight(request.data), intercept) if np.count_nonzero(l1) else None
+    (*solution, proofs), binding, of_bounds, of_constraints = _core.fit_restricted(
+        *arguments, penalties, bounds, constraints, report
+    )
+    restriction = Restriction(l1, binding, of_bounds, of_constraints, of_bounds[:0])
+    return (*solution, _Proofs(intercept, proofs)), restriction
 
 
 def _joint(
@@ -97,26 +98,23 @@ def _joint(
 class _Proofs:
     """Stands for one `Proof`, given that of each level on the columns that it was solved for."""
 
-    def __init__(
-        self, intercept: bool, columns: list[NDArray[np.intp]], proofs: list[_core.Proof]
-    ) -> None:
-        self._columns = [one[intercept:] - intercept for one in columns]
-        self._proofs = proofs
+    def __init__(self, intercept: bool, proofs: list[tuple[list[int], _core.Proof]]) -> None:
+        self._intercept, self._proofs = intercept, proofs
 
     def require_unchanged(self, x: Any, y: Any, weights: Any, threads: int | None) -> None:
-        for level, proof in enumerate(self._proofs):
-            proof.require_unchanged(self._selected(x, level), y, weights, threads)
+        for positions, proof in self._proofs:
+            proof.require_unchanged(self._selected(x, positions), y, weights, threads)
 
     def residuals(self, x: Any, y: Any, weights: Any, out: Floats, threads: int | None) -> None:
-        for level, proof in enumerate(self._proofs):
-            proof.residuals(self._selected(x, level), y, weights, out[level, None], threads)
+        for level, (positions, proof) in enumerate(self._proofs):
+            proof.residuals(self._selected(x, positions), y, weights, out[level, None], threads)
 
     def dual(self, x: Any, y: Any, weights: Any, out: Floats, threads: int | None) -> None:
-        for level, proof in enumerate(self._proofs):
-            proof.dual(self._selected(x, level), y, weights, out[level, None], threads)
+        for level, (positions, proof) in enumerate(self._proofs):
+            proof.dual(self._selected(x, positions), y, weights, out[level, None], threads)
 
-    def _selected(self, x: Any, level: int) -> Any:
-        columns = x if isinstance(x, list) else x.T
-        if len(self._columns[level]) == len(columns):
+    def _selected(self, x: Any, positions: list[int]) -> Any:
+        columns, first = x if isinstance(x, list) else x.T, int(self._intercept)
+        if len(positions) == first + len(columns):
             return x
-        return [columns[column] for column in self._columns[level]]
+        return [columns[position - first] for position in positions[first:]]

@@ -21,7 +21,7 @@ class Limits(NamedTuple):
 def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     """Return a finite, non-negative penalty for each column of ``x``."""
     if type(l1) is float and 0 <= l1 < np.inf:
-        return np.full(x.columns, l1)
+        return _filled(x.columns, l1)
     given = as_floats(l1, name)
     if given.shape != (x.columns,) and np.ndim(l1):
         raise ValueError(
@@ -38,15 +38,15 @@ def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     return np.broadcast_to(given, x.columns).copy()
 
 
-def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits:
+def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits | None:
     """Return the limits of each coefficient, the intercept included."""
-    width = intercept + x.columns
     if bounds is None:
-        return Limits(np.full(width, -np.inf), np.full(width, np.inf))
+        return None
+    width = intercept + x.columns
     if not is_instance(bounds, "scipy.optimize", "Bounds"):
         raise TypeError(f"bounds must be a scipy.optimize.Bounds, not {type(bounds).__name__}")
-    limits = _limits(bounds, width, "bounds", _coefficients(width, intercept))
-    if (empty := _first_empty(limits)) is not None:
+    limits, empty = _limits(bounds, width, "bounds", _coefficients(width, intercept))
+    if empty is not None:
         name = [*["Intercept"] * intercept, *column_names(x.names, x.columns)][empty]
         raise ValueError(
             f"bounds are infeasible: no value of {name!r} lies between "
@@ -55,12 +55,12 @@ def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits:
     return limits
 
 
-def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats, Limits]:
+def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats, Limits] | None:
     """Return the rows of all the constraints as one matrix, with their limits."""
+    if constraints is None:
+        return None
     width, several = intercept + x.columns, isinstance(constraints, (list, tuple))
     matrices, limits = [np.empty((0, width))], [Limits(np.empty(0), np.empty(0))]
-    if constraints is None:
-        return matrices[0], limits[0]
     for position, constraint in enumerate(constraints if several else [constraints]):
         name = f"constraints[{position}]" if several else "constraints"
         if not is_instance(constraint, "scipy.optimize", "LinearConstraint"):
@@ -78,35 +78,45 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats,
             index = tuple(np.argwhere(~finite)[0])
             raise bad_value(f"{name}.A", place(index), matrix[index])
         matrices.append(matrix)
-        limits.append(_limits(constraint, len(matrix), name, f"its {len(matrix)} row(s)"))
-        if (empty := _first_empty(limits[-1])) is not None:
+        own, empty = _limits(constraint, len(matrix), name, f"its {len(matrix)} row(s)")
+        if empty is not None:
             raise ValueError(
                 f"{name} is infeasible: no value of row {empty} lies between "
-                f"{limits[-1].lower[empty]} and {limits[-1].upper[empty]}"
+                f"{own.lower[empty]} and {own.upper[empty]}"
             )
+        limits.append(own)
     return np.concatenate(matrices), Limits(*map(np.concatenate, zip(*limits, strict=True)))
+
+
+def _filled(count: int, values: Any) -> Floats:
+    # `np.full` takes three times as long, which shows in a small fit.
+    array = np.empty(count)
+    array[:] = values
+    return array
 
 
 def _coefficients(width: int, intercept: bool) -> str:
     return f"the {width} coefficient(s)" + " (the intercept is the first)" * intercept
 
 
-def _limits(given: Any, count: int, name: str, counted: str) -> Limits:
+def _limits(given: Any, count: int, name: str, counted: str) -> tuple[Limits, int | None]:
+    """Return ``count`` pairs of limits, and the place of the first that no value lies between."""
     sides = []
     for side in ("lb", "ub"):
-        values = as_floats(getattr(given, side), f"{name}.{side}")
+        values = getattr(given, side)
+        if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "if":
+            values = as_floats(values, f"{name}.{side}")
         if values.shape not in ((1,), (count,)):
             raise ValueError(
                 f"{name}.{side} must be a number, or one for each of {counted}, "
                 f"but has shape {values.shape}"
             )
+        sides.append(_filled(count, values))
+    lower, upper = limits = Limits(*sides)
+    if np.count_nonzero(lower < upper) == count:
+        return limits, None
+    for side, values in zip(("lb", "ub"), limits, strict=True):
         if (missing := np.flatnonzero(np.isnan(values))).size:
             raise ValueError(f"{name}.{side}[{missing[0]}] is NaN; for no limit, use infinity")
-        sides.append(np.full(count, values))
-    return Limits(*sides)
-
-
-def _first_empty(limits: Limits) -> int | None:
-    lower, upper = limits
     empty = np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))
-    return int(empty[0]) if empty.size else None
+    return limits, int(empty[0]) if empty.size else None
