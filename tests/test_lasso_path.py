@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -101,3 +102,54 @@ def test_the_pivotal_penalty_selects_in_any_units():
     x = np.column_stack([X * np.geomspace(1e-100, 1e100, 40), np.ones(120)])
     fit = tf.quantile_regression(x, Y, weights=W, l1=tf.pivotal_penalty(x, weights=W))
     assert np.flatnonzero(fit.coef[1:]).tolist() == [3, 30]
+
+
+@pytest.fixture(params=["copied", "kept sparse"])
+def sparse_x(request, monkeypatch):
+    if request.param == "kept sparse":
+        monkeypatch.setattr("taufit._sparse.path._DENSE_ENTRIES", 0)
+    return sp.coo_matrix(X * (np.random.default_rng(1).random(X.shape) < 0.15))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("y", [Y, Y.round()])
+@pytest.mark.parametrize("factors", [np.ones(40), np.arange(40) % 7])
+def test_a_sparse_path_is_the_dense_one(sparse_x, y, factors, intercept):
+    options = {"l1": 8, "factors": factors, "weights": W - 1, "fit_intercept": intercept}
+    path = tf.lasso_path(sparse_x, y, 0.3, **options)
+    if factors.all():
+        assert_allclose(path.l1, tf.lasso_path(sparse_x.toarray(), y, 0.3, **options).l1)
+    dense = tf.lasso_path(sparse_x.toarray(), y, 0.3, **options | {"l1": path.l1})
+
+    def objective(one):
+        residuals = y[:, None] - one.predict(sparse_x)
+        assert_allclose((W - 1) @ (residuals * (0.3 - (residuals < 0))), one.loss)
+        return one.loss / (W - 1).sum() + one.l1 * (np.abs(one.coef[:, intercept:]) @ factors)
+
+    assert_allclose(objective(path), objective(dense), rtol=1e-11)
+    assert not (path.coef[0, intercept:] * factors).any()
+
+
+def test_cross_validation_takes_a_sparse_x(sparse_x):
+    model, dense = (
+        tf.QuantileRegressorCV(0.31, alphas=5, cv=3).fit(x, Y)
+        for x in (sparse_x, sparse_x.toarray())
+    )
+    assert_allclose(model.loss_path_, dense.loss_path_)
+    assert_allclose(model.predict(sparse_x), dense.predict(sparse_x.toarray()))
+
+
+def test_a_bad_value_in_a_sparse_x_is_named(sparse_x):
+    x = sparse_x.tolil()
+    x[5, 7] = np.nan
+    for call in (lambda: tf.lasso_path(x, Y), lambda: tf.pivotal_penalty(x)):
+        with pytest.raises(ValueError, match=r"X contains NaN .* row 5, column 7"):
+            call()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_pivotal_penalty_of_a_sparse_x_is_the_dense_one(intercept):
+    x = np.c_[X * (X > 1) * 1e-200, 1.7e12 + X[:, 0], np.full(120, 0.1), np.zeros(120), W == 1]
+    options = {"weights": W - 1, "fit_intercept": intercept}
+    found = tf.pivotal_penalty(sp.csr_array(x), 0.3, **options)
+    assert_allclose(found, tf.pivotal_penalty(x, 0.3, **options), rtol=1e-5)

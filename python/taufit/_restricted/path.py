@@ -10,7 +10,8 @@ from taufit import _core
 from taufit._extras import PLAIN, axes_or_new
 from taufit._input.arguments import as_count, as_flag, as_level, as_threads
 from taufit._input.arrays import as_array, as_numbers
-from taufit._input.data import Data, Table, column_names
+from taufit._input.data import Data, column_names
+from taufit._input.sparse import SparseTable, as_design, keep_sparse
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
@@ -19,6 +20,7 @@ from taufit._quantile.prediction import predict
 from taufit._quantile.regression import collinearity_warning, require_columns
 from taufit._restricted.fit import summed, total_weight
 from taufit._restricted.terms import Floats, as_penalties
+from taufit._sparse import path as sparse
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,7 +79,7 @@ class LassoPath:
 
     def predict(self, X: Any) -> Floats:
         """Return the fitted quantile at each row of ``X`` and each penalty, as rows x m."""
-        x = Table(X, "X")
+        x = as_design(X, "X")
         x.require_columns(self.coef.shape[1] - self._intercept, self._column_names)
         return predict(x, self.coef, self._intercept, [self.tau], False, None)
 
@@ -135,7 +137,7 @@ def lasso_path(
 
     Parameters
     ----------
-    X : array-like or data frame of shape (n, p)
+    X : array-like, data frame or SciPy sparse matrix of shape (n, p)
         It is not standardised, and may have more columns than rows.
     y : array-like of shape (n,)
         The response.
@@ -165,7 +167,8 @@ def lasso_path(
     >>> path.coef.shape, path.nonzero[[0, 5]].tolist()
     ((100, 31), [0, 1])
     """
-    data, level = Data(X, y, weights), as_level(tau, "tau")
+    data = sparse.dense_if_small(Data(keep_sparse(X, "X"), y, weights))
+    level = as_level(tau, "tau")
     intercept, count = as_flag(fit_intercept, "fit_intercept"), as_threads(threads)
     shares = as_penalties(factors, data.x, "factors")
     penalties = as_grid(l1, ratio, "l1", data, level, intercept, shares, count)
@@ -198,12 +201,15 @@ def as_grid(
         ratio = np.clip(_RATIO * data.x.columns / totals(data).rows, *_RATIO_LIMITS)
     last = as_level(ratio, "ratio")
     try:
-        rows = data.x.values, data.y, data.weights
-        first = _core.largest_penalty(*rows, tau, intercept, unit, threads) * _MARGIN
+        if isinstance(data.x, SparseTable):
+            first = sparse.largest_penalty(data, tau, intercept, unit[intercept:], threads)
+        else:
+            rows = data.x.values, data.y, data.weights
+            first = _core.largest_penalty(*rows, tau, intercept, unit, threads)
     except _core.BadValue as error:
         raise data.explain(error) from None
     grid = allocate((count,), "the penalties")
-    grid[:] = (first or 1.0) * np.geomspace(1.0, last, count)
+    grid[:] = (first * _MARGIN or 1.0) * np.geomspace(1.0, last, count)
     return grid
 
 
@@ -220,17 +226,17 @@ def trace(
     if not intercept:
         require_columns(data.x)
     coef = allocate((len(l1), intercept + data.x.columns), "the path")
-    rows, unit = (
-        (data.x.values, data.y, data.weights),
-        summed(factors, total_weight(data), intercept),
-    )
+    unit, rest = summed(factors, total_weight(data), intercept), (l1.tolist(), coef, threads)
     try:
         with reporting(progress, len(l1), "penalty") as report:
-            losses, aliased = _core.lasso_path(
-                *rows, tau, intercept, unit, l1.tolist(), coef, threads, report
-            )
+            if isinstance(data.x, SparseTable):
+                found = sparse.lasso_path(data, tau, intercept, unit[intercept:], *rest, report)
+            else:
+                rows = data.x.values, data.y, data.weights
+                found = _core.lasso_path(*rows, tau, intercept, unit, *rest, report)
     except _core.BadValue as error:
         raise data.explain(error) from None
+    losses, aliased = found
     if aliased:
         warnings.warn(collinearity_warning(data.x, aliased, intercept), stacklevel=3)
     return LassoPath(data, tau, intercept, l1, coef, np.array(losses))

@@ -8,11 +8,13 @@ from sklearn.model_selection import check_cv
 
 from taufit._input.arguments import as_flag, as_levels
 from taufit._input.data import Data, Table
+from taufit._input.sparse import keep_sparse
 from taufit._quantile.estimator import LinearEstimator
 from taufit._quantile.loss import mean_losses
 from taufit._restricted.fit import total_weight
 from taufit._restricted.path import as_grid, trace
 from taufit._restricted.terms import Floats
+from taufit._sparse.path import dense_if_small
 
 # A default grid is continued by half its length, at most this often, while its last loss is within
 # this share of the best. Columns in small units may be yet to enter.
@@ -84,7 +86,7 @@ class QuantileRegressorCV(LinearEstimator):
 
         Parameters
         ----------
-        X : array-like or data frame of shape (n, n_features)
+        X : array-like, data frame or sparse matrix of shape (n, n_features)
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
             They weight the held-out loss too.
@@ -97,7 +99,7 @@ class QuantileRegressorCV(LinearEstimator):
         """
         levels, single = as_levels(self.tau)
         intercept = as_flag(self.fit_intercept, "fit_intercept")
-        data = self._training_data(X, y, sample_weight)
+        data = dense_if_small(self._training_data(keep_sparse(X, "X"), y, sample_weight))
         factors = np.ones(data.x.columns)
         grids = np.array(
             [
@@ -118,13 +120,17 @@ class QuantileRegressorCV(LinearEstimator):
         best = grids[np.arange(len(levels)), folds.best(losses)]
         coef = np.empty((len(levels), intercept + data.x.columns))
         for level, tau in enumerate(levels):
-            coef[level] = trace(data, tau, intercept, factors, best[level, None], None, False).coef[
-                0
-            ]
+            path = trace(data, tau, intercept, factors, best[level, None], None, False)
+            coef[level] = path.coef[0]
         self._record(X, data, coef[0] if single else coef, intercept)
         self.alpha_ = float(best[0]) if single else best
         self.alphas_, self.loss_path_ = (grids[0], losses[0]) if single else (grids, losses)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class _Folds:

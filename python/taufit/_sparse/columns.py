@@ -3,26 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.data import Data, Table
 from taufit._input.sparse import SparseTable
-from taufit._memory import allocate
 from taufit._quantile.result import QuantileFit
-from taufit._sparse.proof import Floats, SparseProof
+from taufit._sparse.proof import Floats, Solved, SparseProof
+from taufit._sparse.working_set import FIRST_COLUMNS, WorkingSet
 
-# Each level's solution, the aliased columns, the rank and the checksum.
-Solved = tuple[list[Any], list[int], int, int]
-# A lasso on more columns than this starts from this many, and adds at most half more a round.
-_FIRST_COLUMNS = 200
-# This many near misses enter too. A set with this share of the columns takes all the rest.
-_SPARE = 16
-_NEARLY_ALL = 0.6
-# A column that is not in use leaves the working set below this share of its penalty.
-_SLACK_PULL = 0.8
-# A pull this close to its penalty may belong to another optimum.
-_AT_PENALTY = 1e-9
 # Dummies become effects from this many, if the rest as a dense matrix has at most this many entries
 # for each non-zero of X.
 _LEAST_DUMMIES = 50
@@ -37,13 +25,13 @@ def solve_columns(
     data: Data, proof: SparseProof, method: str, threads: int | None, report: Any
 ) -> Solved:
     """Solve the model of ``proof`` by the quickest route."""
-    if np.count_nonzero(proof.penalties) > _FIRST_COLUMNS:
-        return _by_working_set(data, proof, threads)
+    if np.count_nonzero(proof.penalties) > FIRST_COLUMNS:
+        return WorkingSet(data, proof, threads).solve(1.0)
     plain = isinstance(data.x, SparseTable) and not proof.codes and not proof.penalties.any()
     solved = _with_dummies_absorbed(data, proof, threads, report) if plain else None
     if plain and not solved and method == "auto":
         solved = _as_dense(data, proof, threads, report)
-    return solved or _at_once(data, proof, threads, report)
+    return solved or proof.solve(data, threads, report)
 
 
 def _as_dense(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved | None:
@@ -74,61 +62,6 @@ def _as_dense(data: Data, proof: SparseProof, threads: int | None, report: Any) 
     return solved, [column - first for column in aliased], first + width - len(aliased), checksum
 
 
-def _at_once(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved:
-    return _core.sparse_fit(proof.arrays(data), proof.levels, threads, report)
-
-
-def _by_working_set(data: Data, proof: SparseProof, threads: int | None) -> Solved:
-    """Solve a lasso on some columns, and add others until the dual shows that the rest are 0."""
-    checksum = _core.sparse_checksum(proof.arrays(data), threads)
-    values: Any = data.x.values
-    matrix = np.column_stack(values) if isinstance(values, list) else values
-    sparse = isinstance(data.x, SparseTable)
-    # A dense X comes with effects, so the duals sum to zero and an offset only adds rounding.
-    centred = matrix if sparse else np.subtract(matrix, matrix[0], dtype=np.float64)
-    chosen, duals = proof.penalties == 0, allocate((len(proof.levels), data.x.rows), "the duals")
-    # Each column may leave once, so the search ends.
-    may_leave = ~chosen
-    with np.errstate(all="ignore"):
-        marks = np.abs(centred.T @ np.random.default_rng(0).random(data.x.rows)) / proof.penalties
-    while True:
-        columns = np.flatnonzero(chosen)
-        part = Data(type(data.x)(matrix[:, columns], "X"), data.y, data.weights)
-        own = proof.with_penalties(proof.penalties[columns])
-        solved, aliased, rank, _ = _at_once(part, own, threads, None)
-        own.record(solved)
-        own.dual(part, duals, threads)
-        with np.errstate(all="ignore"):
-            by_level = np.abs(centred.T @ duals.T) / proof.penalties[:, None]
-        pulls = by_level.max(axis=1)
-        if not len(entering := _entering(pulls, chosen, marks)):
-            break
-        idle = columns[~np.any([level[0][1] for level in solved], axis=0)]
-        leaving = idle[may_leave[idle] & (pulls[idle] < _SLACK_PULL)]
-        # With few columns in use, ties in y are moving the dual about, and the idle ones hold it.
-        if 2 * len(idle) > len(columns) or chosen.sum() + len(entering) == len(chosen):
-            leaving = leaving[:0]
-        chosen[entering], chosen[leaving], may_leave[leaving] = True, False, False
-    tied = (by_level[~chosen] >= 1 - _AT_PENALTY).any(axis=0)
-    for k, ((constant, slopes, effects), (loss, unique, *effort), rows) in enumerate(solved):
-        spread = np.zeros(data.x.columns)
-        spread[columns] = slopes
-        solved[k] = (constant, spread, effects), (loss, unique and not tied[k], *effort), rows
-    return solved, columns[aliased].tolist(), rank, checksum
-
-
-def _entering(pulls: Floats, chosen: NDArray[np.bool_], marks: Floats) -> NDArray[np.intp]:
-    """Return the columns to add, if any pulls harder than its penalty. Copies have equal marks."""
-    outside = np.flatnonzero(~chosen)
-    if not (pulls[outside] > 1 + _AT_PENALTY).any():
-        return outside[:0]
-    outside = outside[np.argsort(-pulls[outside], kind="stable")]
-    outside = outside[np.sort(np.unique(marks[outside], return_index=True)[1])]
-    held, wanted = np.count_nonzero(chosen), np.count_nonzero(pulls[outside] > 1)
-    count = min(wanted + _SPARE, _FIRST_COLUMNS + held // 2)
-    return outside if held + count >= _NEARLY_ALL * (held + len(outside)) else outside[:count]
-
-
 def _with_dummies_absorbed(
     data: Data, proof: SparseProof, threads: int | None, report: Any
 ) -> Solved | None:
@@ -152,7 +85,7 @@ def _with_dummies_absorbed(
         return None
     part = Data(Table(matrix[:, others].toarray(), "X"), data.y, data.weights)
     own = SparseProof([codes], False, np.zeros(0), proof.levels)
-    solved, aliased, rank, _ = _at_once(part, own, threads, report)
+    solved, aliased, rank, _ = own.solve(part, threads, report)
     if (others[aliased] < run.start).any():
         # The later columns are the ones to drop, and those may be dummies.
         return None

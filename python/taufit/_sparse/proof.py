@@ -12,6 +12,8 @@ from taufit._input.sparse import SparseTable
 from taufit._quantile.prediction import predict_with_effects
 
 Floats = NDArray[np.float64]
+# Each level's solution, the aliased columns, the rank and the checksum.
+Solved = tuple[list[Any], list[int], int, int]
 
 
 class SparseProof:
@@ -44,6 +46,10 @@ class SparseProof:
         sets = [np.zeros(len(data.y), np.int64)] if self.intercept else self.codes
         return x, sets, data.y, data.weights, self.penalties
 
+    def solve(self, data: Data, threads: int | None, report: Any = None) -> Solved:
+        """Return the core's solutions on all the columns at once."""
+        return _core.sparse_fit(self.arrays(data), self.levels, threads, report)
+
     def record(self, solved: list[Any]) -> None:
         """Keep the core's solutions. With effects, the first set takes the constant."""
         constants, slopes, effects = zip(*(level[0] for level in solved), strict=True)
@@ -56,7 +62,7 @@ class SparseProof:
     def refit(self, data: Data, levels: list[float], threads: int | None) -> Floats:
         """Return the fitted values of the same model at other levels, as rows x levels."""
         other = SparseProof(self.codes, self.intercept, self.penalties, levels)
-        other.record(_core.sparse_fit(self.arrays(data), levels, threads, None)[0])
+        other.record(other.solve(data, threads)[0])
         return other._fitted(data.x, threads)
 
     def require_same(self, data: Data, threads: int | None) -> None:
