@@ -1,5 +1,6 @@
 //! The problem that every censored estimator solves again and again: the same rows, with other
-//! dual intervals. Each solve takes a band around a guess, and globs the other rows.
+//! dual intervals. Each solve takes a band around a guess, and globs the other rows. A walk on few
+//! rows keeps one simplex instead.
 
 use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::square::dot;

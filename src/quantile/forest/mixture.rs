@@ -12,8 +12,6 @@ const MASS: f64 = (1u64 << 62) as f64;
 const REACHED_WITHIN: f64 = 1e-13;
 /// The most buckets; their masses fit the first-level cache.
 const BUCKETS: usize = 1024;
-/// Up to this many levels, reading the leaves again for each is quicker than listing every bucket.
-const REREAD_LEVELS: usize = 2;
 /// Bisecting a leaf for one level takes about as long as reading this many of its rows.
 const BISECTION_COST: usize = 100;
 /// More rows than this are bisected for any number of levels, which bounds a thread's memory.
@@ -177,7 +175,8 @@ impl<'a> Mixture<'a> {
 
     fn by_buckets(&mut self, count: usize, out: &mut [f64]) {
         let (least, greatest) = self.row.range();
-        let listed = out.len() > REREAD_LEVELS;
+        // For one level, looking its bucket up in the leaves is quicker than listing every bucket.
+        let listed = out.len() > 1;
         let buckets = (if listed { count } else { count / 4 }).next_power_of_two().min(BUCKETS);
         let shift = ((greatest - least) as usize / buckets + 1).next_power_of_two().ilog2();
         let bucket = |rank: u32| ((rank - least) as usize >> shift) % BUCKETS;
