@@ -13,15 +13,16 @@ fn gram_tiles<S: Simd, const TILE: usize>(
 ) {
     let (width, count) = (block.width(), block.padded() / S::F64_LANES);
     let mut scaled: [crate::Strip; UNROLL] = Default::default();
-    for right in (0..width).step_by(UNROLL) {
-        // A tile that overhangs the matrix repeats the last column, and drops those sums.
+    // The tile that overhangs comes first, where the columns of the triangle are short. It repeats
+    // a column, and drops those sums.
+    for end in ((width + UNROLL - 1) % UNROLL + 1..=width).step_by(UNROLL) {
+        let right = end.saturating_sub(UNROLL);
         for (k, scaled) in scaled.iter_mut().enumerate() {
             let column = block.column((right + k).min(width - 1));
             for at in simd.steps(block.padded()) {
                 (simd.load(column, at) * simd.load(weights, at)).store(scaled, at);
             }
         }
-        let end = (right + UNROLL).min(width);
         for left in (0..end).step_by(TILE) {
             let mut lefts = [simd.vectors(weights, count); TILE];
             for (k, column) in lefts.iter_mut().enumerate() {

@@ -7,6 +7,7 @@ use super::scores::perturbations;
 use super::{Fitted, Scheme, Sink};
 use crate::inference::Spread;
 use crate::inference::{Bandwidth, Kernel, Weighting};
+use crate::residuals::residuals;
 use crate::{Error, Result, RowSource};
 
 pub(super) fn draws(
@@ -40,7 +41,7 @@ fn kernel_root(fitted: &Fitted<'_, impl RowSource>, runtime: Runtime<'_>) -> Res
     })?;
     let (centre, weigh) = (fitted.centre, Weighting::Sampling.in_frame(&fitted.survey.frame));
     let factors = |block: &Block, out: &mut [f64]| {
-        kernel.fill(block, centre, weigh, out);
+        kernel.fill(block, &residuals(block, centre), weigh, out);
     };
     let rows = (fitted.data, fitted.data.source.rows());
     let gram = fitted.survey.whitening.gram(rows, factors, runtime)?;

@@ -4,15 +4,12 @@ use taufit_linalg::{Runtime, Square};
 
 use super::Kernel;
 use super::density::{CROSSED, GAPS, TIED};
-use super::moments::{Coordinates, Factors};
+use super::moments::{Coordinates, Factors, Summed};
 use super::quotient::are_isolated;
 use super::weighting::Weigh;
 use crate::Result;
 use crate::pass::Scan;
 use crate::rows::Rows;
-
-/// A smaller share of the weight on the fit is a rounding error.
-const UNTIED: f64 = 1e-13;
 
 /// A kernel needs this many rows a coefficient between the refits, to see more than the basis.
 const KERNEL_ROWS: f64 = 5.0;
@@ -58,25 +55,22 @@ impl<D: Scan> Fitted<'_, D> {
         runtime: Runtime<'_>,
     ) -> Result<Bread> {
         let Self { data, basis, coordinates, centre, weigh, rows, weight } = *self;
-        let factors = |kernel: &Kernel, only_on_fit| Factors::Density {
+        let factors = |kernel: &Kernel| Factors::Density {
             kernel: kernel.clone(),
             centre: centre.to_vec(),
             weigh,
-            only_on_fit,
         };
-        let sum = |kernel: &Kernel| coordinates.moments(data, factors(kernel, false), runtime);
-        let (mut hessian, mut tally) = sum(&kernel)?;
-        if let Some(floored) = kernel.without_near_crossings(&tally, weight, rows) {
+        let sum = |kernel: &Kernel| coordinates.moments(data, factors(kernel), runtime);
+        let mut summed = sum(&kernel)?;
+        if let Some(floored) = kernel.without_near_crossings(&summed.tally, weight, rows) {
             let other = sum(&floored)?;
-            if are_isolated(&tally, &other.1) {
-                (kernel, (hessian, tally)) = (floored, other);
+            if are_isolated(&summed.tally, &other.tally) {
+                (kernel, summed) = (floored, other);
             }
         }
-        let (mut on_fit, of_basis) = coordinates.moments(basis, factors(&kernel, true), runtime)?;
+        let Summed { gram: hessian, on_fit, tally } = summed;
+        let of_basis = coordinates.moments(basis, factors(&kernel), runtime)?.tally;
         let tied = ((tally.sums[TIED] - of_basis.sums[TIED]) / weight).max(0.0);
-        if tied > UNTIED {
-            on_fit = coordinates.moments(data, factors(&kernel, true), runtime)?.0;
-        }
         let (crossed, mut ceiling) = (tally.sums[CROSSED], None);
         let (between, width) = (2.0 * bandwidth * rows, centre.len() as f64);
         let least =
@@ -84,7 +78,7 @@ impl<D: Scan> Fitted<'_, D> {
         if let Kernel::Quotient(refits) = kernel
             && (checked && crossed >= least && between >= KERNEL_ROWS * width)
         {
-            ceiling = Some(sum(&Kernel::Local(refits.for_kernel(tally.sums[GAPS] / weight)))?.0);
+            ceiling = Some(sum(&Kernel::Local(refits.for_kernel(tally.sums[GAPS] / weight)))?.gram);
         }
         Ok(Bread { bandwidth, hessian, on_fit, tied, crossed, ceiling })
     }

@@ -1,6 +1,6 @@
 //! Each row's factor in `H`, from its density.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, LOG2_E, TAU};
 
 use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::sum;
@@ -10,7 +10,6 @@ use taufit_linalg::{Block, Strip};
 use super::moments::Tally;
 use super::quotient::Refits;
 use super::weighting::{Weigh, times_squares};
-use crate::residuals::residuals;
 
 /// The places in a [`Tally`] of the weight on the fit, the observations at which refits cross, and
 /// the weighted distances between the refits.
@@ -35,9 +34,9 @@ pub(crate) enum Kernel {
 }
 
 impl Kernel {
-    /// Fills in the factors of a block whose fit has the coefficients `centre`.
-    pub fn fill(&self, block: &Block, centre: &[f64], weigh: Weigh, out: &mut [f64]) -> Tally {
-        let ((counts, scales), residuals) = (weigh.split(block), residuals(block, centre));
+    /// Fills in the factors of a block that has these residuals.
+    pub fn fill(&self, block: &Block, residuals: &Strip, weigh: Weigh, out: &mut [f64]) -> Tally {
+        let (counts, scales) = weigh.split(block);
         let (mut tally, mut tied) = (Tally::of([0.0; 3]), Strip::default());
         times_squares(&counts, &scales, out);
         let rows = out.iter_mut().zip(scales.iter().zip(residuals.iter()));
@@ -70,10 +69,17 @@ impl Kernel {
         }
         if let Self::Local(refits) = self {
             let widths = refits.widths(block);
-            for (row, out) in out[..block.len()].iter_mut().enumerate() {
-                *out = counts[row] * scales[row] * bell(residuals[row] / widths[row])
-                    / (widths[row] * TAU.sqrt());
-            }
+            let out = &mut out[..widths.len()];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (row, out) in out.iter_mut().enumerate() {
+                        let inverse = 1.0 / widths[row];
+                        *out = counts[row] * scales[row] * bell(residuals[row] * inverse) * inverse
+                            / TAU.sqrt();
+                    }
+                },
+            );
         }
         tally.sums[TIED] = sum(&tied);
         tally
@@ -92,8 +98,27 @@ impl Kernel {
     }
 }
 
-/// `exp(-z^2 / 2)`, and 0 where that is negligible or `z` is not a number.
+/// `exp(-z^2 / 2)`, and 0 where that is negligible or `z` is not a number. The library's `exp`
+/// cannot be vectorised, and took a fifth of a summary.
 #[inline(always)]
 fn bell(z: f64) -> f64 {
-    if z.abs() < 12.0 { (-0.5 * z * z).exp() } else { 0.0 }
+    /// Adding this rounds to a whole number, and leaves that in the low bits.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    let power = -0.5 * LOG2_E * z * z;
+    let whole = power + ROUNDER;
+    let rest = (power - (whole - ROUNDER)) * LN_2;
+    let mut series = 1.0;
+    for term in (1..=12).rev() {
+        series = 1.0 + series * (rest * (1.0 / f64::from(term)));
+    }
+    let value = f64::from_bits(series.to_bits().wrapping_add(whole.to_bits() << 52));
+    if z.abs() < 12.0 { value } else { 0.0 }
+}
+
+#[test]
+fn the_bell_is_the_exponential() {
+    for z in (-1199..1200).map(|step| f64::from(step) / 100.0) {
+        assert!((bell(z) / (-0.5 * z * z).exp() - 1.0).abs() < 1e-13);
+    }
+    assert_eq!([bell(12.0), bell(f64::NAN), bell(f64::INFINITY)], [0.0; 3]);
 }

@@ -36,7 +36,7 @@ pub(crate) use groups::Marking;
 pub use groups::{Groups, groups};
 pub use inverse::{Inverse, invert};
 pub(crate) use moments::Moments;
-use moments::{Coordinates, Factors};
+use moments::{Coordinates, Factors, Summed};
 pub(crate) use sample::{Sample, Spread, variance};
 pub use weighting::Weighting;
 
@@ -90,7 +90,7 @@ pub fn sandwich(
         let rough = Coordinates::new(whitening.transform, whitening.condition);
         let totals = Factors::Squares(weigh);
         let mut first = None;
-        let (gram, totals) =
+        let Summed { gram, tally: totals, .. } =
             if matches!(density, Density::Unit | Density::Quotient { .. }) || distant.is_some() {
                 rough.moments(data, totals, runtime)?
             } else {

@@ -6,6 +6,7 @@ use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
 use super::Kernel;
+use super::density::TIED;
 use super::weighting::{Weigh, times_squares};
 use crate::Result;
 use crate::pass::{Pass, Scan, add_transformed_gram, triangle_cost};
@@ -38,29 +39,15 @@ impl Tally {
 pub(super) enum Factors {
     /// Those of `J`. The tally has the observations, their weight, and its squares.
     Squares(Weigh),
-    /// Those of `H` at a fit, for all the rows or only for those that lie on it.
-    Density { kernel: Kernel, centre: Vec<f64>, weigh: Weigh, only_on_fit: bool },
+    /// Those of `H` at a fit.
+    Density { kernel: Kernel, centre: Vec<f64>, weigh: Weigh },
 }
 
-impl Factors {
-    fn fill(&self, block: &Block, out: &mut [f64]) -> Tally {
-        match self {
-            Self::Squares(weigh) => {
-                let (counts, scales) = weigh.split(block);
-                times_squares(&counts, &scales, out);
-                Tally::of([sum(&counts), dot(&counts, &scales), sum(out)])
-            }
-            Self::Density { kernel, centre, weigh, only_on_fit } => {
-                let tally = kernel.fill(block, centre, *weigh, out);
-                if *only_on_fit {
-                    for (out, &residual) in out.iter_mut().zip(residuals(block, centre).iter()) {
-                        *out *= f64::from(residual == 0.0);
-                    }
-                }
-                tally
-            }
-        }
-    }
+/// `Z' diag(v) Z` in full for some factors `v`, its part from any rows on the fit, and their tally.
+pub(super) struct Summed {
+    pub gram: Square,
+    pub on_fit: Square,
+    pub tally: Tally,
 }
 
 /// The coordinates `z = transform' x`.
@@ -83,13 +70,12 @@ impl Coordinates {
         self.transform
     }
 
-    /// `Z' diag(v) Z` in full for the factors `v`, and their total tally.
     pub fn moments(
         &self,
         rows: &impl Scan,
         factors: Factors,
         runtime: Runtime<'_>,
-    ) -> Result<(Square, Tally)> {
+    ) -> Result<Summed> {
         Ok(self.finish(rows.scan(&self.pass(factors), runtime)?))
     }
 
@@ -99,15 +85,19 @@ impl Coordinates {
         Moments { width: self.transform.side(), transform, factors }
     }
 
-    pub fn finish(&self, Sums { gram: Sent(mut gram), tally, .. }: Sums) -> (Square, Tally) {
-        gram.mirror();
-        (if self.row_by_row { gram } else { self.transform.congruent(&gram) }, tally)
+    pub fn finish(&self, Sums { gram, on_fit, tally, .. }: Sums) -> Summed {
+        let [gram, on_fit] = [gram, on_fit].map(|Sent(mut sum)| {
+            sum.mirror();
+            if self.row_by_row || sum.trace() == 0.0 { sum } else { self.transform.congruent(&sum) }
+        });
+        Summed { gram, on_fit, tally }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sums {
     gram: Sent<Square>,
+    on_fit: Sent<Square>,
     tally: Tally,
     #[serde(skip)]
     scratch: Option<Block>,
@@ -129,18 +119,41 @@ impl Pass for Moments {
     }
 
     fn start(&self, width: usize) -> Sums {
-        Sums { gram: Sent(Square::zeros(width)), tally: Tally::of([0.0; 3]), scratch: None }
+        let zeros = || Sent(Square::zeros(width));
+        Sums { gram: zeros(), on_fit: zeros(), tally: Tally::of([0.0; 3]), scratch: None }
     }
 
     fn visit(&self, sums: &mut Sums, _: usize, block: &Block) {
-        let (mut factors, transform) = (Strip::default(), self.transform.as_ref());
-        sums.tally.add(self.factors.fill(block, &mut factors));
-        let into = (&mut sums.gram.0, &mut sums.scratch);
-        add_transformed_gram(block, &factors, transform.map(|sent| &sent.0), into);
+        let (mut factors, transform) =
+            (Strip::default(), self.transform.as_ref().map(|sent| &sent.0));
+        let mut add = |factors: &[f64], to: &mut Sent<Square>| {
+            add_transformed_gram(block, factors, transform, (&mut to.0, &mut sums.scratch))
+        };
+        match &self.factors {
+            Factors::Squares(weigh) => {
+                let (counts, scales) = weigh.split(block);
+                times_squares(&counts, &scales, &mut factors);
+                sums.tally.add(Tally::of([sum(&counts), dot(&counts, &scales), sum(&factors)]));
+                add(&factors, &mut sums.gram);
+            }
+            Factors::Density { kernel, centre, weigh } => {
+                let residuals = residuals(block, centre);
+                let tally = kernel.fill(block, &residuals, *weigh, &mut factors);
+                sums.tally.add(tally);
+                add(&factors, &mut sums.gram);
+                if tally.sums[TIED] > 0.0 {
+                    for (factor, &residual) in factors.iter_mut().zip(residuals.iter()) {
+                        *factor *= f64::from(residual == 0.0);
+                    }
+                    add(&factors, &mut sums.on_fit);
+                }
+            }
+        }
     }
 
     fn merge(&self, sums: &mut Sums, later: Sums) {
         sums.gram.0.add_scaled(1.0, &later.gram.0);
+        sums.on_fit.0.add_scaled(1.0, &later.on_fit.0);
         sums.tally.add(later.tally);
     }
 
