@@ -10,9 +10,10 @@ from taufit._input.sparse import SparseTable
 from taufit._sparse.proof import Floats, SparseProof
 from taufit._sparse.working_set import WorkingSet
 
-# Pivots from one penalty to the next beat the sparse solver, if a dense copy has at most this many
-# entries, or this many for each non-zero.
-_DENSE_ENTRIES, _DENSE_GROWTH = 1 << 22, 5
+# Pivots from one penalty to the next beat the sparse solver if a dense copy is small and has a
+# short side, which limits the columns in use, or if it has at most this many entries a non-zero.
+_DENSE_ENTRIES, _SHORT_SIDE = 1 << 22, 256
+_DENSE_GROWTH = 5
 
 
 def dense_if_small(data: Data) -> Data:
@@ -20,7 +21,9 @@ def dense_if_small(data: Data) -> Data:
     x = data.x
     if not isinstance(x, SparseTable):
         return data
-    if x.rows * x.columns > max(_DENSE_ENTRIES, _DENSE_GROWTH * x.values.nnz):
+    entries = x.rows * x.columns
+    small = entries <= _DENSE_ENTRIES and min(x.rows, x.columns) <= _SHORT_SIDE
+    if not small and entries > _DENSE_GROWTH * x.values.nnz:
         return data
     return Data(x.dense(), data.y, data.weights, weights_name=data.weights_name)
 

@@ -37,7 +37,7 @@ use simplex::Simplex;
 /// A crossover may take this many pivots before the interior point is asked to come closer. Each
 /// costs about a third of an iteration, unless factoring is most of that.
 const PIVOTS: usize = 40;
-/// Within a band it may take this many times as many.
+/// Within a band it may take at least this many times as many.
 const BAND_PIVOTS: usize = 4;
 
 /// The solution at one level.
@@ -108,9 +108,9 @@ fn solve(
         let (stop, residuals) = path.approach()?;
         let exhausted = stop != Stop::Close;
         let mut simplex = Simplex::new(&problem, residuals, path.band(), runtime)?;
-        let cheapness = if path.band().is_some() { BAND_PIVOTS } else { 1 };
+        let least = if path.band().is_some() { BAND_PIVOTS } else { 1 };
         let budget =
-            if exhausted { last } else { PIVOTS * normal.effort(problem.design) * cheapness };
+            if exhausted { last } else { PIVOTS * normal.effort(problem.design).max(least) };
         let optimal = simplex.run(budget)?;
         pivots += simplex.pivots;
         if optimal {
