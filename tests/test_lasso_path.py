@@ -153,3 +153,11 @@ def test_the_pivotal_penalty_of_a_sparse_x_is_the_dense_one(intercept):
     options = {"weights": W - 1, "fit_intercept": intercept}
     found = tf.pivotal_penalty(sp.csr_array(x), 0.3, **options)
     assert_allclose(found, tf.pivotal_penalty(x, 0.3, **options), rtol=1e-5)
+
+
+def test_a_long_step_among_many_columns_reaches_the_single_fit():
+    rng = np.random.default_rng(2)
+    x, y = rng.standard_normal((300, 120)), rng.standard_normal(300)
+    path = tf.lasso_path(x, y, l1=[1e-2, 1e-3, 1e-4, 9e-5])
+    for l1, coef in zip(path.l1, path.coef, strict=True):
+        assert_allclose(coef, tf.quantile_regression(x, y, l1=l1).coef, atol=1e-10)

@@ -38,6 +38,7 @@ pub(super) struct Search<'a, 'd> {
     model: Model<'a, 'd>,
     /// Whether it is to be solved at one penalty after another.
     path: bool,
+    last_scale: f64,
 }
 
 impl<'a, 'd> Search<'a, 'd> {
@@ -54,11 +55,17 @@ impl<'a, 'd> Search<'a, 'd> {
         let pricing =
             optional.contains(&true).then(|| Pricing::new(task.data, task.runtime)).transpose()?;
         let model = Model::new(task, (0..width).filter(|&column| !optional[column]).collect())?;
-        Ok(Self { task, optional, pricing, model, path })
+        Ok(Self { task, optional, pricing, model, path, last_scale: 0.0 })
     }
 
     /// Solves with the penalties multiplied by `scale`.
-    pub fn solve(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
+    pub fn solve(&mut self, scale: f64, mut hint: Hint<'_>) -> Result<Restricted> {
+        // The share of the columns that join or leave is about the log of the fall in the penalty.
+        let fall = (std::mem::replace(&mut self.last_scale, scale) / scale).ln();
+        if fall * self.model.columns.len() as f64 > MANY_JOINING as f64 {
+            self.model.forget_basis();
+            hint.basis = None;
+        }
         let mut solution = self.model.solve(scale, hint)?;
         let Some(pricing) = &self.pricing else { return Ok(solution) };
         let (terms, width) = (self.task.terms, self.optional.len());

@@ -147,6 +147,11 @@ impl<'a, 'd> Model<'a, 'd> {
         }
     }
 
+    /// Gives up the basis that the next solve would pivot from.
+    pub fn forget_basis(&mut self) {
+        self.resumed = None;
+    }
+
     fn solve_within_caps(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
         while self.cap < LAST_CAP {
             let capped = self.set_intervals(scale);
