@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.optimize import Bounds
 
 import taufit as tf
 from sparse_oracle import assert_proved, full_design, least_objective
@@ -78,8 +79,33 @@ def test_bad_input(data):
     broken.indices[0] = 99
     with pytest.raises(ValueError, match="not a valid sparse matrix"):
         tf.quantile_regression(broken, y)
-    with pytest.raises(ValueError, match="method='pfn' cannot be combined with a sparse X"):
-        tf.quantile_regression(sp.csr_array(X), y, method="pfn")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: tf.quantile_regression(X, y, method="pfn"),
+        lambda X, y: tf.quantile_regression(X, y, start=np.ones(5)),
+        lambda X, y: tf.quantile_regression(X, y, l1=0.01),
+        lambda X, y: tf.quantile_regression(X, y, bounds=Bounds(0, 0.5)),
+        lambda X, y: tf.quantile_regression(X, y, [0.4, 0.5], noncrossing=True),
+        lambda X, y: tf.quantile_regression_many(X, np.c_[y, -y]),
+    ],
+)
+def test_other_options_and_functions_take_a_dense_copy(call):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4)) * (rng.random((6000, 4)) < 0.5)
+    y = X.sum(axis=1) + rng.normal(size=6000)
+    sparse, dense = call(sp.csr_array(X), y), call(X, y)
+    assert np.array_equal(sparse.coef, dense.coef)
+    np.testing.assert_allclose(sparse.predict(sp.csr_array(X)), dense.predict(X), atol=1e-12)
+
+
+def test_the_process_takes_a_dense_copy():
+    X = np.random.default_rng(0).poisson(0.5, (60, 2)) * 1.0
+    y = np.sin(np.arange(60))
+    sparse, dense = tf.quantile_process(sp.csr_array(X), y), tf.quantile_process(X, y)
+    assert np.array_equal(sparse.coef, dense.coef)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(200, 15), (40, 90), (150, 700)])

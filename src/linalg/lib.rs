@@ -7,6 +7,7 @@ mod error;
 pub mod groups;
 pub mod hash;
 pub mod kernels;
+mod mask;
 pub mod memory;
 mod prefetch;
 pub mod runtime;
@@ -22,8 +23,9 @@ mod transpose;
 pub mod triangle;
 mod values;
 
-pub use block::{BLOCK_ROWS, Block, Mask, Strip};
+pub use block::{BLOCK_ROWS, Block, Strip};
 pub use error::{Argument, Error, Result, require};
+pub use mask::{Bits, Mask};
 pub use runtime::{Interrupted, Runtime};
 pub use square::Square;
 pub use table::Table;

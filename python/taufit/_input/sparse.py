@@ -11,6 +11,10 @@ from taufit._memory import allocate
 
 # Column numbers are held in 32 bits.
 _MOST_COLUMNS = 2**31 - 1
+# From this many rows, an X with this share of non-zeros is solved as a dense copy. That takes at
+# most about three times the memory of X, which is less than the sparse solver works in.
+_LEAST_DENSE_ROWS = 5000
+_DENSE_SHARE = 0.2
 
 
 class SparseTable(Table):
@@ -63,6 +67,12 @@ class SparseTable(Table):
             row = np.searchsorted(matrix.indptr, at, side="right") - 1
             raise bad_value(self.name, f"row {row}, column {matrix.indices[at]}", matrix.data[at])
 
+    @property
+    def is_tall_and_full(self) -> bool:
+        """Whether a dense copy is much faster to fit, at no great cost in memory."""
+        full: bool = self.values.nnz >= _DENSE_SHARE * self.rows * self.columns
+        return full and self.rows >= _LEAST_DENSE_ROWS
+
     def dense(self) -> Table:
         """Return a dense copy."""
         out = allocate((self.rows, self.columns), f"a dense copy of {self.name}")
@@ -80,3 +90,9 @@ def as_design(data: Any, name: str) -> Table:
     """Return the table of covariates that may be sparse."""
     data = keep_sparse(data, name)
     return data if type(data) is SparseTable else Table(data, name)
+
+
+def made_dense(data: Any, name: str) -> Any:
+    """Return the table of a dense copy of a sparse matrix, and anything else as it is."""
+    table = keep_sparse(data, name)
+    return data if table is data else table.dense()

@@ -5,7 +5,7 @@ from collections import ChainMap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from taufit._input.data import Data
-from taufit._input.sparse import keep_sparse
+from taufit._input.sparse import made_dense
 
 if TYPE_CHECKING:
     from taufit._formula.design import Design
@@ -34,7 +34,7 @@ def read(
     ``others`` are further arguments that a formula's complete rows must have.
     """
     if not isinstance(X, str):
-        return Given(Data(_dense(X), y, weights), fit_intercept, None)
+        return Given(Data(made_dense(X, "X"), y, weights), fit_intercept, None)
     from taufit._formula.design import design
 
     user = sys._getframe(2)
@@ -42,8 +42,3 @@ def read(
     if made.absorbed:
         raise ValueError("fixed effects after '|' are for tf.rq alone; here, write them as C(name)")
     return Given(made.data, made.intercept, made)
-
-
-def _dense(X: Any) -> Any:
-    table = keep_sparse(X, "X")
-    return X if table is X else table.dense()

@@ -9,6 +9,7 @@ from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Table, bad_value, require_rows, require_same_index
 from taufit._input.labels import as_labels
+from taufit._input.sparse import as_design
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.many_result import QuantileFits
@@ -87,7 +88,7 @@ def quantile_regression_many(
     """
     levels, single = as_levels(tau)
     intercept, count = as_flag(fit_intercept, "fit_intercept"), as_threads(threads)
-    x, responses = Table(X, "X"), Table(y, "y")
+    x, responses = as_design(X, "X").dense(), Table(y, "y")
     masses = None if weights is None else Table(weights, "weights")
     codes, labels = (None, None) if groups is None else as_labels(groups, "groups")
     if not intercept:

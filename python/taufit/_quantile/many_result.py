@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.data import Table, column_names, require_same_index
+from taufit._input.data import column_names, require_same_index
 from taufit._input.labels import find_labels
+from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict
 
@@ -113,7 +114,7 @@ class QuantileFits:
             raise ValueError("these fits are by group, so predict needs groups: a label a row")
         if groups is not None and not self._grouped:
             raise ValueError("groups does not apply: these fits are one for each column of y")
-        x = Table(X, "X")
+        x = as_design(X, "X").dense()
         x.require_columns(self._columns, self._column_names)
         m, k, p = self._coef.shape
         if groups is None:

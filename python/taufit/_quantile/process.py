@@ -10,6 +10,7 @@ from taufit import _core
 from taufit._input.arguments import as_flag, as_threads
 from taufit._input.arrays import as_array, as_numbers
 from taufit._input.data import Data, Table, column_names
+from taufit._input.sparse import as_design, made_dense
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import read_only
@@ -76,7 +77,7 @@ def quantile_process(
            [2.167, 0.833],
            [5.667, 0.333]])
     """
-    data = Data(X, y, weights)
+    data = Data(made_dense(X, "X"), y, weights)
     intercept, count = as_flag(fit_intercept, "fit_intercept"), as_threads(threads)
     if not intercept:
         require_columns(data.x)
@@ -261,7 +262,7 @@ class QuantileProcess:
         return f"QuantileProcess: {self._rows:,} rows, {width} coefficients, {pieces:,} pieces"
 
     def _table(self, X: Any) -> Table:
-        x = Table(X, "X")
+        x = as_design(X, "X").dense()
         x.require_columns(self._columns, self._column_names)
         return x
 

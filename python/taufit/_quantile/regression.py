@@ -145,6 +145,8 @@ def solve(
     intercept = as_flag(fit_intercept, "fit_intercept")
     name, settings = as_method(method)
     count = as_threads(threads)
+    if type(data.x) is SparseTable and (structure or Structure()).wants_dense(data.x, name, start):
+        data.x = data.x.dense()
     x = data.x
     if structure is not None or type(x) is SparseTable:
         request = Request(data, levels, single, intercept, name, settings, count, start, progress)

@@ -39,6 +39,17 @@ class Structure(NamedTuple):
         options = self._asdict().items()
         return [name for name, value in options if value is not None and value is not False]
 
+    def beyond_sparse(self, method: str, start: object) -> list[str]:
+        """Return the arguments that the sparse solver does not take."""
+        names = [name for name in self.given if name not in ("absorb", "l1")]
+        names += ["start"] * (start is not None)
+        return names + [f"method={method!r}"] * (method in ("br", "pfn"))
+
+    def wants_dense(self, x: SparseTable, method: str, start: object) -> bool:
+        """Say whether to fit a dense copy of ``x`` in its place."""
+        quicker = self.l1 is not None and method == "auto" and x.is_tall_and_full
+        return self.absorb is None and (quicker or bool(self.beyond_sparse(method, start)))
+
     def solve(self, request: Request, stacklevel: int) -> "QuantileFit":
         """Fit with the solver for these options. ``stacklevel`` is for a warning from here."""
         if self.absorb is not None or isinstance(request.data.x, SparseTable):

@@ -1,6 +1,6 @@
 """Routes to a sparse fit: a lasso's working set, a run of dummies as effects, or a dense copy."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,10 +15,6 @@ from taufit._sparse.working_set import FIRST_COLUMNS, WorkingSet
 # for each non-zero of X.
 _LEAST_DUMMIES = 50
 _DENSE_GROWTH = 2
-# From this many rows, an X with this share of non-zeros is solved as a dense copy. That takes at
-# most about three times the memory of X, which is less than the sparse solver works in.
-_LEAST_DENSE_ROWS = 5000
-_DENSE_SHARE = 0.2
 
 
 def solve_columns(
@@ -36,10 +32,8 @@ def solve_columns(
 
 def _as_dense(data: Data, proof: SparseProof, threads: int | None, report: Any) -> Solved | None:
     """Solve a dense copy, where preprocessing applies, or return None if X is too sparse."""
-    matrix: Any = data.x.values
-    (rows, width), first = matrix.shape, int(proof.intercept)
-    full = matrix.nnz >= _DENSE_SHARE * rows * width
-    if rows < _LEAST_DENSE_ROWS or not full or width >= _core.MAX_COLUMNS:
+    width, first = data.x.columns, int(proof.intercept)
+    if not cast("SparseTable", data.x).is_tall_and_full or width >= _core.MAX_COLUMNS:
         return None
     checksum = _core.sparse_checksum(proof.arrays(data), threads)
     copy = Data(data.x.dense(), data.y, data.weights)

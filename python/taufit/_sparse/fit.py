@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from taufit import _core
-from taufit._input.sparse import SparseTable
 from taufit._progress import reporting
 from taufit._quantile.regression import collinearity_warning, require_columns
 from taufit._restricted.fit import summed, total_weight
@@ -24,12 +23,8 @@ def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) ->
     """Fit with ``absorb``, a sparse X or both, and with ``l1`` if it is given."""
     data, levels, single, intercept, method, _, threads, start, progress = request
     x, absorbing = data.x, structure.absorb is not None
-    what = "absorb" if absorbing else "a sparse X"
-    refused = [name for name in structure.given if name not in ("absorb", "l1")]
-    refused += ["start"] * (start is not None) + [f"method={method!r}"] * (method in ("br", "pfn"))
-    if refused:
-        hint = "; pass X.toarray()" * (isinstance(x, SparseTable) and not absorbing)
-        raise ValueError(f"{refused[0]} cannot be combined with {what}{hint}")
+    if refused := structure.beyond_sparse(method, start):
+        raise ValueError(f"{refused[0]} cannot be combined with absorb")
     if not (intercept or absorbing):
         require_columns(x)
     others = [("y", data.given_y, x.rows), (x.name, data.given_x, x.rows)]

@@ -11,7 +11,8 @@
 use std::hint::select_unpredictable;
 use std::mem::take;
 
-use taufit_linalg::block::{Bits, PADDING};
+use taufit_linalg::Bits;
+use taufit_linalg::block::PADDING;
 use taufit_linalg::kernels::{UNROLL, product};
 use taufit_linalg::select::{self, Weighted, key};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};

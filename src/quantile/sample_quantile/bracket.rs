@@ -1,7 +1,7 @@
 //! One level without weights, from a single vectorised pass. It counts the values below a bracket
 //! taken from a subsample, and collects those inside it.
 
-use taufit_linalg::block::Bits;
+use taufit_linalg::Bits;
 use taufit_linalg::hash::stratified;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::select::{from_key, key};
