@@ -35,9 +35,6 @@ LEVELS = [0.9, 0.1, 0.5]
     ]
 )
 def test_scikit_learn_checks(estimator, check):
-    sparse_only = check.func.__name__ == "check_sample_weight_equivalence_on_sparse_data"
-    if sparse_only and not estimator.__sklearn_tags__().input_tags.sparse:
-        pytest.skip("scikit-learn 1.6 ignores the tag that rules this check out")
     check(estimator)
 
 

@@ -195,7 +195,7 @@ def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
         import resource
         import taufit as tf
         from support import tied_counts
-        X, y = tied_counts(3_000_000, 4)
+        X, y = tied_counts(5_000_000, 4)
         tf.quantile_regression(X[:500_000], y[:500_000], threads={threads})
         held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (held + 2**24, -1))
@@ -205,7 +205,8 @@ def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
             print(error)
         print(tf.quantile_regression([1, 2, 3], [3, 5, 7]).coef.round(6))
     """
-    printed = run_python(code, MIMALLOC_ARENA_RESERVE="64MiB")
+    # Addresses that the allocator reserved in advance would be room beyond the limit.
+    printed = run_python(code, MIMALLOC_ARENA_RESERVE="0")
     assert printed == "this needs more memory than the system can provide\n[1. 2.]"
 
 

@@ -172,5 +172,5 @@ class QuantileRegressor(LinearEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.method in ("auto", "fn")
+        tags.input_tags.sparse = True
         return tags
