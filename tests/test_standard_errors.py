@@ -251,6 +251,17 @@ def test_capped_errors_follow_units_and_frequency_weights():
     np.testing.assert_allclose(errors, repeated.std_err, rtol=1e-6)
 
 
+def test_the_cap_leaves_the_errors_of_a_quiet_group():
+    rng, fits = np.random.default_rng(3), []
+    for _ in range(60):
+        X, quiet = rng.normal(size=(4000, 2)), rng.random(4000) < 0.3
+        y = X[:, 0] + np.where(quiet, 1e-3, 1.0) * rng.normal(size=4000)
+        fits.append(tf.quantile_regression(np.column_stack([X, quiet]), y))
+    summaries, spread = [fit.summary() for fit in fits], np.std([fit.coef for fit in fits], axis=0)
+    assert any("cross" in note for summary in summaries for note in summary.notes)
+    assert np.max([summary.std_err for summary in summaries] / spread) < 2
+
+
 def test_default_errors_are_nid_when_refits_do_not_cross():
     rng = np.random.default_rng(2)
     x = rng.lognormal(size=5000)

@@ -14,8 +14,9 @@ use crate::{Proof, Result, RowSource};
 /// A row at which the refits all but cross would outweigh all the others together. Up to this many
 /// such observations count as crossed; more are a group whose noise really is that small.
 const ISOLATED: f64 = 3.0;
-/// A kernel is no narrower at a row than this share of its mean width, since it must cover some.
-const NARROWEST: f64 = 0.25;
+/// A kernel is no narrower at a row than this share of its mean width, which keeps it finite where
+/// the refits touch. A wider one would miss the density of rows whose noise really is small.
+const NARROWEST: f64 = 1e-8;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Refits {
