@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._input.arguments import as_choice, as_count, as_number, as_positive
-from taufit._input.data import Data, as_vector, bad_value, require_same_index
+from taufit._input.data import Data, as_vector, bad_value, require_rows, require_same_index
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -154,7 +154,6 @@ def _by_row(values: Any, name: str, data: Data, given: dict[str, Any]) -> NDArra
     if isinstance(values, str):
         raise TypeError(f"{name} is the name {values!r}, which needs a formula and a data frame")
     vector = as_vector(values, name)
-    if len(vector) != len(data.y):
-        raise ValueError(f"{name} has {len(vector)} rows, but y has {len(data.y)}")
+    require_rows(len(vector), len(data.y), name)
     require_same_index({**given, name: values})
     return vector

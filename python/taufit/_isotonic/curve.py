@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.arguments import as_choice, as_threads
 from taufit._input.arrays import is_dask
-from taufit._input.data import as_vector
+from taufit._input.data import as_vector, require_rows
 from taufit._isotonic.curve_points import Points
 from taufit._isotonic.plot import plot_curve
 from taufit._memory import allocate
@@ -227,8 +227,7 @@ def _as_knots(x: Any, y: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     x, y = (
         Points(as_vector(data, name), name).finite().copy() for data, name in ((x, "x"), (y, "y"))
     )
-    if len(x) != len(y):
-        raise ValueError(f"x has {len(x)} rows, but y has {len(y)}")
+    require_rows(len(x), len(y), "x")
     if (wrong := x[1:] <= x[:-1]).any():
         raise ValueError(f"x must be strictly increasing, but is not at row {wrong.argmax() + 1}")
     if (wrong := y[1:] < y[:-1] if y[0] <= y[-1] else y[1:] > y[:-1]).any():

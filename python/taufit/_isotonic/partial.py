@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.arguments import as_threads
 from taufit._input.arrays import place
-from taufit._input.data import Data, as_vector, bad_value, require_same_index
+from taufit._input.data import Data, as_vector, bad_value, require_rows, require_same_index
 from taufit._isotonic.model import as_model
 from taufit._isotonic.partial_input import as_cells, as_directions, as_edges
 
@@ -53,8 +53,8 @@ def isotonic_regression_dag(
     model, threads = as_model(True, loss, tau, y_min, y_max), as_threads(threads)
     values = as_vector(y, "y")
     counts = None if weights is None else as_vector(weights, "weights")
-    if counts is not None and len(counts) != len(values):
-        raise ValueError(f"weights has {len(counts)} rows, but y has {len(values)}")
+    if counts is not None:
+        require_rows(len(counts), len(values), "weights")
     require_same_index({"y": y, "weights": weights})
     try:
         return _core.isotonic_dag((values, counts, model, threads), as_edges(edges, len(values)))
