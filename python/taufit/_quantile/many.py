@@ -41,7 +41,7 @@ def quantile_regression_many(
 
     Parameters
     ----------
-    X : array-like or data frame of shape (n, p) or (n,)
+    X : array-like, data frame or SciPy sparse matrix of shape (n, p) or (n,)
         The covariates, without a column of ones.
     y : array-like or data frame of shape (n, m), or (n,) with ``groups``
         One response in each column.

@@ -36,7 +36,7 @@ def quantile_process(
 
     Parameters
     ----------
-    X : array-like or data frame of shape (n, p) or (n,)
+    X : array-like, data frame or SciPy sparse matrix of shape (n, p) or (n,)
         The covariates, without a column of ones. Rows times coefficients may be 100 million.
     y : array-like of shape (n,)
         The response.

@@ -92,8 +92,9 @@ def quantile_regression(
     Returns
     -------
     QuantileFit
-        A `SparseFit` with ``absorb`` or a sparse X. Otherwise a `RestrictedFit` with ``l1``,
-        ``bounds``, ``constraints`` or ``noncrossing``.
+        A `SparseFit` with ``absorb`` or a sparse X, unless the options call for a dense copy of
+        that. Otherwise a `RestrictedFit` with ``l1``, ``bounds``, ``constraints`` or
+        ``noncrossing``.
 
     Raises
     ------

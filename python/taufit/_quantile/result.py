@@ -68,7 +68,8 @@ class QuantileFit(SolvedModel):
         se : {"nid", "iid", "ker", "rank", "boot"}, optional
             A sandwich with densities from two refits; one density for all rows; a sandwich with a
             kernel density; inversion of the rank-score test; or the bootstrap. The default is
-            "nid", or "ker" for unweighted clusters and for dummies of many small groups.
+            "nid", or "ker" for unweighted clusters and for dummies of many small groups. Where the
+            refits cross, the default alone caps their densities by a kernel estimate.
         cluster : array-like of shape (n,), or two of them, optional
             Labels of groups whose rows may be dependent. A fit from `rq` takes column names too.
         level : float, default 0.95
