@@ -1,8 +1,9 @@
 """A short stress run, which keeps its driver working."""
 
+import numpy as np
 import pytest
 
-from stress import runs
+from stress import problems, runs
 from stress.features import FEATURES, Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -10,6 +11,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def test_random_problems_are_certified():
     assert list(runs.problems(200, seed=0)) == []
+
+
+@pytest.mark.parametrize(("kind", "index"), [(problems.lasso, 77212), (problems.grid, 78867)])
+def test_rows_on_one_plane_leave_no_coefficient_of_rounding(kind, index):
+    kind(np.random.default_rng([1, index]))
 
 
 @pytest.mark.parametrize("name", FEATURES)

@@ -25,7 +25,7 @@ use crate::residuals::{ZERO, dithered};
 use crate::rows::Rows;
 use crate::{Error, Result};
 pub(crate) use drifting::Drifting;
-use interpolate::interpolate;
+use interpolate::{cleaned, interpolate};
 pub(crate) use resumed::Resumed;
 use state::Simplex;
 pub(crate) use sweep::Sweep;
@@ -96,7 +96,9 @@ fn settle(
         let zero = if 2 * round < MAX_ROUNDS { 2.0 * TIE } else { ZERO };
         // Where rows are tied only to within rounding, interpolating some of them magnifies that
         // rounding for the others. The point that a short walk ended on is then the better one.
-        for candidate in [&coef, &walked].into_iter().take(round + 1) {
+        let found = [&coef, &walked].into_iter().take(round + 1);
+        let cleaned = Vec::from_iter(found.clone().filter_map(|coef| cleaned(coef, whitening)));
+        for candidate in cleaned.iter().chain(found) {
             let verdict =
                 rows.scan(&Verify { coef: candidate, sides: &sides, zero, limit: 0 }, runtime)?;
             if !verdict.loss.value().is_finite() {
