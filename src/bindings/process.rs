@@ -11,6 +11,8 @@ use super::run::{run, run_reporting};
 
 /// The multiply-adds that the pivots of one row are worth, for each coefficient.
 const PIVOT_WORK: f64 = 2000.0;
+/// What a pivot costs whatever the width, in columns.
+const PIVOT_COLUMNS: usize = 10;
 
 type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 type Log<'py> = (Vector<'py, u32>, Vector<'py>, Vector<'py, u64>);
@@ -29,7 +31,7 @@ pub fn process<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Solution<'py>> {
     let data = dense(&x, &y, &weights, intercept)?;
-    let work = PIVOT_WORK * data.rows() as f64 * data.width() as f64;
+    let work = PIVOT_WORK * data.rows() as f64 * (data.width() + PIVOT_COLUMNS) as f64;
     let Process { tau, coef, loss, scores, aliased } =
         run_reporting(py, threads, work, progress, |runtime| core::process(&data, runtime))?;
     let log = (

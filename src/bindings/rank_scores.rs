@@ -11,6 +11,8 @@ use super::run::run_reporting;
 
 /// A restricted fit with its scores is worth this many passes, and a coefficient's bounds as many.
 const PASSES: f64 = 8.0;
+/// Setting up the several fits of an interval costs as much as this many rows do.
+const SETUP_ROWS: usize = 500;
 
 #[pyfunction]
 #[allow(clippy::too_many_arguments)]
@@ -27,7 +29,7 @@ pub fn rank_intervals<'py>(
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let data = dense(&x, &y, &weights, proof.intercept)?;
     let count = proof.proof.level_count() * data.width();
-    let work = fitting(data.rows(), data.width(), count, 2.0 * PASSES);
+    let work = fitting(data.rows() + SETUP_ROWS, data.width(), count, 2.0 * PASSES);
     let intervals = run_reporting(py, threads, work, progress, |runtime| {
         core::intervals(&data, &proof.proof, cutoff, iid, runtime)
     })?;

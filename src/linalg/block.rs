@@ -146,7 +146,8 @@ impl Block {
         let (values, stride) = self.columns(0);
         assert!(at <= stride && len <= stride - at);
         let (rest, done) = (&values[..self.width * stride], at * self.width);
-        Runs { rest, stride, at, len, upcoming: &self.upcoming, done }
+        let upcoming = (!self.upcoming.is_empty()).then_some(&self.upcoming);
+        Runs { rest, stride, at, len, upcoming, done }
     }
 
     /// The entries of one row, without its fields.
@@ -203,7 +204,7 @@ struct Runs<'a> {
     stride: usize,
     at: usize,
     len: usize,
-    upcoming: &'a Upcoming,
+    upcoming: Option<&'a Upcoming>,
     /// The entries that a product has taken before this run.
     done: usize,
 }
@@ -215,8 +216,10 @@ impl<'a> Iterator for Runs<'a> {
     fn next(&mut self) -> Option<&'a [f64]> {
         let column;
         (column, self.rest) = self.rest.split_at_checked(self.stride)?;
-        self.upcoming.fetch_late(self.done, self.len);
-        self.done += self.len;
+        if let Some(upcoming) = self.upcoming {
+            upcoming.fetch_late(self.done, self.len);
+            self.done += self.len;
+        }
         Some(&column[self.at..][..self.len])
     }
 }

@@ -39,6 +39,11 @@ const STREAMS: usize = 20;
 pub(crate) struct Upcoming(Vec<usize>);
 
 impl Upcoming {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

@@ -13,7 +13,7 @@ from taufit._quantile.display import read_only
 from taufit._quantile.prediction import predict
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class QuantileFits:
     """The m fits that `quantile_regression_many` returns, each with p coefficients.
 

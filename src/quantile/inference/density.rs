@@ -104,13 +104,23 @@ impl Kernel {
 fn bell(z: f64) -> f64 {
     /// Adding this rounds to a whole number, and leaves that in the low bits.
     const ROUNDER: f64 = (3u64 << 51) as f64;
+    const FACTORIALS: [[f64; 2]; 6] = [
+        [3628800.0, 39916800.0],
+        [40320.0, 362880.0],
+        [720.0, 5040.0],
+        [24.0, 120.0],
+        [2.0, 6.0],
+        [1.0, 1.0],
+    ];
     let power = -0.5 * LOG2_E * z * z;
     let whole = power + ROUNDER;
     let rest = (power - (whole - ROUNDER)) * LN_2;
-    let mut series = 1.0;
-    for term in (1..=12).rev() {
-        series = 1.0 + series * (rest * (1.0 / f64::from(term)));
+    // The even and the odd terms of Taylor's series, side by side.
+    let (square, mut parts) = (rest * rest, [0.0; 2]);
+    for factorials in FACTORIALS {
+        parts = [parts[0] * square + 1.0 / factorials[0], parts[1] * square + 1.0 / factorials[1]];
     }
+    let series = parts[0] + rest * parts[1];
     let value = f64::from_bits(series.to_bits().wrapping_add(whole.to_bits() << 52));
     if z.abs() < 12.0 { value } else { 0.0 }
 }

@@ -32,6 +32,8 @@ pub const PARTS: usize = 100;
 const MAX_RANGES: usize = 16;
 /// A range spans at least this many rows, so that its first fit is a small share of its time.
 const RANGE_ROWS: usize = 500;
+/// From this many, a second thread saves more than a second first fit costs.
+const HALVED_ROWS: usize = 80;
 /// Doubles a row and a column at the peak: the rows, some copies, and the result twice over.
 const PEAK_NUMBERS: f64 = 16.0;
 
@@ -66,7 +68,8 @@ pub fn process(source: &impl RowSource, runtime: Runtime<'_>) -> Result<Process>
 
     // The ranges depend on the data alone, so the result has the same bits on any threads.
     let spanned = if shared.rows.width == 0 { 0 } else { shared.rows.len() };
-    let ranges = (spanned / RANGE_ROWS).next_power_of_two().min(MAX_RANGES);
+    let least = if spanned < HALVED_ROWS { 1 } else { 2 };
+    let ranges = (spanned / RANGE_ROWS).next_power_of_two().clamp(least, MAX_RANGES);
     let visit = |done: &mut Vec<Range>, index: usize, (): &mut ()| -> Result<()> {
         let level = |index: usize| index as f64 / ranges as f64;
         done.push(shared.range(level(index), level(index + 1), runtime)?);

@@ -3,7 +3,6 @@
 use taufit_linalg::kernels::precise_residuals;
 use taufit_linalg::square::add_scaled;
 
-use super::TIE;
 use super::edges::Edges;
 use crate::problem::Whitening;
 use crate::problem::field::RESPONSE;
@@ -52,10 +51,10 @@ pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) ->
     coef
 }
 
-/// `coef` without the entries that are only the rounding of the others, if it has any. Where many
-/// rows lie on one plane, such an entry would decide the side of each row whose other terms are zero.
-pub(super) fn cleaned(coef: &[f64], whitening: &Whitening) -> Option<Vec<f64>> {
-    let rounding = TIE * terms(coef, &whitening.sizes);
+/// `coef` without the entries below this `share` of its terms, if it has any. Where many rows lie on
+/// one plane, such rounding would decide the side of each row whose other terms are zero.
+pub(super) fn cleaned(coef: &[f64], whitening: &Whitening, share: f64) -> Option<Vec<f64>> {
+    let rounding = share * terms(coef, &whitening.sizes);
     let entries = || coef.iter().zip(&whitening.sizes);
     let is_rounding = |(value, size): (&f64, &f64)| *value != 0.0 && value.abs() * size < rounding;
     let clean = |entry| if is_rounding(entry) { 0.0 } else { *entry.0 };

@@ -97,7 +97,8 @@ fn settle(
         // Where rows are tied only to within rounding, interpolating some of them magnifies that
         // rounding for the others. The point that a short walk ended on is then the better one.
         let found = [&coef, &walked].into_iter().take(round + 1);
-        let cleaned = Vec::from_iter(found.clone().filter_map(|coef| cleaned(coef, whitening)));
+        let cleaned =
+            Vec::from_iter(found.clone().filter_map(|coef| cleaned(coef, whitening, TIE)));
         for candidate in cleaned.iter().chain(found) {
             let verdict =
                 rows.scan(&Verify { coef: candidate, sides: &sides, zero, limit: 0 }, runtime)?;

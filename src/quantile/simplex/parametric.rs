@@ -8,14 +8,13 @@ use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Strip};
 
 use super::MAX_ROUNDS;
-use super::interpolate::interpolate;
+use super::interpolate::{cleaned, interpolate};
 use super::line_search::{HIGH, LOW, RESIDUAL, SIDE, advance};
 use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
 use crate::pass::Scan;
 use crate::preprocess::verify::{Sides, Verify};
 use crate::problem::field::{ID, RESPONSE};
 use crate::problem::{Context, Linear, Whitening};
-use crate::rank::terms;
 use crate::residuals::{NEGLIGIBLE, ZERO};
 use crate::rows::Rows;
 use crate::{Error, Result};
@@ -298,17 +297,7 @@ impl<'a> Walker<'a> {
     /// Sets the coefficients that are mere rounding to zero, if the sides allow. Rows that lie on a
     /// plane in decimal are then all ties, even those with no other terms.
     fn drop_noise(&mut self) -> Result<bool> {
-        let sizes = &self.whitening.sizes;
-        let noise = NOISE * terms(&self.coef, sizes);
-        let cleaned = self
-            .coef
-            .iter()
-            .zip(sizes)
-            .map(|(&value, size)| if value.abs() * size > noise { value } else { 0.0 });
-        if cleaned.clone().eq(self.coef.iter().copied()) {
-            return Ok(false);
-        }
-        let cleaned = Vec::from_iter(cleaned);
+        let Some(cleaned) = cleaned(&self.coef, self.whitening, NOISE) else { return Ok(false) };
         if !self.agrees(&cleaned)? {
             return Ok(false);
         }
