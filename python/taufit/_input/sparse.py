@@ -68,10 +68,14 @@ class SparseTable(Table):
             raise bad_value(self.name, f"row {row}, column {matrix.indices[at]}", matrix.data[at])
 
     @property
+    def is_full(self) -> bool:
+        """Whether a dense copy would come at no great cost in memory."""
+        return bool(self.values.nnz >= _DENSE_SHARE * self.rows * self.columns)
+
+    @property
     def is_tall_and_full(self) -> bool:
-        """Whether a dense copy is much faster to fit, at no great cost in memory."""
-        full: bool = self.values.nnz >= _DENSE_SHARE * self.rows * self.columns
-        return full and self.rows >= _LEAST_DENSE_ROWS
+        """Whether such a copy is also much faster to fit."""
+        return self.is_full and self.rows >= _LEAST_DENSE_ROWS
 
     def dense(self) -> Table:
         """Return a dense copy."""

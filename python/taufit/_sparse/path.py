@@ -11,9 +11,8 @@ from taufit._sparse.proof import Floats, SparseProof
 from taufit._sparse.working_set import WorkingSet
 
 # Pivots from one penalty to the next beat the sparse solver if a dense copy is small and has a
-# short side, which limits the columns in use, or if it has at most this many entries a non-zero.
+# short side, which limits the columns in use, or if X is nearly full.
 _DENSE_ENTRIES, _SHORT_SIDE = 1 << 22, 256
-_DENSE_GROWTH = 5
 
 
 def dense_if_small(data: Data) -> Data:
@@ -21,9 +20,8 @@ def dense_if_small(data: Data) -> Data:
     x = data.x
     if not isinstance(x, SparseTable):
         return data
-    entries = x.rows * x.columns
-    small = entries <= _DENSE_ENTRIES and min(x.rows, x.columns) <= _SHORT_SIDE
-    if not small and entries > _DENSE_GROWTH * x.values.nnz:
+    small = x.rows * x.columns <= _DENSE_ENTRIES and min(x.rows, x.columns) <= _SHORT_SIDE
+    if not (small or x.is_full):
         return data
     return Data(x.dense(), data.y, data.weights, weights_name=data.weights_name)
 
