@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stress import problems, runs
+from stress import problems, real, real_data, runs
 from stress.features import FEATURES, Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -11,6 +11,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def test_random_problems_are_certified():
     assert list(runs.problems(200, seed=0)) == []
+
+
+def test_a_sample_of_real_models_is_certified():
+    sets = ["MASS/Boston", "datasets/longley", "datasets/esoph", "AER/Grunfeld", "COUNT/lbw"]
+    assert set(sets) <= set(real_data.names())
+    report = real.check(sets)
+    assert report.calls > 150
+    assert report.failures == []
 
 
 @pytest.mark.parametrize(("kind", "index"), [(problems.lasso, 77212), (problems.grid, 78867)])

@@ -82,7 +82,7 @@ impl<'a, S: RowSource> Job<'a, S> {
         let checksum = Cell::new(None);
         let data = self.viewed(tau, &checksum);
         let mut context = Context::new(self.runtime, &self.survey.whitening, start.dither);
-        context.pinned = pinned;
+        (context.pinned, context.reports_uniqueness) = (pinned, true);
         let mut vertex = None;
         if let Some(plan) = self.plan {
             set_level(sample, tau);

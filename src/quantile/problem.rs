@@ -147,6 +147,10 @@ pub(crate) struct Context<'a> {
     pub preference: Vec<f64>,
     /// Rows that belong to the problem, whichever others a solver is given. A loss leaves them out.
     pub pinned: Option<&'a Pinned>,
+    /// Whether a band must confirm that there are other optima, as tied rows outside it may forbid.
+    pub reports_uniqueness: bool,
+    /// If so, a direction from the last vertex found to another optimum of its rows.
+    pub rival: Option<Vec<f64>>,
     pub effort: Effort,
     /// The rows of all interior point iterations so far, added up.
     pub iterated_rows: usize,
@@ -160,6 +164,8 @@ impl<'a> Context<'a> {
             dither,
             preference: Vec::new(),
             pinned: None,
+            reports_uniqueness: false,
+            rival: None,
             effort: Effort::default(),
             iterated_rows: 0,
         }

@@ -17,6 +17,14 @@ use crate::{Error, Result};
 /// A column is aliased when what the earlier ones leave of it is this small a share of the terms
 /// that cancelled. Data printed with twelve digits is still seen to be collinear.
 pub(crate) const ALIASED: f64 = 1e-11;
+/// A column is also aliased when this share of it is left, as in R's `lm`, if that looks like the
+/// rounding of data that was printed or stored in single precision.
+const ROUNDED: f64 = 1e-7;
+/// Each power of a year or a time keeps a smaller share than the one before, but no less than its
+/// square. Rounding sets in abruptly: it keeps under this fraction of that square.
+const ABRUPT: f64 = 1e-3;
+/// An earlier column takes part in a cancellation if its term is this share of the column.
+const INVOLVED: f64 = 1e-3;
 /// Centring is exact, so of the offset that it removed only this share counts as such a term.
 const OFFSET_SHARE: f64 = 1e-3;
 /// A round trusts a remainder down to this share of its terms: its square then has five digits.
@@ -34,8 +42,10 @@ pub(crate) struct Rank {
     pub aliased: Vec<bool>,
     /// The root mean square of each column.
     pub sizes: Vec<f64>,
-    /// The size that each column's rounding error is relative to.
-    pub noise: Vec<f64>,
+    /// For an aliased column of `X transform`, the size below which it counts as zero.
+    pub tolerances: Vec<f64>,
+    /// The columns that are aliased because they differ from earlier ones by the data's rounding.
+    pub rounded: Vec<bool>,
 }
 
 /// `|coef|' sizes`.
@@ -60,7 +70,27 @@ fn diagonal_roots(gram: &Square) -> Vec<f64> {
 struct Weighed<'a, F> {
     sample: &'a Rows,
     factors: F,
+    /// What centring took from each column, in units of the first.
+    offsets: &'a [f64],
+    /// [`ROUNDED`], or zero to take the data as exact.
+    rounded: f64,
     runtime: Runtime<'a>,
+}
+
+/// The root mean square of each column, and that with all or a little of its offset.
+struct Sizes {
+    centred: Vec<f64>,
+    raw: Vec<f64>,
+    /// The size that a column's rounding error is relative to.
+    noise: Vec<f64>,
+}
+
+/// Whether a column has only one value beside zero, as the intercept and dummies do.
+fn is_indicator(sample: &Rows, column: usize) -> bool {
+    let values = sample.blocks.iter().flat_map(|block| block.column(column));
+    let mut values = values.filter(|&&value| value != 0.0);
+    let first = values.next();
+    values.all(|value| Some(value) == first)
 }
 
 impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
@@ -69,14 +99,33 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
         Ok(self.sample.scan(&gram, self.runtime)?.0)
     }
 
-    fn rank(&self, offsets: &[f64]) -> Result<Rank> {
+    /// Whether the `remainder` of column `j` of `transform` is the rounding of the caller's data.
+    /// What indicators leave is not: they only take offsets away.
+    fn is_rounding(&self, transform: &Square, j: usize, remainder: f64, sizes: &Sizes) -> bool {
+        let share = remainder / sizes.centred[j];
+        if share >= self.rounded {
+            return false;
+        }
+        let term = |k: usize| transform.column(j)[k].abs() * sizes.centred[k];
+        let involved =
+            (0..j).filter(|&k| term(k) > INVOLVED * term(j) && !is_indicator(self.sample, k));
+        let shares = involved.map(|k| 1.0 / (transform.column(k)[k].abs() * sizes.raw[k]));
+        shares.reduce(f64::min).is_some_and(|least| share < ABRUPT * least * least)
+    }
+
+    fn rank(&self) -> Result<Rank> {
         let first = self.gram(None)?;
         let sizes = diagonal_roots(&first);
-        let noise: Vec<f64> = offsets
-            .iter()
-            .zip(&sizes)
-            .map(|(offset, size)| size + OFFSET_SHARE * offset * sizes[0])
-            .collect();
+        let with_offsets = |share: f64| {
+            let offset = |j: usize| self.offsets[j] * sizes[0];
+            Vec::from_iter((0..sizes.len()).map(|j| sizes[j] + share * offset(j)))
+        };
+        let all = Sizes {
+            centred: sizes.clone(),
+            raw: with_offsets(1.0),
+            noise: with_offsets(OFFSET_SHARE),
+        };
+        let mut rounded = vec![false; sizes.len()];
         let mut columns = vec![Column::Doubtful; sizes.len()];
         let mut transform = None;
         for _ in 0..MAX_ROUNDS * (1 + sizes.len()) {
@@ -85,7 +134,11 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
             transform = round(
                 later.as_ref().unwrap_or(&first),
                 transform.as_ref(),
-                &noise,
+                &all.noise,
+                |transform, j, remainder| {
+                    rounded[j] = self.is_rounding(transform, j, remainder, &all);
+                    rounded[j]
+                },
                 &mut columns,
                 self.runtime,
             )?;
@@ -96,7 +149,13 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
                 .all(|j| matches!(columns[j], Column::Settled | Column::Aliased) && !rough(j));
             if let Some(transform) = transform.take_if(|_| settled) {
                 let aliased = columns.iter().map(|&column| column == Column::Aliased).collect();
-                return Ok(Rank { transform, aliased, sizes, noise });
+                let tolerance = |j: usize| match columns[j] {
+                    Column::Aliased if rounded[j] => ROUNDED * sizes[j],
+                    Column::Aliased => ALIASED * terms(transform.column(j), &all.noise),
+                    _ => 0.0,
+                };
+                let tolerances = (0..sizes.len()).map(tolerance).collect();
+                return Ok(Rank { transform, aliased, sizes, tolerances, rounded });
             }
         }
         Err(Error::Unproved("the rank of X could not be settled"))
@@ -104,15 +163,25 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
 }
 
 impl Rank {
-    /// `offsets` are what centring took from each column, in units of the first.
+    /// The rank of the caller's columns. `offsets` are what centring took from each, in units of
+    /// the first.
+    pub fn of_data(sample: &Rows, offsets: &[f64], runtime: Runtime<'_>) -> Result<Self> {
+        Self::find(sample, offsets, ROUNDED, runtime)
+    }
+
+    /// The same, where only what is lost to the arithmetic counts as nothing.
     pub fn new(
         sample: &Rows,
         offsets: impl Iterator<Item = f64>,
         runtime: Runtime<'_>,
     ) -> Result<Self> {
-        let (share, offsets) = (1.0 / sample.len() as f64, offsets.collect::<Vec<_>>());
+        Self::find(sample, &Vec::from_iter(offsets), 0.0, runtime)
+    }
+
+    fn find(sample: &Rows, offsets: &[f64], rounded: f64, runtime: Runtime<'_>) -> Result<Self> {
+        let share = 1.0 / sample.len() as f64;
         let equally = |_: &Block, out: &mut [f64]| out.fill(share);
-        let rank = Weighed { sample, factors: equally, runtime }.rank(&offsets)?;
+        let rank = Weighed { sample, factors: equally, offsets, rounded, runtime }.rank()?;
         if rank.dropped() == rank.sizes.iter().filter(|&&size| size == 0.0).count() {
             return Ok(rank);
         }
@@ -133,7 +202,7 @@ impl Rank {
             absolute_product(block, &per_unit, out);
             out.iter_mut().for_each(|out| *out = share / out.max(1.0).powi(2));
         };
-        let other = Weighed { sample, factors: shortened, runtime }.rank(&offsets)?;
+        let other = Weighed { sample, factors: shortened, offsets, rounded, runtime }.rank()?;
         Ok(if other.dropped() < rank.dropped() { other } else { rank })
     }
 
@@ -177,6 +246,7 @@ fn round(
     gram: &Square,
     so_far: Option<&Triangle>,
     noise: &[f64],
+    mut is_rounding: impl FnMut(&Square, usize, f64) -> bool,
     columns: &mut [Column],
     runtime: Runtime<'_>,
 ) -> Result<Option<Triangle>> {
@@ -204,7 +274,8 @@ fn round(
         let remainder = square.max(0.0).sqrt();
         let resolved = remainder > RESOLVED * terms(&step, &sizes);
         let at_most = if resolved { remainder } else { sizes[j] };
-        if columns[j] == Column::Aliased || at_most <= ALIASED * terms(column, noise) {
+        let lost = columns[j] == Column::Aliased || at_most <= ALIASED * terms(column, noise);
+        if lost || (resolved && is_rounding(&transform, j, remainder)) {
             if let Column::Settled | Column::Reopened =
                 std::mem::replace(&mut columns[j], Column::Aliased)
             {
@@ -217,6 +288,7 @@ fn round(
             }
         } else if resolved {
             columns[j] = Column::Settled;
+            let column = &mut transform.column_mut(j)[..=j];
             column.iter_mut().chain(&mut step).for_each(|entry| *entry /= remainder);
             settled.push(step);
         } else if columns[j] != Column::Doubtful {

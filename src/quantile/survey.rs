@@ -8,7 +8,7 @@ use crate::frame::{Frame, View};
 use crate::pass::Pass;
 use crate::problem::Whitening;
 use crate::problem::field::ID;
-use crate::rank::{ALIASED, Rank, terms};
+use crate::rank::{ALIASED, Rank};
 use crate::residuals::weighty;
 use crate::rows::Rows;
 use crate::source::wire::{Order, Wire};
@@ -49,7 +49,7 @@ impl Span {
         let mut complete = size >= source.rows();
         loop {
             let (frame, sample) = Self::framed(source, size, &rare, runtime)?;
-            let rank = Rank::new(&sample, frame.shifts(), runtime)?;
+            let rank = Rank::of_data(&sample, &Vec::from_iter(frame.shifts()), runtime)?;
             let kept = rank.aliased.iter().filter(|&&aliased| !aliased).count();
 
             if kept < sample.width && !complete && last_rank < Some(kept) {
@@ -97,7 +97,7 @@ impl Outside {
     fn new(rank: &Rank, sample_size: usize, limit: usize) -> Self {
         let aliased = (0..rank.aliased.len()).filter(|&j| rank.aliased[j]);
         let vanishing =
-            aliased.map(|j| rank.transform.column(j)).map(|v| (v.to_vec(), terms(v, &rank.noise)));
+            aliased.map(|j| (rank.transform.column(j).to_vec(), rank.tolerances[j] / ALIASED));
         let threshold = 2.0 * ALIASED * ((sample_size + limit) as f64).sqrt();
         Self { vanishing: vanishing.collect(), threshold, limit }
     }

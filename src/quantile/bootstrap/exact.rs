@@ -169,7 +169,7 @@ impl Round<'_> {
         let visit = |endings: &mut Vec<Option<Ending>>, _, places: &mut &[usize]| {
             let mut copy = rows.clone();
             let preference = context.preference.clone();
-            let mut context = Context { runtime: inner, preference, ..*context };
+            let mut context = Context { runtime: inner, preference, rival: None, ..*context };
             for &place in *places {
                 runtime.check()?;
                 let (mut glob, mut multipliers) = (Linear::zero(rows.width), Vec::new());

@@ -9,7 +9,7 @@ use taufit_linalg::{BLOCK_ROWS, Block};
 use super::metric::Metric;
 use super::narrow::{self, Guess};
 use super::screen::{Screen, Split};
-use super::verify::{Verdict, Verify};
+use super::verify::{Contest, Verdict, Verify};
 use super::{Plan, kernel_share, pilot};
 use crate::fit::Viewed;
 use crate::frame::set_level;
@@ -77,23 +77,29 @@ pub(crate) fn solve(
     let mut split = data.scan(&screen, context.runtime)?;
     context.preference.clone_from(&split.column_sums);
     let guess = Guess::new(context, centre.clone(), hessian, &split, &Linear::zero(sample.width));
-    let mut solved = walk(context, &mut split, guess, taus)?;
+    context.reports_uniqueness = true;
+    let found = walk(context, &mut split, guess, taus)?;
 
-    let verify = |vertex| Verify { coef: vertex, sides: &split.sides, zero: ZERO, limit: 0 };
-    let candidates = solved
-        .iter()
-        .zip(taus)
-        .filter_map(|(solved, &tau)| Some((verify(&solved.as_ref()?.0.coef), tau)));
-    let mut verdicts = data.scan(&VerifyLevels(candidates.collect()), context.runtime)?.into_iter();
-    for level in &mut solved {
-        *level = level.take().and_then(|(mut vertex, effort)| {
-            let verdict = verdicts.next().filter(|verdict| verdict.wrong_count == 0)?;
-            vertex.loss = verdict.loss.value();
-            vertex.exceptions.extend(verdict.exceptions);
-            Some((vertex, Effort { sample: sample.len(), band: split.near.len(), ..effort }))
-        });
-    }
-    Ok(solved)
+    let contests = found.iter().zip(taus).filter_map(|(found, &tau)| {
+        let Candidate { vertex, rival, .. } = found.as_ref()?;
+        let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit: 0 };
+        Some((Contest { verify, rival: rival.as_deref() }, tau))
+    });
+    let mut verdicts = data.scan(&VerifyLevels(contests.collect()), context.runtime)?.into_iter();
+    let mut confirm = |Candidate { mut vertex, effort, .. }| {
+        let verdict = verdicts.next().filter(|v| v.wrong_count == 0 && v.blockers.is_none())?;
+        vertex.loss = verdict.loss.value();
+        vertex.exceptions.extend(verdict.exceptions);
+        Some((vertex, Effort { sample: sample.len(), band: split.near.len(), ..effort }))
+    };
+    Ok(found.into_iter().map(|found| found.and_then(&mut confirm)).collect())
+}
+
+/// The band's optimum at one level, which the other rows have yet to confirm.
+struct Candidate {
+    vertex: Vertex,
+    rival: Option<Vec<f64>>,
+    effort: Effort,
 }
 
 /// Solves the band at each level, from the middle one outward. `middle` is the guess at level 0.5.
@@ -102,7 +108,7 @@ fn walk(
     split: &mut Split,
     middle: Guess,
     taus: &[f64],
-) -> Result<Vec<Option<(Vertex, Effort)>>> {
+) -> Result<Vec<Option<Candidate>>> {
     let band = &mut split.near;
     let (halves, reaches) = (band.field(HIGH), band.field(REACH));
     let mut globbed = split.column_sums.clone();
@@ -128,7 +134,8 @@ fn walk(
             from = (guess, tau);
             vertex.exceptions.truncate(KEPT_EXCEPTIONS + 1);
             vertex.exceptions.shrink_to_fit();
-            solved[place] = Some((vertex, std::mem::take(&mut context.effort)));
+            let (rival, effort) = (context.rival.take(), std::mem::take(&mut context.effort));
+            solved[place] = Some(Candidate { vertex, rival, effort });
         }
         if place == half {
             turn = from.clone();
@@ -138,32 +145,32 @@ fn walk(
 }
 
 /// [`Verify`] at several levels in one pass over rows that are viewed at the level 0.5.
-struct VerifyLevels<'a>(Vec<(Verify<'a>, f64)>);
+struct VerifyLevels<'a>(Vec<(Contest<'a>, f64)>);
 
 impl Pass for VerifyLevels<'_> {
     type Summary = Vec<Verdict>;
 
     fn cost(&self) -> usize {
-        self.0.iter().map(|(verify, _)| 2 * verify.coef.len() + 20).sum()
+        self.0.iter().map(|(contest, _)| 2 * contest.verify.coef.len() + 20).sum()
     }
 
     fn start(&self, width: usize) -> Vec<Verdict> {
-        self.0.iter().map(|(verify, _)| verify.start(width)).collect()
+        self.0.iter().map(|(contest, _)| contest.start(width)).collect()
     }
 
     fn visit(&self, verdicts: &mut Vec<Verdict>, index: usize, block: &Block) {
         let mut judged = Judged::default();
-        for ((verify, tau), verdict) in self.0.iter().zip(verdicts) {
-            judge(block, verify.coef, verify.zero, &mut judged);
+        for ((contest, tau), verdict) in self.0.iter().zip(verdicts) {
+            judge(block, contest.verify.coef, contest.verify.zero, &mut judged);
             judged.loss = loss_at(block, &judged.residuals, *tau);
-            verify.record(verdict, index, block, &judged);
+            contest.record(verdict, index, block, &judged);
             verdict.exceptions.truncate(KEPT_EXCEPTIONS + 1);
         }
     }
 
     fn merge(&self, verdicts: &mut Vec<Verdict>, later: Vec<Verdict>) {
-        for (((verify, _), verdict), later) in self.0.iter().zip(verdicts).zip(later) {
-            verify.merge(verdict, later);
+        for (((contest, _), verdict), later) in self.0.iter().zip(verdicts).zip(later) {
+            contest.merge(verdict, later);
             verdict.exceptions.truncate(KEPT_EXCEPTIONS + 1);
         }
     }

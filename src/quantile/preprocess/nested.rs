@@ -115,15 +115,19 @@ fn solve_whole(
     let solve_band = |context: &mut Context<'_>, band: &mut Rows, linear: &Linear| {
         narrow::solve(context, band, linear, &mut guess.clone())
     };
-    let mut pass = Recheck { screen: screen.clone(), promoted: vec![], coef: vec![], limit: 0 };
-    let check = |split: &Split, coef: &[f64]| {
+    let mut pass =
+        Recheck { screen: screen.clone(), promoted: vec![], coef: vec![], rival: None, limit: 0 };
+    let check = |split: &Split, coef: &[f64], rival: Option<&[f64]>| {
+        pass.rival = rival.map(<[f64]>::to_vec);
         (pass.coef, pass.limit) = (coef.to_vec(), split.near.len().min(screen.most));
         let (mut verdict, again) = data.scan(&pass, runtime)?;
         // Processors that round differently may put a row on the band's edge on different sides.
         if again.digest != band.digest || verdict.wrong_count > pass.limit {
             verdict.wrong_count = usize::MAX;
         }
-        pass.promoted.extend(verdict.wrong.field(ID).into_iter().map(|id| id as usize));
+        let blockers = verdict.blockers.as_deref().filter(|_| verdict.wrong_count == 0);
+        let joining = &blockers.unwrap_or(&verdict).wrong;
+        pass.promoted.extend(joining.field(ID).into_iter().map(|id| id as usize));
         pass.promoted.sort_unstable();
         Ok(verdict)
     };

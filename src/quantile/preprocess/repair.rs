@@ -7,7 +7,7 @@ use taufit_linalg::{Block, Strip};
 
 use super::metric::Metric;
 use super::screen::Split;
-use super::verify::{Verdict, Verify};
+use super::verify::{Contest, Verdict, Verify};
 use crate::Result;
 use crate::pass::{EachRow, Scan};
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
@@ -18,10 +18,13 @@ use crate::rows::Rows;
 pub(crate) const TRUSTED: f64 = 0.99;
 /// A ray is followed past this many rows for each in the band, of which some are in it already.
 const MET: f64 = 0.75;
+/// Rounds of promoting tied rows that bar the way to another optimum. One or two usually do.
+const CONTESTS: usize = 32;
 
 /// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
 /// are none. It fails if the band is unbounded, more rows are wrong than it holds, or
-/// `repairs` promotions were not enough.
+/// `repairs` promotions were not enough. Tied rows that decide whether the optimum is unique are
+/// promoted too.
 ///
 /// `origin` is the centre and the metric of the screen, if `rows` hold no reach of their own.
 pub(crate) fn repair(
@@ -34,9 +37,9 @@ pub(crate) fn repair(
     solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Outcome>,
 ) -> Result<Outcome> {
     let runtime = context.runtime;
-    let check = |split: &Split, coef: &[f64]| {
-        let limit = split.near.len();
-        rows.scan(&Verify { coef, sides: &split.sides, zero: ZERO, limit }, runtime)
+    let check = |split: &Split, coef: &[f64], rival: Option<&[f64]>| {
+        let verify = Verify { coef, sides: &split.sides, zero: ZERO, limit: split.near.len() };
+        rows.scan(&Contest { verify, rival }, runtime)
     };
     repair_by(context, check, linear, split, origin, repairs, solve)
 }
@@ -44,14 +47,15 @@ pub(crate) fn repair(
 /// As [`repair`], where `check` finds the globbed rows that are wrong at some coefficients.
 pub(super) fn repair_by(
     context: &mut Context<'_>,
-    mut check: impl FnMut(&Split, &[f64]) -> Result<Verdict>,
+    mut check: impl FnMut(&Split, &[f64], Option<&[f64]>) -> Result<Verdict>,
     linear: &Linear,
     split: &mut Split,
     origin: Option<(&[f64], &Metric)>,
     repairs: usize,
     mut solve: impl FnMut(&mut Context<'_>, &mut Rows, &Linear) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    for round in 0..=repairs {
+    let (mut round, mut contests) = (0, 0);
+    while round <= repairs {
         let mut total = linear.clone();
         total.add(&split.glob);
         let mut vertex = match solve(context, &mut split.near, &total)? {
@@ -59,7 +63,7 @@ pub(super) fn repair_by(
             failure => return Ok(failure),
         };
 
-        if let Some((centre, metric)) = origin.filter(|_| round == 0) {
+        if let Some((centre, metric)) = origin.filter(|_| round + contests == 0) {
             // A fit that stayed this close to the centre needs no second look at the rows.
             let mut change = vertex.coef.clone();
             add_scaled(&mut change, -1.0, centre);
@@ -71,14 +75,18 @@ pub(super) fn repair_by(
             }
         }
 
-        let mut verdict = check(split, &vertex.coef)?;
-        if verdict.wrong_count == 0 {
+        let rival = context.rival.as_deref().filter(|_| contests < CONTESTS);
+        let mut verdict = check(split, &vertex.coef, rival)?;
+        if verdict.wrong_count > split.near.len() {
+            break;
+        } else if verdict.wrong_count > 0 {
+            round += 1;
+        } else if let Some(blockers) = verdict.blockers {
+            (verdict, contests) = (*blockers, contests + 1);
+        } else {
             vertex.loss = verdict.loss.value();
             verdict.exceptions.append(&mut vertex.exceptions);
             return Ok(Ok(Vertex { exceptions: verdict.exceptions, ..vertex }));
-        }
-        if verdict.wrong_count > split.near.len() {
-            break;
         }
         if let Some((_, metric)) = origin {
             metric.assign(&mut verdict.wrong, context.runtime)?;

@@ -6,7 +6,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Mask};
 
 use super::metric::Metric;
 use super::screen::{Screen, Split};
-use super::verify::{Sides, Verdict, Verify};
+use super::verify::{Contest, Sides, Verdict, Verify};
 use crate::pass::Pass;
 use crate::problem::field::{HIGH, ID, LOW, REACH};
 use crate::proof::KEPT_EXCEPTIONS;
@@ -133,12 +133,14 @@ pub(crate) struct Recheck {
     /// The numbers of the rows that have since joined the band, in increasing order.
     pub promoted: Vec<usize>,
     pub coef: Vec<f64>,
+    pub rival: Option<Vec<f64>>,
     pub limit: usize,
 }
 
 impl Recheck {
-    fn verify<'a>(&'a self, sides: &'a [Sides]) -> Verify<'a> {
-        Verify { coef: &self.coef, sides, zero: ZERO, limit: self.limit }
+    fn verify<'a>(&'a self, sides: &'a [Sides]) -> Contest<'a> {
+        let verify = Verify { coef: &self.coef, sides, zero: ZERO, limit: self.limit };
+        Contest { verify, rival: self.rival.as_deref() }
     }
 }
 
@@ -162,6 +164,7 @@ impl Pass for Recheck {
         let sides = Sides { above: sides.above & !moved, below: sides.below & !moved };
         self.verify(&[sides]).visit(verdict, 0, block);
         verdict.places.clear();
+        verdict.blockers.iter_mut().for_each(|blockers| blockers.places.clear());
         verdict.exceptions.truncate(KEPT_EXCEPTIONS + 1);
     }
 

@@ -1,7 +1,7 @@
 //! The pass that checks each row's true residual against the side that its dual is on.
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::kernels::add_transposed_product;
+use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
@@ -11,6 +11,11 @@ use crate::problem::field::{HIGH, ID, LOW};
 use crate::residuals::{Judged, judge};
 use crate::rows::Rows;
 use crate::source::wire::TotalForm;
+
+/// A row moves along a rival direction, whose terms add up to 1, if it does by this much.
+const MOVES: f64 = 1e-11;
+/// Blockers are gathered until there are this many. One would do; more save a later round.
+const BLOCKERS: usize = 256;
 
 /// The rows of a block whose residual must not be negative, and those where it must not be positive.
 #[derive(Clone, Copy, Default)]
@@ -57,6 +62,92 @@ pub(crate) struct Verdict {
     #[serde(skip)]
     pub places: Vec<(usize, Mask)>,
     pub wrong_sum: Vec<f64>,
+    /// Some tied rows that a step towards the rival would put on the wrong side.
+    pub blockers: Option<Box<Verdict>>,
+}
+
+impl Verdict {
+    fn new(width: usize) -> Self {
+        Self {
+            loss: Total::default(),
+            exceptions: Vec::new(),
+            wrong_count: 0,
+            wrong: Rows::new(width),
+            places: Vec::new(),
+            wrong_sum: vec![0.0; width],
+            blockers: None,
+        }
+    }
+
+    /// Copies out the `wrong` rows of a block, of which those in `above` were globbed above.
+    fn copy(&mut self, index: usize, block: &Block, wrong: Mask, above: Mask) {
+        let (mut duals, buffer) = (Strip::default(), &mut [0; BLOCK_ROWS]);
+        let rows = wrong.rows(buffer);
+        for row in rows.iter().map(|&row| usize::from(row)) {
+            duals[row] = block.field(if above.contains(row) { HIGH } else { LOW })[row];
+        }
+        add_transposed_product(block, &duals, &mut self.wrong_sum);
+        self.wrong.extend(block, rows, None);
+        self.places.push((index, wrong));
+    }
+
+    fn append_copies(&mut self, later: Verdict) {
+        self.wrong.append(later.wrong);
+        self.places.extend(later.places);
+        add_scaled(&mut self.wrong_sum, 1.0, &later.wrong_sum);
+    }
+
+    fn wants_blockers(&self) -> bool {
+        self.blockers.as_ref().is_none_or(|blockers| blockers.wrong.len() < BLOCKERS)
+    }
+}
+
+/// [`Verify`], which also looks for tied rows that bar the way to another optimum of the band.
+pub(crate) struct Contest<'a> {
+    pub verify: Verify<'a>,
+    /// As in [`crate::problem::Context`].
+    pub rival: Option<&'a [f64]>,
+}
+
+impl Contest<'_> {
+    /// Takes in a block that has been judged.
+    pub fn record(&self, verdict: &mut Verdict, index: usize, block: &Block, judged: &Judged) {
+        self.verify.record(verdict, index, block, judged);
+        let Sides { above, below } = self.verify.sides[index];
+        let tied = (above | below) & !judged.nonzero;
+        let Some(rival) = self.rival.filter(|_| !tied.is_empty() && verdict.wants_blockers())
+        else {
+            return;
+        };
+        let (mut rises, mut blocking) = (Strip::default(), Mask::default());
+        product(block, rival, &mut rises);
+        for row in tied.rows(&mut [0; BLOCK_ROWS]).iter().map(|&row| usize::from(row)) {
+            let closing = if above.contains(row) { rises[row] } else { -rises[row] };
+            blocking.insert(row, (closing > MOVES).into());
+        }
+        if !blocking.is_empty() {
+            let blockers = verdict.blockers.get_or_insert_with(|| Verdict::new(rival.len()).into());
+            blockers.copy(index, block, blocking, above);
+        }
+    }
+}
+
+impl Pass for Contest<'_> {
+    type Summary = Verdict;
+
+    fn start(&self, width: usize) -> Verdict {
+        Verdict::new(width)
+    }
+
+    fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
+        let mut judged = Judged::default();
+        judge(block, self.verify.coef, self.verify.zero, &mut judged);
+        self.record(verdict, index, block, &judged);
+    }
+
+    fn merge(&self, verdict: &mut Verdict, later: Verdict) {
+        self.verify.merge(verdict, later);
+    }
 }
 
 impl Verify<'_> {
@@ -75,16 +166,9 @@ impl Verify<'_> {
             .extend(tied.iter().map(|&row| block.field(ID)[usize::from(row)] as usize));
 
         let wrong = opposed & judged.nonzero;
-        let rows = wrong.rows(buffer);
-        verdict.wrong_count += rows.len();
-        if !rows.is_empty() && verdict.wrong_count <= self.limit {
-            let mut duals = Strip::default();
-            for row in rows.iter().map(|&row| usize::from(row)) {
-                duals[row] = block.field(if above.contains(row) { HIGH } else { LOW })[row];
-            }
-            add_transposed_product(block, &duals, &mut verdict.wrong_sum);
-            verdict.wrong.extend(block, rows, None);
-            verdict.places.push((index, wrong));
+        verdict.wrong_count += wrong.count();
+        if !wrong.is_empty() && verdict.wrong_count <= self.limit {
+            verdict.copy(index, block, wrong, above);
         }
     }
 }
@@ -93,15 +177,7 @@ impl Pass for Verify<'_> {
     type Summary = Verdict;
 
     fn start(&self, width: usize) -> Verdict {
-        let (wrong, wrong_sum) = (Rows::new(width), vec![0.0; width]);
-        Verdict {
-            loss: Total::default(),
-            exceptions: Vec::new(),
-            wrong_count: 0,
-            wrong,
-            places: Vec::new(),
-            wrong_sum,
-        }
+        Verdict::new(width)
     }
 
     fn visit(&self, verdict: &mut Verdict, index: usize, block: &Block) {
@@ -110,14 +186,18 @@ impl Pass for Verify<'_> {
         self.record(verdict, index, block, &judged);
     }
 
-    fn merge(&self, verdict: &mut Verdict, later: Verdict) {
+    fn merge(&self, verdict: &mut Verdict, mut later: Verdict) {
         verdict.loss.merge(later.loss);
-        verdict.exceptions.extend(later.exceptions);
+        verdict.exceptions.append(&mut later.exceptions);
+        if let Some(more) = later.blockers.take().filter(|_| verdict.wants_blockers()) {
+            match &mut verdict.blockers {
+                Some(blockers) => blockers.append_copies(*more),
+                None => verdict.blockers = Some(more),
+            }
+        }
         verdict.wrong_count += later.wrong_count;
         if verdict.wrong_count <= self.limit {
-            verdict.wrong.append(later.wrong);
-            verdict.places.extend(later.places);
-            add_scaled(&mut verdict.wrong_sum, 1.0, &later.wrong_sum);
+            verdict.append_copies(later);
         }
     }
 }

@@ -14,6 +14,7 @@ mod pricing;
 mod resumed;
 mod state;
 mod sweep;
+mod whiten;
 
 use taufit_linalg::square::add_scaled;
 
@@ -21,11 +22,13 @@ use crate::pass::Scan;
 use crate::pinned::Pinned;
 use crate::preprocess::verify::Verify;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex, field};
+use crate::rank::terms;
 use crate::residuals::{ZERO, dithered};
 use crate::rows::Rows;
 use crate::{Error, Result};
 pub(crate) use drifting::Drifting;
 use interpolate::{cleaned, interpolate};
+use pricing::Others;
 pub(crate) use resumed::Resumed;
 use state::Simplex;
 pub(crate) use sweep::Sweep;
@@ -109,7 +112,16 @@ fn settle(
                 let ids = basis.field(field::ID);
                 let basis =
                     ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
-                let unique = simplex.is_unique(rows, candidate, &mut context.effort.pivots)?;
+                let others = simplex.others(rows, candidate, &mut context.effort.pivots)?;
+                let unique = matches!(others, Others::None);
+                context.rival = match others {
+                    Others::Along(edge) if context.reports_uniqueness => {
+                        let direction = whitening.transform.times(&edge);
+                        let size = terms(&direction, &whitening.sizes);
+                        Some(direction.iter().map(|entry| entry / size).collect())
+                    }
+                    _ => None,
+                };
                 let (loss, exceptions) = (verdict.loss.value(), verdict.exceptions);
                 return Ok(Ok(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
             }

@@ -210,6 +210,8 @@ impl<'a> Walker<'a> {
     ) -> Result<Self> {
         let linear = Linear { mass: drift.mass, ..Linear::zero(rows.width) };
         let mut simplex = Simplex::new(context, rows, &linear)?;
+        // Every dual passes its bound by the tolerance on its way out, so that must stay small.
+        simplex.magnification = 1.0;
         simplex.resume(rows, from)?;
         let (places, sides): (Vec<usize>, _) = (simplex.basis().collect(), simplex.sides());
         Ok(Self {

@@ -2,14 +2,27 @@
 
 use std::cmp::Reverse;
 
+use taufit_linalg::BLOCK_ROWS;
 use taufit_linalg::square::dot;
 
+use super::TIE;
+use super::line_search::SLACK;
+use super::parametric::NOISE;
 use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
 use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// A unit edge that moves less than this along a preferred direction does not move along it.
 const INDIFFERENT: f64 = 1e-9;
+
+/// Whether there are other optima.
+pub(super) enum Others {
+    None,
+    /// Some lie in this whitened direction.
+    Along(Vec<f64>),
+    /// Rounding hides the answer.
+    Unknown,
+}
 
 impl Simplex<'_> {
     /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
@@ -56,23 +69,34 @@ impl Simplex<'_> {
         Err(Error::Unproved("the simplex reached its limit on pivots"))
     }
 
-    /// Whether the optimum just found, `coef`, is also the least preferred. This spoils the basis.
-    pub fn is_unique(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<bool> {
+    /// Looks for a less preferred optimum than `coef`, the one just found. This spoils the basis.
+    pub fn others(&mut self, rows: &Rows, coef: &[f64], pivots: &mut usize) -> Result<Others> {
         let too_light = |(slot, length): (&Slot, &f64)| slot.high - slot.low <= self.flat * length;
         if self.slots.iter().zip(&self.edges.lengths).any(too_light) {
-            return Ok(false);
+            return Ok(Others::Unknown);
         }
         if self.preferred(-1.0).is_some() {
             self.load_residuals(rows, coef)?;
         }
         for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
-            let Some(release) = self.preferred(-1.0) else { return Ok(true) };
+            let Some(release) = self.preferred(-1.0) else { return Ok(Others::None) };
             *pivots += 1;
-            if self.pivot(release)? != Move::Infinitesimal {
-                break;
+            let direction = self.direction(release);
+            let moved = self.pivot(release)?;
+            if moved == Move::Endless || (moved == Move::Real && !self.was_tied(release.slot)) {
+                return Ok(Others::Along(direction));
             }
         }
-        Ok(false)
+        Ok(Others::Unknown)
+    }
+
+    /// Whether the row in `slot` was tied, but for rounding, where the residuals were loaded.
+    fn was_tied(&self, slot: usize) -> bool {
+        self.slots[slot].row.is_some_and(|row| {
+            let entries = self.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS);
+            let residual: f64 = entries.zip(&self.displacement).map(|(z, moved)| z * moved).sum();
+            residual.abs() <= NOISE / TIE * self.get(row, SLACK)
+        })
     }
 
     /// The edge along which the objective falls fastest. Artificial rows leave first.

@@ -6,7 +6,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::TIE;
 use super::edges::Edges;
-use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
+use super::line_search::{HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
 use crate::Result;
 use crate::pass::block_cost;
 use crate::preprocess::verify::Sides;
@@ -60,6 +60,8 @@ pub(super) struct Simplex<'a> {
     pub linear: Linear,
     pub preference: Vec<f64>,
     pub noise: f64,
+    /// How many roundings a whitened row can be off by.
+    pub magnification: f64,
     pub slots: Vec<Slot>,
     pub edges: Edges,
     /// `Z'd + c`, which the basis duals have yet to absorb.
@@ -91,14 +93,14 @@ impl<'a> Simplex<'a> {
         rows: &Rows,
         linear: &Linear,
     ) -> Result<Self> {
-        let (transform, width) = (&context.whitening.transform, context.width());
-        let mut blocks = rows.transformed(transform, FIELDS, context.runtime)?;
+        let (whitening, width) = (context.whitening, context.width());
+        let mut blocks = whitening.rows(rows, context.runtime)?;
         for (block, given) in blocks.iter_mut().zip(&rows.blocks) {
             let mut lengths = Strip::default();
             taufit_linalg::kernels::plain_row_lengths(block, &mut lengths);
             block.field_mut(LENGTH).copy_from_slice(&lengths[..given.padded()]);
         }
-        let mut preference = transform.transposed_times(&context.preference);
+        let mut preference = whitening.sum(&context.preference);
         let scale = 1.0 / norm(&preference).max(f64::MIN_POSITIVE);
         preference.iter_mut().for_each(|value| *value *= scale);
         let mut simplex = Self {
@@ -106,7 +108,8 @@ impl<'a> Simplex<'a> {
             blocks,
             linear: Linear::zero(0),
             preference,
-            noise: 4.0 * f64::EPSILON * context.whitening.condition,
+            noise: 4.0 * f64::EPSILON * whitening.condition,
+            magnification: whitening.magnification(),
             slots: vec![Slot::ARTIFICIAL; width],
             edges: Edges::identity(width),
             excess: vec![0.0; width],
@@ -125,7 +128,7 @@ impl<'a> Simplex<'a> {
     }
 
     pub fn set_linear(&mut self, context: &Context<'_>, linear: &Linear) {
-        let sum = context.whitening.transform.transposed_times(&linear.sum);
+        let sum = context.whitening.sum(&linear.sum);
         // A far-out row in the glob adds to its rounding error, and shows in its size.
         self.linear = Linear { mass: linear.mass + norm(&sum), sum };
     }
@@ -271,6 +274,7 @@ impl<'a> Simplex<'a> {
             visit,
             |a, b| a.add(&b),
         )?;
+        let a_row = total.mass / self.blocks.iter().map(Block::len).sum::<usize>().max(1) as f64;
         total.add(&self.linear);
         self.excess = total.sum;
         for slot in 0..width {
@@ -282,7 +286,9 @@ impl<'a> Simplex<'a> {
                 Slot { dual, .. } => self.excess[slot] += dual,
             }
         }
-        self.flat = self.leniency * FLAT * total.mass;
+        // The errors of the rows are independent, so they add up as the root of their number.
+        let of_rows = self.magnification * (total.mass * a_row).sqrt();
+        self.flat = self.leniency * FLAT * total.mass.max(of_rows);
         self.absorb_excess();
         Ok(())
     }

@@ -115,7 +115,8 @@ fn solve(
         pivots += simplex.pivots;
         if optimal {
             let effort = Effort { pivots, iterations: path.iterations(), ..Effort::default() };
-            return layout.restore(&problem, &simplex.vertex(), effort);
+            let level = layout.restore(&problem, &simplex.vertex(), effort)?;
+            return Ok(Level { unique: simplex.into_unique()?, ..level });
         }
         if exhausted {
             return Err(Error::Unproved("the pivots on the sparse design did not end"));

@@ -115,7 +115,7 @@ impl<'a, 'd> Model<'a, 'd> {
         // A term can identify a column that the data does not.
         let offsets =
             frame.shifts().zip(&sizes).map(|(shift, &size)| shift * f64::from(size > 0.0));
-        let rank = Rank::new(&pinned.after(&sample), offsets, runtime)?;
+        let rank = Rank::of_data(&pinned.after(&sample), &Vec::from_iter(offsets), runtime)?;
         frame.kept = rank.kept();
         sample.retain_columns(&frame.kept);
         pinned.rows.retain_columns(&frame.kept);

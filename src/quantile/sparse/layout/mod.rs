@@ -6,6 +6,7 @@
 mod columns;
 mod magnitude;
 mod restore;
+mod rounded;
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::select::quantile;
@@ -29,6 +30,8 @@ pub(super) struct Problem<'a> {
     pub high: Vec<f64>,
     /// Of several optima, the one with the least `preference' X b` is returned.
     pub preference: &'a [f64],
+    /// How many columns are those of X. They are the last.
+    pub slopes: usize,
 }
 
 pub(super) struct Layout {
@@ -130,7 +133,12 @@ impl Layout {
         layout.read_dense(model, &penalised, runtime)?;
         layout.read_sparse(model, &penalised);
         layout.weigh_penalties(model, &penalised);
-        layout.kept = rank::drop_aliased(&mut layout.design, layout.labelled, aliased, runtime)?;
+        let distinct = layout.distinct_columns(runtime)?;
+        if distinct.len() < layout.design.reduced_width() {
+            layout.design.retain_columns(&distinct);
+        }
+        let kept = rank::drop_aliased(&mut layout.design, layout.labelled, aliased, runtime)?;
+        layout.kept = kept.iter().map(|&place| distinct[place]).collect();
         Ok(layout)
     }
 
@@ -198,6 +206,7 @@ impl Layout {
             weights.iter().map(|weight| weight * share).chain(penalties).collect()
         };
         let Self { design, response, preference, .. } = self;
-        Problem { design, response, low: ends(tau - 1.0), high: ends(tau), preference }
+        let slopes = self.kept.iter().filter(|&&column| column >= self.labelled).count();
+        Problem { design, response, low: ends(tau - 1.0), high: ends(tau), preference, slopes }
     }
 }

@@ -70,16 +70,6 @@ impl Layout {
         if !(effects.iter().flatten().chain(&coef).all(|v| v.is_finite()) && loss.is_finite()) {
             return Err(Error::Overflow);
         }
-        Ok(Level {
-            coef,
-            intercept,
-            effects,
-            loss,
-            unique: vertex.unique,
-            basis,
-            above,
-            on_fit,
-            effort,
-        })
+        Ok(Level { coef, intercept, effects, loss, unique: false, basis, above, on_fit, effort })
     }
 }

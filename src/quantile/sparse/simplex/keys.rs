@@ -10,6 +10,7 @@ const MANY_KEYS: usize = 4;
 
 impl Simplex<'_> {
     /// Moves the effect of each group whose only basis row is to be released, if they are many.
+    /// Returns whether they are.
     pub(super) fn rekey(&mut self, releases: &[Release]) -> bool {
         let design = self.problem.design;
         if releases.len() < MANY_KEYS {
@@ -21,7 +22,8 @@ impl Simplex<'_> {
             (basic.count() == 1).then_some((release.slot, group))
         };
         let (mut order, place) = (Vec::new(), |row| (self.residuals[row], self.ties[row]));
-        let best = |(slot, group)| (slot, best_key(self.problem, group, place, &mut order));
+        let best =
+            |(slot, group)| (slot, best_key(self.problem, group, self.lean, place, &mut order));
         let mut changes = Vec::from_iter(releases.iter().filter_map(lone).map(best));
         changes.retain(|&(slot, row)| self.basis.rows[slot] != row);
         let many = changes.len() >= MANY_KEYS;
@@ -30,16 +32,17 @@ impl Simplex<'_> {
     }
 }
 
-/// The row at the group's lowest weighted quantile, where each row lies at `place`. Rows at
-/// an infinite place count by their weight alone.
+/// The row at the group's lowest weighted quantile (`lean` 1) or its highest (-1), where each row
+/// lies at `place`. Rows at an infinite place count by their weight alone.
 pub(super) fn best_key(
     problem: &Problem<'_>,
     group: usize,
+    lean: f64,
     place: impl Fn(usize) -> (f64, f64),
     order: &mut Vec<(u64, u64, usize)>,
 ) -> usize {
     let members = problem.design.members(group);
-    let mut slope = problem.high[members.clone()].iter().sum::<f64>() * (1.0 - AT_BOUND);
+    let mut slope = problem.high[members.clone()].iter().sum::<f64>() * (1.0 - lean * AT_BOUND);
     order.clear();
     for row in members {
         let (first, second) = place(row);

@@ -8,9 +8,11 @@
 
 mod keys;
 mod pivot;
+mod unique;
 
 use taufit_linalg::hash::uniform;
 use taufit_linalg::select::key;
+use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Runtime, Total};
 
 use super::basis::{BARELY_NEW, Basis};
@@ -24,8 +26,13 @@ use keys::best_key;
 const ZERO: f64 = 512.0 * f64::EPSILON;
 /// A dual is at a bound within this share of its interval, beside the rounding of the sums.
 const AT_BOUND: f64 = 1e-11;
+/// Rows of one pattern have one preference, so it can be indifferent to a column of X. A small
+/// coefficient is then preferred, by about this share of a row's weight.
+const SMALL_SLOPES: f64 = 1e-3;
 /// The basis is factored again after this many exchanges.
 const EXCHANGES: usize = 64;
+/// A crossover that takes this many pivots may be circling among near ties.
+const UNSTEADY: usize = 256;
 
 pub(super) struct Vertex<'a> {
     pub coef: &'a [f64],
@@ -34,7 +41,6 @@ pub(super) struct Vertex<'a> {
     pub above: &'a [bool],
     /// The rows interpolated, with their duals.
     pub basis: Vec<(usize, f64)>,
-    pub unique: bool,
 }
 
 /// A basis row that should leave.
@@ -58,12 +64,16 @@ pub(super) struct Simplex<'a> {
     residuals: Vec<f64>,
     ties: Vec<f64>,
     zeros: Vec<f64>,
+    /// What has been taken from each response to make its tie exact; see [`Simplex::steady`].
+    shifts: Vec<f64>,
     above: Vec<bool>,
     is_basic: Vec<bool>,
     /// `-X'd` over the rows outside the basis, a likely error of that, and `X' preference`.
     target: Vec<f64>,
     errors: [Vec<f64>; 2],
     preferred: Vec<f64>,
+    /// 1 to seek the most preferred optimum, and -1 the least.
+    lean: f64,
     /// For each slot: its dual, and how far that may be off.
     duals: Vec<f64>,
     slack: Vec<f64>,
@@ -86,7 +96,7 @@ impl<'a> Simplex<'a> {
             banded
         });
         let banded = banded.as_ref().unwrap_or(&near);
-        let key_of = |group| best_key(problem, group, |row| (banded[row], 0.0), &mut order);
+        let key_of = |group| best_key(problem, group, 1.0, |row| (banded[row], 0.0), &mut order);
         let keys = Vec::from_iter((0..design.groups()).map(key_of));
         let distance =
             |row: usize| (near[row] - design.group_of(row).map_or(0.0, |g| near[keys[g]])).abs();
@@ -104,6 +114,10 @@ impl<'a> Simplex<'a> {
             let sign = |column: usize| 2.0 * uniform((seed << 32 | column) as u64) - 1.0;
             masses.iter().enumerate().map(|(j, mass)| 4.0 * f64::EPSILON * mass * sign(j)).collect()
         });
+        let mut preferred = design.transposed_times::<false>(problem.preference);
+        for (j, value) in preferred.iter_mut().rev().take(problem.slopes).enumerate() {
+            *value += SMALL_SLOPES * (0.5 + uniform(j as u64));
+        }
         let mut simplex = Self {
             problem,
             runtime,
@@ -118,13 +132,28 @@ impl<'a> Simplex<'a> {
             is_basic: vec![false; design.rows()],
             target: Vec::new(),
             errors,
-            preferred: design.transposed_times::<false>(problem.preference),
+            preferred,
+            shifts: Vec::new(),
+            lean: 1.0,
             duals: Vec::new(),
             slack: Vec::new(),
             pivots: 0,
         };
         simplex.measure()?;
         Ok(simplex)
+    }
+
+    /// From now on, a residual that counts as zero is made zero, by moving its response.
+    ///
+    /// Where rows differ in size by many digits, true residuals can be that small. Interpolating
+    /// such a row would move the vertex unseen, and the pivots could circle.
+    fn steady(&mut self) -> Result<()> {
+        self.shifts = vec![0.0; self.problem.design.rows()];
+        self.refactor()
+    }
+
+    fn response(&self, row: usize) -> f64 {
+        self.problem.response[row] - self.shifts.get(row).unwrap_or(&0.0)
     }
 
     /// Pivots until the vertex is optimal, or `budget` is spent. Returns whether it is.
@@ -134,7 +163,11 @@ impl<'a> Simplex<'a> {
         let mut measured = true;
         loop {
             self.runtime.check()?;
-            let releases = self.price(self.pivots < choosy);
+            if self.pivots == UNSTEADY && self.shifts.is_empty() {
+                self.steady()?;
+                measured = true;
+            }
+            let releases = self.price(self.pivots < choosy, measured);
             let gain = |release: &&Release| {
                 let row = self.basis.rows[release.slot];
                 key(release.excess / (self.problem.high[row] - self.problem.low[row]))
@@ -167,13 +200,10 @@ impl<'a> Simplex<'a> {
 
     pub fn vertex(&self) -> Vertex<'_> {
         let Problem { low, high, .. } = self.problem;
-        let slots = || self.basis.rows.iter().zip(self.duals.iter().zip(&self.slack));
-        let inside = |(&row, (dual, slack)): (&usize, (&f64, &f64))| {
-            low[row] + slack < *dual && *dual < high[row] - slack
-        };
-        let basis = slots().map(|(&row, (dual, _))| (row, dual.clamp(low[row], high[row])));
+        let slots = self.basis.rows.iter().zip(&self.duals);
+        let basis = slots.map(|(&row, dual)| (row, dual.clamp(low[row], high[row])));
         let Self { coef, residuals, above, .. } = self;
-        Vertex { coef, residuals, above, basis: basis.collect(), unique: slots().all(inside) }
+        Vertex { coef, residuals, above, basis: basis.collect() }
     }
 
     /// The coefficients that interpolate the basis rows, refined in twice the precision.
@@ -200,7 +230,7 @@ impl<'a> Simplex<'a> {
     /// Computes all that follows from the basis afresh.
     fn measure(&mut self) -> Result<()> {
         let (Problem { design, response, .. }, runtime) = (self.problem, self.runtime);
-        self.coef = self.interpolate(|row| response[row], 2);
+        self.coef = self.interpolate(|row| self.response(row), 2);
         if !self.coef.iter().all(|value| value.is_finite()) {
             return Err(Error::Overflow);
         }
@@ -214,7 +244,7 @@ impl<'a> Simplex<'a> {
         for (row, pull) in pulls.iter_mut().enumerate() {
             self.zeros[row] = ZERO * (self.zeros[row] + response[row].abs() + floor);
             let was_above = self.above[row];
-            self.place(row, response[row] - self.residuals[row], noise(row) - self.ties[row]);
+            self.place(row, self.response(row) - self.residuals[row], noise(row) - self.ties[row]);
             *pull = -self.outside_dual(row);
             if let Some(band) = &mut self.band
                 && (self.is_basic[row] || self.above[row] != was_above)
@@ -231,6 +261,9 @@ impl<'a> Simplex<'a> {
     #[inline(always)]
     fn place(&mut self, row: usize, residual: f64, tie: f64) {
         let tied = residual.abs() <= self.zeros[row] || self.is_basic[row];
+        if let Some(shift) = self.shifts.get_mut(row).filter(|_| tied && !self.is_basic[row]) {
+            *shift += residual;
+        }
         self.residuals[row] = if tied { 0.0 } else { residual };
         self.ties[row] = if self.is_basic[row] { 0.0 } else { tie };
         self.above[row] = (if tied { tie } else { residual }) > 0.0;
@@ -243,9 +276,17 @@ impl<'a> Simplex<'a> {
     }
 
     /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
-    fn price(&mut self, choosy: bool) -> Vec<Release> {
-        let Problem { low, high, preference, .. } = self.problem;
+    /// Duals that may be final are to be `refined`.
+    fn price(&mut self, choosy: bool, refined: bool) -> Vec<Release> {
+        let Problem { design, low, high, preference, .. } = self.problem;
         self.duals = self.basis.combination(self.target.clone());
+        if refined {
+            let mut left = self.target.clone();
+            for (&row, dual) in self.basis.rows.iter().zip(&self.duals) {
+                design.all_entries(row).for_each(|(column, x)| left[column] -= dual * x);
+            }
+            add_scaled(&mut self.duals, 1.0, &self.basis.combination(left));
+        }
         let [first, second] = self.errors.clone().map(|error| self.basis.combination(error));
         let drifts = self.basis.combination(self.preferred.clone());
         self.slack.clear();
@@ -258,7 +299,7 @@ impl<'a> Simplex<'a> {
             } else {
                 (-1.0, low[row] - dual)
             };
-            let preferred = side * drift > 1e-6 * preference[row] + 1e3 * slack;
+            let preferred = self.lean * side * drift > 1e-6 * preference[row] + 1e3 * slack;
             if excess > slack {
                 releases.push(Release { slot, side, excess });
             } else if choosy && excess >= -slack && preferred {
