@@ -41,6 +41,13 @@ def test_a_copy_in_single_precision_is_aliased(form, n):
     assert fit.loss == pytest.approx(fit_as(form, X, y).loss, rel=1e-12)
 
 
+def test_large_units_beside_an_exact_copy_alias_nothing_else():
+    X, y = noisy_plane(200, 2)
+    with pytest.warns(tf.CollinearityWarning):
+        fit = tf.quantile_regression(np.c_[X[:, 0], 1e9 * X.sum(axis=1), X[:, 0]], y)
+    assert fit.aliased.tolist() == [False, False, False, True]
+
+
 @pytest.mark.parametrize("form", ["dense", "effects"])
 @pytest.mark.parametrize(
     ("first", "span", "degree"), [(1990, 36, 4), (2018, 5, 3), (1_700_000_000, 86_400, 2)]

@@ -102,11 +102,11 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
     /// Whether the `remainder` of column `j` of `transform` is the rounding of the caller's data.
     /// What indicators leave is not: they only take offsets away.
     fn is_rounding(&self, transform: &Square, j: usize, remainder: f64, sizes: &Sizes) -> bool {
-        let share = remainder / sizes.centred[j];
+        let term = |k: usize| transform.column(j)[k].abs() * sizes.centred[k];
+        let share = remainder / term(j);
         if share >= self.rounded {
             return false;
         }
-        let term = |k: usize| transform.column(j)[k].abs() * sizes.centred[k];
         let involved =
             (0..j).filter(|&k| term(k) > INVOLVED * term(j) && !is_indicator(self.sample, k));
         let shares = involved.map(|k| 1.0 / (transform.column(k)[k].abs() * sizes.raw[k]));
@@ -150,7 +150,9 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
             if let Some(transform) = transform.take_if(|_| settled) {
                 let aliased = columns.iter().map(|&column| column == Column::Aliased).collect();
                 let tolerance = |j: usize| match columns[j] {
-                    Column::Aliased if rounded[j] => ROUNDED * sizes[j],
+                    Column::Aliased if rounded[j] => {
+                        ROUNDED * sizes[j] * transform.column(j)[j].abs()
+                    }
                     Column::Aliased => ALIASED * terms(transform.column(j), &all.noise),
                     _ => 0.0,
                 };

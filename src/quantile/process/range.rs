@@ -56,7 +56,7 @@ impl Shared {
         let sums = rows.scan(&ColumnSums(weights), runtime)?;
         // Summed from the whitened rows, so that it cancels against the duals to the last digits.
         let mut drift = Drift { sum: vec![0.0; rows.width], mass: 0.0 };
-        let whitened = rows.transformed(&survey.whitening.transform, 0, runtime)?;
+        let whitened = survey.whitening.rows(&rows, 0, runtime)?;
         let mut totals = vec![Total::default(); rows.width];
         let (mut lengths, mut factors) = (Strip::default(), Strip::default());
         for (block, whitened) in rows.blocks.iter().zip(&whitened) {

@@ -84,17 +84,6 @@ impl Simplex<'_> {
         self.refactor()
     }
 
-    /// Takes the residuals at `coef` afresh, and keeps the sides, which must agree with it.
-    fn reload(&mut self, rows: &Rows, coef: &[f64]) -> Result<()> {
-        let sides = Vec::from_iter(self.blocks.iter().map(|block| block.field(SIDE).to_vec()));
-        self.load_residuals(rows, coef)?;
-        for (index, (block, sides)) in self.blocks.iter_mut().zip(sides).enumerate() {
-            block.field_mut(SIDE).copy_from_slice(&sides);
-            advance(block, index, 0.0, Some(0.0));
-        }
-        Ok(())
-    }
-
     /// A pivot that rebuilds the inverse on leaving a nearly singular basis. Near ties lead through
     /// those, and their errors would stay in the duals and in every later breakpoint.
     fn careful_pivot(&mut self, release: Release) -> Result<Move> {

@@ -76,7 +76,7 @@ impl Simplex<'_> {
             return Ok(Others::Unknown);
         }
         if self.preferred(-1.0).is_some() {
-            self.load_residuals(rows, coef)?;
+            self.reload(rows, coef)?;
         }
         for _ in 0..MAX_PIVOTS_A_COLUMN * self.slots.len().max(1) {
             let Some(release) = self.preferred(-1.0) else { return Ok(Others::None) };

@@ -6,7 +6,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::TIE;
 use super::edges::Edges;
-use super::line_search::{HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
+use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
 use crate::Result;
 use crate::pass::block_cost;
 use crate::preprocess::verify::Sides;
@@ -94,7 +94,7 @@ impl<'a> Simplex<'a> {
         linear: &Linear,
     ) -> Result<Self> {
         let (whitening, width) = (context.whitening, context.width());
-        let mut blocks = whitening.rows(rows, context.runtime)?;
+        let mut blocks = whitening.rows(rows, FIELDS, context.runtime)?;
         for (block, given) in blocks.iter_mut().zip(&rows.blocks) {
             let mut lengths = Strip::default();
             taufit_linalg::kernels::plain_row_lengths(block, &mut lengths);
@@ -204,6 +204,17 @@ impl<'a> Simplex<'a> {
         in_basis.into_iter().for_each(|row| self.set(row, SIDE, 0.0));
         self.displacement.fill(0.0);
         (self.travel, self.recent_step) = (0.0, f64::INFINITY);
+        Ok(())
+    }
+
+    /// Takes the residuals at `coef` afresh, and keeps the sides, which must agree with it.
+    pub fn reload(&mut self, rows: &Rows, coef: &[f64]) -> Result<()> {
+        let sides = Vec::from_iter(self.blocks.iter().map(|block| block.field(SIDE).to_vec()));
+        self.load_residuals(rows, coef)?;
+        for (index, (block, sides)) in self.blocks.iter_mut().zip(sides).enumerate() {
+            block.field_mut(SIDE).copy_from_slice(&sides);
+            advance(block, index, 0.0, Some(0.0));
+        }
         Ok(())
     }
 

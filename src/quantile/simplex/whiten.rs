@@ -7,7 +7,6 @@
 use taufit_linalg::kernels::precise_residuals;
 use taufit_linalg::{Block, Runtime, Strip, Total};
 
-use super::line_search::FIELDS;
 use crate::Result;
 use crate::pass::block_cost;
 use crate::problem::Whitening;
@@ -30,8 +29,14 @@ impl Whitening {
         all.filter(|(_, factors)| terms(factors, &self.sizes) > MAGNIFICATION)
     }
 
-    pub(super) fn rows(&self, rows: &Rows, runtime: Runtime<'_>) -> Result<Vec<Block>> {
-        let mut blocks = rows.transformed(&self.transform, FIELDS, runtime)?;
+    /// The whitened rows, with room for this many fields.
+    pub(crate) fn rows(
+        &self,
+        rows: &Rows,
+        fields: usize,
+        runtime: Runtime<'_>,
+    ) -> Result<Vec<Block>> {
+        let mut blocks = rows.transformed(&self.transform, fields, runtime)?;
         for (j, factors) in self.delicate() {
             let negated = Vec::from_iter(factors.iter().map(|factor| -factor));
             runtime.for_each(&mut blocks, block_cost(0, 8 * j), |index, block| {
