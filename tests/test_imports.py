@@ -1,6 +1,7 @@
 """What importing the package loads, and its lazy names."""
 
 import ast
+from importlib.metadata import version
 from pathlib import Path
 
 import taufit as tf
@@ -62,8 +63,13 @@ def test_any_module_can_be_the_first_to_load():
 def test_type_checkers_see_the_same_names_as_python():
     tree = ast.parse(Path(tf.__file__).read_text(encoding="utf-8"))
     branch = next(node for node in tree.body if isinstance(node, ast.If))
-    declared = {alias.asname: line.module for line in branch.body for alias in line.names}
+    imports = [line for line in branch.body if isinstance(line, ast.ImportFrom)]
+    declared = {alias.asname: line.module for line in imports for alias in line.names}
     assert declared == {name: f"taufit.{module}" for name, module in tf._MODULES.items()}
+
+
+def test_the_version_is_that_of_the_distribution():
+    assert tf.__version__ == version("taufit")
 
 
 def test_every_public_name_is_there():

@@ -68,6 +68,8 @@ if TYPE_CHECKING:
     from taufit._sparse.result import SparseFit as SparseFit
     from taufit._spline.fit import quantile_spline as quantile_spline
     from taufit._spline.result import QuantileSpline as QuantileSpline
+
+    __version__: str
 else:
     _MODULES = {
         "BayesianFit": "_bayes.result",
@@ -125,10 +127,12 @@ else:
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("taufit")
         if name not in _MODULES:
             raise AttributeError(f"module 'taufit' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"taufit.{_MODULES[name]}"), name)
         return value
 
     def __dir__() -> list[str]:
-        return list(__all__)
+        return [*__all__, "__version__"]
