@@ -165,6 +165,22 @@ def test_bad_options_are_named(options, message):
         Conformal(**options).fit(*TRAIN)
 
 
+def test_the_score_is_minus_the_interval_score():
+    # An interval's score is 2 / (1 - level) times the pinball losses of its two ends.
+    levels, weights = np.array([0.9, 0.5]), np.arange(4000) % 3
+    model = Conformal(level=levels, random_state=0).fit(*TRAIN)
+    lower, upper = model.predict_interval(TEST[0])
+    losses = tf.pinball_loss(TEST[1], lower, (1 - levels) / 2, weights=weights)
+    losses += tf.pinball_loss(TEST[1], upper, (1 + levels) / 2, weights=weights)
+    assert model.score(*TEST, weights) == pytest.approx(-np.mean(2 / (1 - levels) * losses))
+
+
+def test_infinite_intervals_score_worst():
+    model = Conformal(calibration_size=4, random_state=0).fit(*TRAIN)
+    with pytest.warns(tf.InferenceWarning, match="infinite"):
+        assert model.score(*TEST, np.arange(4000) % 2) == -np.inf
+
+
 def test_a_prediction_that_is_not_a_number_is_refused():
     with pytest.raises(ValueError, match="prediction contains NaN"):
         around([0, np.nan], Y[:20])

@@ -120,7 +120,7 @@ class BayesianFit(LinearModel):
     def to_dict(self) -> dict[str, Array]:
         """Return the `draws` of each coefficient that is not aliased, by name.
 
-        ArviZ reads this, as in ``arviz.from_dict(posterior=fit.to_dict())``.
+        ArviZ reads this, as in ``arviz.convert_to_dataset(fit.to_dict())``.
         """
         draws, names = self.draws, self.names
         if len(set(names)) < len(names):

@@ -8,21 +8,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from taufit._conformal import models
+from taufit._conformal.levels import LevelParameter, level_parameter
 from taufit._conformal.margins import Array, margins, widened
+from taufit._conformal.rows import in_memory, pick
 from taufit._inference.findings import InferenceWarning
 from taufit._input.arguments import as_count, as_flag, as_level, as_number
-from taufit._input.arrays import refuse_dask
 from taufit._input.data import Data, require_same_index
 from taufit._input.finite import response_and_weights
 from taufit._quantile.estimator import QuantileRegressor
-from taufit._quantile.estimator_base import QuantileEstimator
+from taufit._quantile.estimator_base import Regressor
 
 
-class ConformalQuantileRegressor(QuantileEstimator):
+class ConformalQuantileRegressor(Regressor):
     """Prediction intervals around any quantile estimator, with coverage in finite samples.
 
     A lower and an upper quantile are fitted on some rows, and moved by a margin found on the rest.
@@ -48,7 +49,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
         give several columns, and `fit` is the same as `calibrate`.
     level_parameter : str, optional
         The estimator's parameter that sets its quantile, such as "model__q". It is found by itself
-        for taufit's and scikit-learn's estimators.
+        for the estimators of taufit, scikit-learn, LightGBM, XGBoost and CatBoost.
     random_state : int, RandomState or None, default None
         Seeds the choice of rows to hold out.
 
@@ -127,7 +128,8 @@ class ConformalQuantileRegressor(QuantileEstimator):
 
         median = None
         if len(given) == 1:
-            parameter = self.level_parameter or models.level_parameter(given[0])
+            named = self.level_parameter
+            parameter = LevelParameter(named) if named else level_parameter(given[0])
             taus = sorted({(1 + side * level) / 2 for level in coverages for side in (-1, 1)})
             # All rows go first, so that an error names a row as the caller counts them.
             middle = models.at_levels(given[0], parameter, [0.5])
@@ -136,9 +138,9 @@ class ConformalQuantileRegressor(QuantileEstimator):
         else:
             taus, bounds = None, [clone(one) for one in given]
         kept_weights = None if data.weights is None else data.weights[kept]
-        models.fit_all(bounds, _safe_indexing(X, kept), y[kept], kept_weights)
+        models.fit_all(bounds, pick(X, kept), y[kept], kept_weights)
         if self.calibration_size:
-            held_x = _safe_indexing(X, held)
+            held_x = pick(X, held)
             predicted = models.quantiles(bounds, held_x) if len(held) else np.empty((0, 1))
             self._set_margins(predicted, taus, y[held], weights[held])
         else:
@@ -235,8 +237,35 @@ class ConformalQuantileRegressor(QuantileEstimator):
         share = np.average((y >= lower.T) & (y <= upper.T), axis=-1, weights=weights)
         return share if share.ndim else float(share)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return minus the mean interval score, so that greater is better.
+
+        A row's interval score is ``upper - lower + 2 / (1 - level) * miss``, where ``miss`` is the
+        distance from ``y`` to the interval. The true quantiles have the least expected score.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), optional
+
+        Returns
+        -------
+        float
+            In the units of ``y``, averaged over the levels. It is ``-inf`` for infinite intervals.
+        """
+        X, data = self._labelled(X, y, sample_weight)
+        y, weights = response_and_weights(data)
+        counted = weights > 0  # a weight of zero times an infinite width would be NaN
+        lower, upper = (bound.reshape(len(y), -1)[counted] for bound in self.predict_interval(X))
+        observed = y[counted, None]
+        miss = np.abs(observed - np.clip(observed, lower, upper))
+        scores = upper - lower + 2 / (1 - np.array(self._calibrated)) * miss
+        return -float(np.average(scores.mean(axis=1), weights=weights[counted]))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # the checks expect an R², and `score` is negative
         given = self.estimator if isinstance(self.estimator, (tuple, list)) else [self.estimator]
         given = [QuantileRegressor() if one is None else one for one in given]
         if all(hasattr(one, "__sklearn_tags__") for one in given):
@@ -285,8 +314,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Data]:
         """Return X in a form whose rows can be picked, and the responses and weights for it."""
         self._require_target(y)
-        refuse_dask(X, "X")
-        [X] = indexable(X)
+        [X] = indexable(in_memory(X))
         if X is None:
             raise TypeError("X must be an array, a list or a data frame, not None")
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
@@ -295,6 +323,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
         return X, data
 
     def _quantiles(self, X: Any, fitted: list[Any] | None = None) -> Array:
+        X = in_memory(X)
         self._require_names(X)
         return models.quantiles(fitted or self.estimators_, X)
 
@@ -316,7 +345,7 @@ class ConformalQuantileRegressor(QuantileEstimator):
     def _record(self, X: Any, bounds: list[Any], taus: list[float] | None, median: Any) -> None:
         validate_data(self, X, skip_check_array=True)
         self.estimators_, self.median_estimator_ = bounds, median
-        self._taus, self._levels = taus, [0.5]
+        self._taus = taus
 
 
 def _bounds(predicted: Array, taus: list[float] | None, levels: list[float]) -> tuple[Array, Array]:

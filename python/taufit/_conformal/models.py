@@ -9,44 +9,18 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from taufit._conformal.levels import LevelParameter
 from taufit._input.data import Table
 from taufit._input.finite import finite_columns
 from taufit._quantile.estimator_base import QuantileEstimator
 from taufit._quantile.prediction import rearrange
 
-# What libraries call the level. "alpha" is more often a penalty, so it needs a quantile loss too.
-_LEVEL_NAMES = ("tau", "quantile", "quantile_alpha", "default_quantiles", "alpha")
-_LOSS_NAMES = ("loss", "objective", "strategy")
 
-
-def level_parameter(estimator: Any) -> str:
-    """Return the name, as ``set_params`` takes it, of the parameter that sets the level."""
-    parameters = estimator.get_params()
-    found = []
-    for key in parameters:
-        name = key.rpartition("__")[2]
-        if name not in _LEVEL_NAMES:
-            continue
-        siblings = [key.removesuffix(name) + loss for loss in _LOSS_NAMES]
-        losses = [str(parameters[sibling]) for sibling in siblings if sibling in parameters]
-        if any("quantile" in loss for loss in losses) or not (losses or name == "alpha"):
-            found.append(key)
-    if len(found) > 1:
-        raise ValueError(f"any of {found} could set the level; name one with level_parameter")
-    if not found:
-        raise ValueError(
-            f"cannot find the quantile level of {type(_last_step(estimator)).__name__}. Give it "
-            "loss='quantile' if it has a loss, name its level with level_parameter, pass a "
-            "(lower, upper) pair of estimators, or set prefit=True if it is fitted"
-        )
-    return str(found[0])
-
-
-def at_levels(estimator: Any, parameter: str, taus: list[float]) -> list[Any]:
+def at_levels(estimator: Any, parameter: LevelParameter, taus: list[float]) -> list[Any]:
     """Return unfitted copies that predict the levels between them: one if it takes several."""
     several = len(taus) > 1 and isinstance(_last_step(estimator), QuantileEstimator)
     values = [taus] if several else taus
-    return [clone(estimator).set_params(**{parameter: value}) for value in values]
+    return [clone(estimator).set_params(**parameter.at(value)) for value in values]
 
 
 def fit_all(models: list[Any], X: Any, y: Any, weights: Any) -> list[Any]:

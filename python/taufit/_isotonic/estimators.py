@@ -81,7 +81,10 @@ class _CurveEstimator(RegressorMixin, TransformerMixin, BaseEstimator):  # type:
         column = table.only_column()
         if not table.flat:
             table.require_columns(1, self._column_names)
-        values: NDArray[np.float64] = self.curve_._evaluate(Points(column, "T"), None)
+        curve = self.curve_
+        if curve.out_of_bounds != self.out_of_bounds:  # it was set after the fit
+            curve = IsotonicCurve(curve.x, curve.y, out_of_bounds=self.out_of_bounds)
+        values: NDArray[np.float64] = curve._evaluate(Points(column, "T"), None)
         return values
 
     def transform(self, T: Any) -> NDArray[np.float64]:

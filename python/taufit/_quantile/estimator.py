@@ -28,8 +28,6 @@ def _in_memory(X: Any) -> Any:
 class LinearEstimator(QuantileEstimator):
     """What the estimators of linear quantiles share."""
 
-    tau: Any
-
     def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
         """Return the fitted quantiles at the rows of ``X``.
 
@@ -88,7 +86,7 @@ class QuantileRegressor(LinearEstimator):
     Parameters
     ----------
     tau : float or sequence of float, default 0.5
-        Levels strictly between 0 and 1.
+        Levels strictly between 0 and 1. ``set_params`` also takes it as ``quantile``.
     method : {"auto", "br", "fn", "pfn"} or PreprocessingSolver, default "auto"
         The solver. The choice changes the time, never the loss.
     alpha : float, default 0.0

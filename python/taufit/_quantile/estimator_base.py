@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,32 +17,8 @@ from taufit._quantile.loss import mean_losses
 from taufit._quantile.sample import quantile
 
 
-class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """An estimator whose ``predict`` gives one column for each of its fitted ``_levels``."""
-
-    _levels: list[float]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return D², the share of the pinball loss that the model explains.
-
-        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
-        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
-        would favour predictions of the mean, and so mislead a search over parameters.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (m, n_features)
-        y : array-like of shape (m,)
-        sample_weight : array-like of shape (m,), optional
-
-        Returns
-        -------
-        float
-            If ``y`` is constant, 1 for exact predictions and 0 for any others.
-        """
-        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
-        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
-        return explained_loss(data, self._levels)
+class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A regressor that reads input as the package does, and checks it as scikit-learn does."""
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         self._require_target(y)
@@ -98,6 +74,53 @@ class QuantileEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         # scikit-learn compares only names that are strings.
         x.require_columns(self.n_features_in_, self._column_names)
         return x
+
+
+class QuantileEstimator(Regressor):
+    """An estimator whose ``predict`` gives one column for each of its fitted ``_levels``."""
+
+    tau: Any
+    _levels: list[float]
+
+    @property
+    def quantile(self) -> Any:
+        """The name of ``tau`` in scikit-learn."""
+        return self.tau
+
+    @quantile.setter
+    def quantile(self, tau: Any) -> None:
+        self.tau = tau
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``quantile``, the name that scikit-learn and MAPIE use, sets ``tau``."""
+        if "quantile" in params:
+            if "tau" in params:
+                raise ValueError("quantile is another name for tau; set only one of them")
+            params["tau"] = params.pop("quantile")
+        super().set_params(**params)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return D², the share of the pinball loss that the model explains.
+
+        This is 1 - (loss of the predictions) / (loss of the best constant), averaged over the
+        levels: 1 is perfect, and 0 is no better than the sample quantile of ``y``. The usual R²
+        would favour predictions of the mean, and so mislead a search over parameters.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (m, n_features)
+        y : array-like of shape (m,)
+        sample_weight : array-like of shape (m,), optional
+
+        Returns
+        -------
+        float
+            If ``y`` is constant, 1 for exact predictions and 0 for any others.
+        """
+        data = Data(self.predict(X), y, sample_weight, weights_name="sample_weight")
+        require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+        return explained_loss(data, self._levels)
 
 
 def _labelled_by_text(X: Any) -> bool:
