@@ -132,7 +132,7 @@ def test_a_point_mass_gives_no_false_errors():
         ({"prior_mean": 1}, "needs prior_sd"),
         ({"prior_sd": [1, 1]}, r"prior_sd must have shape \(3,\)"),
         ({"prior_sd": np.nan}, "prior_sd must be positive"),
-        ({"prior_sd": pd.Series(1, ["x0", "x1", "Intercept"])}, "labels of prior_sd"),
+        ({"prior_sd": pd.Series(1, ["x0", "x1", "constant"])}, "labels of prior_sd"),
         ({"prior_sd": 1, "prior_cov": np.eye(3)}, "not both"),
         ({"prior_cov": 2 - np.eye(3)}, "positive definite"),
         ({"draws": 3}, "draws must be at least 8"),

@@ -129,7 +129,7 @@ ERRORS = {
     "all weights are zero": lambda: grid(np.ma.masked_all((2, 2))),
     r"weights has shape \(2, 4\), but y has \(4, 2\)": lambda: grid(X, X.T),
     "y and weights have different indexes": lambda: grid(FRAME, FRAME[::-1]),
-    "a row of weights have different indexes": lambda: grid(FRAME, FRAME[["b", "a"]]),
+    "the columns of weights are": lambda: grid(FRAME, FRAME[["b", "a"]]),
     "each of the 2 axes of y": lambda: grid(X, increasing=[True]),
     r"increasing\[1\] must be True or False": lambda: grid(X, increasing=[True, -1]),
     "tau applies only to": lambda: grid(X, tau=0.5),

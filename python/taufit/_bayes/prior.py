@@ -1,11 +1,13 @@
 """The prior of the coefficients, and the coordinates in which the samplers see it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from taufit._inference.covariance import Array
-from taufit._input.arrays import as_floats, is_instance
+from taufit._input.alignment import by_name
+from taufit._input.arrays import as_floats
 from taufit._quantile.model import LinearModel
 
 # A covariance whose correlations differ by more across the diagonal is not symmetric.
@@ -56,7 +58,8 @@ def as_prior(mean: Any, sd: Any, cov: Any, fit: LinearModel) -> Prior:
         if mean is not None:
             raise ValueError("prior_mean needs prior_sd or prior_cov")
         return Prior(np.zeros((count, width)), np.empty((0, width)))
-    centre = _shaped(0.0 if mean is None else mean, "prior_mean", fit, (width,), (count, width))
+    mean, levels = 0.0 if mean is None else mean, np.ravel(fit.tau).tolist()
+    centre = _shaped(mean, "prior_mean", fit, (width,), (count, width), rows=levels)
     if not np.isfinite(centre).all():
         raise ValueError("prior_mean must be finite")
     if cov is None:
@@ -70,18 +73,17 @@ def as_prior(mean: Any, sd: Any, cov: Any, fit: LinearModel) -> Prior:
     return Prior(centre, root)
 
 
-def _shaped(values: Any, name: str, fit: LinearModel, *shapes: tuple[int, ...]) -> Array:
+def _shaped(
+    values: Any, name: str, fit: LinearModel, *shapes: tuple[int, ...], rows: Sequence[Any] = ()
+) -> Array:
     """Return the values in the last of the shapes, from any of them or from one number."""
+    values = by_name(values, name, fit.names, rows)
     array = as_floats(values, name)
     if np.ndim(values) and array.shape not in shapes:
         raise ValueError(
             f"{name} must have shape {shapes[0]}, for the coefficients"
             f"{' (the intercept is the first)' * fit._intercept}, but has shape {array.shape}"
         )
-    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "DataFrame"):
-        labels = list(values.axes[-1])
-        if labels not in (fit.names, list(range(len(labels)))):
-            raise ValueError(f"the labels of {name} must be {fit.names}, in that order")
     return np.broadcast_to(array, shapes[-1])
 
 
@@ -89,7 +91,8 @@ def _inverse_root(cov: Any, fit: LinearModel) -> Array:
     if not np.ndim(cov):
         raise ValueError("prior_cov must be a matrix; for one number, use prior_sd")
     free = ~fit.aliased
-    matrix = _shaped(cov, "prior_cov", fit, (len(free), len(free)))[np.ix_(free, free)]
+    matrix = _shaped(cov, "prior_cov", fit, (len(free), len(free)), rows=fit.names)
+    matrix = matrix[np.ix_(free, free)]
     refusal = ValueError("prior_cov must be finite, symmetric and positive definite")
     if not (np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
         raise refusal

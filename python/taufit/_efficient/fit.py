@@ -4,6 +4,7 @@ from typing import Any
 
 from taufit._efficient.result import EfficientFit
 from taufit._efficient.spread import estimate_spread
+from taufit._input.alignment import add_aligned
 from taufit._input.arguments import as_levels, as_threads
 from taufit._input.data import Data, Table, require_same_index
 from taufit._quantile.given import Given, read
@@ -82,9 +83,14 @@ def efficient_quantile_regression(
     given = read(X, y, weights, fit_intercept)
     data = given.data
     z = None if spread_by is None else _as_columns(spread_by, given)
+    if z is not None and given.design:
+        require_same_index({"data": y, "spread_by": spread_by})
+    elif z is not None:
+        add_aligned(data, {"spread_by": spread_by})
     spread = estimate_spread(data, z, pair, count)
     weighted = Data(data.x, data.y, (1 if data.weights is None else data.weights) / spread)
     weighted.given_x, weighted.given_y = data.given_x, data.given_y
+    weighted.arguments = data.arguments
     fit = solve(weighted, tau, given.intercept, "auto", count, progress=progress)
     given.attach(fit)
     return EfficientFit._of(fit, spread)
@@ -107,7 +113,6 @@ def _as_columns(spread_by: Any, given: Given) -> Table:
     rows = source.frame.rows if source else len(given.data.y)
     if z.rows != rows:
         raise ValueError(f"spread_by has {z.rows} rows, but the data has {rows}")
-    require_same_index({"X": given.data.given_x, "y": given.data.given_y, "spread_by": spread_by})
     if source and source.rows is not None:
         values, z.rows = z.values, len(given.data.y)
         z.values = (

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.arguments import as_choice, as_threads
 from taufit._input.arrays import is_dask
-from taufit._input.data import as_vector, require_rows
+from taufit._input.data import as_vector, require_rows, require_same_index
 from taufit._isotonic.curve_points import Points
 from taufit._isotonic.plot import plot_curve
 from taufit._memory import allocate
@@ -224,10 +224,10 @@ class IsotonicCurve:
 
 def _as_knots(x: Any, y: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return private copies of knots that a user gave."""
-    x, y = (
-        Points(as_vector(data, name), name).finite().copy() for data, name in ((x, "x"), (y, "y"))
-    )
+    given = {"x": x, "y": y}
+    x, y = (Points(as_vector(data, name), name).finite().copy() for name, data in given.items())
     require_rows(len(x), len(y), "x")
+    require_same_index(given)
     if (wrong := x[1:] <= x[:-1]).any():
         raise ValueError(f"x must be strictly increasing, but is not at row {wrong.argmax() + 1}")
     if (wrong := y[1:] < y[:-1] if y[0] <= y[-1] else y[1:] > y[:-1]).any():

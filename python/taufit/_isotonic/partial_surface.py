@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._input.alignment import by_name
 from taufit._input.arguments import as_threads
-from taufit._input.data import Data, Table
+from taufit._input.data import Data, Table, column_names
 from taufit._isotonic.model import as_model
 from taufit._isotonic.partial_input import as_directions
 from taufit._memory import allocate
@@ -127,6 +128,7 @@ def isotonic_surface(
     (array([2.]), array([8.]))
     """
     model, data = as_model(True, loss, tau, y_min, y_max), Data(x, y, weights, "x")
+    increasing = by_name(increasing, "increasing", column_names(data.x.names, data.x.columns))
     directions = as_directions(increasing, data.x.columns, "columns of x")
     request = (data.y, data.weights, model, as_threads(threads))
     try:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._input.alignment import require_same_columns
 from taufit._input.arrays import as_array, as_numbers, is_instance, place
 from taufit._input.data import bad_value, require_same_index
 from taufit._input.frames import read_frame
@@ -91,6 +92,10 @@ class Series:
             )
 
     def _require_same_index(self, y: Any, others: dict[str, Any]) -> None:
+        for name, data in others.items():
+            if data is not None and type(data) is not np.ndarray:
+                require_same_columns(data, name, y, "y")
+                require_same_columns(data, name, others["x"], "x")
         # Lengths that differ get their own error, from `fit`.
         indexed = {
             name: data

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._input.alignment import require_same_order
 from taufit._input.arguments import as_flag, as_levels, is_real_type
 from taufit._input.data import Data, as_vector
 from taufit._input.finite import columns_of, response_and_weights
@@ -56,6 +57,8 @@ def pinball_loss(
         rows = len(as_vector(y, "y"))
         prediction = np.broadcast_to(float(prediction), (rows, len(levels)))
     data = Data(prediction, y, weights, "prediction")
+    if data.x.names is not None:
+        require_same_order(prediction, "prediction", levels, "tau")
     losses = mean_losses(data, levels)
     loss = losses[0] if single else np.array(losses)
     if not as_flag(gradient, "gradient"):

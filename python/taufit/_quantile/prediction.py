@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._input.alignment import require_same_order
 from taufit._input.arguments import as_flag, as_levels, as_threads
 from taufit._input.data import Table
 from taufit._input.sparse import SparseTable
@@ -160,7 +161,9 @@ def rearrange(
             "predictions must have two dimensions, with one column for each level; "
             "one row of k levels has shape (1, k)"
         )
-    order = None if tau is None else _rising(as_levels(tau)[0])
+    levels = None if tau is None else as_levels(tau)[0]
+    require_same_order(predictions, "predictions", levels, "tau")
+    order = None if levels is None else _rising(levels)
     if order is not None and len(order) != table.columns:
         raise ValueError(
             f"predictions has {table.columns} column(s), but tau has {len(order)} level(s)"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._input.arguments import as_flag, as_threads
 from taufit._input.arrays import as_array, as_numbers
-from taufit._input.data import Data, Table, column_names, require_rows
+from taufit._input.data import Data, Table, column_names, require_rows, require_same_index
 from taufit._input.sparse import as_design, made_dense
 from taufit._memory import allocate
 from taufit._progress import reporting
@@ -253,6 +253,7 @@ class QuantileProcess:
         x, values = self._table(X), _as_floats(y, "y")
         if values.ndim == 2:
             require_rows(x.rows, len(values), "X")
+            require_same_index({"X": X, "y": y})
         if (missing := np.isnan(values)).any():
             raise ValueError(f"{_first('y', missing)} is NaN or a missing value")
         return self._distribution(x, values, cdf=True)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.alignment import by_name
 from taufit._input.arrays import as_array, as_numbers, place
-from taufit._input.data import Table, bad_value
+from taufit._input.data import Table, bad_value, column_names
 from taufit._quantile.result import QuantileFit
 
 
@@ -14,6 +15,9 @@ def as_start(start: Any, x: Table, levels: list[float], intercept: bool) -> NDAr
     """Return finite coefficients, levels x coefficients, from an earlier fit or from numbers."""
     if isinstance(start, QuantileFit):
         return _from_fit(start, x, levels, intercept)
+    if type(start) is not np.ndarray:
+        names = ["Intercept"] * intercept + column_names(x.names, x.columns)
+        start = by_name(start, "start", names, levels)
     given = as_numbers(as_array(start, "start"), "start")
     shape = (len(levels), intercept + x.columns)
     if given.shape not in (shape, shape[1:]):

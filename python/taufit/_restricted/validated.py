@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from taufit._input.arguments import as_flag, as_levels
-from taufit._input.data import Data, Table
+from taufit._input.data import Data, Table, require_rows, require_same_index
 from taufit._input.sparse import keep_sparse
 from taufit._quantile.estimator import LinearEstimator
 from taufit._quantile.loss import mean_losses
@@ -100,6 +100,9 @@ class QuantileRegressorCV(LinearEstimator):
         levels, single = as_levels(self.tau)
         intercept = as_flag(self.fit_intercept, "fit_intercept")
         data = dense_if_small(self._training_data(keep_sparse(X, "X"), y, sample_weight))
+        if groups is not None:
+            require_rows(len(groups), len(data.y), "groups")
+            require_same_index({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
         factors = np.ones(data.x.columns)
         grids = np.array(
             [

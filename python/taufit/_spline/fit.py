@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from taufit import _core
+from taufit._input.alignment import by_name
 from taufit._input.arguments import as_levels, as_threads
 from taufit._input.data import Data
 from taufit._progress import reporting
@@ -74,6 +75,7 @@ def quantile_spline(
     """
     levels, single = as_levels(tau)
     names = as_shape(shape)
+    penalty = by_name(penalty, "penalty", levels)
     penalties = [None] * len(levels) if penalty is None else as_penalties(penalty, len(levels))
     data = Data(x, y, weights, "x")
     x, y, weights = (
