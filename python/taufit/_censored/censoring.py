@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.alignment import add_aligned
 from taufit._input.arguments import as_choice, as_count, as_number, as_positive
-from taufit._input.data import Data, as_vector, bad_value, require_rows, require_same_index
+from taufit._input.data import Data, as_vector, bad_value, require_rows
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -155,5 +156,5 @@ def _by_row(values: Any, name: str, data: Data, given: dict[str, Any]) -> NDArra
         raise TypeError(f"{name} is the name {values!r}, which needs a formula and a data frame")
     vector = as_vector(values, name)
     require_rows(len(vector), len(data.y), name)
-    require_same_index({**given, name: values})
+    add_aligned(data, {**given, name: values})
     return vector

@@ -7,7 +7,8 @@ import numpy as np
 
 from taufit._extras import import_extra
 from taufit._inference.covariance import Array
-from taufit._input.arrays import as_floats
+from taufit._input.alignment import by_name
+from taufit._input.arrays import as_floats, is_instance
 
 
 def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> tuple[Array, Array]:
@@ -15,11 +16,16 @@ def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> t
     listed = [given] if isinstance(given, str) else given
     if isinstance(listed, (list, tuple)) and listed and all(isinstance(one, str) for one in listed):
         if all(one in names for one in listed):
+            values = by_name(values, "values", listed)
             given = np.equal.outer([names.index(one) for one in listed], range(len(names)))
         elif values is not None:
             raise ValueError("values cannot be given with equations, which hold their own")
         else:
             given, values = _from_equations(listed, names)
+    if is_instance(given, "pandas", "DataFrame"):
+        values = by_name(values, "values", given.index)
+    all_levels = getattr(given, "shape", ())[-1:] == (levels * len(names),)
+    given = by_name(given, "restrictions", names * levels if all_levels else names)
     matrix = np.atleast_2d(_finite(given, "restrictions"))
     if not len(matrix) or matrix.shape[1] not in (len(names), levels * len(names)):
         several = f", or {levels * len(names)} for all levels" * (levels > 1)

@@ -100,7 +100,7 @@ class Table:
 class Data:
     """A table ``x``, a vector ``y`` and optional ``weights``, with the same rows."""
 
-    __slots__ = ("given_x", "given_y", "weights", "weights_name", "x", "y")
+    __slots__ = ("arguments", "given_x", "given_y", "weights", "weights_name", "x", "y")
 
     def __init__(
         self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
@@ -111,11 +111,12 @@ class Data:
         self.weights_name = weights_name
         # Kept for their indexes, against which later arguments with a value a row are checked.
         self.given_x, self.given_y = x, y
+        self.arguments = {x_name: x, "y": y, weights_name: weights}
         require_rows(self.x.rows, len(self.y), x_name)
         if self.weights is not None:
             require_rows(len(self.weights), len(self.y), weights_name)
         if type(y) is not np.ndarray or (weights is not None and type(x) is not np.ndarray):
-            require_same_index({x_name: x, "y": y, weights_name: weights})
+            require_same_index(self.arguments)
 
     def explain(self, error: BadValue) -> ValueError:
         """Return the user's error for a bad value that the core found."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.alignment import require_aligned
 from taufit._input.arguments import as_threads
 from taufit._input.arrays import is_dask
-from taufit._input.data import Data, Table, column_names, require_rows, require_same_index
+from taufit._input.data import Data, Table, column_names, require_rows
 from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only, shown
@@ -163,7 +164,7 @@ class LinearModel:
         require_column(value, name)
         codes, labels = as_labels(value, name)
         require_rows(len(codes), len(data.y), name)
-        require_same_index({"y": data.given_y, name: value})
+        require_aligned(data, {name: value})
         return codes, labels
 
     def _printed(self, below: dict[str, tuple[Any, str]]) -> list[list[str]]:

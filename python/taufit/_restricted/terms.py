@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance, place
 from taufit._input.data import Table, bad_value, column_names
 
@@ -22,16 +23,14 @@ def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     """Return a finite, non-negative penalty for each column of ``x``."""
     if type(l1) is float and 0 <= l1 < np.inf:
         return _filled(x.columns, l1)
+    if not isinstance(l1, (int, list, np.ndarray)):
+        l1 = by_name(l1, name, column_names(x.names, x.columns))
     given = as_floats(l1, name)
     if given.shape != (x.columns,) and np.ndim(l1):
         raise ValueError(
             f"{name} must be a number, or one for each of the {x.columns} column(s) of X (the "
             f"intercept is never penalised), but has shape {given.shape}"
         )
-    if x.names is not None and is_instance(l1, "pandas", "Series"):
-        labels = list(map(str, l1.index))
-        if labels != x.names and list(l1.index) != list(range(x.columns)):
-            raise ValueError(f"the index of {name} must be the columns of X, in their order")
     if (bad := np.flatnonzero(~((given >= 0) & (given < np.inf)))).size:
         where = f"{name}[{bad[0]}]" if np.ndim(l1) else name
         raise ValueError(f"{where} must be finite and not negative, not {given[bad[0]]}")

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._extras import import_extra
-from taufit._input.data import require_same_index
+from taufit._input.alignment import add_aligned
+from taufit._input.data import Data, require_same_index
 from taufit._input.labels import Codes, as_labels, find_labels, split_columns
 from taufit._quantile.display import read_only
 from taufit._saved import fields, listed, typed
@@ -121,6 +122,11 @@ def label_columns(absorb: Any) -> list[tuple[str | None, Any]]:
     return list(zip(names, columns, strict=True))
 
 
+def by_argument(columns: list[tuple[str | None, Any]]) -> dict[str, Any]:
+    """Return the `label_columns` under the names that errors give them."""
+    return {f"absorb[{name or j!r}]": column for j, (name, column) in enumerate(columns)}
+
+
 def require_rows(name: str, column: Any, count: int, other: tuple[str, Any, int]) -> None:
     """Raise unless a column of ``count`` labels matches another argument: name, value and rows."""
     if count != other[2]:
@@ -131,7 +137,7 @@ def require_rows(name: str, column: Any, count: int, other: tuple[str, Any, int]
     require_same_index({other[0]: other[1], name: column})
 
 
-def as_absorbed(absorb: Any, others: list[tuple[str, Any, int]]) -> list[Absorbed]:
+def as_absorbed(absorb: Any, others: list[tuple[str, Any, int]], data: Data) -> list[Absorbed]:
     """Return the sets in ``absorb``, whose rows must be those of the ``others``."""
     if isinstance(absorb, list) and absorb and isinstance(absorb[0], Absorbed):
         return absorb
@@ -147,4 +153,5 @@ def as_absorbed(absorb: Any, others: list[tuple[str, Any, int]]) -> list[Absorbe
         if name in sets:
             raise ValueError(f"absorb has more than one column named {name!r}")
         sets[name] = Absorbed(name, codes, labels)
+    add_aligned(data, by_argument(columns))
     return list(sets.values())

@@ -28,7 +28,7 @@ def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) ->
     if not (intercept or absorbing):
         require_columns(x)
     others = [("y", data.given_y, x.rows), (x.name, data.given_x, x.rows)]
-    sets = as_absorbed(structure.absorb, others) if absorbing else []
+    sets = as_absorbed(structure.absorb, others, data) if absorbing else []
     intercept = intercept and not absorbing
     l1 = penalties = np.zeros(0)
     if structure.l1 is not None:

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from taufit import _core
-from taufit._input.data import Data, Table
+from taufit._input.data import Data, Table, require_same_index
 from taufit._input.labels import Codes, find_labels
 from taufit._memory import allocate
 from taufit._quantile.display import read_only
@@ -17,7 +17,7 @@ from taufit._quantile.saved import load
 from taufit._quantile.solved import BASIS
 from taufit._restricted.result import require_unpenalised
 from taufit._saved import contents, from_text, listed, typed
-from taufit._sparse.effects import Effects, label_columns, require_rows, restored
+from taufit._sparse.effects import Effects, by_argument, label_columns, require_rows, restored
 from taufit._sparse.proof import Floats, SparseProof
 
 FORMAT = "taufit.SparseFit"
@@ -173,6 +173,7 @@ class SparseFit(QuantileFit):
             codes = find_labels(column, self._effects[own]._labels, what)
             require_rows(what, column, len(codes), rows)
             found.append((self._effects[own]._values, codes))
+        require_same_index(by_argument(columns))
         return found
 
     def _at_rows(self, X: Any, compute: Callable[[Table], Floats]) -> Floats:
@@ -217,6 +218,7 @@ class SparseFit(QuantileFit):
                     "fit.bootstrap(), which keeps X sparse"
                 )
             copy = Data(data.x.dense(), data.given_y, data.weights)
+            copy.arguments = data.arguments
             options = self._levels, self._intercept, "auto", None, self._threads
             solution = _core.fit(copy.x.values, copy.y, copy.weights, *options, self._coef)
             if solution[1] != self._aliased and not self._l1.any():
