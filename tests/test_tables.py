@@ -1,9 +1,15 @@
 """A summary's tables hold its numbers, keep names as text, and never show a bare NaN."""
 
+import pickle
 import re
 from xml.etree import ElementTree
 
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -93,3 +99,62 @@ def test_a_long_table_is_cut_short():
     assert len(lines) < 400
     assert "..." in lines
     assert len(summary.to_frame()) == 1000
+
+
+def forms(summary):
+    return repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options", "summary_options"),
+    [
+        (tf.quantile_regression, {}, {}),
+        (tf.efficient_quantile_regression, {}, {}),
+        (tf.bayesian_quantile_regression, {"seed": 1}, {}),
+        (tf.censored_quantile_regression, {"upper": np.inf}, {"draws": 5, "seed": 1}),
+    ],
+)
+@pytest.mark.parametrize("formula", [False, True])
+def test_tables_name_the_response(estimator, options, summary_options, formula):
+    data = DATA.rename(columns={"y": "wage"})
+    if formula and estimator is tf.quantile_regression:
+        estimator = tf.rq
+    fit = estimator(*(("wage ~ x", data) if formula else (data.x, data.wage)), **options)
+    summary = pickle.loads(pickle.dumps(fit.summary(**summary_options)))
+    assert all("wage" in text for text in (repr(fit), *forms(summary)))
+
+
+def test_the_response_is_named_by_any_library():
+    y = DATA.y.to_numpy()
+    for named in (pl.Series("name", y), pl.DataFrame({"name": y}), pd.DataFrame({"name": y})):
+        fit = tf.quantile_regression(DATA.x, named)
+        assert fit.response == tf.QuantileFit.from_json(fit.to_json()).response == "name"
+    assert tf.quantile_regression(DATA.x, pa.table({"name": y})).response == "name"
+    for unnamed in (y, list(y), pl.Series(y), pd.Series(y)):
+        assert "Response" not in "".join(forms(tf.quantile_regression(DATA.x, unnamed).summary()))
+
+
+def test_the_response_on_dask_is_never_the_key_of_an_array():
+    frame = dd.from_pandas(DATA[["x", "y"]], npartitions=2)
+    assert tf.quantile_regression(frame[["x"]], frame.y).response == "y"
+    assert (
+        tf.quantile_regression(*map(da.from_array, DATA[["x", "y"]].to_numpy().T)).response is None
+    )
+
+
+@pytest.mark.filterwarnings("ignore::taufit.InferenceWarning")
+def test_tables_name_the_effects_as_text():
+    for text in forms(tf.rq("y ~ x | firm + g", DATA).summary()):
+        assert "Fixed effects: firm (40), g (3)" in text
+    summary = tf.quantile_regression(DATA.x, DATA.y.rename(ODD), absorb={ODD: DATA.g}).summary()
+    caption = ElementTree.fromstring(summary._repr_html_().replace("<br>", "\n")).find("caption")
+    assert caption.text.count(ODD) == summary.to_text().count(ODD) == 2
+    assert summary.to_latex().count(r"\textless{}b\textgreater{}a\_1 \& \$5\%") == 2
+
+
+def test_tables_count_the_censored_rows_that_were_used():
+    cap, used = DATA.y.quantile(0.8), np.arange(400) >= 100
+    fit = tf.censored_quantile_regression(DATA.x, DATA.y.clip(upper=cap), upper=cap, weights=used)
+    count = (DATA.y[used] >= cap).sum()
+    for text in forms(fit.summary(draws=5, seed=1)):
+        assert re.search(rf"300 rows used, {count} censored|Censored[ &$]+{count}\b", text)

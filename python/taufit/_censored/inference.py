@@ -44,6 +44,15 @@ class CensoredBootstrap(Bootstrap):
 class CensoredSummary(Summary):
     """The summary of a `CensoredFit`; see `Summary`."""
 
+    _fit: "CensoredFit"
+    # The censored rows of zero weight, which the fit counts and a summary does not.
+    _unused = 0
+
+    @property
+    def censored_rows(self) -> int:
+        """The number of the `rows` that are censored."""
+        return self._fit.censored_rows - self._unused
+
     def plot(
         self,
         terms: Any = None,
@@ -96,7 +105,8 @@ def summarize(
 ) -> CensoredSummary:
     """Summarize `resample` with these ``options``. Warnings point at the caller's caller."""
     as_choice(se, "se", ("boot",))
-    confidence, weights = as_level(level, "level"), fit._training_rows("summary")[0].weights
+    confidence, (data, censoring) = as_level(level, "level"), fit._training_rows("summary")
+    weights = data.weights
     boot, findings = resample(fit, *options), fit._findings()
     (rows, clusters), known = boot._sizes, len(findings.reasons())
     if clusters is not None:
@@ -108,4 +118,7 @@ def summarize(
     df = max(rows - fit._rank if clusters is None else clusters - 1, 1)
     if reasons := findings.reasons()[known:]:
         warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
-    return CensoredSummary(fit, errors, findings, (rows, df), confidence)
+    summary = CensoredSummary(fit, errors, findings, (rows, df), confidence)
+    if weights is not None:
+        summary._unused = int(np.count_nonzero(censoring.censored & (weights == 0)))
+    return summary

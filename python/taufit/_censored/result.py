@@ -13,6 +13,7 @@ from taufit._memory import allocate
 from taufit._quantile.display import aligned
 from taufit._quantile.model import LinearModel
 from taufit._quantile.prediction import predict
+from taufit._report.subject import response_name
 
 Solution = tuple[NDArray[np.float64], list[float], list[int], float | None, int]
 
@@ -49,7 +50,8 @@ class CensoredFit(LinearModel):
         self._levels, self._single, self._intercept = levels, single, intercept
         self._column_names, self._rows, self._threads = data.x.names, len(data.y), threads
         self._method, self._has_limits = censoring.method, censoring.has_limits
-        self._censored_rows = censoring.censored_rows
+        self._censored_rows = int(np.count_nonzero(censoring.censored))
+        self._response = response_name(data.given_y)
         self._title = f"Censored quantile regression ({TITLES[self._method]})"
 
     @property
@@ -171,7 +173,7 @@ class CensoredFit(LinearModel):
         title = f"CensoredFit: {self._rows:,} rows, {self._censored_rows:,} censored"
         title += f" ({self._incomplete_rows:,} incomplete dropped)" * bool(self._incomplete_rows)
         title += f", method {self._method!r}"
-        lines = [title, *filter(None, [self.formula]), *aligned(table), *self._unidentified()]
+        lines = [title, *self._subject(), *aligned(table), *self._unidentified()]
         return "\n".join(lines)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from taufit._input.arguments import as_choice, as_count, as_flag
 from taufit._report.coefficients import Estimates
 from taufit._report.least_squares import least_squares
 from taufit._report.paths import Comparison, plot_paths
+from taufit._report.subject import effects_line, response_line
 from taufit._report.table import DASH, Report
 
 if TYPE_CHECKING:
@@ -35,10 +36,17 @@ def estimates(summary: "Summary") -> Estimates:
 def full_table(summary: "Summary") -> Report:
     """Return the table that a summary prints."""
     fit = summary._fit
+    counts = [f"{summary.rows:,} rows used"]
+    if summary.censored_rows is not None:
+        counts.append(f"{summary.censored_rows:,} censored")
+    if summary.incomplete_rows:
+        counts.append(f"{summary.incomplete_rows:,} incomplete dropped")
     title = [
         fit._title + (f": {fit.formula}" if fit.formula else ""),
+        *response_line(None if fit.formula else fit.response),
+        *effects_line(fit.effects),
         f"Standard errors: {summary.description}",
-        f"{summary.rows:,} rows used{_incomplete(summary)}; {summary.df:,} degrees of freedom",
+        f"{', '.join(counts)}; {summary.df:,} degrees of freedom",
     ]
     headings = [f"tau = {tau:g}" for tau in fit._levels]
     if summary.bandwidth is not None:
@@ -54,10 +62,13 @@ def paper_table(summary: "Summary", terms: Any, digits: object, stars: object) -
         raise ValueError(f"digits must be at most {_MOST_DIGITS}, not {decimals}")
     shown = table.select(terms)
     footer = [["Observations", *[f"{summary.rows:,}"] * len(table.levels)]]
+    if summary.censored_rows is not None:
+        footer.append(["Censored", *[f"{summary.censored_rows:,}"] * len(table.levels)])
     if (goodness := getattr(fit, "r1", None)) is not None:
         cells = (DASH if np.isnan(r1) else f"{r1:z.3f}" for r1 in np.atleast_1d(goodness))
         footer.append(["Goodness of fit, R1", *cells])
-    notes = [f"Standard errors in parentheses: {summary.description}."]
+    notes = [f"{line}." for line in (*response_line(fit.response), *effects_line(fit.effects))]
+    notes.append(f"Standard errors in parentheses: {summary.description}.")
     if hidden := len(table.names) - len(shown):
         notes.append(f"Coefficients not shown: {hidden:,}.")
     if summary.incomplete_rows:
@@ -86,10 +97,6 @@ def plot(summary: "Summary", terms: Any, band: object, compare: object, ax: Any)
         half = critical_value(summary.level, summary.df) * factor * error
         comparison = Comparison(f"Least squares, {100 * summary.level:g}% interval", coef, half)
     return plot_paths(table, label, comparison, terms, ax)
-
-
-def _incomplete(summary: "Summary") -> str:
-    return f", {summary.incomplete_rows:,} incomplete dropped" * bool(summary.incomplete_rows)
 
 
 def _notes(summary: "Summary") -> list[str]:

@@ -57,6 +57,11 @@ class Summary:
         return self._fit.names
 
     @property
+    def response(self) -> str | None:
+        """The name of the response, if it has one."""
+        return self._fit.response
+
+    @property
     def tau(self) -> Any:
         """The fit's level or levels."""
         return self._fit.tau
@@ -137,6 +142,11 @@ class Summary:
     def rows(self) -> int:
         """The observations used: rows of positive weight, or the total of frequency weights."""
         return self._rows
+
+    @property
+    def censored_rows(self) -> int | None:
+        """The number of the `rows` that are censored; None unless the fit is a censored one."""
+        return None
 
     @property
     def incomplete_rows(self) -> int:

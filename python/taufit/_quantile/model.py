@@ -14,6 +14,7 @@ from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only, shown
 from taufit._quantile.prediction import predict, predict_lazily, with_gaps
+from taufit._report.subject import response_line
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -42,6 +43,8 @@ class LinearModel:
     _encoding: "Encoding | None" = None
     _source: "Source | None" = None
     _incomplete_rows = 0
+    # The name of y, if it came as a named series.
+    _response: str | None = None
     # What a summary calls the model.
     _title = "Quantile regression"
 
@@ -70,6 +73,11 @@ class LinearModel:
     def formula(self) -> str | None:
         """The formula given to `rq`, or None."""
         return None if self._encoding is None else self._encoding.formula
+
+    @property
+    def response(self) -> str | None:
+        """The left side of the formula, or the name of y; None if it has none."""
+        return self._response if self._encoding is None else self._encoding.response
 
     @property
     def rows(self) -> int:
@@ -166,6 +174,10 @@ class LinearModel:
         require_rows(len(codes), len(data.y), name)
         require_aligned(data, {name: value})
         return codes, labels
+
+    def _subject(self) -> list[str]:
+        """Return the line that says what was fitted: the formula, or else the response."""
+        return [self.formula] if self.formula else response_line(self.response)
 
     def _printed(self, below: dict[str, tuple[Any, str]]) -> list[list[str]]:
         """Return the table of coefficients, and ``below`` it values by level with their format."""

@@ -255,7 +255,7 @@ class QuantileFit(SolvedModel):
         title = f"QuantileFit: {self._rows:,} rows"
         title += f" ({self._incomplete_rows:,} incomplete dropped)" * bool(self._incomplete_rows)
         title += f", method {self._method!r}"
-        return "\n".join([title, *filter(None, [self.formula]), *aligned(table)])
+        return "\n".join([title, *self._subject(), *aligned(table)])
 
     def _draw(
         self,

@@ -12,6 +12,7 @@ from taufit._memory import allocate
 from taufit._quantile.display import read_only
 from taufit._quantile.goodness import Totals, log_likelihood, null_losses, totals
 from taufit._quantile.model import LinearModel
+from taufit._report.subject import response_name
 
 # What the core reports for each level, and the position of each field in it.
 Record = tuple[float, bool, list[int], int, int, int, int, int]
@@ -40,6 +41,7 @@ class SolvedModel(LinearModel):
         self._by_row: dict[str, NDArray[np.float64]] = {}
         self._rows = data.x.rows
         self._column_names = data.x.names
+        self._response = response_name(data.given_y)
         self._levels = levels
         self._single = single
         self._intercept = intercept

@@ -10,7 +10,10 @@ from taufit._quantile.display import aligned
 
 # Stands for a number that is withheld. A note says why.
 DASH = "-"
-_LINE_WIDTH = 100
+# Notes hold users' names, which are broken only at spaces.
+_NOTES = textwrap.TextWrapper(
+    width=100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+)
 
 _LATEX = str.maketrans(
     {
@@ -57,8 +60,7 @@ class Report(NamedTuple):
         for section in self.sections:
             lines += [section.heading] * bool(section.heading)
             lines += [next(remaining) for _ in section.rows]
-        lines += [textwrap.fill(note, _LINE_WIDTH, subsequent_indent="  ") for note in self.notes]
-        return "\n".join(lines)
+        return "\n".join([*lines, *map(_NOTES.fill, self.notes)])
 
     def html(self) -> str:
         """Return an HTML table."""
