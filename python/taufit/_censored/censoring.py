@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._censored.heaps import require_limits_at_heaps
 from taufit._input.alignment import add_aligned
 from taufit._input.arguments import as_choice, as_count, as_number, as_positive
 from taufit._input.data import Data, as_vector, bad_value, require_rows
@@ -45,10 +46,9 @@ class Censoring(NamedTuple):
         return self.method in _FOR_LIMITS
 
     @property
-    def censored_rows(self) -> int:
-        """The number of rows that are censored."""
-        censored = (self.below == 0) | (self.above == 0) if self.has_limits else ~self.events
-        return int(np.count_nonzero(censored))
+    def censored(self) -> NDArray[np.bool_]:
+        """The mask of the rows that are censored."""
+        return (self.below == 0) | (self.above == 0) if self.has_limits else ~self.events
 
 
 class Options(NamedTuple):
@@ -141,10 +141,14 @@ class Options(NamedTuple):
         ] = 0.0
         if (beyond := room < 0).any():
             row, clip = beyond.argmax(), "maximum" if name == "lower" else "minimum"
+            end = data.y.min() if name == "lower" else data.y.max()
+            example = "" if name in self.by_row() else f", such as {name}={float(end)!r}"
             raise ValueError(
                 f"y is {data.y[row]} at {self._place(beyond)}, which is beyond its {name} limit "
-                f"of {limits[row]}. To censor such rows, pass np.{clip}(y, {name})"
+                f"of {limits[row]}. If y is censored already, write the limit unrounded and on "
+                f"the scale of y{example}. To censor such rows, pass np.{clip}(y, {name})"
             )
+        require_limits_at_heaps(name, data.y, limits, room, data.weights)
         return np.ascontiguousarray(room)
 
     def _place(self, mask: NDArray[np.bool_]) -> str:

@@ -53,6 +53,7 @@ def censored_quantile_regression(
     lower, upper : float or array-like of shape (n,), optional
         Known limits; either or both. A y at its limit is censored, and one beyond it is an error.
         An infinite limit is none. With a formula, they are on the scale of its left side.
+        A limit that misses a heap of rows at the end of y's range is an error too.
     method : {"auto", "powell", "three-step", "portnoy", "peng-huang", "wang-wang"}, default "auto"
         The first two estimators take limits, and the others ``event``. "auto" is "powell" or
         "portnoy". "portnoy" and "peng-huang" assume that all lower quantiles are linear too.
