@@ -33,6 +33,8 @@ def assert_proved(fit, X, sets, y, weights=None):
     Z, tau, dual = full_design(X, sets), fit.tau, fit.dual
     w = np.ones(len(y)) if weights is None else weights
     residuals = y - fit.predict(X, **({"absorb": sets} if fit.effects else {}))
+    # A row of zero weight may have effects that are not estimable.
+    residuals = np.where(np.isnan(residuals) & (w == 0), fit.residuals, residuals)
     size = w @ np.abs(y) + 1e-300
     assert np.abs(fit.residuals - residuals).max() <= 1e-9 * np.abs(y).max()
     assert abs(w @ np.maximum(tau * residuals, (tau - 1) * residuals) - fit.loss) <= 1e-10 * size

@@ -12,6 +12,7 @@ from taufit._restricted.fit import summed, total_weight
 from taufit._restricted.terms import as_penalties
 from taufit._sparse.columns import solve_columns
 from taufit._sparse.effects import Effects, as_absorbed
+from taufit._sparse.estimable import null_keys
 from taufit._sparse.proof import SparseProof
 from taufit._sparse.result import SparseFit
 
@@ -60,4 +61,9 @@ def solve_sparse(structure: "Structure", request: "Request", stacklevel: int) ->
         one.name: Effects(one.name, one.labels, values, fit.tau)
         for one, values in zip(sets, proof.effects, strict=True)
     }
+    if sets:
+        # The rows of a basis span all the rows of positive weight, and are far fewer.
+        _, _, (basis, *_) = solved[0]
+        counts = [len(one.labels) for one in sets]
+        fit._keys = null_keys([one.codes[basis] for one in sets], counts)
     return fit

@@ -1,7 +1,7 @@
 """The result of a fit with fixed effects or a sparse X."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, cast
 
 import numpy as np
@@ -15,13 +15,16 @@ from taufit._quantile.prediction import predict_with_effects, rising_order, with
 from taufit._quantile.result import QuantileFit
 from taufit._quantile.saved import load
 from taufit._quantile.solved import BASIS
+from taufit._report.subject import effects_line
 from taufit._restricted.result import require_unpenalised
-from taufit._saved import contents, from_text, listed, typed
+from taufit._saved import contents, from_text, listed, to_text, typed
 from taufit._sparse.effects import Effects, by_argument, label_columns, require_rows, restored
+from taufit._sparse.estimable import Integers, restored_keys, undetermined
 from taufit._sparse.proof import Floats, SparseProof
 
 FORMAT = "taufit.SparseFit"
-_VERSION = 1
+_VERSION = 2
+_ADDED: dict[str, Any] = {"keys": []}
 # Standard errors for a sparse X work on a dense copy, of at most this many entries (1 GiB).
 _DENSE_ENTRIES = 2**27
 # Up to this many columns, the dense bootstrap of such a copy is the faster.
@@ -49,6 +52,8 @@ class SparseFit(QuantileFit):
     """
 
     _effects: dict[str, Effects]
+    # For each set, the keys that tell which sums of effects are estimable; none if all are.
+    _keys: Sequence[Integers] = ()
     # The free coefficients and effects, and the penalty of each column if there is any.
     _parameters: int
     _l1: Floats
@@ -80,6 +85,9 @@ class SparseFit(QuantileFit):
     def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = True) -> Floats:
         """Return the fitted quantiles at the rows of ``X``, as `QuantileFit.predict` does.
 
+        A row is NaN if the fitted rows do not determine the sum of its effects, as for a worker
+        and a firm that no chain of rows connects.
+
         Parameters
         ----------
         X : array-like, data frame or SciPy sparse matrix with m rows
@@ -108,6 +116,8 @@ class SparseFit(QuantileFit):
             out = predict_with_effects(
                 x, self._coef, self._intercept, effects, order, self._threads
             )
+            if self._keys:
+                out[undetermined(self._keys, [codes for _, codes in effects])] = np.nan
         out = with_gaps(out, missing)
         return out[:, 0] if self._single else out
 
@@ -118,21 +128,23 @@ class SparseFit(QuantileFit):
             "version": _VERSION,
             "fit": json.loads(super().to_json()),
             "effects": [one._saved() for one in self._effects.values()],
+            "keys": [own.tolist() for own in self._keys],
             "parameters": self._parameters,
             "l1": self._l1.tolist(),
         }
-        return json.dumps(state, allow_nan=False)
+        return to_text(state, _ADDED)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, context: Mapping[str, Any] | None = None) -> Self:
         """Return the fit that `to_json` saved; `QuantileFit.from_json` does so too."""
-        names = "fit", "effects", "parameters", "l1"
-        state = contents(from_text(text), "fit", FORMAT, _VERSION, names)
+        names = "fit", "effects", "keys", "parameters", "l1"
+        state = contents(from_text(text), "fit", FORMAT, _VERSION, names, _ADDED)
         fit = cls.__new__(cls)
         plain = load(json.dumps(state["fit"]), context, may_be_empty=bool(state["effects"]))
         fit.__dict__.update(plain, _training=None, _by_row={}, _threads=None)
         try:
             effects = [restored(one, fit.tau) for one in listed(state["effects"], dict, "effects")]
+            fit._keys = restored_keys(state["keys"], list(map(len, effects)))
             fit._parameters = typed(state["parameters"], int, "parameters")
             fit._l1 = np.array(listed(state["l1"], (float, int), "l1"), np.float64)
             if len(fit._l1) not in (0, fit._columns):
@@ -143,8 +155,7 @@ class SparseFit(QuantileFit):
         return fit
 
     def __repr__(self) -> str:
-        sets = ", ".join(f"{name} ({len(one):,})" for name, one in self._effects.items())
-        return super().__repr__() + f"\nFixed effects: {sets}" * bool(sets)
+        return "\n".join([super().__repr__(), *effects_line(self._effects)])
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_dense": None}
