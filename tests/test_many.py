@@ -44,7 +44,7 @@ def ragged(make, sizes, p=3):
 
 
 def assert_matches(fits, position, alone):
-    assert fits.status[position] == "ok"
+    assert fits.status[position].startswith("aliased" if alone.aliased.any() else "ok")
     assert_allclose(fits.loss[position], alone.loss, rtol=1e-11, atol=1e-11)
     assert_strictly_close(fits.coef[position], alone.coef, rtol=1e-8, atol=1e-9)
     assert_array_equal(fits.unique[position], alone.unique)
@@ -72,7 +72,7 @@ def test_each_response_gets_its_own_fit(n, m, intercept, tau, weights, make):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("tau", [0.3, LEVELS])
 def test_each_group_gets_its_own_fit(tau, weighted, make):
-    X, y, groups = ragged(make, [1, 2, 4, 5, 30, 257, 730, 30_000])
+    X, y, groups = ragged(make, [4, 4, 4, 5, 30, 257, 730, 30_000])
     w = np.random.default_rng(1).exponential(size=len(y)) if weighted else None
     fits = many_quietly(X, y, tau, groups=10 * groups - 30, weights=w)
     assert fits.labels.tolist() == list(range(-30, 50, 10))
@@ -124,6 +124,35 @@ def test_the_second_of_three_problems_is_all_nan(grouped):
     assert_allclose(predictions, [19, np.nan, -6])
 
 
+@pytest.mark.parametrize("tau", [0.3, LEVELS])
+def test_a_group_with_fewer_rows_than_coefficients_fails(tau):
+    X, y, groups = ragged(noisy_plane, [1, 3, 4, 30, 30])
+    w = np.ones(len(y))
+    w[np.flatnonzero(groups == 3)[2:]] = 0
+    with pytest.warns(tf.FailedFitWarning, match="^3 of 5 groups.* 0: too few rows"):
+        fits = many(X, y, tau, groups=groups, weights=w)
+    reasons = [f"too few rows: {n} row(s) of positive weight for 4 coefficients" for n in (1, 3, 2)]
+    assert fits.status.tolist() == [*reasons[:2], "ok", reasons[2], "ok"]
+    failed = fits.status != "ok"
+    for values in (fits.coef, fits.loss, fits.predict(X[:5], groups=range(5))):
+        assert np.isnan(values[failed]).all()
+        assert np.isfinite(values[~failed]).all()
+    assert not fits.unique[failed].any()
+    with pytest.warns(tf.FailedFitWarning, match=r"^2 of 5 .* 3 row\(s\) for 4"):
+        many(X, y, tau, groups=groups)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pl.DataFrame])
+def test_a_response_with_fewer_rows_than_coefficients_fails(form):
+    X, Y = responses(noisy_plane, 20, 3, 2)
+    w = 1.0 * (np.arange(20)[:, None] < [3, 4])
+    with pytest.warns(tf.FailedFitWarning, match="^1 of 2 responses"):
+        assert many(X, Y, weights=form(w)).status[1] == "ok"
+    for rows, weights in ((20, w[:, 0]), (3, None)):
+        with pytest.warns(tf.FailedFitWarning, match="^2 of 2 responses.* too few rows: 3"):
+            many(X[:rows], Y[:rows], weights=weights)
+
+
 def test_each_failure_has_its_reason_and_the_batch_one_warning_of_each_kind():
     X, y = noisy_plane(120, 2)
     w, groups = np.ones(120), np.repeat(list("abcdef"), 20)
@@ -140,7 +169,7 @@ def test_each_failure_has_its_reason_and_the_batch_one_warning_of_each_kind():
         "y contains NaN or a missing value at row 27",
         "weights contains a negative value (-2) at row 44",
         "weights are all zero",
-        "ok",
+        "aliased columns: ['v']",
         "ok",
     ]
     assert np.argwhere(fits.aliased).tolist() == [[4, 2]]

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taufit import _core
 from taufit._input.arguments import as_flag, as_levels, as_threads
@@ -66,8 +67,8 @@ def quantile_regression_many(
     Raises
     ------
     ValueError, TypeError
-        For bad input that all the problems share. A fault in one problem's own data goes to its
-        ``status``.
+        For bad input that all the problems share. A fault in one problem's own data, such as
+        fewer rows of positive weight than coefficients, goes to its ``status``.
 
     Warns
     -----
@@ -113,6 +114,15 @@ def quantile_regression_many(
         raise _explain(error, x) from None
 
     reasons = {position: str(_explain(error, x)) for position, error in failures}
+    # A problem with too few rows has aliased columns, so most batches need no count.
+    if np.count_nonzero(aliased):
+        rows = _rows_with_weight(x.rows, masses, codes, m)
+        short = np.flatnonzero((rows < p) & aliased.any(axis=1))
+        coef[short], loss[short], unique[short], aliased[short] = np.nan, np.nan, False, False
+        kind = "row(s)" if masses is None else "row(s) of positive weight"
+        for position in short.tolist():
+            reasons[position] = f"too few rows: {rows[position]} {kind} for {p} coefficients"
+        reasons = dict(sorted(reasons.items()))
     if reasons:
         warnings.warn(_failure_warning(reasons, labels, unit), stacklevel=2)
     if np.count_nonzero(aliased):
@@ -157,6 +167,19 @@ def _require_shapes(x: Table, y: Table, weights: Table | None, labelled_rows: in
             "y and weights have different column names. Align them, or pass weights.to_numpy() "
             "to match columns by position"
         )
+
+
+def _rows_with_weight(
+    rows: int, weights: Table | None, groups: NDArray[np.int64] | None, problems: int
+) -> NDArray[np.intp]:
+    """Return the number of rows of positive weight in each problem."""
+    if groups is not None:
+        used = groups if weights is None else groups[weights.only_column() > 0]
+        return np.bincount(used, minlength=problems)
+    if weights is None:
+        return np.full(problems, rows)
+    columns = weights.values if isinstance(weights.values, list) else weights.values.T
+    return np.broadcast_to([np.count_nonzero(column) for column in columns], problems)
 
 
 def _explain(error: Exception, x: Table) -> Exception:
