@@ -85,7 +85,9 @@ def test_doses_match_cir(case):
             point, lower, upper = (expected[call][key] for key in ("point", "lower", "upper"))
             if (case["name"], target) == ("leading_zeros", 0) and upper == 1:
                 upper = point  # cir's interval ends at dose 1, below its own estimate of 3
-            assert_close(found, [point, lower, upper])
+            expected_ends = np.array([point, lower, upper], dtype=float)
+            floor = 0 if min(case["x"]) >= 0 else -np.inf  # cir's bounds can be negative
+            assert_close(found, np.maximum(expected_ends, floor))
 
 
 def test_known_answer():
@@ -162,7 +164,8 @@ def test_a_decreasing_trial_is_the_mirror_image(data, method):
     assert_array_equal(falling.knot_trials, rising.knot_trials[::-1])
     assert_array_equal(falling.interval(-doses), rising.interval(doses))
     estimate, lower, upper = rising.dose([0.2, 0.5], method=method)
-    assert_array_equal(falling.dose([0.2, 0.5], method=method), (-estimate, -upper, -lower))
+    mirrored = np.minimum(falling.dose([0.2, 0.5], method=method), 0)
+    assert_array_equal(mirrored, (-estimate, -upper, -lower))
 
 
 @each_case
@@ -266,3 +269,41 @@ def test_too_many_knots_for_intervals():
     doses = np.arange(100_001)
     with pytest.raises(ValueError, match="at most 100000 knots"):
         tf.dose_response(doses, doses > 50).interval(1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("increasing", [True, False])
+def test_a_bound_is_negative_only_if_a_dose_is(method, increasing):
+    doses, events = np.array([10, 20, 40, 80]), [1, 1, 2, 3][:: 1 if increasing else -1]
+    own, shifted = (
+        tf.dose_response(x, events, [6] * 4, increasing=increasing).dose(
+            [0.25, 0.45, 0.9], method=method
+        )
+        for x in (doses, doses - 128)
+    )
+    assert (shifted[1] < -128).any()
+    assert_close(own, np.maximum(np.add(shifted, 128), 0))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("increasing", [True, False])
+def test_log_doses_are_the_fit_of_the_logarithms(method, increasing):
+    doses, events = np.array([0.1, 0.3, 3, 30, 70]), [1, 4, 3, 7, 9][:: 1 if increasing else -1]
+    logs = tf.dose_response(np.log(doses), events, [10] * 5, increasing=increasing)
+    trial = tf.dose_response(doses, events, [10] * 5, increasing=increasing, log_dose=True)
+    trial = pickle.loads(pickle.dumps(trial))
+    at, targets = np.geomspace(0.01, 200, 30), [0.05, 0.2, 0.5, 0.9]
+    assert_close(trial.dose(targets, method=method), np.exp(logs.dose(targets, method=method)))
+    assert_close(trial.interval(at), logs.interval(np.log(at)))
+    assert_close(trial.interval(0), logs.interval(-99))
+    assert trial.curve.x[[0, -1]].tolist() == [0.1, 70]
+    curve = tf.IsotonicCurve.from_json(trial.curve.to_json())
+    assert_close(curve(at), logs.curve(np.log(at)))
+    assert_close(curve.inverse(targets), np.exp(logs.curve.inverse(targets)))
+
+
+def test_log_doses_must_be_positive_and_merge_within_rounding():
+    with pytest.raises(ValueError, match="needs positive doses, but one is 0"):
+        tf.dose_response([0, 1], [0, 1], log_dose=True)
+    trial = tf.dose_response([1, 1e9, np.nextafter(1e9, 2e9)], [0, 1, 0], log_dose=True)
+    assert (trial.trials.tolist(), trial.events.tolist()) == ([1, 2], [0, 1])

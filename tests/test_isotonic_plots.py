@@ -43,7 +43,7 @@ def test_trial(ax):
 
 
 @pytest.mark.parametrize(
-    ("data", "label"), [(TRIAL, "Dose for 0.15: 1.25 (-inf to"), (([2], [1], [5]), "No dose found")]
+    ("data", "label"), [(TRIAL, "Dose for 0.15: 1.25 (0 to"), (([2], [1], [5]), "No dose found")]
 )
 def test_trials_without_a_finite_interval(ax, data, label):
     tf.dose_response(*data).plot(ax, target=0.15, method="global")
@@ -70,3 +70,9 @@ def test_without_matplotlib():
     """)
     assert "needs matplotlib" in printed
     assert printed.endswith('pip install ".[plot]"')
+
+
+def test_log_doses_are_drawn_on_a_log_axis(ax):
+    tf.dose_response(*TRIAL, log_dose=True).plot(ax, target=0.15, method="global")
+    assert ax.get_xscale() == "log"
+    assert 0.5 < ax.lines[1].get_xdata()[0] < 1

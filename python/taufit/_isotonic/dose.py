@@ -10,6 +10,7 @@ from taufit._input.arguments import as_choice, as_flag, as_level, as_number
 from taufit._input.data import Table, as_vector, require_same_index
 from taufit._isotonic.curve import IsotonicCurve
 from taufit._isotonic.curve_points import Points
+from taufit._isotonic.log_scale import from_log, to_log
 from taufit._isotonic.plot import plot_trial
 from taufit._memory import allocate
 
@@ -37,6 +38,8 @@ class DoseResponse:
         Whether the rate rises with the dose.
     shrink_to : float or None
         The target rate of the adaptive design, if one was given.
+    log_dose : bool
+        Whether the curve and the intervals are worked out in the logarithm of the dose.
     """
 
     def __init__(
@@ -47,13 +50,17 @@ class DoseResponse:
         increasing: bool,
         shrink_to: float | None,
         pooling: str,
+        log_dose: bool = False,
     ) -> None:
-        self._arguments = (doses, rates, trials, increasing, shrink_to, pooling)
-        self._trial = _core.Trial(*self._arguments)
+        self._arguments = (doses, rates, trials, increasing, shrink_to, pooling, log_dose)
+        self.doses, self.trials, self.log_dose = doses.copy(), trials.astype(np.int64), log_dose
+        self._trial = _core.Trial(
+            self._scaled(doses), rates, trials, increasing, shrink_to, pooling
+        )
         x, y, pooled = self._trial.nodes()
-        self.curve = IsotonicCurve._fitted(x, y, "linear", "clip")
+        interpolation = "log" if log_dose else "linear"
+        self.curve = IsotonicCurve._fitted(self._unscaled(x), y, interpolation, "clip")
         self.knot_trials = pooled.astype(np.int64)
-        self.doses, self.trials = doses.copy(), trials.astype(np.int64)
         self.events = np.rint(rates * trials).astype(np.int64)
         self.increasing, self.shrink_to = increasing, shrink_to
 
@@ -79,7 +86,7 @@ class DoseResponse:
         points = Points(self.doses if dose is None else dose, "dose")
         out = allocate((2, len(points.flat)), "the intervals")
         if out.size:
-            self._trial.rate_intervals(points.finite(), level, out.ravel())
+            self._trial.rate_intervals(self._scaled(points.finite()), level, out.ravel())
         return points.shaped(out[0]), points.shaped(out[1])
 
     def dose(
@@ -105,8 +112,9 @@ class DoseResponse:
         Returns
         -------
         estimate, lower, upper : float or ndarray
-            In the shape of ``target``. They are NaN, -inf and inf if the curve is constant or does
-            not reach the target.
+            In the shape of ``target``. No bound is below 0, unless a dose that was tried is. If the
+            curve is constant or does not reach the target, the estimate is NaN and the bounds hold
+            every dose.
         """
         level, method = as_level(level, "level"), as_choice(method, "method", _METHODS)
         points = Points(target, "target")
@@ -120,6 +128,9 @@ class DoseResponse:
         out = allocate((3, len(targets)), "the doses")
         if out.size:
             self._trial.doses(targets, level, method, out.ravel())
+        out = self._unscaled(out)
+        if self.doses[0] >= 0:
+            np.maximum(out, 0.0, out=out)
         return points.shaped(out[0]), points.shaped(out[1]), points.shaped(out[2])
 
     def plot(
@@ -162,7 +173,16 @@ class DoseResponse:
         if count > _PRINTED_DOSES:
             lines.insert(half, f"{'...':>10}")
         title = f"DoseResponse: {self.trials.sum():,} trials at {count:,} dose{'s' * (count > 1)}"
+        title += ", on the log scale" * self.log_dose
         return "\n".join([title, f"{'dose':>10} {'events':>8} {'trials':>8} {'fitted':>8}", *lines])
+
+    def _scaled(self, doses: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return doses on the scale of the fit."""
+        return to_log(doses) if self.log_dose else doses
+
+    def _unscaled(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return values on the scale of the fit in the doses' own units."""
+        return from_log(values, self.doses) if self.log_dose else values
 
 
 def dose_response(
@@ -170,6 +190,7 @@ def dose_response(
     events: Any,
     trials: Any = None,
     *,
+    log_dose: bool = False,
     shrink_to: float | None = None,
     increasing: bool = True,
     centered: bool = True,
@@ -187,6 +208,9 @@ def dose_response(
         The number of events in each row; 0 or 1, or booleans, for one row a patient.
     trials : array-like of shape (n,), optional
         The number of patients in each row; by default 1. Rows with none are left out.
+    log_dose : bool, default False
+        Whether to pool, interpolate, find intervals and plot in the logarithm of the dose, as suits
+        doses that rise by a factor. They must be positive. Results are in the doses' own units.
     shrink_to : float, optional
         The target rate of an adaptive design, such as up-and-down, which biases the observed rates
         away from it. Each dose with two or more trials gains one trial's worth of this rate.
@@ -222,7 +246,17 @@ def dose_response(
         pooling = "uncentered"
     else:
         raise ValueError("pool_ties applies only to centered=True")
-    return DoseResponse(*_rates_by_dose(dose, events, trials), increasing, target, pooling)
+    doses, rates, sizes = _rates_by_dose(dose, events, trials)
+    if log_dose := as_flag(log_dose, "log_dose"):
+        if doses[0] <= 0:
+            raise ValueError(
+                f"log_dose=True needs positive doses, but one is {doses[0]:g}. Pass the doses "
+                "themselves, not their logarithms, and leave out a control group at dose 0"
+            )
+        # Doses that differ by a rounding can have one logarithm, and are then one dose.
+        merged = from_log(to_log(doses), doses)
+        doses, rates, sizes = _core.distinct_means(merged, rates, sizes, None)
+    return DoseResponse(doses, rates, sizes, increasing, target, pooling, log_dose)
 
 
 def _rates_by_dose(

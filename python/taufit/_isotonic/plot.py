@@ -24,6 +24,8 @@ def plot_curve(curve: "IsotonicCurve", ax: "Axes | None", style: dict[str, Any])
     defaults: dict[str, Any] = {"marker": "o"} if len(curve.x) == 1 else {}
     if curve.interpolation == "step":
         defaults["drawstyle"] = "steps-post"
+    elif curve.interpolation == "log":
+        ax.set_xscale("log")
     ax.plot(curve.x, curve.y, **(defaults | style))
     return ax
 
@@ -60,9 +62,9 @@ def _mark_dose(ax: "Axes", target: float, estimate: float, lower: float, upper: 
     if math.isnan(estimate):
         ax.axhline(target, color="grey", linestyle=":", label=f"No dose found for {target:g}")
         return
-    # An infinite bound runs to the edge of the plot, and has no cap.
+    # A bound that is infinite on the plot's scale runs to the edge, and has no cap.
     bounds = np.array([lower, upper])
-    finite = np.isfinite(bounds)
+    finite = np.isfinite(bounds) & ((bounds > 0) | (ax.get_xscale() != "log"))
     ends = np.where(finite, bounds, ax.get_xlim())
     ax.plot(ends, [target, target], "k|-", markevery=finite.tolist(), markersize=8)
     label = f"Dose for {target:g}: {estimate:.3g} ({lower:.3g} to {upper:.3g})"
