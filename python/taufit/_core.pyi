@@ -25,6 +25,7 @@ SparseModel: TypeAlias = tuple[
     NDArray[np.float64],
 ]
 
+KEY_PRIME: int
 MAX_COLUMNS: int
 
 class BadValue(ValueError):
@@ -443,6 +444,9 @@ def sparse_bootstrap(
     ``fitted`` is the levels and the number of aliased columns; a draw with more is NaN. ``draw``
     is the kind, the clusters and the seed.
     """
+
+def null_keys(rows: NDArray[np.int64], labels: int) -> NDArray[np.int64]:
+    """Return a random key for each label, such that each row's sum to 0 modulo `KEY_PRIME`."""
 
 def partial_out(arrays: SparseModel, columns: NDArray[np.float64], threads: int | None) -> None:
     """Replace each row of ``columns`` by its weighted least-squares residuals on the effects."""

@@ -7,6 +7,7 @@ mod bootstrap;
 mod censored;
 mod centered;
 mod errors;
+mod estimable;
 mod forest;
 mod inference;
 mod isotonic;
@@ -38,6 +39,8 @@ mod _core {
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
+    use super::estimable::null_keys;
+    #[pymodule_export]
     use super::forest::{forest_apply, forest_leaves, forest_quantiles};
     #[pymodule_export]
     use super::inference::{bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich};
@@ -66,6 +69,8 @@ mod _core {
     #[pymodule_export]
     use super::spline::quantile_spline;
 
+    #[pymodule_export]
+    const KEY_PRIME: u64 = taufit_quantile::sparse::estimable::PRIME;
     #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;
     #[pymodule_export]

@@ -56,6 +56,7 @@ class BayesianFit(LinearModel):
         self._intercept, self._column_names = exact._intercept, exact._column_names
         self._rows, self._threads = exact._rows, exact._threads
         self._encoding, self._incomplete_rows = exact._encoding, exact._incomplete_rows
+        self._response = exact.response
         self._exact: QuantileFit | None = exact
         exact._by_row.clear()
         self._weighted = exact._training_rows("weights")[0].weights is not None

@@ -76,6 +76,7 @@ class DaskRows:
             as_vector(stand_in(weights, weights_name), weights_name)
         self.arguments = {"X": X, "y": y, weights_name: weights}
         self.weights, self.weights_name = weights, weights_name
+        self.given_y = y
         self.partitions = Partitions(self.arguments)
         self.checksums: dict[int, int] = {}
         self.received = 0

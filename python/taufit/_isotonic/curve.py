@@ -13,6 +13,7 @@ from taufit._input.arguments import as_choice, as_threads
 from taufit._input.arrays import is_dask
 from taufit._input.data import as_vector, require_rows, require_same_index
 from taufit._isotonic.curve_points import Points
+from taufit._isotonic.log_scale import from_log, to_log
 from taufit._isotonic.plot import plot_curve
 from taufit._memory import allocate
 from taufit._saved import contents, from_text
@@ -35,8 +36,8 @@ class IsotonicCurve:
     ----------
     x, y : array-like of shape (k,)
         The knots: ``x`` strictly increasing, and ``y`` never falling or never rising.
-    interpolation : {"linear", "step"}, default "linear"
-        A step holds from its knot up to the next.
+    interpolation : {"linear", "step", "log"}, default "linear"
+        A step holds from its knot up to the next. "log" is linear in log x, for positive knots.
     out_of_bounds : {"clip", "nan", "raise"}, default "clip"
         What a point beyond the knots gives: the value at the nearest end, NaN or a ValueError.
 
@@ -63,9 +64,11 @@ class IsotonicCurve:
     ) -> None:
         self._hold(
             *_as_knots(x, y),
-            as_choice(interpolation, "interpolation", INTERPOLATIONS),
+            as_choice(interpolation, "interpolation", (*INTERPOLATIONS, "log")),
             as_choice(out_of_bounds, "out_of_bounds", OUT_OF_BOUNDS),
         )
+        if self._interpolation == "log" and self._x[0] <= 0:
+            raise ValueError(f"x must be positive for interpolation='log', not {self._x[0]:g}")
 
     @classmethod
     def _fitted(
@@ -95,7 +98,7 @@ class IsotonicCurve:
 
     @property
     def interpolation(self) -> str:
-        """How the knots are joined: "linear" or "step"."""
+        """How the knots are joined: "linear", "step" or "log"."""
         return self._interpolation
 
     @property
@@ -162,11 +165,14 @@ class IsotonicCurve:
     ) -> NDArray[np.float64]:
         out = allocate(points.flat.shape, "the curve's values")
         step = self._interpolation == "step"
+        knots, at, log = self._x, points.flat, self._interpolation == "log"
+        if log:
+            knots, at = to_log(knots), at if read is _core.invert else to_log(points.finite())
         try:
-            read(self._x, self._y, step, points.flat, out, as_threads(threads))
+            read(knots, self._y, step, at, out, as_threads(threads))
         except _core.BadValue as error:
             raise points.not_finite(error.args[1]) from None
-        return out
+        return from_log(out, self._x) if log and read is _core.invert else out
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the curve. This needs the ``plot`` extra.

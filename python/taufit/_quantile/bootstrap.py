@@ -10,6 +10,7 @@ from taufit._input.arguments import as_choice, as_count, as_level, as_seed
 from taufit._memory import allocate
 from taufit._progress import reporting
 from taufit._quantile.display import aligned, read_only, shown
+from taufit._report.subject import effects_line, response_line
 from taufit._warnings import warn
 
 if TYPE_CHECKING:
@@ -183,7 +184,8 @@ class Bootstrap:
         title += " (approximate)" * self.approximate
         if self._clusters is not None:
             title += f", {len(self._clusters):,} clusters"
-        lines = [f"{title}, seed {self._seed}", *aligned(table), "Standard errors in parentheses"]
+        lines = [f"{title}, seed {self._seed}", *response_line(fit.response)]
+        lines += [*effects_line(fit.effects), *aligned(table), "Standard errors in parentheses"]
         return "\n".join(lines + [self._failures()] * bool(self._lost_rank or self._unbounded))
 
     def _failures(self) -> str:

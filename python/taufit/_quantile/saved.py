@@ -1,6 +1,5 @@
 """The attributes of a `QuantileFit` as JSON, and back."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from taufit._input.arguments import as_choice, as_levels, as_positive
 from taufit._quantile.goodness import Totals
-from taufit._saved import contents, fields, from_text, listed, typed
+from taufit._saved import contents, fields, from_text, listed, to_text, typed
 
 _FORMAT = "taufit.QuantileFit"
-_VERSION = 1
+_VERSION = 2
+_ADDED = {"response": None}
 _FIELDS = (
-    *("tau", "coef", "intercept", "columns", "aliased", "formula"),
+    *("tau", "coef", "intercept", "columns", "aliased", "formula", "response"),
     *("rows", "incomplete_rows", "goodness", "method", "levels"),
 )
 _RECORD = ("loss", "unique", "basis", "pivots", "iterations", "passes", "sample_size", "band_size")
@@ -38,13 +38,14 @@ def save(fit: dict[str, Any]) -> str:
         "columns": fit["_column_names"],
         "aliased": fit["_aliased"],
         "formula": formula,
+        "response": fit.get("_response"),
         "rows": fit["_rows"],
         "incomplete_rows": fit.get("_incomplete_rows", 0),
         "goodness": goodness,
         "method": fit["_method"],
         "levels": [dict(zip(_RECORD, record, strict=True)) for record in fit["_records"]],
     }
-    return json.dumps(state, allow_nan=False)
+    return to_text(state, _ADDED)
 
 
 def load(
@@ -53,7 +54,7 @@ def load(
     """Return the attributes that `save` saved. With fixed effects, coef ``may_be_empty``."""
     if context is not None and not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    state = contents(from_text(text), "fit", _FORMAT, _VERSION, _FIELDS)
+    state = contents(from_text(text), "fit", _FORMAT, _VERSION, _FIELDS, _ADDED)
     try:
         fit = _model(state, may_be_empty)
         if state["formula"] is not None:
@@ -92,6 +93,7 @@ def _model(state: dict[str, Any], may_be_empty: bool) -> dict[str, Any]:
         "_coef": coef,
         "_intercept": intercept,
         "_column_names": names,
+        "_response": typed(state["response"], (str, type(None)), "response"),
         "_aliased": aliased,
         "_rows": typed(state["rows"], int, "rows"),
         "_incomplete_rows": typed(state["incomplete_rows"], int, "incomplete_rows"),

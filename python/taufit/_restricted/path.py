@@ -18,6 +18,7 @@ from taufit._quantile.display import aligned, read_only, shown
 from taufit._quantile.goodness import log_likelihood, totals
 from taufit._quantile.prediction import predict
 from taufit._quantile.regression import collinearity_warning, require_columns
+from taufit._report.subject import response_line, response_name
 from taufit._restricted.fit import summed, total_weight
 from taufit._restricted.terms import Floats, as_penalties
 from taufit._sparse import path as sparse
@@ -49,10 +50,12 @@ class LassoPath:
         The weighted sum of check losses, without the penalty.
     """
 
+    _response: str | None = None
+
     def __init__(
         self, data: Data, tau: float, intercept: bool, l1: Floats, coef: Floats, loss: Floats
     ) -> None:
-        self.tau = tau
+        self.tau, self._response = tau, response_name(data.given_y)
         self.l1, self.coef, self.loss = map(read_only, (l1, coef, loss))
         self._intercept, self._column_names, self._totals = intercept, data.x.names, totals(data)
 
@@ -109,9 +112,8 @@ class LassoPath:
         for k in shown(len(self.l1), _PRINTED_PENALTIES):
             cells = () if k is None else (self.l1[k], nonzero[k], self.loss[k])
             table.append([f"{cell:.6g}" for cell in cells] or ["..."] * 3)
-        return "\n".join(
-            [f"LassoPath: tau {self.tau:g}, {len(self.l1)} penalties", *aligned(table)]
-        )
+        title = f"LassoPath: tau {self.tau:g}, {len(self.l1)} penalties"
+        return "\n".join([title, *response_line(self._response), *aligned(table)])
 
     def _criterion(self, price: float) -> Floats:
         loglik = log_likelihood(self.loss, [self.tau], self._totals)

@@ -13,6 +13,7 @@ from taufit._isotonic.curve_points import Points
 from taufit._memory import allocate
 from taufit._quantile import prediction
 from taufit._quantile.display import aligned, read_only, shown
+from taufit._report.subject import response_line, response_name
 from taufit._saved import contents, from_text, listed, typed
 from taufit._spline.curve import Curve
 from taufit._spline.options import as_shape
@@ -61,8 +62,8 @@ class QuantileSpline:
         duals: list[NDArray[np.float64]],
     ) -> None:
         self._curves, self._single, self._shape, self._rows = curves, single, shape, len(data.y)
-        y_name = getattr(data.given_y, "name", None) or "y"
-        self._names = (data.x.names[0] if data.x.names else None, str(y_name))
+        y_name = response_name(data.given_y) or "y"
+        self._names = (data.x.names[0] if data.x.names else None, y_name)
         self._data: Data | None = data
         self._duals: list[NDArray[np.float64]] | None = duals
 
@@ -234,4 +235,5 @@ class QuantileSpline:
                 tau, knots, _, penalty, loss = self._curves[place]
                 table.append([f"{tau:g}", f"{penalty:.4g}", f"{len(knots):,}", f"{loss:.6g}"])
         facts = ", ".join([f"{self._rows:,} row{'s' * (self._rows != 1)}", *self._shape])
-        return "\n".join([f"QuantileSpline: {facts}", *aligned(table)])
+        response = response_line(None if self._names[1] == "y" else self._names[1])
+        return "\n".join([f"QuantileSpline: {facts}", *response, *aligned(table)])

@@ -14,6 +14,7 @@ mod basis;
 mod bootstrap;
 mod design;
 mod echelon;
+pub mod estimable;
 mod input;
 mod layout;
 mod normal;
