@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.data import brief, column_names, require_same_index
+from taufit._input.data import column_names, require_same_index
 from taufit._input.labels import find_labels
 from taufit._input.sparse import as_design
 from taufit._quantile.display import read_only
@@ -55,16 +55,9 @@ class QuantileFits:
 
     @property
     def status(self) -> NDArray[Any]:
-        """Strings, of shape (m,): "ok" if the problem's rows determine every coefficient.
-
-        Otherwise it is the reason why the problem could not be fitted, or it starts with "aliased"
-        and names the columns that were left out of the fit.
-        """
+        """Strings, of shape (m,): "ok", or the reason why the problem could not be fitted."""
         status = np.empty(len(self), dtype=object)
         status[:] = "ok"
-        names = np.array(self.names, dtype=object)
-        for position in np.flatnonzero(self._aliased.any(axis=1)):
-            status[position] = f"aliased columns: {brief(names[self._aliased[position]].tolist())}"
         status[list(self._reasons)] = list(self._reasons.values())
         return read_only(status)
 
