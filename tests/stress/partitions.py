@@ -1,11 +1,15 @@
 """Dask inputs, cut at random. Their fits keep no dual, so each is compared with one in memory."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import dask
 import dask.array as da
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
+from on_dask.chains import check_chain
 from oracle import check_loss, loss_tolerance
 from stress import data
 from stress.data import pick
@@ -42,8 +46,14 @@ def _curve(rng):
     assert_allclose(curve(x), local(x), rtol=0, atol=1e-12 * abs(y).max())
 
 
+def _frame(rng):
+    with TemporaryDirectory() as folder:
+        check_chain(rng, Path(folder))
+
+
 def partitioned(rng):
     # With little transfer allowed, small problems take the passes that large ones do.
     transfer = pick(rng, {}, {"taufit.transfer": "256 KiB"}, {"taufit.transfer": "16 KiB"})
     with dask.config.set(transfer, scheduler=pick(rng, "sync", "sync", "threads")):
-        pick(rng, _regression, _regression, _regression, _curve)(rng)
+        # A chain of operations on a frame takes as long as dozens of the others.
+        pick(rng, *[_regression] * 37, *[_curve] * 12, _frame)(rng)

@@ -23,6 +23,8 @@ def fused(graph: dict[Any, Any], keys: list[Any]) -> dict[Any, Any]:
         while waiting and len(group) < _MOST_TASKS:
             node = graph[other := waiting.pop(0)]
             is_task = isinstance(node, Task | Alias) and node.key == other
+            # A shuffle's barrier, for one, must reach the scheduler as it is.
+            is_task = is_task and not node.block_fusion
             if is_task and other not in group and users[other] <= group:
                 group.add(other)
                 waiting.extend(needs[other])

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from taufit import _core
-from taufit._dask.clusters import DaskScores
-from taufit._dask.partitions import Pieces
+from taufit._dask.pieces import Pieces
 from taufit._dask.rows import Layout
+from taufit._extras import import_extra
+from taufit._inference.clusters import Scores
 from taufit._inference.frequency import require_whole
 from taufit._inference.groups import Groups
 from taufit._inference.sandwich import Sandwich
@@ -37,7 +38,14 @@ class DaskSums(Sums):
     """`Sums` for the methods that need nothing for each row on the client."""
 
     sandwich = DaskSandwich
-    scores = DaskScores
+
+    @property
+    def scores(self) -> type[Scores]:  # type: ignore[override]
+        """The sums by cluster. They need pandas, which a fit of Dask arrays does not."""
+        import_extra("pandas", "dask", "Clustering on Dask")
+        from taufit._dask.clusters import DaskScores
+
+        return DaskScores
 
     def require_offered(self, se: str, clustered: bool) -> None:
         """Raise unless this method can be used."""

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._dask.partitions import Partitions, Pieces, joined, stand_in
+from taufit._dask.partitions import Partitions, joined, stand_in
+from taufit._dask.pieces import Pieces
 from taufit._extras import import_extra
 from taufit._input.data import Data, as_vector
 from taufit._isotonic.model import Model

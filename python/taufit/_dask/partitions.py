@@ -4,22 +4,22 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+from operator import call
 from typing import Any
 from uuid import uuid4
 
-import dask
 import numpy as np
 from dask.base import flatten
 from dask.delayed import Delayed
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
 from taufit._dask.fusion import fused
+from taufit._dask.pieces import Reader, cut, rows_of
+from taufit._dask.sealed import sealed
 from taufit._extras import import_extra
 from taufit._input.arrays import is_dask
 
 Graph = dict[Any, Any]
-# One partition: each argument's rows in memory, by the argument's name.
-Pieces = dict[str, Any]
 
 # Results that one task merges. The tree is fixed, so a sum has the same bits on any cluster.
 _FAN_IN = 16
@@ -28,31 +28,37 @@ _FAN_IN = 16
 class Partitions:
     """Dask collections, and perhaps arrays in memory, with corresponding rows.
 
-    All are cut as the first collection is.
+    All are cut as the first collection is. With ``keep_divisions`` those are the partitions that
+    it declares; without, Dask may choose others that are cheaper to read.
 
     Attributes
     ----------
     count : int
         The number of partitions.
+    lead : Dask collection
+        The first one, with these partitions.
     reads : int
         The times that all of them have been computed, for any of their columns.
     """
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
+    def __init__(self, arguments: dict[str, Any], *, keep_divisions: bool = False) -> None:
         given = {
             name: _whole_rows(data, name) for name, data in arguments.items() if data is not None
         }
-        self._lead = next(name for name, data in given.items() if is_dask(data))
-        lead = given[self._lead]
-        self.count, self.reads = lead.npartitions, 0
-        self._lengths = _known_lengths(lead)
+        self._columns = {name: declared_columns(data) for name, data in given.items()}
+        if frames := {name: data for name, data in given.items() if is_frame(data)}:
+            given |= _plans().planned(frames, keep_divisions=keep_divisions)
+        self._lead_name = next(name for name, data in given.items() if is_dask(data))
+        self.lead = given[self._lead_name]
+        self.count, self.reads = self.lead.npartitions, 0
+        self._lengths = _known_lengths(self.lead)
         alike = {name: data for name, data in given.items() if self._is_cut_alike(data)}
         # Dask reads only the columns that are asked for, and y is the narrowest.
-        self._narrowest = alike.get("y", lead)
+        self._narrowest = alike.get("y", self.lead)
         self._graph: Graph = {}
         self._keys = {name: self._add(data) for name, data in alike.items() if _is_array(data)}
-        frames = {name: data for name, data in alike.items() if not _is_array(data)}
-        self._frames = self._add(_together(frames)) if frames else None
+        frames = {name: data for name, data in alike.items() if is_frame(data)}
+        self._frames = self._add(_plans().tasks_of(frames)) if frames else None
         for name, data in given.items():
             if name not in alike:
                 self._keys[name] = self._recut(data, name)
@@ -61,18 +67,16 @@ class Partitions:
     def lengths(self) -> list[int]:
         """The rows in each partition. If Dask does not know them, they cost one read."""
         if self._lengths is None:
-            self._lengths = Partitions({"rows": self._narrowest})._count_rows()
+            self._lengths = _lengths(self._narrowest)
             self.reads += 1
         return self._lengths
 
-    def map(
-        self, function: Callable[..., Any], places: Iterable[int] | None = None, *shared: Any
-    ) -> tuple[Graph, list[Any]]:
+    def map(self, function: Callable[..., Any], *shared: Any) -> tuple[Graph, list[Any]]:
         """Return a graph, and its keys for ``function(pieces, place, *shared)`` of each partition.
 
         An error in the data is raised with the partition's number.
         """
-        return self._map(partial(_naming_partition, function), places, shared)
+        return self._map(sealed(Reader(function, self._columns), *shared), None)
 
     def reduce(
         self,
@@ -85,20 +89,21 @@ class Partitions:
 
         Of several errors in the data, that of the first partition is raised.
         """
-        graph, keys = self._map(partial(_caught, function), places, shared)
-        common = graph[keys[0]].args[-1]
-        graph = fused(graph, keys)
-        while len(keys) > 1:
-            name = new_name("merge")
-            runs = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
-            keys = [(name, place) for place in range(len(runs))]
-            for key, run in zip(keys, runs, strict=True):
-                graph[key] = Task(key, partial(_merged, merge), List(*map(TaskRef, run)), common)
+        reader = partial(_caught, Reader(function, self._columns))
+        graph, keys = self._map(sealed(reader, *shared), places)
         self.reads += places is None
-        result = Delayed(keys[0], graph).compute()
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return _reduced(graph, keys, sealed(partial(_merged, merge), *shared))
+
+    def as_array(self, function: Callable[..., Any], shape: tuple[int, ...], *shared: Any) -> Any:
+        """Return the results of `map`, which have this ``shape`` a row, as a Dask array."""
+        arrays = import_extra("dask.array", "dask", "A lazy result")
+        (graph, keys), name = self.map(function, *shared), new_name("array")
+        for place, key in enumerate(keys):
+            block = (name, place, *(0 for _ in shape))
+            graph[block] = Alias(block, key)
+        rows = tuple(self._lengths or [math.nan] * self.count)
+        chunks = (rows, *((size,) for size in shape))
+        return arrays.Array(graph, name, chunks, meta=np.empty((0, *shape)))
 
     def regrouped(
         self, function: Callable[..., Any], like: Any, count: int, *shared: Any
@@ -107,67 +112,64 @@ class Partitions:
 
         Its ``count`` partitions each have all the rows of some values of the column "key".
         """
-        frames = import_extra("dask.dataframe", "dask", "Regrouping a Dask collection")
-        graph, keys = self.map(function, None, *shared)
-        mapped = frames.from_graph(graph, like, (None,) * (len(keys) + 1), keys, "taufit")
+        mapped = as_frame(*self.map(function, *shared), like)
         self.reads += 1
-        return Partitions({"rows": mapped.shuffle("key", ignore_index=True, npartitions=count)})
+        # The order of these rows does not matter, so Dask's usual shuffle is settled on here.
+        shuffled = mapped.shuffle("key", ignore_index=True, npartitions=count).optimize()
+        graph, keys = dict(shuffled.__dask_graph__()), shuffled.__dask_keys__()
+        return Partitions({"rows": as_frame(graph, keys, like)})
 
     def _map(
-        self, function: Callable[..., Any], places: Iterable[int] | None, shared: tuple[Any, ...]
+        self, reader: Callable[..., Any], places: Iterable[int] | None
     ) -> tuple[Graph, list[Any]]:
-        name, common = new_name("read"), new_name("arguments")
-        graph, keys = {**self._graph, common: DataNode(common, shared)}, []
+        name, common = new_name("read"), new_name("reader")
+        graph, keys = {**self._graph, common: DataNode(common, reader)}, []
         for place in range(self.count) if places is None else places:
-            keys.append((name, place))
-            frames = TaskRef(self._frames[place]) if self._frames else None
-            others = List(*(TaskRef(own[place]) for own in self._keys.values()))
-            call = partial(_call, function, list(self._keys), place)
-            graph[name, place] = Task((name, place), call, frames, others, TaskRef(common))
+            keys.append(key := (name, place))
+            frames = TaskRef(self._frames[place]) if self._frames else {}
+            others = Task(None, dict, **{n: TaskRef(own[place]) for n, own in self._keys.items()})
+            graph[key] = Task(key, call, TaskRef(common), place, frames, others)
         return graph, keys
 
-    def _count_rows(self) -> list[int]:
-        lengths: list[int] = self.reduce(_length, joined)
-        return lengths
-
     def _is_cut_alike(self, data: Any) -> bool:
-        """Say so if it is known, or if neither's lengths are; then each read checks it."""
+        """Say so if it is known, or if nothing tells them apart; then each read checks it."""
+        if is_frame(data) and is_frame(self.lead):
+            return tuple(data.divisions) == tuple(self.lead.divisions)
         return (
-            is_dask(data)
+            _is_array(data)
+            and _is_array(self.lead)
             and data.npartitions == self.count
             and _known_lengths(data) == self._lengths
         )
 
     def _add(self, data: Any) -> list[Any]:
         """Take in a collection's graph, and return the key of each partition."""
-        if not _is_array(data):
-            # Dask would join small files by how many columns are read, and so renumber them.
-            with dask.config.set({"optimization.tune.active": False}):
-                data = data.optimize()
         # Arrays are left unfused, so that X and y share the tasks that they both come from.
         self._graph.update(data.__dask_graph__())
         return list(flatten(data.__dask_keys__()))
 
     def _recut(self, data: Any, name: str) -> list[Any]:
         """Add the tasks that cut an argument as the first is cut, and return their keys."""
-        own = Partitions({"rows": data}).lengths if is_dask(data) else [len(data)]
+        own = _lengths(data) if is_dask(data) else [len(data)]
         if sum(own) != sum(self.lengths):
             raise ValueError(
-                f"{self._lead} has {sum(self.lengths)} rows, but {name} has {sum(own)}"
+                f"{self._lead_name} has {sum(self.lengths)} rows, but {name} has {sum(own)}"
             )
         sources, starts = self._add(data) if is_dask(data) else [], np.cumsum([0, *own])
-        label = new_name("cut")
+        label, cutter = new_name("cut"), new_name("cutter")
+        self._graph[cutter] = DataNode(cutter, sealed(cut))
         keys = [(label, place) for place in range(self.count)]
         for key, (start, end) in zip(
             keys, pairwise(accumulate(self.lengths, initial=0)), strict=True
         ):
             if not sources:
-                self._graph[key] = DataNode(key, _rows_of(data, start, end))
+                self._graph[key] = DataNode(key, rows_of(data, start, end))
                 continue
             first = min(int(np.searchsorted(starts, start, "right")) - 1, len(own) - 1)
             last = max(int(np.searchsorted(starts, end)), first + 1)
-            cut = partial(_cut, start - int(starts[first]), end - int(starts[first]))
-            self._graph[key] = Task(key, cut, List(*map(TaskRef, sources[first:last])))
+            run = start - int(starts[first]), end - int(starts[first])
+            pieces = List(*map(TaskRef, sources[first:last]))
+            self._graph[key] = Task(key, call, TaskRef(cutter), *run, pieces)
         return keys
 
 
@@ -190,6 +192,30 @@ def stand_in(data: Any, name: str) -> Any:
     return data._meta_nonempty
 
 
+def as_frame(graph: Graph, keys: list[Any], like: Any, divisions: Any = None) -> Any:
+    """Return the Dask frame or series whose partitions are these keys."""
+    frames = import_extra("dask.dataframe", "dask", "A Dask data frame")
+    divisions = divisions or (None,) * (len(keys) + 1)
+    return frames.from_graph(graph, like, divisions, keys, "taufit")
+
+
+def is_frame(data: Any) -> bool:
+    """Say whether an argument is a Dask data frame or series."""
+    return is_dask(data) and not _is_array(data)
+
+
+def declared_columns(data: Any) -> Any:
+    """Return the columns of a Dask data frame, or None for anything else."""
+    return data.columns if is_frame(data) and data.ndim == 2 else None
+
+
+def _plans() -> Any:
+    """Return the module for data frames. It needs pandas, which Dask's arrays do not."""
+    from taufit._dask import plans
+
+    return plans
+
+
 def _is_array(data: Any) -> bool:
     return type(data).__module__.startswith("dask.array")
 
@@ -201,6 +227,8 @@ def _whole_rows(data: Any, name: str) -> Any:
             raise TypeError(f"{name} must be an array, a list or a data frame")
         return data
     if not _is_array(data):
+        if type(data).__name__ == "Index":
+            return data.to_series()
         if not hasattr(data, "index") or not hasattr(data, "_meta_nonempty"):
             raise TypeError(
                 f"{name} must be a Dask array or data frame, not a {type(data).__name__}"
@@ -216,67 +244,45 @@ def _known_lengths(data: Any) -> list[int] | None:
     return list(map(int, data.chunks[0])) if known else None
 
 
-def _together(frames: dict[str, Any]) -> Any:
-    """Return one collection, so that Dask reads each file once for all the frames."""
-    first, *others = frames.values()
-    options = {"enforce_metadata": False, "transform_divisions": False, "align_dataframes": False}
-    return first.map_partitions(partial(_named, list(frames)), *others, meta=first._meta, **options)
+def _lengths(data: Any) -> list[int]:
+    """Return the rows in each partition of an array or a planned frame."""
+    if (known := _known_lengths(data)) is not None:
+        return known
+    source = _plans().alone(data).expr.fuse() if is_frame(data) else data
+    graph, name = dict(source.__dask_graph__()), new_name("length")
+    pieces = flatten(source.__dask_keys__())
+    tasks = [Task((name, place), len, TaskRef(key)) for place, key in enumerate(pieces)]
+    graph |= {task.key: task for task in tasks}
+    keys = [task.key for task in tasks]
+    graph = fused(graph, keys)
+    graph[name] = Task(name, list, List(*map(TaskRef, keys)))
+    lengths: list[int] = Delayed(name, graph).compute()
+    return lengths
 
 
-def _named(names: list[str], *pieces: Any) -> Pieces:
-    return dict(zip(names, pieces, strict=True))
+def _reduced(graph: Graph, keys: list[Any], merge: Callable[..., Any]) -> Any:
+    """Compute the keys and merge them in a tree. Raise the result if it is an error."""
+    graph, common = fused(graph, keys), new_name("merger")
+    graph[common] = DataNode(common, merge)
+    while len(keys) > 1:
+        name = new_name("merge")
+        runs = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
+        keys = [(name, place) for place in range(len(runs))]
+        for key, run in zip(keys, runs, strict=True):
+            graph[key] = Task(key, call, TaskRef(common), List(*map(TaskRef, run)))
+    result = Delayed(keys[0], graph).compute()
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
-def _call(
-    function: Callable[..., Any],
-    names: list[str],
-    place: int,
-    frames: Pieces | None,
-    others: list[Any],
-    shared: tuple[Any, ...],
-) -> Any:
-    return function({**(frames or {}), **_named(names, *others)}, place, *shared)
-
-
-def _naming_partition(
-    function: Callable[..., Any], pieces: Pieces, place: int, *shared: Any
-) -> Any:
+def _caught(reader: Reader, *arguments: Any) -> Any:
     try:
-        (first, rows), *others = ((name, len(piece)) for name, piece in pieces.items())
-        for name, own in others:
-            if own != rows:
-                raise ValueError(f"{first} has {rows} rows, but {name} has {own}")
-        return function(pieces, place, *shared)
-    except (ValueError, TypeError) as error:
-        kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(f"in partition {place}, {error}") from None
-
-
-def _caught(*arguments: Any) -> Any:
-    try:
-        return _naming_partition(*arguments)
+        return reader(*arguments)
     except (ValueError, TypeError) as error:
         return error
 
 
-def _merged(merge: Callable[..., Any], results: list[Any], shared: tuple[Any, ...]) -> Any:
+def _merged(merge: Callable[..., Any], results: list[Any], *shared: Any) -> Any:
     errors = [result for result in results if isinstance(result, Exception)]
     return errors[0] if errors else merge(results, *shared)
-
-
-def _length(pieces: Pieces, _: int) -> list[int]:
-    return [len(pieces["rows"])]
-
-
-def _rows_of(data: Any, start: int, end: int) -> Any:
-    return getattr(data, "iloc", data)[start:end]
-
-
-def _cut(start: int, end: int, pieces: list[Any]) -> Any:
-    if len(pieces) == 1:
-        return _rows_of(pieces[0], start, end)
-    if hasattr(pieces[0], "iloc"):
-        return _rows_of(import_extra("pandas", "dask", "A data frame").concat(pieces), start, end)
-    masked = any(map(np.ma.isMaskedArray, pieces))
-    library: Any = np.ma if masked else np
-    return library.concatenate(pieces)[start:end]

@@ -1,16 +1,15 @@
 """Lazy predictions, and their loss."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._dask.partitions import Partitions, Pieces, new_name
+from taufit._dask.partitions import Partitions
+from taufit._dask.pieces import Pieces
 from taufit._dask.regression import null_losses
 from taufit._dask.rows import DaskRows, Layout
-from taufit._extras import import_extra
 from taufit._input.data import Data
 from taufit._quantile.goodness import totals
 from taufit._quantile.loss import mean_losses
@@ -20,16 +19,7 @@ Predictor = Callable[[Any], NDArray[np.float64]]
 
 def lazily(predictor: Predictor, X: Any, shape: tuple[int, ...]) -> Any:
     """Return a Dask array of a predictor's values, of this ``shape`` a row, cut as ``X`` is."""
-    arrays = import_extra("dask.array", "dask", "Lazy prediction")
-    partitions = Partitions({"X": X})
-    graph, keys = partitions.map(_predict, None, predictor, shape)
-    name, alias = new_name("predict"), import_extra("dask.task_spec", "dask", "Dask").Alias
-    for place, key in enumerate(keys):
-        block = (name, place, *(0 for _ in shape))
-        graph[block] = alias(block, key)
-    rows = X.chunks[0] if isinstance(X, arrays.Array) else (math.nan,) * partitions.count
-    chunks = (rows, *((size,) for size in shape))
-    return arrays.Array(graph, name, chunks, meta=np.empty((0, *shape)))
+    return Partitions({"X": X}, keep_divisions=True).as_array(_predict, shape, predictor, shape)
 
 
 def losses(rows: DaskRows, predictor: Predictor, levels: list[float]) -> tuple[Any, list[float]]:

@@ -5,6 +5,7 @@ from typing import Any, NoReturn, cast
 
 from taufit import _core
 from taufit._dask.inference import DaskSums
+from taufit._dask.residuals import Fitted, lazy_residuals
 from taufit._dask.rows import DaskRows, Layout
 from taufit._inference.groups import Groups
 from taufit._input.arguments import as_flag, as_levels, as_threads
@@ -64,6 +65,13 @@ class DaskFit(QuantileFit):
 
     _sums = DaskSums
 
+    @property
+    def residuals(self) -> Any:
+        """The residuals as a lazy collection, with the index and the partitions of y."""
+        rows, layout, proof = self._on_dask(self._threads)
+        fitted = Fitted(layout, proof.to_bytes(), self._levels, self._single)
+        return lazy_residuals(rows.arguments["X"], rows.arguments["y"], fitted)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (QuantileFit,), self.__getstate__()
 
@@ -88,10 +96,7 @@ class DaskFit(QuantileFit):
         return self._totals
 
     def _training_rows(self, what: str) -> NoReturn:
-        hints = {
-            "residuals": "; y - fit.predict(X) is lazy",
-            "plot(least_squares=True)": "; pass least_squares=False",
-        }
+        hints = {"plot(least_squares=True)": "; pass least_squares=False"}
         raise ValueError(
             f"{what} is not offered for a fit on Dask collections, since it needs all the rows in "
             f"memory{hints.get(what, '')}"

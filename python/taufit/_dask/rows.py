@@ -9,13 +9,14 @@ import numpy as np
 from dask.utils import parse_bytes
 
 from taufit import _core
-from taufit._dask.partitions import Partitions, Pieces, joined, stand_in
+from taufit._dask.partitions import Partitions, joined, stand_in
+from taufit._dask.pieces import Pieces
 from taufit._input.data import Data, Table, as_vector
 
 # A read should bring back this share of the data for a level, within these bytes. The least suits
 # workers with 512 MB, and with the most a billion rows take three reads.
 _SHARE, _LEAST, _MOST = 1 / 1024, 32 << 20, 64 << 20
-_CHANGED = "X, y or the weights have changed since they were first read"
+CHANGED = "X, y or the weights have changed since they were first read"
 
 # The checksum of each partition by its place, and the answer to each request.
 _Answers = tuple[list[tuple[int, int]], list[bytes] | None]
@@ -32,18 +33,21 @@ class Layout(NamedTuple):
 
     def data(self, pieces: Pieces, place: int) -> Data | None:
         """Return a partition's rows, or None if it has none."""
-        rows = len(pieces["y"])
-        if rows != self.starts[place + 1] - self.starts[place]:
-            raise ValueError(_CHANGED)
-        if not rows:
+        if len(pieces["y"]) != self.starts[place + 1] - self.starts[place]:
+            raise ValueError(CHANGED)
+        return self.rows(pieces)
+
+    def rows(self, pieces: Pieces) -> Data | None:
+        """Return the same for a partition that need not be one of the fit's."""
+        if not (rows := len(pieces["y"])):
             return None
         x = pieces["X"] if "X" in pieces else np.empty((rows, 0))
         return Data(x, pieces["y"], pieces.get(self.weights_name), weights_name=self.weights_name)
 
-    def require_unchanged(self, data: Data, checksum: int) -> None:
-        """Raise unless a partition's rows have this checksum."""
-        if self.answer(data, 0, [])[0] != checksum:
-            raise ValueError(_CHANGED)
+    def proof_of(self, data: Data, proof: bytes) -> _core.Proof:
+        """Return what gives the residuals and the scores of these rows, from a fit's proof."""
+        checksum = self.answer(data, 0, [])[0]
+        return _core.Proof.of_partition(proof, self.intercept, len(data.y), checksum)
 
     def answer(self, data: Data, first: int, requests: list[bytes]) -> tuple[int, list[bytes]]:
         """Return the checksum of rows that are numbered from ``first``, and their answers."""
@@ -110,7 +114,7 @@ class DaskRows:
         )
         for place, checksum in checksums:
             if self.checksums.setdefault(place, checksum) != checksum:
-                raise ValueError(f"in partition {place}, {_CHANGED}")
+                raise ValueError(f"in partition {place}, {CHANGED}")
         self.received += sum(map(len, answers))
         return list(answers)
 

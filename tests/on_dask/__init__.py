@@ -1,0 +1,1 @@
+"""Dask collections give the results of the same rows in memory."""
