@@ -26,7 +26,7 @@ def keys_of(labels: NDArray[Any]) -> tuple[Codes, int]:
     if kind == "numbers":
         keys = hashed(_number_bits(labels))
     elif kind == "dates":
-        dates = pd.to_datetime(labels, utc=True).values if labels.dtype == object else labels
+        dates = pd.to_datetime(labels, utc=True).tz_localize(None).to_numpy()
         keys = _time_keys(dates, "M8[s]")
     elif kind == "durations":
         keys = _time_keys(pd.to_timedelta(labels).values, "m8[s]")

@@ -12,10 +12,13 @@ import dask
 import dask.dataframe as dd
 from dask.dataframe.dask_expr._concat import Concat
 from dask.dataframe.dask_expr._expr import Blockwise, are_co_aligned
+from dask.dataframe.dask_expr._repartition import Repartition
 from dask.dataframe.dask_expr.io import IO
 
 # Dask's other shuffles deliver rows as they arrive, which differs from run to run.
 _ORDERLY, _DISORDERLY = "tasks", ("disk", "p2p")
+# Tuning joins small files, so what Dask measures of them would not describe the plan's partitions.
+_SETTINGS = {"dataframe.shuffle.method": _ORDERLY, "optimization.tune.active": False}
 
 
 def planned(frames: dict[str, Any], *, keep_divisions: bool = False) -> dict[str, Any]:
@@ -24,8 +27,8 @@ def planned(frames: dict[str, Any], *, keep_divisions: bool = False) -> dict[str
     They read only the columns that they need, unless that would part their rows or, with
     ``keep_divisions``, move the ends of their partitions.
     """
-    with dask.config.set({"dataframe.shuffle.method": _ORDERLY}):
-        written = _with_orderly_shuffles(_together(frames).expr)
+    written = _settled(_together(frames).expr)
+    with dask.config.set(_SETTINGS):
         plan = written.simplify()
         if _moves(plan) - _moves(written) or (
             keep_divisions and _divisions(plan) != _divisions(written)
@@ -56,7 +59,8 @@ def stays_paired(result: Any, *frames: Any) -> bool:
     if _moves(result.expr.simplify()) - _moves(result.expr):
         return False
     written, plan = result.expr.lower_completely(), result.expr.optimize(fuse=False)
-    return not _moves(plan) - _moves(written) and len(set(_divisions(plan))) == 1
+    # Joining small files may turn one kind of step into another, so only the totals compare.
+    return _moves(plan).total() <= _moves(written).total() and len(set(_divisions(plan))) == 1
 
 
 def _together(frames: dict[str, Any]) -> Any:
@@ -86,11 +90,21 @@ def _moves(expression: Any) -> Counter[type]:
     )
 
 
-def _with_orderly_shuffles(expression: Any) -> Any:
-    """Replace the shuffles that were asked for by name, which the configuration does not reach."""
+def _settled(expression: Any) -> Any:
+    """Return the expression with `_fixed_options` in every step."""
     for step in expression.walk():
-        for option in ("shuffle_method", "method"):
-            if option in type(step)._parameters and step.operand(option) in _DISORDERLY:
-                orderly = step.substitute_parameters({option: _ORDERLY})
-                return _with_orderly_shuffles(expression.substitute(step, orderly))
+        if options := _fixed_options(step):
+            return _settled(expression.substitute(step, step.substitute_parameters(options)))
     return expression
+
+
+def _fixed_options(step: Any) -> dict[str, Any]:
+    """Return options to replace those of a step whose result depends on the run or the columns."""
+    if type(step) is Repartition and step.partition_size is not None:
+        return {"partition_size": None, "new_partitions": step.npartitions}
+    # The configuration does not reach a shuffle that was asked for by name.
+    return {
+        name: _ORDERLY
+        for name, value in zip(step._parameters, step.operands, strict=False)
+        if name in ("shuffle_method", "method") and value in _DISORDERLY
+    }

@@ -9,8 +9,10 @@ from taufit._dask.residuals import Fitted, lazy_residuals
 from taufit._dask.rows import DaskRows, Layout
 from taufit._inference.groups import Groups
 from taufit._input.arguments import as_flag, as_levels, as_threads
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data
 from taufit._progress import reporting
+from taufit._quantile import goodness
 from taufit._quantile.goodness import Totals
 from taufit._quantile.method import as_method
 from taufit._quantile.regression import collinearity_warning, require_columns
@@ -55,7 +57,10 @@ def solve_on_dask(
 
 def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> list[float]:
     """Return the loss of an intercept alone at each level."""
-    alone = DaskRows(None, rows.arguments["y"], rows.weights, rows.weights_name)
+    y = rows.arguments["y"]
+    if not is_dask(y, rows.weights):
+        return goodness.null_losses(Data(y, y, rows.weights), levels, threads)
+    alone = DaskRows(None, y, rows.weights, rows.weights_name)
     fit = solve_on_dask(alone, levels, True, "auto", threads, progress=False)
     return list(map(float, fit.loss))
 
