@@ -58,9 +58,8 @@ def stays_paired(result: Any, *frames: Any) -> bool:
         return False
     if _moves(result.expr.simplify()) - _moves(result.expr):
         return False
-    written, plan = result.expr.lower_completely(), result.expr.optimize(fuse=False)
-    # Joining small files may turn one kind of step into another, so only the totals compare.
-    return _moves(plan).total() <= _moves(written).total() and len(set(_divisions(plan))) == 1
+    plan = result.expr.optimize(fuse=False)
+    return len({(_last_moves(own), own.npartitions) for own in plan.dependencies()}) == 1
 
 
 def _together(frames: dict[str, Any]) -> Any:
@@ -81,13 +80,23 @@ def _divisions(together: Any) -> list[tuple[Any, ...]]:
     return [tuple(own.divisions) for own in together.dependencies()]
 
 
+def _is_move(step: Any) -> bool:
+    """Say whether a step moves rows between partitions. Two copies of one may not agree."""
+    return not isinstance(step, Blockwise | IO | Concat) and step.ndim > 0
+
+
 def _moves(expression: Any) -> Counter[type]:
-    """Count the steps that move rows between partitions. Two copies of one may not agree."""
-    return Counter(
-        type(step)
-        for step in expression.walk()
-        if not isinstance(step, Blockwise | IO | Concat) and step.ndim
-    )
+    return Counter(map(type, filter(_is_move, expression.walk())))
+
+
+def _last_moves(expression: Any) -> frozenset[str]:
+    """Return the names of the moves after which an expression's rows stay in their partitions."""
+    found, steps = set(), [expression]
+    while steps:
+        found |= {step._name for step in steps if _is_move(step)}
+        staying = [step for step in steps if step.ndim and not _is_move(step)]
+        steps = list({own._name: own for step in staying for own in step.dependencies()}.values())
+    return frozenset(found)
 
 
 def _settled(expression: Any) -> Any:
