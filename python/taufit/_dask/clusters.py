@@ -30,8 +30,11 @@ _LABELS = ["key", "way", "place", "kind", "rows"]
 
 
 class _Request(NamedTuple):
+    """What the workers need for the scores. A pickled summary holds these fields by position."""
+
     layout: Layout
     proof: bytes
+    rows: int
     frequency: bool
     names: list[str]
     levels: list[int]
@@ -76,7 +79,7 @@ class DaskScores(Scores):
         self._partitions: Partitions | None = Partitions(
             {**rows.arguments, **dict(zip(names, ways, strict=True))}
         )
-        data = layout, proof.to_bytes(), settings[0], names
+        data = layout, proof.to_bytes(), rows.x.rows, settings[0], names
         self._request = _Request(*data, [], sandwich.transform, self._directions(sandwich))
         self._level_count = len(fit._levels)
         totals = self._read([0])[: len(ways)]
@@ -112,7 +115,7 @@ class DaskScores(Scores):
         parts = self._partitions.regrouped(_sums, _frame(request), self._partitions.count, request)
         totals: list[_Totals] = parts.reduce(_totals, _add, request)
         for name, own in zip(request.names, totals, strict=False):
-            if own.rows.sum() != request.layout.starts[-1]:
+            if own.rows.sum() != request.rows:
                 raise ValueError(CHANGED)
             if len(kinds := [KINDS[k] for k in np.flatnonzero(own.rows)]) > 1:
                 raise TypeError(

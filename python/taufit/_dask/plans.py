@@ -101,7 +101,7 @@ def _last_moves(expression: Any) -> frozenset[str]:
 
 def _settled(expression: Any) -> Any:
     """Return the expression with `_fixed_options` in every step."""
-    for step in expression.walk():
+    for step in reversed(list(expression.walk())):
         if options := _fixed_options(step):
             return _settled(expression.substitute(step, step.substitute_parameters(options)))
     return expression
@@ -110,7 +110,8 @@ def _settled(expression: Any) -> Any:
 def _fixed_options(step: Any) -> dict[str, Any]:
     """Return options to replace those of a step whose result depends on the run or the columns."""
     if type(step) is Repartition and step.partition_size is not None:
-        return {"partition_size": None, "new_partitions": step.npartitions}
+        # Unoptimised, the count is computed under a lock for which a local cluster can wait.
+        return {"partition_size": None, "new_partitions": step.optimize(fuse=False).npartitions}
     # The configuration does not reach a shuffle that was asked for by name.
     return {
         name: _ORDERLY
