@@ -124,6 +124,83 @@ def test_a_child_forked_after_a_large_fit_can_fit():
 
 
 @posix_only
+def test_a_child_forked_while_another_thread_fits_can_fit():
+    code = """
+        import os, signal, threading, warnings
+        from concurrent.futures import ThreadPoolExecutor
+        import taufit as tf
+        from support import noisy_plane
+        warnings.simplefilter("ignore", DeprecationWarning)  # about threads and fork, from 3.12
+        X, y = noisy_plane(200_000, 4)
+
+        def work(threads=2):
+            tf.quantile_regression(X, y, threads=threads)
+            return tf.quantile_regression(X[:500], y[:500]).summary().lower.tolist()
+
+        with ThreadPoolExecutor(16) as pool:
+            expected, *_ = pool.map(work, [2] * 32)
+
+        def keep_busy():
+            while not done:
+                work()
+
+        done, statuses = False, set()
+        threading.Thread(target=keep_busy).start()
+        for attempt in range(100):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)  # a hung child must not outlive the test
+                os._exit(work(2 + attempt % 2) != expected)
+            statuses.add(os.waitpid(child, 0)[1])
+        done = True
+        print(statuses)
+    """
+    assert run_python(code) == "{0}"
+
+
+@linux_only
+def test_repeated_fits_reuse_their_memory():
+    code = """
+        import resource
+        import taufit as tf
+        from support import noisy_plane
+        X, y = noisy_plane(100_000, 10)
+        faults = []
+        for _ in range(10):
+            tf.quantile_regression(X, y, threads=1)
+            faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+        print(min(later - earlier for earlier, later in zip(faults, faults[1:])))
+    """
+    assert int(run_python(code)) < 50  # about 800 if the memory goes back to the system
+
+
+@linux_only
+def test_arrays_changed_during_a_call_give_a_result_or_an_error():
+    code = """
+        from stress.changing import CALLS, changing
+        print(list(changing(list(CALLS), 8)))
+    """
+    assert run_python(code, OPENBLAS_NUM_THREADS="1").splitlines()[-1] == "[]"
+
+
+@posix_only
+@pytest.mark.large
+def test_ctrl_c_is_heard_while_worker_and_firm_effects_are_factored():
+    code = """
+        import numpy as np
+        import taufit as tf
+        from stress.pauses import longest_pause
+        rng = np.random.default_rng(0)
+        x, y = rng.normal(size=(2, 100_000))
+        labels = [rng.integers(20_000, size=len(y)), rng.integers(9000, size=len(y))]
+        fit = lambda: tf.quantile_regression(x, y, absorb=labels, threads=2)
+        pause, _ = longest_pause(fit, patience=2)
+        tf.quantile_regression(x, y, threads=2)
+        print(pause)
+    """
+    assert float(run_python(code)) < 1
+
+
+@posix_only
 @pytest.mark.parametrize(("method", "threads"), [("br", 2), ("fn", 2), ("fn", 1), ("pfn", 2)])
 def test_ctrl_c_stops_a_fit_within_a_second(method, threads):
     assert_ctrl_c_stops(
@@ -205,8 +282,8 @@ def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
             print(error)
         print(tf.quantile_regression([1, 2, 3], [3, 5, 7]).coef.round(6))
     """
-    # Addresses that the allocator reserved in advance would be room beyond the limit.
-    printed = run_python(code, MIMALLOC_ARENA_RESERVE="0")
+    # Addresses that glibc reserved in advance for each thread would be room beyond the limit.
+    printed = run_python(code, MALLOC_ARENA_MAX="1")
     assert printed == "this needs more memory than the system can provide\n[1. 2.]"
 
 

@@ -7,7 +7,9 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use taufit_linalg::Square;
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::symmetric::eigen;
+use taufit_linalg::{Error, Square, require};
 use taufit_quantile::RowSource;
 use taufit_quantile::inference::{self as core, Bandwidth, Density, Weighting};
 
@@ -111,6 +113,22 @@ pub fn bread<'py>(
     let masks = [found.without_density, found.only_on_fit]
         .map(|mask| mask.contains(&true).then(|| mask.into_pyarray(py)));
     Ok((found.bread.into_pyarray(py), masks, found.capped))
+}
+
+/// Unlike NumPy's `eigh`, this stops on Ctrl-C.
+#[pyfunction]
+pub fn symmetric_eigen<'py>(
+    py: Python<'py>,
+    matrix: PyReadonlyArray2<'py, f64>,
+) -> PyResult<(Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>)> {
+    let matrix = matrix.as_array();
+    let (values, vectors) =
+        run(py, Some(1), fitting(matrix.nrows(), matrix.nrows(), 1, 1.0), |_| {
+            require(matrix.is_square(), || "the matrix is not square".into())?;
+            ensure_room(8.0 * matrix.len() as f64)?;
+            eigen(matrix).ok_or(Error::Overflow)
+        })?;
+    Ok((values.into_pyarray(py), vectors.into_pyarray(py)))
 }
 
 #[pyfunction]

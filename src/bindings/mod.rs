@@ -43,7 +43,9 @@ mod _core {
     #[pymodule_export]
     use super::forest::{forest_apply, forest_leaves, forest_quantiles};
     #[pymodule_export]
-    use super::inference::{bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich};
+    use super::inference::{
+        bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich, symmetric_eigen,
+    };
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
@@ -77,4 +79,10 @@ mod _core {
     const PROCESS_PARTS: usize = taufit_quantile::process::PARTS;
     #[pymodule_export]
     const PROCESS_RESOLUTION: f64 = taufit_quantile::process::RESOLUTION;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::run::prepare();
+        Ok(())
+    }
 }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use taufit_linalg::Runtime;
 
-use super::allocator::Watch;
+use super::allocator::{Watch, keep_freed_memory, release_freed_memory};
 use super::errors::to_python;
 
 /// How often Python is asked whether a signal has come.
@@ -25,6 +25,16 @@ const MAX_THREADS: usize = 256;
 /// Pools that no call is using, with the process that built each. A forked child has none of its
 /// parent's threads. The lock is only held together with the GIL, so a fork never finds it taken.
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+
+/// Sets up what would otherwise be set up on first use, without the GIL. A child forked at that
+/// moment would wait for ever for a thread that it does not have.
+pub fn prepare() {
+    keep_freed_memory();
+    taufit_linalg::simd::arch();
+    // faer looks up the sizes of the caches for its first product that is not tiny.
+    let matrix = ndarray::Array2::zeros((32, 32));
+    taufit_linalg::symmetric::product(matrix.view(), matrix.view());
+}
 
 fn default_threads() -> usize {
     let from_variable = |name| {
@@ -88,10 +98,11 @@ pub fn run_reporting<T: Send>(
             .try_for_each(|report| report.call1(py, (done.load(Ordering::Relaxed),)).map(drop))
     };
     let poll = || Python::attach(ask).map_err(|error| signal.set(error)).is_err();
-    let job = |runtime: Runtime<'_>| job(runtime.counting(progress.as_ref().map(|_| &done)));
+    let job = |runtime: Runtime<'_>| {
+        runtime.watch(|| job(runtime.counting(progress.as_ref().map(|_| &done))))
+    };
 
     let started = Instant::now();
-    let release_memory = || started.elapsed() > LONG_JOB || memory.ran_out();
     let pool = if threads > 1 { take_pool(py, threads.min(MAX_THREADS)) } else { None };
     let outcome = if let Some(pool) = pool {
         let stop = AtomicBool::new(false);
@@ -110,9 +121,6 @@ pub fn run_reporting<T: Send>(
                 }
             })
         });
-        if release_memory() {
-            pool.broadcast(|_| mimalloc::collect(true));
-        }
         return_pool(py, pool);
         outcome.expect("a job that sends nothing has panicked, and the scope passes that on")
     } else {
@@ -131,8 +139,8 @@ pub fn run_reporting<T: Send>(
         };
         py.detach(|| job(Runtime::new(false, &should_stop)))
     };
-    if release_memory() {
-        mimalloc::collect(true);
+    if started.elapsed() > LONG_JOB || memory.ran_out() {
+        py.detach(release_freed_memory);
     }
     match signal.into_inner() {
         Some(error) => Err(error),

@@ -32,6 +32,8 @@ pub(crate) struct Units {
     pub weight: f64,
     /// The size of the largest response, in the solvers' units.
     pub largest: f64,
+    /// The largest weight, in the solvers' units.
+    pub heaviest: f64,
     pub has_zero_weights: bool,
     /// Whether [`Units::scaled_weight`] changes none of the weights.
     pub keeps_weights: bool,
@@ -140,6 +142,7 @@ impl<'a> Series<'a> {
             response: model.sign() * scale,
             weight,
             largest: largest * scale,
+            heaviest: heaviest * weight,
             has_zero_weights: lightest == 0.0,
             keeps_weights: ordinary && -lightest >= LEAST_WEIGHT,
             bounds: model.bounds,

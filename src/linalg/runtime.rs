@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::interrupt::watched;
+
 /// The caller asked for the work to stop.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 #[error("interrupted")]
@@ -62,6 +64,14 @@ impl<'a> Runtime<'a> {
         if (self.should_stop)() { Err(Interrupted) } else { Ok(()) }
     }
 
+    /// Runs a job on this thread, so that it can also stop inside [long steps](crate::interrupt).
+    pub fn watch<T, E: From<Interrupted>>(
+        &self,
+        job: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        watched(self.should_stop, job)?
+    }
+
     /// Folds runs of `items` into summaries, and merges those pairwise in order.
     ///
     /// `cost` is the multiply-adds of one item. The runs depend on it and on the number of items,
@@ -111,7 +121,7 @@ impl<'a> Runtime<'a> {
         self.fold(items, cost, || (), visit, |(), ()| ())
     }
 
-    fn split<T: Send, R: Send, E: Send>(
+    fn split<T: Send, R: Send, E: Send + From<Interrupted>>(
         &self,
         first: usize,
         items: &mut [T],
@@ -127,7 +137,7 @@ impl<'a> Runtime<'a> {
         let mut left = || self.split(first, left, grain, task, merge);
         let mut right = || self.split(first + middle, right, grain, task, merge);
         let (left, right) =
-            if self.parallel { rayon::join(left, right) } else { (left(), right()) };
+            if self.parallel { rayon::join(left, || self.watch(right)) } else { (left(), right()) };
         let mut summary = left?;
         merge(&mut summary, right?);
         Ok(summary)

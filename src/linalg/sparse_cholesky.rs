@@ -1,5 +1,7 @@
 //! Cholesky factors of symmetric matrices that share one pattern, which is analysed once.
 
+use std::sync::Arc;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::LltRegularization;
 use faer::sparse::linalg::cholesky::{
@@ -8,12 +10,15 @@ use faer::sparse::linalg::cholesky::{
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMatRef};
 use faer::{Conj, MatMut, Par, Side};
 
+use crate::interrupt::long_step;
 use crate::memory::{OutOfMemory, ensure_room};
 
 /// Added to a diagonal of about 1. It covers the rounding of the sums that made the matrix.
 const RIDGE: f64 = 1e-13;
 /// A pivot that rounding has taken below half the ridge becomes this, which freezes its unknown.
 const LOST_PIVOT: f64 = 1.0;
+/// Ordering takes as long as this many multiply-adds for each entry, in a pattern that fills in.
+const ORDERING_COST: f64 = 2000.0;
 
 /// The upper triangle by column. Each column is sorted, and ends with its diagonal.
 pub struct Pattern {
@@ -49,20 +54,52 @@ impl Pattern {
 }
 
 pub struct Analysis {
-    pub pattern: Pattern,
-    symbolic: SymbolicCholesky<usize>,
+    pub pattern: Arc<Pattern>,
+    symbolic: Arc<SymbolicCholesky<usize>>,
+}
+
+/// A matrix to factor. It shares its parts, so that a long step can take it without a copy.
+#[derive(Clone)]
+struct Matrix {
+    pattern: Arc<Pattern>,
+    symbolic: Arc<SymbolicCholesky<usize>>,
+    values: Arc<Vec<f64>>,
+}
+
+impl Matrix {
+    fn lower_factor(&self) -> Option<Vec<f64>> {
+        let mut lower = vec![0.0; self.symbolic.len_val()];
+        let room = self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
+        let regularization = LltRegularization {
+            dynamic_regularization_delta: LOST_PIVOT,
+            dynamic_regularization_epsilon: 0.5 * RIDGE,
+        };
+        (self.symbolic)
+            .factorize_numeric_llt(
+                &mut lower,
+                SparseColMatRef::new(self.pattern.view(), &self.values),
+                Side::Upper,
+                regularization,
+                Par::Seq,
+                MemStack::new(&mut MemBuffer::try_new(room).ok()?),
+                Default::default(),
+            )
+            .ok()?;
+        Some(lower)
+    }
 }
 
 impl Analysis {
     pub fn new(pattern: Pattern) -> Result<Self, OutOfMemory> {
-        let (side, entries) = (pattern.side(), pattern.rows.len());
-        let full = entries == side * (side + 1) / 2;
-        let order = if full { SymmetricOrdering::Identity } else { SymmetricOrdering::Amd };
-        let symbolic =
+        let (entries, pattern) = (pattern.rows.len(), Arc::new(pattern));
+        let symbolic = long_step(ORDERING_COST * entries as f64, [&pattern], |[pattern]| {
+            let full = pattern.rows.len() == pattern.side() * (pattern.side() + 1) / 2;
+            let order = if full { SymmetricOrdering::Identity } else { SymmetricOrdering::Amd };
             factorize_symbolic_cholesky(pattern.view(), Side::Upper, order, Default::default())
-                .map_err(|_| OutOfMemory(32.0 * entries as f64))?;
+        })
+        .map_err(|_| OutOfMemory(32.0 * entries as f64))?;
         ensure_room(2.0 * symbolic.len_val() as f64 + 4.0 * entries as f64)?;
-        Ok(Self { pattern, symbolic })
+        Ok(Self { pattern, symbolic: Arc::new(symbolic) })
     }
 
     /// The numbers in a factor.
@@ -73,7 +110,7 @@ impl Analysis {
     /// Factors a positive semi-definite matrix, in which the rounding of each row and column is
     /// relative to its entry in `sizes`. `None` if it is not finite.
     pub fn factor(&self, mut values: Vec<f64>, sizes: &[f64]) -> Option<Factor<'_>> {
-        let Pattern { starts, rows } = &self.pattern;
+        let Pattern { starts, rows } = &*self.pattern;
         let scale = |&size: &f64| if size > 0.0 { size.sqrt().recip() } else { 0.0 };
         let scales: Vec<f64> = sizes.iter().map(scale).collect();
         for (column, scale) in scales.iter().enumerate() {
@@ -81,23 +118,11 @@ impl Analysis {
                 .for_each(|at| values[at] *= scale * scales[rows[at]]);
             values[starts[column + 1] - 1] += RIDGE;
         }
-        let mut lower = vec![0.0; self.size()];
-        let room = self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
-        let regularization = LltRegularization {
-            dynamic_regularization_delta: LOST_PIVOT,
-            dynamic_regularization_epsilon: 0.5 * RIDGE,
-        };
-        (self.symbolic)
-            .factorize_numeric_llt(
-                &mut lower,
-                SparseColMatRef::new(self.pattern.view(), &values),
-                Side::Upper,
-                regularization,
-                Par::Seq,
-                MemStack::new(&mut MemBuffer::try_new(room).ok()?),
-                Default::default(),
-            )
-            .ok()?;
+        let (pattern, symbolic) = (self.pattern.clone(), self.symbolic.clone());
+        let matrix = Matrix { pattern, symbolic, values: Arc::new(values) };
+        // Of all factors of this size, a dense one takes the longest.
+        let cost = (self.size() as f64).powf(1.5);
+        let lower = long_step(cost, [&matrix], |[matrix]| matrix.lower_factor())?;
         Some(Factor { symbolic: &self.symbolic, lower, scales })
     }
 }

@@ -1,6 +1,6 @@
 //! Sorting one bucket in cache, and arranging its tied rows.
 
-use std::cmp::Reverse;
+use taufit_linalg::interrupt::sort_by;
 
 use super::{Record, key};
 
@@ -32,7 +32,7 @@ impl<R: Record> Scratch<R> {
     pub fn sort(&mut self, rows: &mut [R]) {
         let order = |row: &R| key(row.x());
         if !(FEW..TOO_MANY).contains(&rows.len()) {
-            return rows.sort_unstable_by_key(order);
+            return sort_by(rows, |a, b| order(a).cmp(&order(b)));
         }
         let (low, high) = rows
             .iter()
@@ -93,7 +93,7 @@ pub(super) fn arrange_ties<R: Record>(rows: &mut [R], ties: Ties) {
             let (mean, _) = mean(tied);
             tied.iter_mut().for_each(|row| *row = R::new(row.x(), mean, row.weight()));
         } else {
-            tied.sort_unstable_by_key(|row| Reverse(key(row.y())));
+            sort_by(tied, |a, b| key(b.y()).cmp(&key(a.y())));
         }
     }
 }

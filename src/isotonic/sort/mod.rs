@@ -12,7 +12,7 @@ use std::slice::IterMut;
 
 use taufit_linalg::hash::stratified;
 use taufit_linalg::memory::ensure_room;
-use taufit_linalg::{BLOCK_ROWS, Result, Runtime, Strip};
+use taufit_linalg::{BLOCK_ROWS, Error, Result, Runtime, Strip};
 
 use crate::Series;
 use crate::chain::Chain;
@@ -224,7 +224,15 @@ fn distribute<R: Record>(
     Ok((rows, sizes))
 }
 
-/// The rows of a series whose values have been checked.
+/// Whether copied rows still have values like those that were checked.
+fn is_sound<R: Record>(rows: &[R], units: Units) -> bool {
+    rows.iter().fold(true, |sound, row| {
+        let weighs = !R::WEIGHTED || row.weight() <= units.heaviest;
+        sound & row.x().is_finite() & (row.y().abs() <= units.largest) & weighs
+    })
+}
+
+/// The rows of a series whose values have been checked. Another thread may have changed them since.
 pub(crate) fn sort<R: Record>(
     series: &Series<'_>,
     units: Units,
@@ -238,9 +246,17 @@ pub(crate) fn sort<R: Record>(
         sizes.iter().map(|&size| rest.split_off_mut(..size).expect("the sizes add up")).collect();
     let visit = |scratch: &mut Scratch<R>, _, bucket: &mut &mut [R]| -> Result<()> {
         scratch.sort(bucket);
+        if !is_sound(bucket, units) {
+            return Err(Error::DataChanged);
+        }
         arrange_ties(bucket, ties);
         Ok(())
     };
     runtime.fold(&mut buckets, 40 * BUCKET_ROWS, Scratch::new, visit, |_, _| ())?;
+    // A row whose x changed after it was counted is in the wrong bucket.
+    let ends = buckets.iter().flat_map(|bucket| bucket.first().into_iter().chain(bucket.last()));
+    if !ends.map(R::x).is_sorted() || rows.is_empty() {
+        return Err(Error::DataChanged);
+    }
     Ok(Sorted(rows))
 }

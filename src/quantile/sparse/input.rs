@@ -3,11 +3,19 @@
 use std::ops::Range;
 
 use taufit_linalg::hash::{GOLDEN, mix};
+use taufit_linalg::kernels::all_finite;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Values, groups, require};
 
 use crate::{Argument, Error, Result};
 
+/// Checks a copy of values that passed [`Model::check`], since another thread may have changed them.
+pub(super) fn require_finite(copy: &[f64]) -> Result<()> {
+    if all_finite(copy) { Ok(()) } else { Err(Error::DataChanged) }
+}
+
 /// Compressed sparse rows. The columns of each row are distinct and in increasing order.
+///
+/// Once checked, the starts and the columns are trusted, as are labels. So Python hands over copies.
 #[derive(Clone, Copy)]
 pub struct Csr<'a> {
     pub starts: &'a [i64],
@@ -76,6 +84,15 @@ impl Model<'_> {
 
     pub(super) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights.get(row))
+    }
+
+    /// Copies the listed rows of y and of the weights, which were finite and positive when checked.
+    pub(super) fn gather(&self, ids: &[usize], y: &mut [f64], weights: &mut [f64]) -> Result<()> {
+        self.y.gather(ids, y);
+        self.weights.iter().for_each(|given| given.gather(ids, weights));
+        require_finite(y)?;
+        require_finite(weights)?;
+        if weights.iter().all(|&weight| weight > 0.0) { Ok(()) } else { Err(Error::DataChanged) }
     }
 
     /// Returns a checksum of the data. The first bad value is an error.

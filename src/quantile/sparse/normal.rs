@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use taufit_linalg::interrupt::checkpoint;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::sparse_cholesky::{Analysis, Factor, Pattern};
 use taufit_linalg::square::{add_scaled, dot};
@@ -15,6 +16,8 @@ use crate::Result;
 const FULL: (usize, f64) = (128, 0.2);
 /// The rows are summed in at most this many parts, each of at least this many multiply-adds.
 const PARTS: (usize, usize) = (16, 100_000);
+/// Summing asks whether to stop after about this many multiply-adds.
+const CHECK_COST: usize = 1 << 22;
 
 pub(super) struct Normal<'a> {
     design: &'a Design,
@@ -115,13 +118,19 @@ impl<'a> Normal<'a> {
         (groups, loose): &(Range<usize>, Range<usize>),
         q: &[f64],
     ) -> Sums {
-        let pattern = &self.analysis.pattern;
+        let pattern = &*self.analysis.pattern;
         let (first, width) = (design.sparse_width, design.dense_width());
         let mut matrix = vec![0.0; pattern.rows.len()];
         let mut sizes = vec![0.0; design.reduced_width()];
         // The products of sparse and dense columns, by sparse column, and those of dense ones.
         let (mut mixed, mut dense) = (vec![0.0; first * width], Square::zeros(width));
+        let mut unchecked = 0;
         let mut add_square = |factor: f64, columns: &[u32], values: &[f64], x: &[f64]| {
+            unchecked += (columns.len() + width).pow(2);
+            if unchecked >= CHECK_COST {
+                unchecked = 0;
+                checkpoint();
+            }
             for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
                 let (column, factor) = (column as usize, factor * value);
                 for (&row, other) in columns[..=at].iter().zip(values) {

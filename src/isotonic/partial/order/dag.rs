@@ -1,5 +1,6 @@
 //! A directed acyclic graph, with its nodes numbered in a topological order.
 
+use taufit_linalg::interrupt::sort_by;
 use taufit_linalg::{Error, Result, Runtime, require};
 
 use super::{Network, Order, Side, highest_along};
@@ -24,7 +25,9 @@ impl Dag {
         Network::ensure_room(given.nrows())?;
         let mut edges = Vec::with_capacity(given.nrows());
         for (row, ends) in given.rows().into_iter().enumerate() {
-            for &end in ends {
+            // Another thread may change the edges, so what is checked is a copy.
+            let ends = [ends[0], ends[1]];
+            for end in ends {
                 require((0..count as i64).contains(&end), || {
                     format!(
                         "edges contains {end} at row {row}, but the nodes are 0 to {}",
@@ -32,7 +35,7 @@ impl Dag {
                     )
                 })?;
             }
-            edges.push([ends[0] as u32, ends[1] as u32]);
+            edges.push(ends.map(|end| end as u32));
         }
         sort(&mut edges, runtime)?;
         let rows = topological_order(count, &edges)?;
@@ -54,7 +57,8 @@ impl Order for Dag {
 }
 
 fn sort(edges: &mut Vec<[u32; 2]>, runtime: Runtime<'_>) -> Result<()> {
-    edges.sort_unstable_by_key(|&[lower, upper]| u64::from(lower) << 32 | u64::from(upper));
+    let key = |&[lower, upper]: &[u32; 2]| u64::from(lower) << 32 | u64::from(upper);
+    sort_by(edges, |a, b| key(a).cmp(&key(b)));
     edges.dedup();
     Ok(runtime.check()?)
 }

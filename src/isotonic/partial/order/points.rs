@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use taufit_linalg::interrupt::sort_by;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Argument, BLOCK_ROWS, Block, Error, Result, Runtime, Table, require};
 
@@ -95,7 +96,7 @@ impl Points {
         while let Some((run, depth)) = runs.pop() {
             runtime.check()?;
             run.iter_mut().for_each(|item| item.0 = key(item.1 as usize, depth));
-            run.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            sort_by(run, |a, b| a.0.total_cmp(&b.0));
             if depth <= self.width {
                 let ties = run.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1);
                 runs.extend(ties.map(|ties| (ties, depth + 1)));

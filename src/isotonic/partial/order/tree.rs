@@ -1,11 +1,14 @@
 //! A k-d tree that finds the highest value among the points at or below a given one.
 
+use taufit_linalg::interrupt::checkpoint;
 use taufit_linalg::{Result, Runtime};
 
 use super::Side;
 
 /// Points in a leaf. Reading a few more is cheaper than another level of unpredictable branches.
 const LEAF: usize = 8;
+/// Arranging asks whether to stop before it halves this many points.
+const CHECKED_FROM: usize = 1 << 16;
 
 /// Where the points of `start..end` are halved.
 fn middle(start: usize, end: usize) -> usize {
@@ -21,6 +24,9 @@ pub fn arrange(coordinates: &[f64], width: usize) -> Vec<u32> {
         let compare = |a: &(f64, u32), b: &(f64, u32)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
         if items.len() <= LEAF {
             return items.sort_unstable_by(compare);
+        }
+        if items.len() >= CHECKED_FROM {
+            checkpoint();
         }
         let half = middle(0, items.len());
         items.select_nth_unstable_by(half, compare);
