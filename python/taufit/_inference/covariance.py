@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._inference.stepwise import root_of
 from taufit._memory import allocate
 
 Array = NDArray[np.float64]
@@ -80,15 +81,6 @@ def _deviations(draws: Array, solved: Any) -> Array:
     mean = np.where(solved, draws, 0.0).sum(axis=0) / count
     deviations: Array = np.where(solved, draws - mean, 0.0) / np.sqrt(count - 1)
     return np.moveaxis(deviations, 0, -1)
-
-
-def root_of(matrix: Array) -> Array:
-    """Return ``R`` with ``R R'`` equal to a positive semi-definite matrix of moderate condition."""
-    values, vectors = np.linalg.eigh(matrix)
-    # The root of an eigenvalue's rounding error would pass for a direction that varies.
-    values[values < len(values) * np.finfo(np.float64).eps * values[-1]] = 0.0
-    root: Array = vectors * np.sqrt(values)
-    return root
 
 
 def lengths(roots: Array) -> Array:

@@ -18,6 +18,7 @@ from taufit._inference.clusters import Scores
 from taufit._inference.covariance import Array
 from taufit._inference.findings import Findings
 from taufit._inference.sandwich import Level, Sandwich
+from taufit._inference.stepwise import product, triangle_of
 from taufit._inference.sums import Sums
 from taufit._input.data import Data
 from taufit._input.labels import Codes
@@ -145,7 +146,7 @@ class EffectsSandwich(Sandwich):
     def cluster_sums(self, codes: Codes, level: int, directions: Array) -> tuple[Array, Array]:
         """Return each cluster's score, and its share of the information along each direction."""
         scores = self.scores(level) * _inflation(self._proof.codes, self._counts, codes)
-        squares = (directions @ self._columns) ** 2 * self._squares
+        squares = product(directions, self._columns) ** 2 * self._squares
         if codes[-1] == len(codes) - 1 and (np.diff(codes) == 1).all():
             # A row of frequency w is w observations, each with 1 / w of its score.
             return (scores / np.sqrt(self._counts.clip(1))).T, squares.T
@@ -168,8 +169,8 @@ class EffectsSandwich(Sandwich):
     def _whiten(self, columns: Array) -> None:
         scaled = columns * np.sqrt(self._squares)
         sizes = np.abs(scaled).max(axis=1)
-        inverse = np.linalg.inv(np.linalg.qr(scaled.T / sizes, mode="r")) / sizes[:, None]
-        self._columns = inverse.T @ columns
+        inverse = np.linalg.inv(triangle_of(scaled.T / sizes)) / sizes[:, None]
+        self._columns = product(inverse.T, columns)
         self.transform = np.eye(len(columns))
         self.directions = np.zeros((len(self._fit.aliased), len(columns)))
         self.directions[~self._fit.aliased] = inverse
@@ -203,7 +204,7 @@ class EffectsSandwich(Sandwich):
         weighted = columns * (weights * density)
         # Each group's row on the fit is measured from its neighbours, so it counts as seeing them.
         alone = not (density * others)[residuals != 0].any()
-        hessian = weighted @ columns.T
+        hessian = product(weighted, columns.T)
         return Level(hessian, hessian * alone, None, tied, crossed)
 
     def _window(self, k: int, residuals: Array, others: Array) -> tuple[Array, Any]:

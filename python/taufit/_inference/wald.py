@@ -10,6 +10,7 @@ from taufit._inference.covariance import Array, Covariance, unit_rows
 from taufit._inference.findings import Findings
 from taufit._inference.hypothesis import HypothesisTest, f_test, level_labels
 from taufit._inference.restrictions import as_restrictions
+from taufit._inference.stepwise import product, whitened
 
 if TYPE_CHECKING:
     from taufit._quantile.model import LinearModel
@@ -40,10 +41,12 @@ class Wald:
         if len(used) > 1:
             columns = used.any(axis=0)
             root = self.covariance.joint_root(columns)
-            root = matrix[:, np.tile(columns, count)] @ root.reshape(-1, root.shape[2])
+            root = product(matrix[:, np.tile(columns, count)], root.reshape(-1, root.shape[2]))
             return f_test("Wald test", _statistic(matrix @ fit._coef.ravel() - right, root), df)
         each = zip(fit._coef, self.covariance.roots, strict=True)
-        statistics = [_statistic(matrix @ coef - right, matrix @ root) for coef, root in each]
+        statistics = [
+            _statistic(matrix @ coef - right, product(matrix, root)) for coef, root in each
+        ]
         return f_test("Wald test", statistics, df, None if joint else level_labels(fit))
 
     def equal_slopes(
@@ -79,10 +82,11 @@ class Wald:
 def _statistic(departures: Array, root: Array) -> float:
     """Return ``d' C^-1 d / q`` for q departures from a hypothesis, with a root of their ``C``."""
     correlated, deviations = unit_rows(root)
-    vectors, values, _ = np.linalg.svd(correlated, full_matrices=False)
-    if (rank := np.count_nonzero(values > _DEPENDENT)) < len(departures):
+    # A restriction without variance has a row of zeros, and is among the dependent ones.
+    scores = whitened(departures / np.where(deviations > 0, deviations, 1), correlated, _DEPENDENT)
+    if (rank := len(scores)) < len(departures):
         raise ValueError(
             f"only {rank} of the {len(departures)} restrictions can be tested: the others repeat "
             "them, or there are too few clusters or draws"
         )
-    return float(np.mean((vectors.T @ (departures / deviations) / values) ** 2))
+    return float(np.mean(scores**2))
