@@ -39,6 +39,21 @@ def test_a_bar_can_be_forced_on_or_off(bar, capsys):
         CALLS[bar](progress="yes")
 
 
+@pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.parametrize("progress", [True, None])
+def test_without_a_stream_the_work_goes_on_in_silence(progress, closed, monkeypatch):
+    expected, stream = tf.quantile_regression(X, Y, [0.2, 0.8]).coef, Terminal()
+    stream.close()
+    monkeypatch.setattr(sys, "stderr", stream if closed else None)
+    monkeypatch.setattr(_progress, "_DELAY", 0)
+    with _progress.reporting(progress, 2, "level") as report:
+        if report:
+            report(1)
+    assert np.array_equal(
+        tf.quantile_regression(X, Y, [0.2, 0.8], progress=progress).coef, expected
+    )
+
+
 @pytest.mark.parametrize("place", ["terminal", "notebook", "file"])
 def test_by_default_it_shows_late_and_only_to_a_person(place, monkeypatch):
     stream, now = Terminal() if place == "terminal" else io.StringIO(), [0.0]

@@ -26,7 +26,8 @@ def reporting(progress: object, total: int, unit: str) -> "AbstractContextManage
     """
     if progress is None:
         return _Reporter(total, unit, forced=False) if total > 1 else _SILENT
-    return _Reporter(total, unit, forced=True) if as_flag(progress, "progress") else _SILENT
+    shown = as_flag(progress, "progress") and _has_stream()
+    return _Reporter(total, unit, forced=True) if shown else _SILENT
 
 
 class _Reporter:
@@ -53,7 +54,7 @@ class _Reporter:
     def _report(self, done: int) -> None:
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
-        elif monotonic() - self._started >= _DELAY and (_in_terminal() or _in_notebook()):
+        elif monotonic() - self._started >= _DELAY and _is_watched():
             self._open(done)
 
     def _open(self, done: int) -> None:
@@ -64,11 +65,13 @@ class _Reporter:
         )
 
 
-def _in_terminal() -> bool:
-    try:
-        return sys.stderr.isatty()
-    except (AttributeError, ValueError):  # there is no stream, or it is closed
-        return False
+def _has_stream() -> bool:
+    """Whether a bar could be written. Under pythonw there is no stream, and a daemon closes it."""
+    return sys.stderr is not None and not getattr(sys.stderr, "closed", False)
+
+
+def _is_watched() -> bool:
+    return _has_stream() and (_in_notebook() or getattr(sys.stderr, "isatty", bool)())
 
 
 def _in_notebook() -> bool:
