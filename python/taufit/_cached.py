@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-class cached_property(Generic[T]):  # noqa: N801
+class cached_property(Generic[T]):
     """`functools.cached_property` as it is from Python 3.12: without a lock.
 
     In 3.11 all instances share one lock, for which a child forked meanwhile would wait for ever.
