@@ -26,6 +26,11 @@ def test_product(sides, rng):
     assert_allclose(stepwise.product(left, right), left @ right, atol=1e-11)
 
 
+def test_covariance(rng):
+    root = rng.normal(size=(101, 90))
+    assert_allclose(stepwise.covariance_of(root, np.empty((101, 101))), root @ root.T, atol=1e-11)
+
+
 def test_triangle(rng):
     matrix = rng.normal(size=(3001, 9))
     assert_allclose(abs(stepwise.triangle_of(matrix)), abs(np.linalg.qr(matrix, mode="r")))

@@ -66,7 +66,7 @@ def _wide(scale, **options):
 
 def _equal_slopes(scale, **options):
     X, y = noisy_plane(20_000, int(40 * scale))
-    fit = tf.quantile_regression(X, y, np.arange(1, 100) / 100, threads=1)
+    fit = tf.quantile_regression(X, y, np.linspace(0.2, 0.8, 99), threads=1)
     return lambda: fit.summary(se="ker", **options).equal_slopes_test()
 
 

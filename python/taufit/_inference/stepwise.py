@@ -35,6 +35,18 @@ def product(left: Array, right: Array) -> Array:
     return np.hstack([product(left, right[:, :half]), product(left, right[:, half:])])
 
 
+def covariance_of(root: Array, out: Array) -> Array:
+    """Fill ``out`` with ``root @ root.T``, by panels of rows, and return it."""
+    height = max(1, int(_STEP / max(root.size, 1)))
+    for first in range(0, len(root), height):
+        rows = slice(first, first + height)
+        np.matmul(root[rows], root[rows].T, out=out[rows, rows])
+        if first:
+            out[rows, :first] = earlier = root[rows] @ root[:first].T
+            out[:first, rows] = earlier.T
+    return out
+
+
 def triangle_of(matrix: Array) -> Array:
     """Return ``R`` of the QR factorisation of a tall matrix, up to the signs of its rows."""
     rows, columns = matrix.shape
@@ -105,6 +117,6 @@ def whitened(values: Array, root: Array, dependent: float) -> Array:
         directions, sizes, vectors = np.linalg.svd(rows.T, full_matrices=False)
         own = vectors @ own
         kept = sizes > dependent * np.sqrt(np.mean(own[:, 1:] ** 2, axis=1))
-        new = slice(rank, rank + np.count_nonzero(kept))
+        new = slice(rank, rank + int(np.count_nonzero(kept)))
         basis[new], found[new], rank = directions.T[kept], own[kept] / sizes[kept, None], new.stop
-    return found[:rank, 0]
+    return np.asarray(found[:rank, 0])
