@@ -22,6 +22,8 @@ pub(super) type Sandwich<'py> = ((f64, f64), [Bound<'py, PyArray2<f64>>; 2], Vec
 /// `H`, its part from the rows on the fit and its ceiling; the bandwidth, ties and crossings.
 type Bread<'py> = ([Option<Bound<'py, PyArray2<f64>>>; 3], f64, f64, f64);
 type Inverse<'py> = (Bound<'py, PyArray2<f64>>, [Option<Bound<'py, PyArray1<bool>>>; 2], bool);
+/// The eigenvalues and the eigenvectors.
+type Eigen<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>);
 pub(super) type Groups = (f64, f64, f64, Vec<f64>, bool);
 
 fn rule(bofinger: bool) -> Bandwidth {
@@ -120,7 +122,7 @@ pub fn bread<'py>(
 pub fn symmetric_eigen<'py>(
     py: Python<'py>,
     matrix: PyReadonlyArray2<'py, f64>,
-) -> PyResult<(Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>)> {
+) -> PyResult<Eigen<'py>> {
     let matrix = matrix.as_array();
     let (values, vectors) =
         run(py, Some(1), fitting(matrix.nrows(), matrix.nrows(), 1, 1.0), |_| {

@@ -17,8 +17,9 @@ use super::errors::to_python;
 const POLL: Duration = Duration::from_millis(50);
 /// Jobs of fewer multiply-adds than this are over before a second thread would wake.
 const PARALLEL_FROM: f64 = 3e6;
-/// The allocator keeps freed memory for the next job. After one this long, that can be gigabytes.
-const LONG_JOB: Duration = Duration::from_millis(400);
+/// Freed memory is kept for the next job. After one this long there can be gigabytes of it, and
+/// faulting it in again costs little beside the job.
+const LONG_JOB: Duration = Duration::from_secs(3);
 /// More threads than this cannot be kept busy.
 const MAX_THREADS: usize = 256;
 
