@@ -220,6 +220,9 @@ def sandwich(
     observations). A checked quotient has a ceiling where its refits cross.
     """
 
+def symmetric_eigen(
+    matrix: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def bread(
     directions: NDArray[np.float64],
     hessian: NDArray[np.float64],

@@ -6,6 +6,7 @@ mod checksum;
 mod error;
 pub mod groups;
 pub mod hash;
+pub mod interrupt;
 pub mod kernels;
 mod mask;
 pub mod memory;

@@ -3,6 +3,7 @@
 use faer::{MatMut, MatRef, Side, linalg::solvers::DenseSolveCore};
 
 use crate::Triangle;
+use crate::interrupt::long_step;
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     // Four sums, because a single one could not be vectorised.
@@ -110,8 +111,15 @@ impl Square {
         self.values.iter().step_by(self.side + 1).sum()
     }
 
+    /// About the multiply-adds of a factorisation or a product.
+    pub(crate) fn cost(&self) -> f64 {
+        (self.side as f64).powi(3)
+    }
+
     pub fn inverse(&self) -> Square {
-        Self::from_view(self.view().partial_piv_lu().inverse().as_ref())
+        long_step(self.cost(), [self], |[matrix]| {
+            Self::from_view(matrix.view().partial_piv_lu().inverse().as_ref())
+        })
     }
 
     /// `R` with `R'R` equal to this symmetric matrix, plus the least ridge that makes it definite.
@@ -119,7 +127,8 @@ impl Square {
     /// `None` if the matrix is zero or not finite.
     pub fn cholesky(&self) -> Option<Triangle> {
         let factor = |matrix: &Square| {
-            let factors = matrix.view().llt(Side::Upper).ok()?;
+            let factors =
+                long_step(self.cost(), [matrix], |[all]| all.view().llt(Side::Upper)).ok()?;
             Some(Triangle::new(Self::from_view(factors.L().transpose())))
         };
         factor(self).or_else(|| {
@@ -134,7 +143,8 @@ impl Square {
     /// `R` with `R'R` equal to the square of this symmetric matrix, without forming the square.
     pub fn root_of_square(&self) -> Triangle {
         let entry = |i: usize, j: usize| self.column(i.max(j))[i.min(j)];
-        let factors = faer::Mat::from_fn(self.side, self.side, entry).qr();
+        let full = faer::Mat::from_fn(self.side, self.side, entry);
+        let factors = long_step(self.cost(), [&full], |[full]| full.qr());
         Triangle::new(Self::from_view(factors.thin_R()))
     }
 }

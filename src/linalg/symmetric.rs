@@ -3,6 +3,8 @@
 use faer::{Mat, MatRef, Side};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
 
+use crate::interrupt::long_step;
+
 fn to_faer(matrix: ArrayView2<'_, f64>) -> Mat<f64> {
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[[i, j]])
 }
@@ -12,7 +14,8 @@ fn from_faer(matrix: MatRef<'_, f64>) -> Array2<f64> {
 }
 
 pub fn product(left: ArrayView2<'_, f64>, right: ArrayView2<'_, f64>) -> Array2<f64> {
-    from_faer((to_faer(left) * to_faer(right)).as_ref())
+    let cost = left.len() as f64 * right.ncols() as f64;
+    from_faer(long_step(cost, [&to_faer(left), &to_faer(right)], |[a, b]| a * b).as_ref())
 }
 
 /// The eigenvalues of a symmetric matrix in increasing order, and the eigenvectors as columns.
@@ -24,7 +27,9 @@ pub fn eigen(matrix: ArrayView2<'_, f64>) -> Option<(Vec<f64>, Array2<f64>)> {
     } else if matrix.is_empty() {
         return Some((Vec::new(), matrix.to_owned()));
     }
-    let found = to_faer((&matrix / size).view()).self_adjoint_eigen(Side::Lower).ok()?;
+    let (scaled, cost) = (to_faer((&matrix / size).view()), (matrix.nrows() as f64).powi(3));
+    let found =
+        long_step(cost, [&scaled], |[scaled]| scaled.self_adjoint_eigen(Side::Lower)).ok()?;
     let values = found.S().column_vector().iter().map(|value| value * size).collect();
     Some((values, from_faer(found.U())))
 }

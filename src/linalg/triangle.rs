@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 
 use crate::Square;
+use crate::interrupt::long_step;
 use crate::square::{add_scaled, dot};
 
 /// An upper triangular matrix `T`.
@@ -107,15 +108,23 @@ impl Triangle {
 
     /// `T R^-1`.
     pub fn divided_by(&self, divisor: &Triangle) -> Triangle {
-        let mut quotient = self.0.clone();
-        let lower = divisor.0.view().transpose();
-        solve_lower_triangular_in_place(lower, quotient.view_mut().transpose_mut(), faer::Par::Seq);
-        Self::new(quotient)
+        long_step(self.0.cost(), [&self.0, &divisor.0], |[dividend, divisor]| {
+            let mut quotient = dividend.clone();
+            let lower = divisor.view().transpose();
+            solve_lower_triangular_in_place(
+                lower,
+                quotient.view_mut().transpose_mut(),
+                faer::Par::Seq,
+            );
+            Self::new(quotient)
+        })
     }
 
     /// `T' S T`, for an `S` that is stored in full.
     pub fn congruent(&self, middle: &Square) -> Square {
-        Square::from_view((self.0.view().transpose() * middle.view() * self.0.view()).as_ref())
+        long_step(middle.cost(), [&self.0, middle], |[outer, middle]| {
+            Square::from_view((outer.view().transpose() * middle.view() * outer.view()).as_ref())
+        })
     }
 
     /// The rows and columns that are `kept`, in increasing order.

@@ -1,24 +1,21 @@
 """Stress taufit, print each failure, and exit with 1 if there is any."""
 
 import argparse
-import os
 import sys
 import warnings
 
+from stress import changing, features, pauses, runs
+
 parser = argparse.ArgumentParser(prog="stress", description=__doc__)
-parser.add_argument("run", choices=["problems", "concurrency", "repetition", "capped"])
+parser.add_argument(
+    "run", choices=["problems", "concurrency", "repetition", "capped", "changing", "pauses"]
+)
 parser.add_argument("--features", nargs="+", help="names in features.py; by default all")
 parser.add_argument("--count", type=int, default=100_000, help="problems, or repeated calls")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
 parser.add_argument("--tied", action="store_true", help="cap calls on dummies and counts")
 given = parser.parse_args()
-
-if given.run == "capped":
-    # The core's allocator would reserve a gigabyte on import, in which no later cap is felt.
-    os.environ["MIMALLOC_ARENA_RESERVE"] = "64MiB"
-
-from stress import features, runs  # noqa: E402
 
 warnings.simplefilter("ignore")
 names = given.features or list(features.FEATURES)
@@ -27,9 +24,12 @@ arguments = {
     "concurrency": (names,),
     "repetition": (names, given.count),
     "capped": (names, given.tied),
+    "changing": (given.features or list(changing.CALLS), given.count // 100, given.seed),
+    "pauses": (given.features or list(pauses.LARGE),),
 }
+module = {"changing": changing, "pauses": pauses}.get(given.run, runs)
 failures = 0
-for failure in getattr(runs, given.run)(*arguments[given.run]):
+for failure in getattr(module, given.run)(*arguments[given.run]):
     failures += 1
     print("FAILED", failure, flush=True)
 print(f"{failures} failures")

@@ -1,11 +1,11 @@
 """The sums behind standard errors, for a fit on Dask."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from taufit import _core
+from taufit._cached import cached_property
 from taufit._dask.pieces import Pieces
 from taufit._dask.rows import Layout
 from taufit._extras import import_extra

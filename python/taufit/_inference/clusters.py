@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._inference.covariance import Array, Covariance, root_of, unit_rows
+from taufit._inference.covariance import Array, Covariance, unit_rows
 from taufit._inference.findings import Findings
 from taufit._inference.sandwich import Sandwich
+from taufit._inference.stepwise import eigen_root, eigh, product, root_of
 from taufit._input.data import Data
 from taufit._input.labels import Codes, as_labels, split_columns
 from taufit._memory import allocate
@@ -136,7 +137,7 @@ class Scores:
                 known = level == 0 and way < len(self._first)
                 scores[:, place] = self._first[way] if known else self._sum(codes, level)[0]
             flat = scores.reshape(len(scores), -1)
-            products.append(flat.T @ flat)
+            products.append(product(flat.T, flat))
         return products
 
     def __getstate__(self) -> dict[str, Any]:
@@ -152,7 +153,7 @@ class Scores:
         directions = np.empty((0, len(self._transform))) if directions is None else directions
         settings = self._frequency, self._threads
         scores, squares = sum_by_cluster(data, (proof, level), codes, directions, settings)
-        return scores @ self._transform, squares
+        return product(scores, self._transform), squares
 
 
 class Clustered(Covariance):
@@ -189,8 +190,10 @@ def _meat_root(products: list[Array]) -> tuple[NDArray[np.float64], bool]:
     """Return a root of ``A``, and whether it had to be raised."""
     if len(products) == 1:
         return root_of(products[0]), False
-    root = root_of(products[0] + products[1])
-    inverse = np.linalg.pinv(root)
-    shared, vectors = np.linalg.eigh(inverse @ products[2] @ inverse.T)
+    root = eigen_root(products[0] + products[1])
+    squares = (root**2).sum(axis=0)
+    inverse = (root / np.where(squares > 0, squares, 1.0)).T
+    shared, vectors = eigh(product(product(inverse, products[2]), inverse.T))
     shares = 1 - shared
-    return root @ vectors * np.sqrt(shares.clip(_LEAST_SHARE)), bool(shares.min() < _LEAST_SHARE)
+    root = product(root, vectors)
+    return root * np.sqrt(shares.clip(_LEAST_SHARE)), bool(shares.min() < _LEAST_SHARE)

@@ -1,18 +1,19 @@
 """The standard errors of a fit, and the intervals and tests that follow from them."""
 
-from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._cached import cached_property
 from taufit._inference import presentation
 from taufit._inference.bands import LargestT, critical_value, prediction_errors
 from taufit._inference.covariance import Array, lengths
 from taufit._inference.errors import Errors
 from taufit._inference.findings import Findings
 from taufit._inference.hypothesis import HypothesisTest
+from taufit._inference.stepwise import covariance_of
 from taufit._inference.wald import Wald
 from taufit._input.arguments import as_flag
 from taufit._memory import allocate
@@ -109,7 +110,7 @@ class Summary:
         root = self._errors.covariance.joint_root(slice(None))
         root = np.where(self._findings.missing[..., None], np.nan, root).reshape(-1, root.shape[2])
         joint = allocate((len(root), len(root)), "the joint covariance")
-        return read_only(np.matmul(root, root.T, out=joint))
+        return read_only(covariance_of(root, joint))
 
     @property
     def level(self) -> float:

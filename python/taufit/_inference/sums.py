@@ -1,9 +1,9 @@
 """Where a summary's sums over the training rows come from, and which methods those allow."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from taufit import _core
+from taufit._cached import cached_property
 from taufit._inference.clusters import Scores
 from taufit._inference.findings import Findings
 from taufit._inference.frequency import require_whole

@@ -31,7 +31,7 @@ _GLANCE_ROWS = 4096
 def as_labels(data: Any, name: str) -> Encoded:
     """Return contiguous int64 codes from 0, and the sorted distinct labels: ``labels[codes]``.
 
-    The codes may share the input's memory. Text labels come back as Python strings. A categorical
+    No other thread can change the codes. Text labels come back as Python strings. A categorical
     counts as its values: neither the order of its categories nor unused ones matter.
     """
     column = one_column(data, name)
@@ -214,11 +214,14 @@ def _from_numpy(values: NDArray[Any], name: str) -> Encoded:
 
 
 def _from_integers(values: NDArray[Any]) -> Encoded:
+    values = values.copy()  # the core indexes by the codes, so no other thread may change them
     # These start faster than `min` and `max`.
     low, high = int(values[values.argmin()]), int(values[values.argmax()])
     if high - low > _SLOTS_PER_ROW * len(values) or high > _LARGEST_CODE:
         return _by_sorting(values)
-    slots = np.subtract(values, low, dtype=np.int64) if low else values.astype(np.int64, copy=False)
+    slots = values.astype(np.int64, copy=False)
+    if low:
+        slots -= low
     used = used_codes(slots, high - low + 1)
     labels = (used.nonzero()[0] + low).astype(values.dtype, copy=False)
     return (slots if len(labels) == len(used) else (used.cumsum() - 1).take(slots)), labels

@@ -34,14 +34,11 @@ class SparseTable(Table):
         if self.columns > _MOST_COLUMNS:
             raise ValueError(f"{name} has {self.columns:,} columns; the limit is {_MOST_COLUMNS:,}")
         as_numbers(np.empty(0, data.dtype), name)
+        try:
+            data = _with_own_indices(data)
+        except ValueError as error:
+            raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
         data = data.reshape(-1, 1) if self.flat else data
-        if data.format in ("csr", "csc"):
-            # SciPy's own loops trust the indices. The check may replace arrays, so it gets a twin.
-            try:
-                data = type(data)((data.data, data.indices, data.indptr), shape=data.shape)
-                data.check_format()
-            except ValueError as error:
-                raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
         # Duplicates are summed in the matrix's own type, as its `toarray` does.
         matrix = sys.modules["scipy.sparse"].csr_array(data)
         if not matrix.has_canonical_format:
@@ -81,6 +78,14 @@ class SparseTable(Table):
         """Return a dense copy."""
         out = allocate((self.rows, self.columns), f"a dense copy of {self.name}")
         return Table(self.values.toarray(out=out), self.name)
+
+
+def _with_own_indices(data: Any) -> Any:
+    """Return a twin with checked copies of the indices, which SciPy's loops and the core trust."""
+    if data.format in ("csr", "csc", "bsr"):
+        data = type(data)((data.data, data.indices.copy(), data.indptr.copy()), shape=data.shape)
+        data.check_format()
+    return data.copy() if data.format == "coo" else data  # a new COO matrix checks itself
 
 
 def keep_sparse(data: Any, name: str) -> Any:

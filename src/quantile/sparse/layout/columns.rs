@@ -7,6 +7,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 use super::Layout;
 use super::magnitude::Magnitude;
 use crate::sparse::design::Lists;
+use crate::sparse::input::require_finite;
 use crate::sparse::{Columns, Csr, Model};
 use crate::{Error, Result};
 
@@ -36,6 +37,7 @@ impl Layout {
                 table.gather(ids, block, 0);
             }
         })?;
+        blocks.iter().try_for_each(|block| require_finite(block.columns(0).0))?;
 
         let centres = &mut self.dense_centres;
         for ends in design.starts.windows(2) {

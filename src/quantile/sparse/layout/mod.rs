@@ -98,8 +98,7 @@ impl Layout {
             Vec::from_iter((0..model.penalty.len()).filter(|&j| model.penalty[j] > 0.0));
         let total = ids.len() + penalised.len();
         let (mut response, mut weights) = (vec![0.0; total], vec![1.0; ids.len()]);
-        model.y.gather(&ids, &mut response);
-        model.weights.iter().for_each(|given| given.gather(&ids, &mut weights));
+        model.gather(&ids, &mut response, &mut weights)?;
         let sparse = Lists::with_capacity(0, 0);
         let mut layout = Self {
             design: Design { starts, group, sparse, sparse_width: 0, blocks: Vec::new() },
@@ -129,6 +128,9 @@ impl Layout {
         layout.centre_response(!model.sets.is_empty());
         layout.read_dense(model, &penalised, runtime)?;
         layout.read_sparse(model, &penalised);
+        if layout.design.sparse.values.iter().any(|value| value.is_nan()) {
+            return Err(crate::Error::DataChanged);
+        }
         layout.weigh_penalties(model, &penalised);
         layout.kept = rank::drop_aliased(&mut layout.design, layout.labelled, aliased, runtime)?;
         Ok(layout)
