@@ -7,6 +7,7 @@ mod bootstrap;
 mod censored;
 mod centered;
 mod errors;
+mod estimable;
 mod forest;
 mod inference;
 mod isotonic;
@@ -38,9 +39,13 @@ mod _core {
     #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
+    use super::estimable::null_keys;
+    #[pymodule_export]
     use super::forest::{forest_apply, forest_leaves, forest_quantiles};
     #[pymodule_export]
-    use super::inference::{bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich};
+    use super::inference::{
+        bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich, symmetric_eigen,
+    };
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
@@ -67,9 +72,17 @@ mod _core {
     use super::spline::quantile_spline;
 
     #[pymodule_export]
+    const KEY_PRIME: u64 = taufit_quantile::sparse::estimable::PRIME;
+    #[pymodule_export]
     const MAX_COLUMNS: usize = taufit_quantile::MAX_COLUMNS;
     #[pymodule_export]
     const PROCESS_PARTS: usize = taufit_quantile::process::PARTS;
     #[pymodule_export]
     const PROCESS_RESOLUTION: f64 = taufit_quantile::process::RESOLUTION;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::run::prepare();
+        Ok(())
+    }
 }

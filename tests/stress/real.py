@@ -48,7 +48,7 @@ def check(sets, checks=CHECKS, seed=0):
     return report
 
 
-def at_every_level(sets, checks, seed):
+def real(sets, checks, seed):
     """Yield a line for each failure. The core reads its level once, so each gets a new process."""
     sets, first = sets or real_data.names(), None
     for level in SIMD_LEVELS:

@@ -5,11 +5,14 @@ from typing import Any, NoReturn, cast
 
 from taufit import _core
 from taufit._dask.inference import DaskSums
+from taufit._dask.residuals import Fitted, lazy_residuals
 from taufit._dask.rows import DaskRows, Layout
 from taufit._inference.groups import Groups
 from taufit._input.arguments import as_flag, as_levels, as_threads
+from taufit._input.arrays import is_dask
 from taufit._input.data import Data
 from taufit._progress import reporting
+from taufit._quantile import goodness
 from taufit._quantile.goodness import Totals
 from taufit._quantile.method import as_method
 from taufit._quantile.regression import collinearity_warning, require_columns
@@ -54,7 +57,10 @@ def solve_on_dask(
 
 def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> list[float]:
     """Return the loss of an intercept alone at each level."""
-    alone = DaskRows(None, rows.arguments["y"], rows.weights, rows.weights_name)
+    y = rows.arguments["y"]
+    if not is_dask(y, rows.weights):
+        return goodness.null_losses(Data(y, y, rows.weights), levels, threads)
+    alone = DaskRows(None, y, rows.weights, rows.weights_name)
     fit = solve_on_dask(alone, levels, True, "auto", threads, progress=False)
     return list(map(float, fit.loss))
 
@@ -63,6 +69,13 @@ class DaskFit(QuantileFit):
     """A `QuantileFit` whose training rows are Dask collections. Its pickle is a plain one."""
 
     _sums = DaskSums
+
+    @property
+    def residuals(self) -> Any:
+        """The residuals as a lazy collection, with the index and the partitions of y."""
+        rows, layout, proof = self._on_dask(self._threads)
+        fitted = Fitted(layout, proof.to_bytes(), self._levels, self._single)
+        return lazy_residuals(rows.arguments["X"], rows.arguments["y"], fitted)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (QuantileFit,), self.__getstate__()
@@ -88,10 +101,7 @@ class DaskFit(QuantileFit):
         return self._totals
 
     def _training_rows(self, what: str) -> NoReturn:
-        hints = {
-            "residuals": "; y - fit.predict(X) is lazy",
-            "plot(least_squares=True)": "; pass least_squares=False",
-        }
+        hints = {"plot(least_squares=True)": "; pass least_squares=False"}
         raise ValueError(
             f"{what} is not offered for a fit on Dask collections, since it needs all the rows in "
             f"memory{hints.get(what, '')}"
