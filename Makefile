@@ -47,7 +47,7 @@ test-lowest: $(CORE) $(VENV)/group-uv
 	PYTHONPATH="$(CURDIR)/python" $(LOWEST)/bin/python -m pytest $(PYTEST_ARGS)
 
 stress: $(CORE) $(VENV)/group-test
-	for run in problems concurrency repetition capped changing pauses; do \
+	for run in problems real concurrency repetition capped changing pauses; do \
 		PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m stress $$run $(ARGS) || exit; \
 	done
 
