@@ -1,6 +1,7 @@
 """A fit in JSON reloads bit for bit, and a file can make the loader run nothing else."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,7 @@ def test_only_known_functions_are_admitted(change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "taufit.IsotonicCurve"}, "not a saved fit"),
         ({"effects": []}, r"unknown fields: \['effects'\]"),
         ({"tau": [0.5, 2]}, "damaged"),
@@ -121,3 +122,62 @@ def test_only_known_functions_are_admitted(change):
 def test_damage(change, message):
     with pytest.raises(ValueError, match=message):
         tf.QuantileFit.from_json(json.dumps(json.loads(STORED) | change))
+
+
+def with_term(expression, **changes):
+    state = json.loads(tf.rq("y ~ log(x)", DATA).to_json())
+    state["formula"]["factors"][0] |= {"expression": expression, "columns": ["x", "g"], **changes}
+    return state
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("x * 9**9**9", "x * len('a' * 10**12)", "x * len([0] * 10**12)", "x + np.zeros(10**12)"),
+        *(
+            "bs(x, df=10**9)",
+            "bs(x, degree=10**4)",
+            "poly(x, 10**6)",
+            "cr(x, 5000)",
+            "ns(x, 10**9)",
+        ),
+        *("x * max(range(10**12))", "np.arange(0, 1, 1e-12)", "np.linspace(0, 1, num=10**12)"),
+        *(
+            "np.arange(10**12, step=1)",
+            "g * 10**12",
+            "np.multiply(g, 10**12)",
+            "x * round(1, -10**9)",
+        ),
+        *("x.astype('U1000000000')", "np.array(x, [('a', 'f8', 10**9)])", "'%999999999999d' % 1"),
+        *("np.arange(10**5)[:, None] * np.arange(10**5)", "(x * 9).astype(int).map(range)"),
+        *(
+            "x.astype(int).astype('O') ** 10**12",
+            "np.power(10**30, 10**30)",
+            "C(x, levels=range(10**12))",
+        ),
+        *("x.shift(list(range(10**6)))", "np.left_shift([1, None], 10**12)", "x" + " + x" * 3000),
+        *("np.array([list(range(10**4))] * 10**6)", "np.where(x > 0, 'a' * 10**6, g)"),
+    ],
+    ids=lambda term: term[:40],
+)
+def test_a_saved_term_cannot_ask_for_much_time_or_memory(term):
+    with pytest.raises(ValueError, match=r"saved|too large"):
+        pickle.loads(pickle.dumps(tf.QuantileFit.from_json(json.dumps(with_term(term))))).predict(
+            DATA
+        )
+
+
+def test_saved_states_and_products_cannot_either():
+    knots = {"0:5": {"pairs": [["knots", list(range(10**5))]]}}
+    deep, wide = with_term("x"), with_term("`g`", levels=[*map(str, range(999)), *set(DATA.g)])
+    deep["formula"]["products"] = [[[0, False]] * 1000]
+    hidden = with_term("x.to_csv('file')", summaries={"0:8": 1})
+    for state in (with_term("cr(x)", states=knots), deep, wide, hidden):
+        with pytest.raises(ValueError, match="saved"):
+            tf.QuantileFit.from_json(json.dumps(state)).predict(DATA)
+
+
+def test_a_large_honest_formula_is_within_the_bound():
+    data = survey(2000).assign(note=lambda frame: frame.g * 100)
+    terms = "bs(x, df=30) * g + cr(z, 20) + note.str.upper().isin(['WEST' * 100]):np.sqrt(w)"
+    assert_reloads(tf.rq(f"y ~ {terms} + C(np.digitize(w, np.linspace(1, 2, 5)))", data), data)

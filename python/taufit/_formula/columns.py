@@ -8,20 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from taufit._input.arrays import as_array, is_instance, is_readable
+from taufit._formula.series import EXACT_INTEGERS, to_array
+from taufit._input.arrays import is_instance, is_readable
 from taufit._input.data import as_vector, bad_value
-from taufit._input.frames import arrow_text, pandas_values
-from taufit._input.labels import as_labels, one_column
+from taufit._input.frames import is_arrow_number, pandas_values
+from taufit._input.labels import as_labels
 
 Mask = NDArray[np.bool_]
 # The positions of some rows, or None for all of them.
 Rows = NDArray[np.intp] | None
 Level = str | int | float
-
-# What pandas infers for a column of objects that holds only numbers.
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-# Every integer up to here is a float.
-_EXACT_INTEGERS = 2**53
 
 
 class Labels(NamedTuple):
@@ -42,39 +38,51 @@ class Labels(NamedTuple):
 Column = NDArray[Any] | Labels
 
 
-def read_column(data: Any, name: str, labels: bool = False) -> Column:
+def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = False) -> Column:
     """Read a column of any library. Numbers share its memory if they can.
 
     If ``labels``, numbers are labels too. They never pass through floats, which merge large ones.
+    Plain numbers and plain text are read directly, and all else is read from `to_array`.
     """
-    if type(data) is np.ndarray and data.ndim == 1 and is_readable(data) and not labels:
-        return data
-    if len(getattr(data, "shape", ())) == 2:
-        data = one_column(data, name)
-    if is_instance(data, "polars", "Series"):
-        return _from_polars(data, name, labels)
-    if isinstance(data, (pd.Series, pd.Index)):
+    if isinstance(data, pd.Series):
         data = pandas_values(data)
-    if (text := arrow_text(data)) is not None:
-        return _with_nulls(text, None, None, name)
+    if not labels and _holds_numbers(data):
+        return as_vector(data, name)
+    if (text := _complete_text(data)) is not None:
+        codes, values = as_labels(text, name)
+        return Labels(small_codes(codes, len(values)), values)
+    if not isinstance(data, pd.Categorical):
+        data = to_array(data, name, keep_order)
     if isinstance(data, pd.Categorical):
         return Labels(data.codes, data.categories.to_numpy(), True)
-    if isinstance(data, pd.api.extensions.ExtensionArray):
-        if pd.api.types.is_numeric_dtype(data.dtype) and not labels:
-            return as_vector(data, name)
-        naive = isinstance(data.dtype, np.dtype)  # dates or durations without a time zone
-        return _factorized(data.to_numpy() if naive else data, name)
-    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
-        return _from_arrow(data, name, labels)
-    array = as_array(data, name)
-    kind = array.dtype.kind
-    numeric = kind in "biufc" or pd.api.types.infer_dtype(array) in _NUMBERS
-    if array.ndim > 1 or (numeric and not labels):
-        return as_vector(array, name)
-    if np.ma.is_masked(array):
-        array = np.where(np.ma.getmaskarray(array), np.array(None), array)
-    array = np.asarray(array, object if kind in "SUT" else array.dtype.newbyteorder("="))
-    return _factorized(array, name)
+    if labels:
+        return _factorized(data, name)
+    integers = data.dtype == object and pd.api.types.infer_dtype(data) == "integer"
+    return (
+        as_vector(data, name) if data.dtype.kind in "biuf" or integers else _factorized(data, name)
+    )
+
+
+def _holds_numbers(data: Any) -> bool:
+    if type(data) is np.ndarray:
+        return data.ndim == 1 and is_readable(data)
+    if is_instance(data, "polars", "Series"):
+        return bool(data.dtype.is_numeric() or data.dtype == sys.modules["polars"].Boolean)
+    return is_instance(data, "pyarrow", "Array", "ChunkedArray") and is_arrow_number(data.type)
+
+
+def _complete_text(data: Any) -> Any:
+    """Return the polars or Arrow column of text without gaps that ``data`` holds, or None."""
+    if is_instance(data, "polars", "Series"):
+        polars = sys.modules["polars"]
+        plain = isinstance(data.dtype, (polars.String, polars.Categorical))
+        return data if plain and not data.null_count() else None
+    if isinstance(data, pd.arrays.ArrowStringArray):
+        data = data.__arrow_array__()
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray") and not data.null_count:
+        arrow = sys.modules["pyarrow"]
+        return data if data.type in (arrow.string(), arrow.large_string()) else None
+    return None
 
 
 def _factorized(data: Any, name: str) -> Labels:
@@ -82,12 +90,7 @@ def _factorized(data: Any, name: str) -> Labels:
         codes, values = pd.factorize(data)
     except TypeError as error:
         raise TypeError(f"{name} must hold one number or label a row ({error})") from None
-    if len(values) == 1 and codes.max() < 0:  # pandas 2 gives a column of Arrow nulls one value
-        values = values[:0]
-    return _sorted(codes, np.asarray(values), name)
-
-
-def _sorted(codes: NDArray[Any], values: NDArray[Any], name: str) -> Labels:
+    values = np.asarray(values)
     if not len(values):
         return Labels(codes, values)
     positions, values = as_labels(values, name)
@@ -99,67 +102,9 @@ def small_codes(codes: Any, count: int) -> NDArray[Any]:
     return np.asarray(codes, np.min_scalar_type(-count - 1))
 
 
-def _from_polars(series: Any, name: str, labels: bool) -> Column:
-    polars, dtype = sys.modules["polars"], series.dtype
-    if isinstance(dtype, (polars.Float64, polars.Float32)):
-        return as_vector(series.to_numpy(), name)
-    if dtype.is_float() or (not labels and (dtype.is_numeric() or dtype == polars.Boolean)):
-        return as_vector(series, name)
-    order = dtype.categories.to_list() if isinstance(dtype, polars.Enum) else None
-    if not series.null_count():
-        return _with_nulls(series, None, order, name)
-    return _with_nulls(series.drop_nulls(), series.is_null().to_numpy(), order, name)
-
-
-def _from_arrow(array: Any, name: str, labels: bool) -> Column:
-    types, dtype = sys.modules["pyarrow"].types, array.type
-    exact = types.is_integer(dtype) or types.is_decimal(dtype) or types.is_boolean(dtype)
-    if types.is_floating(dtype) or (exact and not labels):
-        return as_vector(array, name)
-    order = None
-    if types.is_dictionary(dtype) and dtype.ordered:
-        parts = (chunk.dictionary.drop_null() for chunk in getattr(array, "chunks", [array]))
-        order = list(dict.fromkeys(level for part in parts for level in part.to_pylist()))
-    if not array.null_count:
-        return _with_nulls(array, None, order, name)
-    return _with_nulls(array.drop_null(), np.asarray(array.is_null()), order, name)
-
-
-def _with_nulls(present: Any, nulls: Mask | None, order: list[Any] | None, name: str) -> Column:
-    """Return a column from its values that are not null, and any declared ``order`` of them."""
-    if not len(present):
-        return np.full(0 if nulls is None else len(nulls), np.nan)
-    codes, values = as_labels(present, name)
-    if order is not None:
-        categories = pd.Index(order)
-        codes, values = categories.get_indexer(values).take(codes), categories.to_numpy()
-    codes = small_codes(codes, len(values))
-    if nulls is not None:
-        codes, known = np.full(len(nulls), -1, codes.dtype), codes
-        codes[~nulls] = known
-    return Labels(codes, values, order is not None)
-
-
 def to_labels(column: Column, name: str) -> Labels:
     """Return a column with its numbers, if it has any, taken as labels."""
     return column if isinstance(column, Labels) else _factorized(column, name)
-
-
-def to_operand(column: Column, bare: bool) -> Any:
-    """Return the pandas series that an expression sees, whatever library the column came from.
-
-    If ``bare``, floats and booleans stay arrays, on which arithmetic is the same and starts sooner.
-    """
-    if not isinstance(column, Labels):
-        # Powers and products of integers would wrap around in silence.
-        large = column.dtype.kind == "i" and max(-int(column.min()), column.max()) > _EXACT_INTEGERS
-        as_is = large or column.dtype.kind == "b"
-        view = (column if as_is else column.astype(np.float64, copy=False)).view()
-        view.setflags(write=False)
-        return view if bare and not large else pd.Series(view, copy=False)
-    if column.declared:
-        return pd.Series(pd.Categorical.from_codes(column.codes, column.values, ordered=True))
-    return pd.Series(pd.Index(column.values).array.take(column.codes, allow_fill=True))
 
 
 def as_level(value: Any) -> Level:
@@ -174,7 +119,7 @@ def as_level(value: Any) -> Level:
         return str(pd.Timedelta(value))
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT_INTEGERS:
+    if isinstance(value, float) and value.is_integer() and abs(value) <= EXACT_INTEGERS:
         return int(value)
     return value if type(value) in (str, int, float, bool) else str(value)
 

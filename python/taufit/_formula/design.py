@@ -78,11 +78,11 @@ def design(
     """
     frame, others = Frame(data, "data"), others or {}
     named = [one for one in (weights, *others.values()) if isinstance(one, str)]
-    parsed = parse(formula, (name for name in frame.names if name not in named))
+    parsed = parse(formula, frame.names, named)
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
     texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)
     left, *factors = (Expression.bind(text, frame, scope) for text in texts)
-    response = evaluate(left, frame, learn=True)
+    response = evaluate(left, frame, learn=True, response=True)
     if not isinstance(response, Numeric) or response.width(False) != 1:
         raise TypeError(f"the response {left.name} must be one column of numbers")
     values = [evaluate(f, frame, learn=True, discrete=i >= first) for i, f in enumerate(factors)]
@@ -113,6 +113,9 @@ def design(
         # The effects span the intercept, so factors lose a level as they would beside one.
         terms = ((), *terms)
     products = full_rank(terms, tuple(value.spanning for value in values[:first]))
+    # Contrasts that the user wrote stand for their factor wherever it occurs.
+    if own := {i for i, value in enumerate(values) if isinstance(value, Discrete) and value.custom}:
+        products = [tuple((i, less or i in own) for i, less in product) for product in products]
     encoding = Encoding(formula, left.name, factors, levels, products, sets)
     x = encoding.table(values, len(y), "the design")
     intercept = () in terms

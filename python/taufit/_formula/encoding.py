@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._core import MAX_COLUMNS
+from taufit._formula.budget import Budget
 from taufit._formula.columns import Level, Mask, Rows
 from taufit._formula.expression import Expression
 from taufit._formula.factor import Discrete, Named, Numeric, evaluate, missing_in_any
@@ -36,6 +37,8 @@ class Encoding:
         The blocks of columns, in order and without the intercept.
     absorbed : list
         For each set of fixed effects, the factors whose combinations are its labels.
+    saved_width : int or None
+        If this was read from JSON, the number of columns that the fit has. It sets the `Budget`.
     """
 
     formula: str
@@ -44,6 +47,18 @@ class Encoding:
     levels: list[list[Level] | None]
     products: Sequence[Product]
     absorbed: Sequence[tuple[int, ...]] = ()
+    saved_width: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle names no class of this package but this one.
+        return {**vars(self), "factors": [factor.as_dict() for factor in self.factors]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.factors = [
+            Expression.from_dict(factor) if isinstance(factor, dict) else factor
+            for factor in state["factors"]
+        ]
 
     @property
     def variables(self) -> list[str]:
@@ -59,8 +74,9 @@ class Encoding:
     ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
         """Return what `encode` does, and the complete rows' labels in each set of effects."""
         frame = Frame(data, name)
+        budget = None if self.saved_width is None else Budget(frame.rows, self.saved_width)
         values = [
-            evaluate(factor, frame, learn=False, discrete=levels is not None)
+            evaluate(factor, frame, learn=False, discrete=levels is not None, budget=budget)
             for factor, levels in zip(self.factors, self.levels, strict=True)
         ]
         missing = missing_in_any(values)
@@ -75,7 +91,7 @@ class Encoding:
             else:
                 value.keep(rows, levels)
         count = frame.rows if rows is None else len(rows)
-        return self.table(values, count, name), missing, self.labels(values)
+        return self.table(values, count, name, budget), missing, self.labels(values)
 
     def labels(self, values: list[Numeric | Discrete]) -> list[Absorbed]:
         """Return each set of effects. The label of a combination is its levels joined by ":"."""
@@ -98,9 +114,13 @@ class Encoding:
             sets.append(Absorbed(name, order[codes], labels))
         return sets
 
-    def table(self, values: list[Numeric | Discrete], rows: int, name: str) -> Table:
+    def table(
+        self, values: list[Numeric | Discrete], rows: int, name: str, budget: Budget | None = None
+    ) -> Table:
         """Multiply the factors out. A numeric factor on its own is not copied."""
-        widths = [math.prod(values[i].width(r) for i, r in product) for product in self.products]
+        widths = [
+            math.prod(values[i].width(r) or 1 for i, r in product) for product in self.products
+        ]
         # The core checks too, but a factor with a level for each row would fill the memory first.
         if sum(widths) > MAX_COLUMNS:
             widest = ":".join(values[i].name for i, _ in self.products[int(np.argmax(widths))])
@@ -108,11 +128,17 @@ class Encoding:
                 f"the formula makes {sum(widths):,} columns, {max(widths):,} of them for {widest}, "
                 f"and the limit is {MAX_COLUMNS:,}. A column of text has a level for each value"
             )
+        if budget:
+            budget.require_width(sum(widths))
         parts = dict.fromkeys(part for product in self.products for part in product)
         columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
         named: Named = []
-        for product in self.products:
-            named += _interact([columns[part] for part in product], rows)
+        for product, width in zip(self.products, widths, strict=True):
+            factors = [columns[part] for part in product]
+            if budget:
+                letters = sum(max((len(n) for n, _ in factor), default=0) for factor in factors)
+                budget.spend(width * (rows * len(factors) + letters))
+            named += _interact(factors, rows)
         return Table.of_columns([column for _, column in named], [n for n, _ in named], rows, name)
 
 

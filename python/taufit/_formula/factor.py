@@ -22,6 +22,8 @@ from taufit._formula.columns import (
     take,
     to_labels,
 )
+from taufit._formula.budget import Budget
+from taufit._formula.evaluation import value_of
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
@@ -95,6 +97,10 @@ class Discrete:
         self._listed = None if value.levels is None else list(map(as_level, value.levels))
         self._contrasts = _as_contrasts(value.contrasts)
         self.missing = either(missing, missing_in(self._labels))
+        # Contrasts that the user wrote have a row for each declared level, even an unused one.
+        self.custom = isinstance(self._contrasts, CustomContrasts)
+        if self.custom and self._listed is None and self._labels.declared:
+            self._listed = list(map(as_level, self._labels.values))
 
     def keep(self, rows: Rows, levels: list[Level] | None = None) -> None:
         """Code these rows by the fitted ``levels``, or else by those that they have."""
@@ -103,7 +109,8 @@ class Discrete:
         found = list(map(as_level, self._labels.values[used]))
         problem = "is not among its levels" if levels is None else "was not in the fitted rows"
         if levels is None:
-            present = set(found)
+            with_unused = self.custom and len(self._listed or ()) == len(self._contrasts.contrasts)
+            present = set(self._listed or () if with_unused else found)
             levels = [level for level in self._listed or found if level in present]
         self.levels = list(dict.fromkeys(levels))
         position = {level: i for i, level in enumerate(self.levels)}
@@ -122,12 +129,20 @@ class Discrete:
             )
 
     def width(self, reduced: bool) -> int:
-        """Return the number of `columns`, or more for contrasts that the user wrote."""
+        """Return the number of `columns`."""
+        if self.custom and reduced:
+            return int(self._contrasts.contrasts.shape[-1])
         return len(self.levels) - reduced
 
     def columns(self, reduced: bool) -> Named:
         """Return an indicator of each level or, if ``reduced``, the contrasts."""
         contrasts, levels = self._contrasts, self.levels
+        if self.custom and reduced:
+            if len(contrasts.contrasts) != len(levels):
+                raise ValueError(
+                    f"{self.name} has bad contrasts: they have {len(contrasts.contrasts)} rows, "
+                    f"for {len(levels)} levels"
+                )
         if reduced and len(levels) == 1:
             raise ValueError(
                 f"{self.name} has only the level {levels[0]!r} in the complete rows, "
@@ -154,17 +169,23 @@ class Discrete:
 
 
 def evaluate(
-    expression: Expression, frame: Frame, learn: bool, discrete: bool = False
+    expression: Expression,
+    frame: Frame,
+    learn: bool,
+    discrete: bool = False,
+    budget: Budget | None = None,
+    response: bool = False,
 ) -> Numeric | Discrete:
     """Evaluate a factor on all the rows. If ``discrete``, even numbers are taken as labels."""
     name = expression.name
-    value, missing = expression.evaluate(frame, learn, discrete)
+    value, missing = value_of(expression, frame, learn, discrete, budget, response)
     if type(value) is np.ndarray and value.shape == (frame.rows,) and not discrete:
         value = read_column(value, name)
         if not isinstance(value, Labels):
             return Numeric(name, {None: value}, missing)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
+    discrete = discrete or bool(metadata and metadata.kind.value == "categorical")
 
     def column(part: Any) -> Any:
         if not isinstance(part, Labels):

@@ -3,15 +3,17 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from taufit._formula.columns import Column, Rows, read_column
-from taufit._input.arrays import is_instance, refuse_dask
+from taufit._formula.series import to_series
+from taufit._input.arrays import as_array, is_instance, refuse_dask
 from taufit._input.data import require_same_index
-from taufit._input.frames import pandas_columns, pandas_labels
+from taufit._input.frames import native, pandas_labels, unwrapped
+from taufit._input.labels import one_column
 
 
 class Frame:
@@ -28,39 +30,65 @@ class Frame:
 
     def __init__(self, data: Any, name: str) -> None:
         self.name = name
-        labels, self._column_at, self.rows, self._pandas = _open(data, name)
-        self._labels = list(map(str, labels))
+        self._opened = _open(data, name)
+        self.rows, self._labels = self._opened.rows, list(map(str, self._opened.labels))
+        # The first pandas object among the frame and what is given beside it, by its name.
+        self._indexed = {} if self._opened.indexed is None else {name: self._opened.indexed}
         self.names = {label: position for position, label in enumerate(self._labels)}
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
         self._added: dict[str, Any] = {}
         self._read: dict[tuple[str, bool], Column] = {}
+        self._series: dict[str, pd.Series] = {}
 
     def column(self, name: str, labels: bool = False) -> Column:
         """Return `read_column` of a column of the frame, or of one given to `add`."""
         if (key := (name, labels)) not in self._read:
-            what = f"column {name!r} of {self.name}"
-            self._read[key] = read_column(self._native(name), what, labels)
+            data, what = self._native(name), self.describe(name)
+            self._read[key] = read_column(data, what, labels, self._opened.keep_order)
         return self._read[key]
+
+    def series(self, name: str) -> pd.Series:
+        """Return `to_series` of a column of the frame, or of one given to `add`."""
+        if name not in self._series:
+            data, what = self._native(name), self.describe(name)
+            self._series[name] = to_series(data, what, self._opened.keep_order)
+        return self._series[name]
+
+    def is_arrow(self, name: str) -> bool:
+        """Say whether polars or Arrow holds a column."""
+        return type(self._native(name)).__module__.startswith(("polars", "pyarrow"))
+
+    def describe(self, name: str) -> str:
+        """Return what an error calls a column."""
+        return f"column {name!r} of {self.name}"
 
     def add(self, name: str, values: Any) -> None:
         """Take values from outside the frame, one for each row, as one of its columns."""
-        self._read[name, False] = self.variable(values, repr(name))
-        self._added[name] = values
+        self.require_index(values, repr(name))
+        self._added[name] = _column(values, repr(name))
 
     def variable(self, value: Any, name: str, kept: Rows = None, labels: bool = False) -> Column:
         """Return the argument ``name``: a column's name, or a value for each row or each kept."""
-        refuse_dask(value, name)
         if isinstance(value, str):
             return self.column(value, labels)
-        column = read_column(value, name, labels)
-        rows, data = len(getattr(column, "codes", column)), self._pandas
-        if kept is not None and rows == len(kept):
-            data = None if data is None else data.iloc[kept, :0]
-        elif rows != self.rows:
+        column = read_column(_column(value, name), name, labels)
+        rows = len(getattr(column, "codes", column))
+        if rows != self.rows and (kept is None or rows != len(kept)):
             raise ValueError(f"{name} has {rows} rows, but {self.name} has {self.rows}")
-        require_same_index({self.name: data, name: value})
+        self.require_index(value, name, None if rows == self.rows else kept)
         return column
+
+    def require_index(self, value: Any, name: str, rows: Rows = None) -> None:
+        """Raise if a pandas object labels the rows, or these ``rows``, unlike those before it."""
+        value = unwrapped(value)
+        if not isinstance(value, (pd.Series, pd.DataFrame)):
+            return
+        for first, data in self._indexed.items():
+            known = data if rows is None else pd.DataFrame(index=data.index[rows])
+            require_same_index({first: known, name if name != first else f"the new {name}": value})
+        if rows is None and not self._indexed:
+            self._indexed[name] = value
 
     def no_column(self, name: str, more: str = "") -> ValueError:
         """Return the error for a name that is not a column."""
@@ -75,25 +103,41 @@ class Frame:
             raise self.no_column(name)
         if len(self.names) < len(self._labels) and Counter(self._labels)[name] > 1:
             raise ValueError(f"{self.name} has more than one column named {name!r}")
-        return self._column_at(self.names[name])
+        return self._opened.column_at(self.names[name])
 
 
-# A frame's labels, its column at a position, its length, and itself if it has an index.
-_Opened = tuple[list[Any], Callable[[int], Any], int, pd.DataFrame | None]
+class _Opened(NamedTuple):
+    labels: list[Any]
+    column_at: Callable[[int], Any]
+    rows: int
+    # A pandas object with the frame's index, if it has one.
+    indexed: Any = None
+    # Whether Arrow's dictionaries were pandas categoricals, whose order the user chose.
+    keep_order: bool = False
+
+
+def _column(values: Any, name: str) -> Any:
+    """Return a library's own column, or else an array."""
+    refuse_dask(values, name)
+    # A masked value is a gap here, and not the error that it is among group labels.
+    if isinstance(values, np.ma.MaskedArray):
+        return values[:, 0] if values.shape[1:] == (1,) else values
+    return one_column(values, name)
 
 
 def _open(data: Any, name: str) -> _Opened:
+    data = native(data)
     if isinstance(data, pd.DataFrame):
-        data = data.copy(deep=False)
-        return pandas_labels(data), pandas_columns(data), len(data), data
+        return _open_pandas(data.copy(deep=False))
     if is_instance(data, "polars", "DataFrame"):
-        return data.columns, data.clone().to_series, len(data), None
+        return _Opened(data.columns, data.clone().to_series, len(data))
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
-        return data.schema.names, data.column, len(data), None
+        from_pandas = b"pandas" in (data.schema.metadata or {})
+        return _Opened(data.schema.names, data.column, len(data), keep_order=from_pandas)
     if isinstance(data, Mapping):
         return _open_mapping(data, name)
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return _open(pd.DataFrame(data), name)
+        return _open_mapping({field: data[field] for field in data.dtype.names}, name)
     refuse_dask(data, name)
     hint = f"; pass {name}.collect()" if hasattr(data, "collect") else ""
     raise TypeError(
@@ -102,17 +146,39 @@ def _open(data: Any, name: str) -> _Opened:
     )
 
 
+def _open_pandas(data: pd.DataFrame) -> _Opened:
+    labels = pandas_labels(data)
+
+    def column_at(position: int) -> Any:
+        # A label finds a column in half the time of a position.
+        label = labels[position]
+        return data[label] if type(label) is str else data.iloc[:, position]
+
+    return _Opened(labels, column_at, len(data), data)
+
+
 def _open_mapping(data: Mapping[Any, Any], name: str) -> _Opened:
-    # One record is the usual way to ask for a prediction, and building a frame would cost more.
-    if data and all(map(pd.api.types.is_scalar, data.values())):
-        return list(data), [[value] for value in data.values()].__getitem__, 1, None
-    for label, values in data.items():
-        refuse_dask(values, f"{name}[{label!r}]")
-    # pandas would align series by their indexes, and fill the gaps.
-    require_same_index({str(key): values for key, values in data.items()})
-    try:
-        one_row = data and not any(isinstance(v, Mapping) or np.ndim(v) for v in data.values())
-        frame = pd.DataFrame(dict(data), index=[0] if one_row else None, copy=False)
-    except ValueError as error:
-        raise ValueError(f"{name} cannot be read as a data frame: {error}") from None
-    return _open(frame, name)
+    labels, is_scalar = list(data), pd.api.types.is_scalar
+    if any(isinstance(values, Mapping) for values in data.values()):  # as from DataFrame.to_dict
+        data = {k: pd.Series(v) if isinstance(v, Mapping) else v for k, v in data.items()}
+    given = [v.item() if isinstance(v, np.ndarray) and not v.ndim else v for v in data.values()]
+    columns = {
+        position: _column(values, f"{name}[{labels[position]!r}]")
+        for position, values in enumerate(given)
+        if not is_scalar(values)
+    }
+    lengths = set(map(len, columns.values())) or {min(len(labels), 1)}
+    if len(lengths) > 1:
+        raise ValueError(
+            f"{name} cannot be read as a data frame: its columns have {sorted(lengths)} rows"
+        )
+    rows = lengths.pop()
+    series = {str(labels[j]): one for j, one in columns.items() if isinstance(one, pd.Series)}
+    require_same_index(series)
+
+    def column_at(position: int) -> Any:
+        if position in columns:
+            return columns[position]
+        return as_array([given[position]], name).repeat(rows)
+
+    return _Opened(labels, column_at, rows, next(iter(series.values()), None))

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from formulaic.transforms import TRANSFORMS
 
+from taufit._formula.transforms import lag, ns
+
 
 class Categorical(NamedTuple):
     """What ``C(...)`` returns: values to be taken as labels, and how to code them."""
@@ -14,7 +16,7 @@ class Categorical(NamedTuple):
     levels: Any = None
 
 
-_FORMULAIC = "bs cc cr cs center scale standardize poly lag I contr Treatment Poly Sum Helmert Diff"
+_FORMULAIC = "bs cc cr cs center scale standardize poly I contr Treatment Poly Sum Helmert Diff"
 _NUMPY = "log log2 log10 log1p exp exp2 expm1 sqrt sin cos tan arcsinh floor ceil sign"
 FUNCTIONS: dict[str, Any] = {
     **{name: TRANSFORMS[name] for name in _FORMULAIC.split()},
@@ -23,22 +25,20 @@ FUNCTIONS: dict[str, Any] = {
     "np": np,
     "C": Categorical,
     "factor": Categorical,
+    "as.factor": Categorical,
+    "lag": lag,
+    "ns": ns,
 }
 
-# These give the same for an array as for a series.
-TAKE_ARRAYS = frozenset({*_NUMPY.split(), "abs", "I", "bs", "cc", "cr", "cs", "poly"})
-
 # With one of these, an expression says itself what becomes of a missing value.
-HANDLE_MISSING = frozenset(
-    {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num", "lag", "shift"}
-)
+HANDLE_MISSING = frozenset({"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"})
 
 # None of these reads a file, runs text as code, or leads to an object that does.
 _SAFE = {
     "NumPy": "abs pi e inf nan where clip round isin digitize interp select array arange linspace "
     "column_stack mean median std var min max sum quantile percentile nanmean nanmedian nanstd "
     "nanquantile float64 int64",
-    "series": "astype between map dt year quarter month day dayofweek dayofyear hour days "
+    "series": "astype between map shift total_seconds minute weekday dt year quarter month day dayofweek dayofyear hour days "
     "str lower upper strip startswith endswith",
     "contrasts": "treatment SAS sum helmert diff poly custom",
 }
@@ -46,3 +46,12 @@ SAFE_ATTRIBUTES = HANDLE_MISSING.union(
     *map(str.split, _SAFE.values()),
     (name for name, value in vars(np).items() if isinstance(value, np.ufunc)),
 )
+
+
+def is_own(function: Any) -> bool:
+    """Say whether a function is the user's, and not of Python or of a library that formulas use."""
+    source = getattr(function, "__self__", None)
+    module = getattr(function, "__module__", None)
+    library = (module or type(function if source is None else source).__module__).partition(".")[0]
+    known = ("builtins", "datetime", "numpy", "pandas", "formulaic", "interface_meta", "taufit")
+    return callable(function) and library not in known

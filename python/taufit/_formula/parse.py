@@ -1,21 +1,29 @@
 """The terms of a formula, and which of their factors lose a level."""
 
-from collections.abc import Iterable
+import ast
+import re
+from collections import Counter
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import formulaic
 import pandas as pd
 from formulaic.errors import FormulaicError
-from formulaic.parser.types import Factor, Term
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Factor, Term
 
-from taufit._formula.syntax import read
+from taufit._core import MAX_COLUMNS
+from taufit._formula.syntax import read, standard
+from taufit._input.names import operands
 
 # A product of factors: the position of each, and whether it is coded without its base level.
 Product = tuple[tuple[int, bool], ...]
 
 # Parsing costs more than a small fit, and loops repeat a few formulas.
 _REMEMBERED = 256
+# A formula may name a variable only to remove it, but not so many that it could still be fitted.
+_MOST_FACTORS = 2 * MAX_COLUMNS
 
 
 class Parsed(NamedTuple):
@@ -29,28 +37,62 @@ class Parsed(NamedTuple):
     absorbed: tuple[tuple[str, ...], ...]
 
 
-def parse(formula: object, columns: Iterable[str]) -> Parsed:
-    """Parse ``response ~ terms``, where "." stands for the other ``columns``."""
+def parse(formula: object, columns: Collection[str], reserved: Collection[str]) -> Parsed:
+    """Parse ``response ~ terms``, where "." stands for the ``columns`` that have no other use."""
     if not isinstance(formula, str):
         raise TypeError(f"formula must be a string such as 'y ~ x', not {type(formula).__name__}")
-    if "." not in formula:
-        return _parse(formula, ())
-    # formulaic overlooks the response's variables in terms such as scale(y).
-    names = list(columns)
-    rough = _parse(formula, ("_",))
-    texts = rough.response, *(text for term in rough.absorbed for text in term)
-    used = {name for text in texts for name in read(text, names).values}
-    return _parse(formula, tuple(name for name in names if name not in used))
+    skeleton = _skeleton(formula)
+    if "." not in skeleton.text:
+        return _parse(formula, (), ())
+    left, _, right = skeleton.text.partition("~")
+    texts = [
+        skeleton.factors[int(i)] for i in re.findall(r"f(\d+)", left + right.partition("|")[2])
+    ]
+    used = {*reserved, *(name for text in texts for name in read(text, columns).values)}
+    others = tuple(f"`{name}`" for name in columns if name not in used)
+    return _parse(formula, others, tuple(f"`{name}`" for name in columns if name in used))
+
+
+class _Skeleton(NamedTuple):
+    """A formula with f0, f1... for its factors. formulaic sees only this, so it rewrites none."""
+
+    text: str
+    factors: tuple[str, ...]
 
 
 @lru_cache(_REMEMBERED)
-def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
-    try:
-        parts: Any = formulaic.Formula(
-            formula, _context={"__formulaic_variables_available__": columns}
+def _skeleton(formula: str) -> _Skeleton:
+    factors: dict[str, int] = {}
+    pieces, end = [], 0
+    for place in operands(formula):
+        text = formula[place]
+        if formula[place.start - 1 : place.stop + 1] == "%in%":
+            continue
+        if re.fullmatch(r"[\w.]+", text):
+            text = f"`{text}`"
+        elif not re.fullmatch("`[^`]*`", text):
+            text = standard(text[1:-1] if text[0] + text[-1] == "{}" else text)
+        pieces += [formula[end : place.start], f" f{factors.setdefault(text, len(factors))} "]
+        end = place.stop
+    return _Skeleton("".join(pieces) + formula[end:], tuple(factors))
+
+
+@lru_cache(_REMEMBERED)
+def _parse(formula: str, others: tuple[str, ...], used: tuple[str, ...]) -> Parsed:
+    """Parse a formula in which "." stands for ``others``, and not for the ``used`` columns."""
+    skeleton = _skeleton(formula)
+    symbols = {text: f"f{i}" for i, text in enumerate(dict.fromkeys(skeleton.factors + others))}
+    if len(symbols) > _MOST_FACTORS:
+        raise ValueError(
+            f"the formula has {len(symbols):,} variables, and the limit is {MAX_COLUMNS:,} columns"
         )
+    texts = {symbol: text for text, symbol in symbols.items()}
+    context = {"__formulaic_variables_available__": [symbols[text] for text in others]}
+    try:
+        _require_no_power(DefaultFormulaParser().get_ast(skeleton.text, context={}), texts, context)
+        parts: Any = formulaic.Formula(skeleton.text, _context=context)
     except (FormulaicError, SyntaxError) as error:
-        reason = str(error).partition("\n")[0]
+        reason = _restored(str(error).partition("\n")[0], texts)
         raise ValueError(f"the formula {formula!r} cannot be read: {reason}") from None
     if not hasattr(parts, "lhs"):
         raise ValueError(f"the formula {formula!r} has no response; write it as 'y ~ x'")
@@ -59,18 +101,20 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
         raise ValueError(
             f"the formula {formula!r} may have one '|', before the fixed effects: 'y ~ x | a + b'"
         )
-    absorbed = [
-        tuple(map(_expression, term.factors)) for bar in bars for term in bar if term != "1"
-    ]
-    responses = [factor for term in parts.lhs for factor in term.factors]
+    absorbed = [_factors(term, texts) for bar in bars for term in bar if term != "1"]
+    responses = [text for term in parts.lhs for text in _factors(term, texts)]
     if len(responses) != 1:
         raise ValueError(
             f"the formula {formula!r} must have one response; for arithmetic write I(a - b) ~ x"
         )
-    terms = [[] if term == "1" else list(map(_expression, term.factors)) for term in right]
-    if [response := _expression(responses[0])] in terms or (response,) in absorbed:
+    terms = [_factors(term, texts) for term in right]
+    if (response := responses[0],) in terms + absorbed:
         raise ValueError(f"the formula {formula!r} has its response on both sides")
-    factors = {text: None for term in terms for text in term}
+    factors = dict.fromkeys(text for term in terms for text in term)
+    labelling = [text for term in absorbed for text in term]
+    _require_all_used(skeleton, {response, *factors, *labelling, *others, *used})
+    if absorbed:
+        _require_panel_terms([response, *factors], labelling)
     position = {text: i for i, text in enumerate(factors)}
     return Parsed(
         response,
@@ -80,11 +124,75 @@ def _parse(formula: str, columns: tuple[str, ...]) -> Parsed:
     )
 
 
-def _expression(factor: Any) -> str:
-    text: str = factor.expr
-    if factor.eval_method is Factor.EvalMethod.LITERAL:
-        raise ValueError(f"the number {text} is not a variable; for arithmetic write I(2 * x)")
-    return f"`{text}`" if factor.eval_method is Factor.EvalMethod.LOOKUP else text
+def _factors(term: Any, texts: dict[str, str]) -> tuple[str, ...]:
+    if term == "1":
+        return ()
+    for factor in term.factors:
+        if factor.expr not in texts:
+            raise ValueError(
+                f"the number {factor.expr} is not a variable; for arithmetic write I(2 * x)"
+            )
+    return tuple(texts[factor.expr] for factor in term.factors)
+
+
+def _restored(text: str, texts: dict[str, str]) -> str:
+    """Return a text with each factor, as one would type it, in place of its symbol."""
+    restored = re.sub(r"\bf\d+\b", lambda match: texts.get(match[0], match[0]), text)
+    return re.sub(r"`+([\w.]+)`+", r"\1", restored)
+
+
+def _require_no_power(tree: Any, texts: dict[str, str], context: dict[str, Any]) -> None:
+    """Raise for a term that is crossed with itself, which gives the term and not its square."""
+    context = {**context, "__formulaic_variables_used_lhs__": []}
+    pending = [tree]
+    while pending:
+        if not isinstance(node := pending.pop(), ASTNode):
+            continue
+        pending += node.args
+        if (symbol := node.operator.symbol) not in ("**", "^", "*", ":"):
+            continue
+        left, right = (list(side.to_terms(context=context)) for side in node.args)
+        if len(left) != 1 or not (symbol in ("**", "^") or left == right):
+            continue
+        base, other = (_restored(" + ".join(map(str, side)), texts) for side in (left, right))
+        if symbol == "^" and not other[:1].isdigit():
+            raise ValueError(f"for each combination of two variables, write {base}:{other}")
+        power = f"I({base}**{other if symbol in ('**', '^') else 2})"
+        raise ValueError(
+            f"in a formula, {base}{symbol}{other} crosses {base} with itself, which is only "
+            f"{base}; for the power write {power}"
+        )
+
+
+def _require_all_used(skeleton: _Skeleton, used: set[str]) -> None:
+    """Raise for a factor that is only removed, though nothing had put it in."""
+    for i, count in Counter(re.findall(r"f(\d+)", skeleton.text)).items():
+        if count == 1 and (text := skeleton.factors[int(i)]) not in used:
+            name = text.strip("`")
+            raise ValueError(
+                f"the formula removes {name}, which is not among its terms; for a difference "
+                f"write I(x - {name})"
+            )
+
+
+def _require_panel_terms(factors: list[str], labelling: list[str]) -> None:
+    """Raise for what means something else beside fixed effects than it does in other software."""
+    for text in labelling:
+        match read(text, ()).tree:
+            case ast.Subscript(ast.Name(group), slopes):
+                slope = ast.unparse(slopes).strip("[]()")
+                raise ValueError(
+                    f"{text} after '|' does not give varying slopes; write them as terms: "
+                    f"y ~ x + C({group}):{slope} | {group}"
+                )
+    for text in factors + labelling:
+        for call in read(text, ()).lags:
+            timed = any(keyword.arg == "time" for keyword in call.keywords)
+            if not (timed or "groupby" in ast.unparse(call.func)):
+                raise ValueError(
+                    f"beside fixed effects, {text} would take values from another unit's rows; "
+                    "write lag(x, 1, by=unit, time=year)"
+                )
 
 
 @lru_cache(_REMEMBERED)
@@ -96,6 +204,8 @@ def full_rank(terms: tuple[tuple[int, ...], ...], spanning: tuple[bool, ...]) ->
     """
     if not any(spanning):
         return [tuple((i, False) for i in term) for term in terms if term]
+    if () in terms and max(map(len, terms)) == 1:
+        return [((i, spanning[i]),) for term in terms for i in term]
     levels = pd.Categorical(["a", "b"])
     stand_in = pd.DataFrame({f"f{i}": levels if s else [0.0, 1.0] for i, s in enumerate(spanning)})
     one = [Factor("1", eval_method="literal")]

@@ -1,13 +1,14 @@
 """The syntax tree of one factor, and the names in it."""
 
 import ast
+import keyword
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
+from taufit._input.names import STRING
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -41,7 +42,9 @@ _HINTS = {
     ast.In: "write x.isin([...]), not 'in'",
 }
 # A string is matched first, so that backticks inside it stay as they are.
-_QUOTED = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`([^`]*)`""")
+_DOTTED = re.compile(r"(?<![\w.)\]`'\"])[^\W\d]\w*\.[\w.]*")
+_QUOTED = re.compile(rf"({STRING})|`([^`]*)`|({_DOTTED.pattern})")
+_STAND_IN = re.compile(rf"{STRING}|_quoted_\d+_")
 
 
 class Syntax(NamedTuple):
@@ -51,52 +54,96 @@ class Syntax(NamedTuple):
     values: tuple[str, ...]
     called: tuple[str, ...]
     attributes: frozenset[str]
-    # Whether it has only operators and calls such as f(x) and np.f(x), so no method of a series.
-    arithmetic: bool
+    # The calls that move values between rows, and the names that are read outside them.
+    lags: tuple[ast.Call, ...]
+    unlagged: frozenset[str]
 
 
-def read(text: str, columns: Iterable[str]) -> Syntax:
+def read(text: str, columns: Container[str]) -> Syntax:
     """Parse an expression. A name with dots that is among ``columns`` is not an attribute."""
-    dotted = (name for name in columns if "." in name and name in text) if "." in text else ()
-    return _read(text, tuple(dotted))
+    return _read(text, tuple(name for name in _dotted(text) if name in columns))
+
+
+def standard(text: str) -> str:
+    """Return an expression with the spaces and quotes that Python would print."""
+    tree, quoted = _parse(text)
+    return _STAND_IN.sub(
+        lambda match: quoted[match[0]].typed if match[0] in quoted else match[0], ast.unparse(tree)
+    )
+
+
+def place(node: ast.expr) -> str:
+    """Return the key under which a node's state is saved."""
+    return f"{node.col_offset}:{node.end_col_offset}"
+
+
+@lru_cache(4096)
+def _dotted(text: str) -> tuple[str, ...]:
+    words = [word.split(".") for word in _DOTTED.findall(text)]
+    return tuple({".".join(word[: k + 1]): None for word in words for k in range(1, len(word))})
+
+
+class _Quoted(NamedTuple):
+    name: str
+    typed: str
+
+
+def _parse(text: str) -> tuple[ast.expr, dict[str, _Quoted]]:
+    """Return the tree in which a stand-in replaces each name that Python would not read."""
+    quoted: dict[str, _Quoted] = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        string, name, dotted = match.groups()
+        typed, method = match[0], ""
+        if dotted:
+            name = typed
+            if text.startswith("(", match.end()) and dotted != "as.factor":
+                name = typed = dotted.rpartition(".")[0]
+                method = dotted[len(name) :]
+            if all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+                return match[0]
+        if string:
+            return match[0]
+        quoted[key := f"_quoted_{len(quoted)}_"] = _Quoted(name, typed)
+        return key + method
+
+    try:
+        return ast.parse(_QUOTED.sub(stand_in, text).strip(), mode="eval").body, quoted
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError(f"the term {text} cannot be read: {error}") from None
 
 
 @lru_cache(4096)
 def _read(text: str, dotted: tuple[str, ...]) -> Syntax:
-    quoted: dict[str, str] = {}
-
-    def stand_in(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
-        quoted[name := f"_quoted_{len(quoted)}_"] = match[2]
-        return name
-
+    tree, quoted = _parse(text)
     try:
-        tree = ast.parse(_QUOTED.sub(stand_in, text), mode="eval").body
-        tree = _Names(quoted, dotted).visit(tree)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        raise ValueError(f"the term {text} cannot be read: {error}") from None
+        tree = _Names({key: one.name for key, one in quoted.items()}, dotted).visit(tree)
+    except RecursionError:
+        raise ValueError(f"the term {text} is nested too deeply") from None
     nodes = list(ast.walk(tree))
     for node in nodes:
         if not isinstance(node, _ALLOWED):
             hint = _HINTS.get(type(node), "put it in a function, and call that")
             raise ValueError(f"the term {text} has syntax that formulas do not take: {hint}")
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
     names = [node for node in nodes if isinstance(node, ast.Name)]
+    lags = tuple(node for node in nodes if isinstance(node, ast.Call) and _is_lag(node))
+    lagged = {inner for node in lags for inner in ast.walk(node)}
     return Syntax(
         tree,
         tuple(dict.fromkeys(node.id for node in names if node not in called)),
         tuple(dict.fromkeys(node.id for node in names if node in called)),
         frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
-        not any(map(_looks_inside, nodes)),
+        lags,
+        frozenset(node.id for node in names if node not in lagged),
     )
 
 
-def _looks_inside(node: ast.AST) -> bool:
-    match node:
-        case ast.Attribute(ast.Name("np"), name):
-            return not isinstance(getattr(np, name, None), np.ufunc)
-    return isinstance(node, (ast.Attribute, ast.Subscript))
+def _is_lag(node: ast.Call) -> bool:
+    match node.func:
+        case ast.Name("lag") | ast.Attribute(_, "shift"):
+            return True
+    return False
 
 
 class _Names(ast.NodeTransformer):
@@ -111,7 +158,7 @@ class _Names(ast.NodeTransformer):
                 name = self.quoted[name]
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
                 pass
-            case ast.Attribute() if ast.unparse(node) in self.dotted:
+            case ast.Attribute() if self.dotted and ast.unparse(node) in self.dotted:
                 name = ast.unparse(node)
             case _:
                 return self.generic_visit(node)

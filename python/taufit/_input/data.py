@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from taufit._core import BadValue
 from taufit._input.arrays import as_array, as_numbers, is_readable
-from taufit._input.frames import read_block, read_frame
+from taufit._input.frames import native, read_block, read_frame, unwrapped
 
 
 class Table:
@@ -39,7 +39,7 @@ class Table:
         self.name = name
         if type(data) is np.ndarray and 0 < data.ndim <= 2 and is_readable(data):
             self._hold(data, None)
-        elif block := read_block(data):
+        elif block := read_block(data := native(data)):
             self._hold(*block)
         elif frame := read_frame(data, name):
             self.values, self.names = frame
@@ -149,7 +149,8 @@ def require_same_index(arguments: dict[str, Any]) -> None:
     if pandas is None:
         return
     indexed = (pandas.DataFrame, pandas.Series)
-    indexes = [(name, data.index) for name, data in arguments.items() if isinstance(data, indexed)]
+    given = zip(arguments, map(unwrapped, arguments.values()), strict=True)
+    indexes = [(name, data.index) for name, data in given if isinstance(data, indexed)]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
         if index is not first and not index.equals(first):
@@ -177,8 +178,9 @@ def bad_value(name: str, place: str, value: float) -> ValueError:
 
 
 def _difference(given: list[str], fitted: list[str]) -> str:
-    missing = [name for name in fitted if name not in given]
-    extra = [name for name in given if name not in fitted]
+    shared = set(given) & set(fitted)
+    missing = [name for name in fitted if name not in shared]
+    extra = [name for name in given if name not in shared]
     parts = [
         f"{brief(names)} {state}"
         for names, state in ((missing, "missing"), (extra, "not fitted"))

@@ -1,10 +1,12 @@
 """Data frames and series as lists of NumPy columns, which share the frame's memory if they can.
 
-None of the libraries is imported here: a user who passes one of their objects has done that.
+The columns of pandas, polars and Arrow are read directly, and any other library's through the Arrow
+interface. None of the three is imported for its own objects: a user who passes one has done that.
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,69 +16,81 @@ from taufit._input.arrays import as_numbers, is_instance, is_readable, not_numer
 
 # The columns, and their names if they have any.
 Frame = tuple[list[NDArray[Any]], list[str] | None]
-# From a library's column and its description in errors, to a NumPy array of any type.
-Reader = Callable[[Any, str], NDArray[Any]]
+
+# Copying this many values takes less time than asking pandas for a few columns one by one.
+_COPIED_VALUES = 20_000
+
+
+def unwrapped(data: Any) -> Any:
+    """Return the frame or series inside a narwhals one, and anything else as it is."""
+    wrapper = is_instance(data, "narwhals", "DataFrame", "LazyFrame", "Series")
+    return data.to_native() if wrapper else data
+
+
+def native(data: Any) -> Any:
+    """Return another library's frame or series as that of pandas, polars or Arrow.
+
+    A DuckDB relation is run. Whatever is not a frame or a series is returned as it is.
+    """
+    data = unwrapped(data)
+    if (
+        not hasattr(type(data), "__arrow_c_stream__")
+        or is_instance(data, "pandas", "DataFrame", "Series")
+        or is_instance(data, "polars", "DataFrame", "Series", "LazyFrame")
+        or is_instance(data, "pyarrow", "Table", "RecordBatch", "ChunkedArray")
+    ):
+        return data
+    arrow = import_module("pyarrow")
+    column = arrow.chunked_array(data)
+    return arrow.Table.from_struct_array(column) if arrow.types.is_struct(column.type) else column
 
 
 def read_frame(data: Any, name: str) -> Frame | None:
-    """Read a pandas, polars or Arrow object, or a record array; return None for anything else."""
+    """Read a frame, a series or a record array; return None for anything else."""
+    data = native(data)
     if pandas := sys.modules.get("pandas"):
-        if isinstance(data, pandas.DataFrame):
-            labels = pandas_labels(data)
-            return _table(map(pandas_columns(data), range(len(labels))), labels, _from_pandas, name)
         if isinstance(data, (pandas.Series, pandas.Index)):
-            return _series(pandas_values(data), data.name, _from_pandas, name)
+            return _series(pandas_values(data), data.name, name)
+        if isinstance(data, pandas.DataFrame):
+            return _table((pandas_values(c) for _, c in data.items()), pandas_labels(data), name)
         if isinstance(data, pandas.api.extensions.ExtensionArray):
-            return _series(data, None, _from_pandas, name)
+            return _series(data, None, name)
     if polars := sys.modules.get("polars"):
         if isinstance(data, polars.DataFrame):
-            return _table(_polars_columns(data, polars), data.columns, _from_polars, name)
+            return _table(data.get_columns(), data.columns, name)
         if isinstance(data, polars.Series):
-            return _series(data, data.name or None, _from_polars, name)
+            return _series(data, data.name or None, name)
     if arrow := sys.modules.get("pyarrow"):
         if isinstance(data, (arrow.Table, arrow.RecordBatch)):
-            return _table(data.columns, data.schema.names, _from_arrow, name)
+            return _table(data.columns, data.schema.names, name)
         if isinstance(data, (arrow.Array, arrow.ChunkedArray)):
-            return _series(data, None, _from_arrow, name)
+            return _series(data, None, name)
     if isinstance(data, np.ndarray) and data.ndim == 1 and (fields := data.dtype.names):
-        return _table([data[field] for field in fields], fields, _from_field, name)
+        return _table([data[field] for field in fields], fields, name)
     return None
 
 
 def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
-    """Return the matrix and names of a pandas frame that is one matrix which the core can read."""
+    """Return the matrix and names of a numeric pandas frame that is one matrix, or is small."""
     if not is_instance(data, "pandas", "DataFrame"):
         return None
-    try:
-        (block,) = data._mgr.blocks
-        values, places = block.values, block.mgr_locs.as_slice
-    except (AttributeError, TypeError, ValueError):  # blocks are private, and may be several
+    dtypes = set(data.dtypes.values)
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return None
-    if type(values) is np.ndarray and is_readable(values) and places == slice(0, len(values), 1):
-        return values.T, list(map(str, pandas_labels(data)))
-    return None
+    labels = pandas_labels(data)
+    if len(data) * len(labels) > _COPIED_VALUES:
+        # Two conversions share memory only if neither is a copy.
+        head = data.iloc[:1]
+        if len(dtypes) > 1 or not np.may_share_memory(head.to_numpy(), head.to_numpy()):
+            return None
+    values = data.to_numpy()
+    return (values, list(map(str, labels))) if is_readable(values) else None
 
 
 def pandas_labels(frame: Any) -> list[Any]:
     """Return the labels of a frame's columns."""
-    labels = frame.columns
-    text = arrow_text(labels.values)
-    found: list[Any] = labels.tolist() if text is None else text.to_pylist()
-    return found
-
-
-def arrow_text(values: Any) -> Any:
-    """Return the Arrow array under pandas text without gaps, or None. It is quicker to read."""
-    if not isinstance(values, sys.modules["pandas"].arrays.ArrowStringArray):
-        return None
-    array = values.__arrow_array__()
-    return None if array.null_count else array
-
-
-def pandas_columns(frame: Any) -> Callable[[int], Any]:
-    """Return a function from a column's position to its `pandas_values`."""
-    # The private method is ten times faster than building a Series for each column.
-    return getattr(frame, "_get_column_array", None) or (lambda j: pandas_values(frame.iloc[:, j]))
+    labels: list[Any] = frame.columns.tolist()
+    return labels
 
 
 def pandas_values(series: Any) -> Any:
@@ -84,22 +98,47 @@ def pandas_values(series: Any) -> Any:
     return series.values if isinstance(series.dtype, np.dtype) else series.array
 
 
-def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
-    arrays, names = list(columns), list(map(str, labels))
-    for j, column in enumerate(arrays):
-        if not (type(column) is np.ndarray and column.ndim == 1 and is_readable(column)):
-            description = f"column {names[j]!r} of {name}"
-            arrays[j] = as_numbers(read(column, description), description)
-    return arrays, names
+def without_views(column: Any) -> Any:
+    """Return an Arrow column with its text in a layout that all of Arrow's functions take."""
+    arrow, dtype = sys.modules["pyarrow"], column.type
+    encoded = arrow.types.is_dictionary(dtype)
+    layouts = {arrow.string_view(): arrow.large_string(), arrow.binary_view(): arrow.large_binary()}
+    if (plain := layouts.get(dtype.value_type if encoded else dtype)) is None:
+        return column
+    return column.cast(arrow.dictionary(arrow.int64(), plain, dtype.ordered) if encoded else plain)
 
 
-def _series(column: Any, label: object, read: Reader, name: str) -> Frame:
-    return [as_numbers(read(column, name), name)], None if label is None else [str(label)]
+def is_arrow_number(dtype: Any) -> bool:
+    """Say whether an Arrow type holds real numbers, or nothing but nulls."""
+    types = sys.modules["pyarrow"].types
+    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
+    return any(test(dtype) for test in tests)
+
+
+def _table(columns: Iterable[Any], labels: Iterable[object], name: str) -> Frame:
+    names = list(map(str, labels))
+    pairs = zip(columns, names, strict=True)
+    return [_numbers(column, f"column {label!r} of {name}") for column, label in pairs], names
+
+
+def _series(column: Any, label: object, name: str) -> Frame:
+    return [_numbers(column, name)], None if label is None else [str(label)]
+
+
+def _numbers(column: Any, name: str) -> NDArray[Any]:
+    if isinstance(column, np.ndarray):
+        if column.ndim != 1:
+            raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
+    elif is_instance(column, "polars", "Series"):
+        column = _from_polars(column, name)
+    elif is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        column = _from_arrow(column, name)
+    else:
+        column = _from_pandas(column, name)
+    return as_numbers(column, name)
 
 
 def _from_pandas(column: Any, name: str) -> NDArray[Any]:
-    if isinstance(column, np.ndarray):
-        return column
     dtype = column.dtype
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(column.__arrow_array__(), name)
@@ -109,40 +148,18 @@ def _from_pandas(column: Any, name: str) -> NDArray[Any]:
     return np.asarray(column)
 
 
-def _polars_columns(frame: Any, polars: Any) -> Any:
-    """Return arrays if the core reads every column's type, or else series."""
-    if set(map(type, frame.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
-        # The private columns take half the time of a Series for each.
-        try:
-            columns = frame._df.get_columns()
-            return [column.to_numpy(writable=False, allow_copy=True) for column in columns]
-        except (AttributeError, TypeError):
-            pass
-    return frame.get_columns()
-
-
 def _from_polars(column: Any, name: str) -> NDArray[Any]:
-    if isinstance(column, np.ndarray):
-        return column
-    polars = sys.modules["polars"]
-    dtype = column.dtype
+    polars, dtype = sys.modules["polars"], column.dtype
     if not (dtype.is_numeric() or type(dtype) in (polars.Boolean, polars.Null, polars.Object)):
         raise not_numeric(name, dtype)
     if type(dtype).__name__.endswith("Int128"):  # NumPy has no such type
+        column = column.cast(polars.Float64)
+    elif column.null_count() and dtype.is_integer():  # narrow ones would become float32
         column = column.cast(polars.Float64)
     return np.asarray(column.to_numpy())
 
 
 def _from_arrow(column: Any, name: str) -> NDArray[Any]:
-    types = sys.modules["pyarrow"].types
-    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
-    dtype = column.type
-    if not any(test(dtype) for test in tests):
-        raise not_numeric(name, dtype)
+    if not is_arrow_number(column.type):
+        raise not_numeric(name, column.type)
     return np.asarray(column.to_numpy(zero_copy_only=False))
-
-
-def _from_field(column: NDArray[Any], name: str) -> NDArray[Any]:
-    if column.ndim != 1:
-        raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
-    return column

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from taufit._input.arrays import as_array, is_instance
 from taufit._input.data import bad_value
+from taufit._input.frames import native, without_views
 
 Codes = NDArray[np.int64]
 # A code for each row, and the values that the codes index.
@@ -103,11 +104,12 @@ def require_column(value: Any, name: str) -> None:
 
 def split_columns(data: Any, fewest: int) -> list[Any] | None:
     """Return the columns of a matrix or a frame, if it is one and has at least this many."""
+    data = native(data)
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) != 2 or shape[1] < fewest:
         return None
     if hasattr(data, "iloc"):
-        return [data.iloc[:, j] for j in range(shape[1])]
+        return [column for _, column in data.items()]
     if hasattr(data, "get_columns"):
         return list(data.get_columns())
     return list(data.columns if hasattr(data, "columns") else data.T)
@@ -117,6 +119,7 @@ def one_column(data: Any, name: str) -> Any:
     """Return a NumPy array of one dimension, or a library's own column."""
     if type(data) is np.ndarray and data.ndim == 1:
         return data
+    data = native(data)
     shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) == 2 and shape[1] != 1:
         raise ValueError(f"{name} must be one column, but has shape {shape}")
@@ -148,6 +151,8 @@ def one_column(data: Any, name: str) -> Any:
 def _from_pandas(column: Any, name: str) -> Encoded:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
         return _from_integers(column.to_numpy())
+    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:  # pandas cannot hash it
+        column = column.astype(column.dtype.newbyteorder("="))
     if hasattr(column.dtype, "pyarrow_dtype"):
         return _from_arrow(getattr(column, "array", column).__arrow_array__(), name)
     try:
@@ -186,7 +191,7 @@ def _from_polars_text(column: Any, polars: Any) -> Encoded:
 
 
 def _from_arrow(column: Any, name: str) -> Encoded:
-    arrow = sys.modules["pyarrow"]
+    arrow, column = sys.modules["pyarrow"], without_views(column)
     if arrow.types.is_dictionary(column.type):
         # Its chunks may each have their own dictionary, with repeated, unused or null entries.
         column = column.cast(column.type.value_type)

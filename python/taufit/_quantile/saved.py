@@ -11,7 +11,8 @@ from taufit._quantile.goodness import Totals
 from taufit._saved import contents, fields, from_text, listed, typed
 
 _FORMAT = "taufit.QuantileFit"
-_VERSION = 1
+# Version 2 adds the types of a formula's columns. A fit that has none is still written as 1.
+_VERSION, _TYPED_VERSION = 1, 2
 _FIELDS = (
     *("tau", "coef", "intercept", "columns", "aliased", "formula"),
     *("rows", "incomplete_rows", "goodness", "method", "levels"),
@@ -29,9 +30,10 @@ def save(fit: dict[str, Any]) -> str:
         formula = saved.save(fit["_encoding"])
     if fit.get("_totals"):
         goodness = dict(zip(_GOODNESS, (*fit["_totals"], fit["_null_losses"]), strict=True))
+    has_types = formula and any("types" in factor for factor in formula["factors"])
     state = {
         "format": _FORMAT,
-        "version": _VERSION,
+        "version": _TYPED_VERSION if has_types else _VERSION,
         "tau": fit["_levels"][0] if fit["_single"] else fit["_levels"],
         "coef": fit["_coef"].tolist(),
         "intercept": fit["_intercept"],
@@ -53,13 +55,16 @@ def load(
     """Return the attributes that `save` saved. With fixed effects, coef ``may_be_empty``."""
     if context is not None and not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    state = contents(from_text(text), "fit", _FORMAT, _VERSION, _FIELDS)
+    whole = from_text(text)
+    first = isinstance(whole, dict) and whole.get("version") == _VERSION
+    state = contents(whole, "fit", _FORMAT, _VERSION if first else _TYPED_VERSION, _FIELDS)
     try:
         fit = _model(state, may_be_empty)
         if state["formula"] is not None:
             from taufit._formula import saved
 
-            fit["_encoding"] = saved.load(state["formula"], context or {})
+            width = fit["_coef"].shape[1] - fit["_intercept"]
+            fit["_encoding"] = saved.load(state["formula"], context or {}, width)
     except LookupError as error:
         raise ValueError(
             f"the saved formula calls your function {error.args[0]}, which is not saved with it; "

@@ -10,6 +10,7 @@ from taufit._extras import PLAIN, axes_or_new, import_extra
 from taufit._input.arguments import as_flag, as_number
 from taufit._input.data import Data, column_names
 from taufit._input.finite import columns_of
+from taufit._input.names import Names
 from taufit._quantile.sample import quantile
 
 if TYPE_CHECKING:
@@ -63,8 +64,12 @@ def plot_curves(
     names = list(variables)
     if x is None and len(names) != 1:
         raise ValueError(f"x must say which variable to plot against, of {names}")
-    name = _find(0 if x is None else x, names, "x")
-    given = {_find(key, names, "a key of at"): value for key, value in (at or {}).items()}
+    # A term in one variable stands for it on the axis. A value is the variable's only in C(g).
+    factors = fit._encoding.factors if fit._encoding else []
+    terms = {factor.name: factor.columns[0] for factor in factors if len(factor.columns) == 1}
+    levels = {factor.name: factor.columns[0] for factor in factors if factor.is_labelled_column}
+    name = _find(0 if x is None else x, names, terms, "x")
+    given = {_find(key, names, levels, "a key of at"): value for key, value in (at or {}).items()}
     if name in given:
         raise ValueError(f"at fixes {name!r}, which is the variable on the axis")
     along, grid = variables[name], variables[name].grid()
@@ -109,11 +114,11 @@ def _variables(fit: "QuantileFit", data: Data) -> dict[str, _Variable]:
     return variables
 
 
-def _find(key: object, names: list[str], what: str) -> str:
+def _find(key: object, names: list[str], terms: dict[str, str], what: str) -> str:
     if isinstance(key, (int, np.integer)) and 0 <= key < len(names):
         return names[key]
-    if isinstance(key, str) and key in names:
-        return key
+    if isinstance(key, str) and (place := Names([*names, *terms]).find(key)) is not None:
+        return [*names, *terms.values()][place]
     raise ValueError(f"{what} must be one of the variables {names} or its position, not {key!r}")
 
 

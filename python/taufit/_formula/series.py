@@ -1,0 +1,256 @@
+"""Any library's column as pandas would hold it, and a new column in the type of the fitted one."""
+
+import datetime
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from taufit._extras import import_extra
+from taufit._input.arrays import as_array, as_numbers, is_instance
+from taufit._input.frames import pandas_values, without_views
+
+# The types of columns that pandas may hold as objects. Any other type is a NumPy or pandas dtype.
+TEXT, DATE, OBJECT = "text", "date", "object"
+# Every integer up to here is a float.
+EXACT_INTEGERS = 2**53
+
+_DAY = pd.Timedelta(days=1).value
+# What pandas infers for objects that are all numbers, or that may be.
+_NUMBERS = ("floating", "mixed-integer-float", "decimal", "empty")
+_MIXED = ("mixed", "mixed-integer")
+
+
+def to_series(column: Any, name: str, keep_order: bool = False) -> pd.Series:
+    """Return `to_array` as a series. Integers and booleans with gaps are floats, if that is exact."""
+    array = to_array(column, name, keep_order)
+    if array.dtype.kind in "biu" and not isinstance(array, np.ndarray):
+        floats = array.to_numpy(np.float64, na_value=np.nan)
+        array = array if (np.abs(floats) >= EXACT_INTEGERS).any() else floats
+    return pd.Series(array, dtype=array.dtype, copy=False)
+
+
+def to_array(column: Any, name: str, keep_order: bool) -> Any:
+    """Return one column in NumPy's types, where pandas has several types for one thing.
+
+    Integers have 64 bits, and are nullable only if they have gaps. An Arrow dictionary that is not
+    ordered has sorted categories, unless ``keep_order``.
+    """
+    if isinstance(column, (pd.Series, pd.Index)):
+        column = pandas_values(column)
+    if isinstance(getattr(column, "dtype", None), pd.ArrowDtype):
+        column = column.__arrow_array__()
+    if is_instance(column, "polars", "Series"):
+        column = _from_polars(column)
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        column = _from_arrow(column, keep_order)
+    if isinstance(column, pd.api.extensions.ExtensionArray):
+        return _from_extension(column, name)
+    return _from_numpy(column, name)
+
+
+def _from_polars(column: Any) -> Any:
+    polars, dtype = sys.modules["polars"], column.dtype
+    if dtype == polars.Object or type(dtype).__name__.endswith("Int128"):  # Arrow has neither
+        return np.fromiter(column, object, len(column))
+    if dtype.is_float() or (dtype.is_integer() and not column.null_count()):
+        return column.to_numpy()
+    import_extra("pyarrow", "formula", "This column of polars in a formula")
+    return column.to_arrow()
+
+
+def _from_arrow(column: Any, keep_order: bool) -> Any:
+    arrow, column = sys.modules["pyarrow"], without_views(column)
+    if arrow.types.is_interval(column.type):  # DuckDB's durations, unless they count months
+        spans = column.to_pylist()
+        if not any(span and span.months for span in spans):
+            return pd.to_timedelta([s and s.days * _DAY + s.nanoseconds for s in spans]).array
+    if not arrow.types.is_dictionary(column.type):
+        nullable = _nullable if column.null_count else None
+        return pandas_values(column.to_pandas(date_as_object=False, types_mapper=nullable))
+    # Each chunk has its own dictionary, in which an entry may be null or repeated.
+    chunks = getattr(column, "chunks", [column])
+    entries = arrow.chunked_array([chunk.dictionary for chunk in chunks]).drop_null().unique()
+    if not (keep_order or column.type.ordered):
+        entries = entries.sort()
+    index_in = import_extra("pyarrow.compute", "formula", "An Arrow column").index_in
+    codes = arrow.chunked_array([index_in(c.dictionary, entries).take(c.indices) for c in chunks])
+    return pd.Categorical.from_codes(
+        codes.fill_null(-1).to_numpy(), _from_arrow(entries, False), column.type.ordered
+    )
+
+
+def _nullable(dtype: Any) -> Any:
+    """Return the type in which pandas holds Arrow's integers or booleans with gaps, or None."""
+    types = sys.modules["pyarrow"].types
+    if types.is_integer(dtype):
+        return pd.UInt64Dtype() if types.is_uint64(dtype) else pd.Int64Dtype()
+    return pd.BooleanDtype() if types.is_boolean(dtype) else None
+
+
+def _from_extension(column: Any, name: str) -> Any:
+    dtype = column.dtype
+    if isinstance(dtype, (pd.SparseDtype, np.dtype)):
+        return _from_numpy(np.asarray(column), name)
+    if isinstance(dtype, pd.StringDtype) and dtype.na_value is pd.NA:
+        return _from_numpy(column.to_numpy(object, na_value=np.nan), name)
+    if dtype.kind not in "biuf":
+        return column
+    if dtype.kind == "f":
+        return column.to_numpy(dtype.numpy_dtype, na_value=np.nan)
+    if not column.isna().any():
+        return _from_numpy(column.to_numpy(dtype.numpy_dtype), name)
+    return column.astype("Int64") if dtype.kind in "iu" and dtype.itemsize < 8 else column
+
+
+def _from_numpy(column: Any, name: str) -> Any:
+    array = as_array(column, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column, but has shape {array.shape}")
+    if type(array) is not np.ndarray:
+        mask, array = np.ma.getmaskarray(array), np.asarray(array)
+        if mask.any():
+            return _from_numpy(pd.Series(array).astype(object).mask(mask).to_numpy(), name)
+    kind = array.dtype.kind
+    if kind in "SUTO":
+        return _from_objects(array.astype(object, copy=False), name)
+    if kind in "iu":
+        return widened(array)
+    if kind == "c" or (kind == "f" and array.itemsize not in (4, 8)):
+        return as_numbers(array, name)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return pd.array(array) if kind in "mM" else array
+
+
+def _from_objects(array: Any, name: str) -> Any:
+    kind = pd.api.types.infer_dtype(array)
+    if kind == "string":
+        return pandas_values(pd.Series(array))
+    gaps = pd.isna(array)
+    if gaps.all():
+        return np.full(len(array), np.nan)
+    present = array[~gaps]
+    kind = pd.api.types.infer_dtype(present)
+    if kind in ("integer", "boolean"):
+        if kind == "integer" and not -(2**63) <= present.min() <= present.max() < 2**63:
+            return array
+        return _from_extension(pd.array(np.where(gaps, None, array)), name)
+    if kind in _NUMBERS or kind in _MIXED:
+        try:
+            return as_numbers(np.where(gaps, np.nan, array), name)
+        except TypeError:  # they are not all numbers, so they are labels
+            return array
+    if kind == "date":
+        return array
+    return pandas_values(pd.Series(np.where(gaps, None, array)).infer_objects())
+
+
+def widened(integers: Any) -> Any:
+    """Return integers as int64, unless they are too large for it."""
+    unsigned = integers.dtype.kind == "u" and integers.dtype.itemsize == 8
+    if unsigned and integers.size and integers.max() >= 2**63:
+        return integers.astype(np.uint64)
+    return integers if integers.dtype == np.int64 else integers.astype(np.int64)
+
+
+def type_of(series: pd.Series) -> Any:
+    """Return what `conform` needs to know of a fitted column."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.StringDtype):
+        return TEXT
+    if dtype == object:
+        return {"string": TEXT, "date": DATE}.get(pd.api.types.infer_dtype(series), OBJECT)
+    return np.dtype(np.int64) if dtype.kind in "iu" else dtype
+
+
+def conform(series: pd.Series, fitted: Any, name: str) -> pd.Series:
+    """Return a new column in the ``fitted`` type, so that a term reads it as it read that one."""
+    if isinstance(fitted, pd.CategoricalDtype):
+        return _as_categories(series, fitted, name)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = to_series(series.astype(object), name)
+    if isinstance(fitted, str):
+        if series.dtype.kind == "f" and series.isna().all():
+            return series.astype(object)
+        if fitted == TEXT and type_of(series) is not TEXT:
+            raise TypeError(f"{name} was text in the fit, but its type is {series.dtype}")
+        if fitted == DATE:
+            return _as_times(series, np.dtype("datetime64[s]"), name).dt.date
+        return series
+    if fitted.kind in "biuf":
+        return _as_numbers(series, fitted, name)
+    return _as_times(series, fitted, name) if fitted.kind in "mM" else series.astype(fitted)
+
+
+def _as_numbers(series: pd.Series, fitted: Any, name: str) -> pd.Series:
+    dtype = series.dtype
+    if dtype == fitted or (dtype.kind in "iu" and fitted.kind == "i"):
+        return series
+    if dtype.kind not in "biuf":
+        raise TypeError(f"{name} was numeric in the fit, but its type is {dtype}")
+    floats = series.astype(np.float64)
+    with np.errstate(all="ignore"):
+        if fitted.kind == "f":
+            return floats.astype(fitted)
+        # Fractions and gaps, which integers and booleans cannot hold, stay floats.
+        whole = floats.to_numpy().astype(fitted)
+    return pd.Series(whole) if (whole == floats).all() else floats
+
+
+def _as_times(series: pd.Series, fitted: Any, name: str) -> pd.Series:
+    if series.dtype == fitted:
+        return series
+    if series.isna().all():
+        return pd.Series(pd.NaT, series.index, fitted)
+    if series.dtype.kind not in ("O", fitted.kind):
+        what = "dates" if fitted.kind == "M" else "durations"
+        raise TypeError(f"{name} held {what} in the fit, but its type is {series.dtype}")
+    if fitted.kind == "m":
+        return pd.to_timedelta(series).astype(fitted)
+    if series.dtype.kind == "O":
+        zoned = {pd.Timestamp(moment).tz is not None for moment in series.dropna().unique()}
+        series = pd.to_datetime(series, format="mixed", utc=all(zoned))
+    zone = getattr(fitted, "tz", None)
+    if (zone is None) != (series.dt.tz is None):
+        fitted_as = "no time zone" if zone is None else f"the time zone {zone}"
+        raise ValueError(
+            f"{name} had {fitted_as} in the fit, and times with and without one cannot be "
+            "compared; say what they mean with .dt.tz_localize"
+        )
+    return series.astype(fitted)
+
+
+def _as_categories(series: pd.Series, fitted: Any, name: str) -> pd.Series:
+    categories = fitted.categories
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.equals(categories):
+        return pd.Series(pd.Categorical.from_codes(series.array.codes, dtype=fitted))
+    if categories.dtype.kind in "fmM":
+        series = conform(series, categories.dtype, name)
+    values = pd.Index(series.astype(object), dtype=object)
+    unseen = values[(categories.get_indexer(values) < 0) & values.notna()].unique()
+    if len(unseen):
+        if fitted.ordered:
+            raise ValueError(
+                f"{name} has the level {unseen[0]!r}, which has no place in the fitted order"
+            )
+        categories = categories.append(unseen)
+    codes = categories.get_indexer(values)
+    return pd.Series(pd.Categorical.from_codes(codes, categories, fitted.ordered))
+
+
+def as_untyped(series: pd.Series, from_arrow: bool) -> pd.Series:
+    """Return a column as it is read by a fit from taufit 0.1.0, which recorded no types."""
+    if from_arrow and isinstance(series.dtype, pd.DatetimeTZDtype):
+        return series.dt.tz_convert(None)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        text = from_arrow and not series.cat.ordered
+        return series.astype(object) if text else series.cat.as_ordered()
+    large = series.dtype == np.int64 and series.abs().max() > EXACT_INTEGERS
+    return series.astype(np.float64) if series.dtype.kind in "iuf" and not large else series
+
+
+def comparable(value: Any, other: Any) -> Any:
+    """Return a date as a time if it is compared with times, which is how Arrow's dates are held."""
+    times = isinstance(other, pd.Series) and other.dtype.kind == "M"
+    return pd.Timestamp(value) if times and type(value) is datetime.date else value
