@@ -49,7 +49,7 @@ RETYPED = {
         t=frame.t.dt.tz_convert("Asia/Tokyo").dt.as_unit("ns"),
         d=frame.d.dt.as_unit("ms"),
         k=frame.k.astype(float),
-        r=frame.r.astype(float).round(1),
+        r=frame.r.astype(float),
         g=pd.Categorical(frame.g, ["z", "c", "b", "a"]),
         o=frame.o.cat.reorder_categories(ORDER[::-1]),
     ),

@@ -101,6 +101,18 @@ def test_a_term_that_mixes_rows_is_refused(term):
         tf.rq(f"y ~ {term}", DATA, context=context)
 
 
+def test_filling_from_other_rows_is_refused():
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        tf.rq("y ~ x.ffill().fillna(0)", DATA.assign(x=DATA.x.mask(DATA.index == 50)))
+
+
+def test_new_numbers_take_the_fitted_precision():
+    r = np.tile(np.float32([0.1, 0.2, 0.3]), 9)
+    for term in ("I(r <= 0.2)", "C(r)"):
+        fit = tf.rq(f"y ~ {term}", {"r": r, "y": 10.0 * (r <= np.float32(0.2))})
+        assert_allclose(fit.predict({"r": [0.1, 0.2, 0.3]}), [10, 10, 0], atol=1e-9)
+
+
 def test_the_response_may_mix_rows():
     assert tf.rq("y.rank() ~ x", DATA).loss == tf.rq("y ~ x", DATA.assign(y=DATA.y.rank())).loss
 
@@ -292,6 +304,20 @@ def test_every_index_that_reaches_a_formula_is_checked(wrap):
     ):
         with pytest.raises(ValueError, match="different indexes"):
             call()
+
+
+def test_a_wide_mixed_frame():
+    values = np.random.default_rng(0).normal(size=(60, 40_000))
+    frame = pd.concat([pd.DataFrame(values[:, ::2]), pd.DataFrame(values[:, 1::2] > 0)], axis=1)
+    frame.columns = [f"v.{j}" for j in range(40_000)]
+    assert tf.rq("v.0 ~ exp(v.1) + v.39999", frame).rows == 60
+    with pytest.raises(ValueError, match="limit is 4,096"):
+        tf.rq("v.0 ~ .", frame)
+    with pytest.raises(ValueError, match="limit is 4096"):
+        tf.quantile_regression(frame, values[:, 0])
+    names = list(frame)[1:200]
+    with pytest.warns(tf.CollinearityWarning):
+        assert tf.rq(f"v.0 ~ {' + '.join(names)} - v.7", frame).names[1:] == names[:6] + names[7:]
 
 
 def test_a_function_cannot_change_the_frame():

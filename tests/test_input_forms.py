@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import taufit as tf
-from support import METHODS, assert_same_bits, noisy_plane
+from support import METHODS, assert_same_bits, noisy_plane, run_python
 
 # Small whole numbers, which every type holds exactly.
 X, Y, W = (
@@ -157,6 +157,25 @@ def test_nothing_is_copied(fit, form):
     finally:
         tracemalloc.stop()
     assert peak < 100_000
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_long_pandas_frame_is_read_in_place(mixed):
+    x, y = noisy_plane(5000, 3)
+    frame = pd.DataFrame(x).astype({1: "i8"} if mixed else float)
+    values = tf.quantile_regression(frame, y)._training[0].x.values
+    assert all(np.shares_memory(values[j] if mixed else values, frame[j].values) for j in frame)
+
+
+def test_polars_needs_neither_pandas_nor_arrow():
+    code = """
+        import sys
+        sys.modules["pandas"] = sys.modules["pyarrow"] = None
+        import polars as pl, taufit as tf
+        frame = pl.DataFrame({"a": [1, 2, 4, 3], "b": [True, False, True, True], "g": list("aabb")})
+        print(tf.quantile_regression(frame["a", "b"], frame["a"], absorb=frame["g"]).names)
+    """
+    assert run_python(code) == "['a', 'b']"
 
 
 def test_a_frame_of_one_block_keeps_its_columns_in_order():

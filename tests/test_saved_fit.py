@@ -43,6 +43,8 @@ def test_arrays(tau):
     [
         "1",
         "bs(x, df=5) * g + scale(z) - 1",
+        "x.multiply(z) + np.select([x > 3, x > 2], [1, z], 0) + g.str.startswith('w') + round(w)",
+        "C(g, contr.custom({'lin': [-1, 0, 1]})) + C(np.where(z > 0, 'a', 'b')) + x.clip(2, 3)",
         "poly(x, 3) + cr(z, df=3, constraints='center') + cc(w, df=3)",
         "C(k, contr.sum) + C(g, Treatment('west')) + center(np.log(x))",
         "C(np.digitize(x, BINS)) + I(z - z.mean()) + hypot(z, w) + g.isin(['west'])",
@@ -133,6 +135,7 @@ def with_term(expression, **changes):
 @pytest.mark.parametrize(
     "term",
     [
+        *("g.multiply(10**12)", "np.power(x.astype(int), 10**12, dtype='O')", "I(x.mod(other=g))"),
         *("x * 9**9**9", "x * len('a' * 10**12)", "x * len([0] * 10**12)", "x + np.zeros(10**12)"),
         *(
             "bs(x, df=10**9)",

@@ -31,19 +31,22 @@ _PAIRS_PER_CELL = 64
 _MOST_DIGITS = 400
 
 # These pay for their operands broadcast together, as operators and ufuncs do.
-_BY_ENTRY = frozenset(
-    "where clip between fillna select nan_to_num map digitize interp lag Categorical identity "
-    "column_stack".split()
-)
-# These would repeat or join text, or do the unlimited arithmetic of Python's integers.
-_NUMERIC = frozenset(
-    "sum mean median std var nanmean nanmedian nanstd round arange linspace range".split()
-)
-_ANY_TYPE = (operator.add, operator.eq, operator.ne, operator.lt, operator.le, operator.gt)
-_ANY_TYPE += (operator.ge, operator.getitem, operator.and_, operator.or_, operator.invert)
-# These take a type, and a type such as "U1000000000" has a size of its own.
-_TYPED = _NUMERIC | {"astype", "array"}
+_BY_ENTRY = {
+    *("where", "clip", "between", "fillna", "select", "map", "digitize", "lag", "Categorical"),
+    *("identity", "column_stack", "nan_to_num", "interp"),
+    *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"),
+}
+# Only these take more than numbers. Others could repeat text, or reach Python's unlimited integers.
+_ANY_TYPE = {
+    *("add", "eq", "ne", "lt", "le", "gt", "ge", "and_", "or_", "invert", "getitem"),
+    *("where", "clip", "between", "fillna", "select", "map", "digitize", "lag", "Categorical"),
+    *("identity", "column_stack", "shift", "isin", "isna", "isnull", "notna", "notnull"),
+    *("astype", "array", "bool", "int", "float", "str", "list", "len", "min", "max"),
+    *("lower", "upper", "strip", "startswith", "endswith", "Treatment"),
+}
+# A type such as "U1000000000" has a size of its own.
 _TYPE_NAME = re.compile(r"[A-Za-z_]+(1|2|4|8|16|32|64)?(\[\w+\])?")
+_NUMBER_TYPES = ("bool", "int", "int64", "float", "float32", "float64")
 _TYPES = (bool, int, float, str, np.float64, np.int64)
 _SCALARS = (bool, int, float, np.number, np.bool_, datetime.date, datetime.timedelta, np.datetime64)
 
@@ -74,7 +77,7 @@ class Budget:
             raise ValueError("it asks for more time or memory than a saved formula may use")
         self._left -= int(cells) + _CALL
 
-    def credit(self, column: pd.Series) -> None:
+    def credit(self, column: Any) -> None:
         """Allow for the work on a column of long text, which is the user's own."""
         if column.dtype.kind == "O":
             self._left += _PER_ROW_AND_COLUMN * len(column) * _text_weight(column)
@@ -107,20 +110,23 @@ class Budget:
         sizes = list(map(self._size, operands))
         ufunc = isinstance(function, np.ufunc) and function.signature is None
         symbol = getattr(operator, name, None) is function
-        if name in _TYPED or ufunc:
-            _require_type_names(options.values() if ufunc else operands[1:])
-        if function is operator.mul and (repeated := _repetitions(operands)):
-            return self.spend(_OBJECT * repeated * math.prod(size.cells for size in sizes))
-        arithmetic = name in _NUMERIC or isinstance(function, np.ufunc) or symbol
-        if arithmetic and function not in _ANY_TYPE and not all(size.numeric for size in sizes):
-            raise ValueError(f"a saved formula may apply {name} only to numbers")
+        pairs = math.prod(size.cells for size in sizes)
         if state is not None:
             return self.spend(self._transform(function, arguments, options, state))
+        if _is_contrast(function) or any(map(_is_accessor, owners)):
+            return self.spend(_broadcast(sizes) if _is_contrast(function) else pairs)
+        if function is operator.mul and (repeated := _repetitions(operands)):
+            return self.spend(_OBJECT * repeated * pairs)
+        if name in ("astype", "array"):
+            _require_type_names(operands[1:])
+        if ufunc or name not in _ANY_TYPE:
+            data = [v for key, v in options.items() if not _is_setting(key, v)]
+            if not all(self._size(one).numeric for one in (*owners, *arguments, *data)):
+                raise ValueError(f"a saved formula may apply {name} only to numbers")
         if function is operator.getitem and len(sizes[0].shape) > 1:
-            return self.spend(sizes[0].cells * sizes[1].cells)
+            return self.spend(pairs)
         if ufunc or symbol or name in _BY_ENTRY:
             return self.spend(_broadcast(sizes))
-        pairs = math.prod(size.cells for size in sizes)
         if name == "isin":
             return self.spend(_broadcast(sizes) + pairs // _PAIRS_PER_CELL // _OBJECT)
         return self.spend(pairs * _made(name, [*owners, *arguments], options))
@@ -157,7 +163,7 @@ class Budget:
             if not isinstance(value, pd.Series) or value.index.is_unique:
                 numeric = value.dtype.kind in "biufmM"
                 return _Size(value.shape, 1 if numeric else _text_weight(value), numeric)
-        elif type(value).__module__.startswith(("pandas.core.strings", "pandas.core.indexes.acc")):
+        elif _is_accessor(value):
             return self._accessed
         elif _is_harmless(value):
             return _Size()
@@ -236,9 +242,24 @@ def _is_namespace(owner: Any) -> bool:
     return isinstance(owner, ModuleType) or owner is FUNCTIONS["contr"]
 
 
+def _is_setting(key: str, value: Any) -> bool:
+    """Say whether a keyword's text only chooses a method or a type of numbers."""
+    return isinstance(value, str) and (
+        key == "method" or (key == "dtype" and value in _NUMBER_TYPES)
+    )
+
+
+def _is_accessor(value: Any) -> bool:
+    return type(value).__module__.startswith(("pandas.core.strings", "pandas.core.indexes.acc"))
+
+
+def _is_contrast(value: Any) -> bool:
+    return issubclass(value if isinstance(value, type) else type(value), Contrasts)
+
+
 def _is_harmless(value: Any) -> bool:
     """Say whether this is a contrast, or a function that costs little on any one entry."""
-    contrast = issubclass(value if isinstance(value, type) else type(value), Contrasts)
+    contrast = _is_contrast(value)
     ufunc = isinstance(value, np.ufunc) and value.nin == 1
     return (
         contrast

@@ -46,6 +46,8 @@ def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = F
     """
     if isinstance(data, pd.Series):
         data = pandas_values(data)
+    if type(data) is np.ndarray and data.ndim == 1 and is_readable(data):
+        return _factorized(data, name) if labels else data
     if not labels and _holds_numbers(data):
         return as_vector(data, name)
     if (text := _complete_text(data)) is not None:
@@ -64,8 +66,6 @@ def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = F
 
 
 def _holds_numbers(data: Any) -> bool:
-    if type(data) is np.ndarray:
-        return data.ndim == 1 and is_readable(data)
     if is_instance(data, "polars", "Series"):
         return bool(data.dtype.is_numeric() or data.dtype == sys.modules["polars"].Boolean)
     return is_instance(data, "pyarrow", "Array", "ChunkedArray") and is_arrow_number(data.type)

@@ -23,12 +23,23 @@ from taufit._formula.columns import Column, Labels, Mask, either, missing_in, re
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import FUNCTIONS, HANDLE_MISSING, Categorical, is_own
-from taufit._formula.rows import ROW, agree, bare, columns_of, is_by_row, is_data, telling_rows
-from taufit._formula.series import as_untyped, comparable, conform, to_series, type_of
+from taufit._formula.rows import agree, bare, columns_of, is_by_row, is_data, telling_rows
+from taufit._formula.series import (
+    ROW,
+    as_series,
+    as_untyped,
+    comparable,
+    conform,
+    to_held,
+    type_of,
+)
 from taufit._formula.syntax import OPERATORS, place
+from taufit._input.frames import pandas_values
+from taufit._quantile.display import read_only
 
 # These give each row a value from that row alone, as NumPy's ufuncs do.
 _ROW_BY_ROW = (Categorical, FUNCTIONS["I"], FUNCTIONS["lag"], abs, round, np.where, np.clip)
+_ROW_BY_ROW_METHODS = ("isin", "isna", "notna", "between", "abs")
 
 
 def value_of(
@@ -63,18 +74,21 @@ def value_of(
 
 def _column(expression: Expression, frame: Frame, name: str, learn: bool, labels: bool) -> Column:
     """Return a column that is a factor as it stands."""
-    types = expression.types or {}
+    types = {} if expression.types is None else expression.types
     if not learn and name in types:
         what = frame.describe(name)
-        return read_column(conform(frame.series(name), types[name], what), what, labels)
+        return read_column(conform(as_series(frame.held(name)), types[name], what), what, labels)
     column = frame.column(name)
     if labels and not isinstance(column, Labels):
         column = frame.column(name, labels)
-    # Other levels are found by their value, whatever its type.
-    if learn and isinstance(column, Labels) and not column.declared:
-        if expression.types is not None and (column.dates or column.values.dtype == np.float32):
-            expression.types[name] = type_of(frame.series(name))
+    if learn and isinstance(column, Labels) and _depends_on_type(column):
+        types[name] = type_of(frame.held(name))
     return column
+
+
+def _depends_on_type(labels: Labels) -> bool:
+    """Say whether new data must be brought to the fitted type before its levels can be found."""
+    return not labels.declared and (labels.dates or labels.values.dtype == np.float32)
 
 
 class _Evaluation:
@@ -85,10 +99,10 @@ class _Evaluation:
     ) -> None:
         self.expression, self.frame, self.learn, self.budget = expression, frame, learn, budget
         self.syntax = syntax = expression.syntax
-        self.index = pd.RangeIndex(frame.rows, name=ROW)
+        self.index = frame.index
         self.handles_missing = not HANDLE_MISSING.isdisjoint((*syntax.called, *syntax.attributes))
         # The columns that have been read, their gaps, and the value of each lag by its place.
-        self.series: dict[str, pd.Series] = {}
+        self.arrays: dict[str, Any] = {}
         self.gaps: dict[str, Mask | None] = {}
         self.lags: dict[str, Any] = {}
         # Whether something was met that may mix rows, or that has its own rows.
@@ -115,14 +129,16 @@ class _Evaluation:
         self.learn = False
         values = {self.syntax.tree: value}
         for call in self.syntax.lags:
-            if place(call) in self.lags and isinstance(call.func, ast.Name) and call.args:
-                values[call.args[0]] = self.value(call.args[0])
+            lagged = [call.func.value] if isinstance(call.func, ast.Attribute) else call.args[:1]
+            for node in lagged if place(call) in self.lags else ():
+                if is_by_row(inner := self.value(node), self.frame.rows):
+                    values[node] = inner
         for node, whole in values.items():
             columns = columns_of(whole)
             if not all(_is_in_order(column, self.frame.rows) for column in columns.values()):
                 continue  # the caller has a better error for that
             first = list(columns.values())[:1]
-            for rows in telling_rows([*self.series.values(), *first], self.frame.rows):
+            for rows in telling_rows([*self.arrays.values(), *first], self.frame.rows):
                 try:
                     same = agree(columns, columns_of(_Sample(self, rows).value(node)), rows)
                 except Exception:
@@ -137,38 +153,44 @@ class _Evaluation:
                     )
 
     def column(self, name: str) -> pd.Series:
-        if name not in self.series:
+        if name not in self.arrays:
             try:
-                series = self.typed(name)
+                self.arrays[name] = self.typed(name)
             except (TypeError, ValueError) as error:
                 self.bad_column = error
                 raise
             if self.budget:
-                self.budget.credit(series)
-            self.series[name] = series
+                self.budget.credit(self.arrays[name])
         if self.budget:
             self.budget.spend(self.frame.rows)
         # A function that writes to its argument must change neither the frame nor other terms.
-        series = self.series[name].copy(deep=self.doubtful or bool(self.expression.bound))
-        series.index, series.name = self.index, name
-        return series
+        array = self.arrays[name]
+        writable = (
+            self.expression.bound or self.syntax.attributes or not isinstance(array, np.ndarray)
+        )
+        return as_series(array.copy() if writable else read_only(array.view()), self.index, name)
 
-    def typed(self, name: str) -> pd.Series:
-        """Return a column in its fitted type, and note its gaps."""
-        series, types = self.frame.series(name), self.expression.types
-        self.gaps[name] = gaps = _gaps(series)
+    def typed(self, name: str) -> Any:
+        """Return the array of a column in its fitted type, and note its gaps."""
+        array, types = self.frame.held(name), self.expression.types
+        self.gaps[name] = gaps = _gaps(array)
         if types is None:
-            return as_untyped(series, self.frame.is_arrow(name))
+            return pandas_values(as_untyped(as_series(array), self.frame.is_arrow(name)))
         if self.learn:
-            types[name] = type_of(series)
-            return series
-        if name not in types:
-            return series
-        whole = getattr(types[name], "kind", "O") in "bi"
+            types[name] = type_of(array)
+        fitted = types.get(name)
+        if (
+            self.learn
+            or fitted is None
+            or (isinstance(array, np.ndarray) and array.dtype is fitted)
+        ):
+            return array
+        series = as_series(array)
+        whole = getattr(fitted, "kind", "O") in "bi"
         if whole and gaps is not None and not (self.handles_missing or self.syntax.lags):
             # These rows give NaN anyway, and must not turn the integers of the others into floats.
             series = series.ffill().bfill()
-        return conform(series, types[name], self.frame.describe(name))
+        return pandas_values(conform(series, fitted, self.frame.describe(name)))
 
     def value(self, node: ast.expr) -> Any:
         if not isinstance(node, (ast.Call, ast.Subscript, ast.Attribute)):
@@ -288,9 +310,13 @@ class _Evaluation:
             if place(node) not in states:
                 raise ValueError("what it learnt from the fitted rows was not saved")
             return _transform(function, arguments, options, state)
-        self.doubtful |= not (_is_ufunc(function) or any(function is f for f in _ROW_BY_ROW))
+        plain = _is_ufunc(function) or any(function is one for one in _ROW_BY_ROW)
+        self.doubtful |= not (
+            plain
+            or (owners and _is_plain_method(owners[0], method, [*arguments, *options.values()]))
+        )
         if node in self.syntax.lags:
-            return _held(function(*arguments, **options))
+            return _held(function(*arguments, **options), self.index)
         count, first = len(arguments), len(owners)
 
         def called(*operands: Any) -> Any:
@@ -309,8 +335,8 @@ class _Sample(_Evaluation):
         self.whole, self.rows = whole, rows
         self.index = pd.RangeIndex(len(rows), name=ROW)
 
-    def typed(self, name: str) -> pd.Series:
-        return self.frame.series(name).take(self.rows)
+    def typed(self, name: str) -> Any:
+        return self.frame.held(name).take(self.rows)
 
     def value(self, node: ast.expr) -> Any:
         if node in self.syntax.lags and place(node) in self.whole.lags:
@@ -319,20 +345,20 @@ class _Sample(_Evaluation):
 
 
 def _gaps(column: Any) -> Mask | None:
-    gaps = np.asarray(pd.isna(getattr(column, "array", column)))
-    return gaps if gaps.any() else None
+    gaps = np.asarray(pd.isna(column))
+    return gaps if np.count_nonzero(gaps) else None
 
 
-def _held(lagged: Any) -> Any:
-    """Return lagged booleans, which pandas makes objects, as a column with gaps is held."""
-    if isinstance(lagged, pd.Series) and lagged.dtype == object:
-        return to_series(lagged, "a lag").set_axis(lagged.index)
-    return lagged
+def _held(lagged: Any, index: pd.Index) -> Any:
+    """Return a lagged column as one with gaps is held. pandas makes objects of lagged booleans."""
+    if not _is_in_order(lagged, len(index)):
+        return lagged
+    return as_series(to_held(lagged, "a lag", False), index)
 
 
 def _is_in_order(column: Any, rows: int) -> bool:
     ordered = not isinstance(column, pd.Series) or column.index.is_monotonic_increasing
-    return ordered and np.shape(bare(column)) == (rows,)
+    return bool(ordered and np.shape(bare(column)) == (rows,))
 
 
 def _is_plain_attribute(node: ast.Attribute) -> bool:
@@ -342,6 +368,11 @@ def _is_plain_attribute(node: ast.Attribute) -> bool:
         ):
             return True
     return False
+
+
+def _is_plain_method(owner: Any, name: str, arguments: list[Any]) -> bool:
+    constants = not any(isinstance(one, (pd.Series, np.ndarray)) for one in arguments)
+    return isinstance(owner, pd.Series) and name in _ROW_BY_ROW_METHODS and constants
 
 
 def _is_ufunc(function: Any) -> bool:

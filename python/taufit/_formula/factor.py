@@ -8,6 +8,7 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 from numpy.typing import NDArray
 
 from taufit._core import is_finite
+from taufit._formula.budget import Budget
 from taufit._formula.columns import (
     Labels,
     Level,
@@ -22,7 +23,6 @@ from taufit._formula.columns import (
     take,
     to_labels,
 )
-from taufit._formula.budget import Budget
 from taufit._formula.evaluation import value_of
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
@@ -137,12 +137,11 @@ class Discrete:
     def columns(self, reduced: bool) -> Named:
         """Return an indicator of each level or, if ``reduced``, the contrasts."""
         contrasts, levels = self._contrasts, self.levels
-        if self.custom and reduced:
-            if len(contrasts.contrasts) != len(levels):
-                raise ValueError(
-                    f"{self.name} has bad contrasts: they have {len(contrasts.contrasts)} rows, "
-                    f"for {len(levels)} levels"
-                )
+        if self.custom and reduced and len(contrasts.contrasts) != len(levels):
+            raise ValueError(
+                f"{self.name} has bad contrasts: they have {len(contrasts.contrasts)} rows, "
+                f"for {len(levels)} levels"
+            )
         if reduced and len(levels) == 1:
             raise ValueError(
                 f"{self.name} has only the level {levels[0]!r} in the complete rows, "

@@ -3,16 +3,17 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from taufit._formula.columns import Column, Rows, read_column
-from taufit._formula.series import to_series
+from taufit._formula.series import ROW, to_held
 from taufit._input.arrays import as_array, is_instance, refuse_dask
 from taufit._input.data import require_same_index
-from taufit._input.frames import native, pandas_labels, unwrapped
+from taufit._input.frames import library_of, native, pandas_labels, unwrapped
 from taufit._input.labels import one_column
 
 
@@ -37,9 +38,9 @@ class Frame:
         self.names = {label: position for position, label in enumerate(self._labels)}
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
-        self._added: dict[str, Any] = {}
+        self._natives: dict[str, Any] = {}
         self._read: dict[tuple[str, bool], Column] = {}
-        self._series: dict[str, pd.Series] = {}
+        self._held: dict[str, Any] = {}
 
     def column(self, name: str, labels: bool = False) -> Column:
         """Return `read_column` of a column of the frame, or of one given to `add`."""
@@ -48,16 +49,21 @@ class Frame:
             self._read[key] = read_column(data, what, labels, self._opened.keep_order)
         return self._read[key]
 
-    def series(self, name: str) -> pd.Series:
-        """Return `to_series` of a column of the frame, or of one given to `add`."""
-        if name not in self._series:
+    def held(self, name: str) -> Any:
+        """Return `to_held` of a column of the frame, or of one given to `add`."""
+        if name not in self._held:
             data, what = self._native(name), self.describe(name)
-            self._series[name] = to_series(data, what, self._opened.keep_order)
-        return self._series[name]
+            self._held[name] = to_held(data, what, self._opened.keep_order)
+        return self._held[name]
+
+    @cached_property
+    def index(self) -> pd.RangeIndex:
+        """The index of every column inside a term."""
+        return pd.RangeIndex(self.rows, name=ROW)
 
     def is_arrow(self, name: str) -> bool:
         """Say whether polars or Arrow holds a column."""
-        return type(self._native(name)).__module__.startswith(("polars", "pyarrow"))
+        return library_of(self._native(name)) in ("polars", "pyarrow")
 
     def describe(self, name: str) -> str:
         """Return what an error calls a column."""
@@ -66,7 +72,7 @@ class Frame:
     def add(self, name: str, values: Any) -> None:
         """Take values from outside the frame, one for each row, as one of its columns."""
         self.require_index(values, repr(name))
-        self._added[name] = _column(values, repr(name))
+        self._natives[name] = _column(values, repr(name))
 
     def variable(self, value: Any, name: str, kept: Rows = None, labels: bool = False) -> Column:
         """Return the argument ``name``: a column's name, or a value for each row or each kept."""
@@ -97,13 +103,13 @@ class Frame:
         return ValueError(f"{self.name} has no column {name!r}{more}{hint}")
 
     def _native(self, name: str) -> Any:
-        if name in self._added:
-            return self._added[name]
+        if name in self._natives:
+            return self._natives[name]
         if name not in self.names:
             raise self.no_column(name)
         if len(self.names) < len(self._labels) and Counter(self._labels)[name] > 1:
             raise ValueError(f"{self.name} has more than one column named {name!r}")
-        return self._opened.column_at(self.names[name])
+        return self._natives.setdefault(name, self._opened.column_at(self.names[name]))
 
 
 class _Opened(NamedTuple):

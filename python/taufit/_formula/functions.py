@@ -38,8 +38,8 @@ _SAFE = {
     "NumPy": "abs pi e inf nan where clip round isin digitize interp select array arange linspace "
     "column_stack mean median std var min max sum quantile percentile nanmean nanmedian nanstd "
     "nanquantile float64 int64",
-    "series": "astype between map shift total_seconds minute weekday dt year quarter month day dayofweek dayofyear hour days "
-    "str lower upper strip startswith endswith",
+    "series": "astype between map shift dt year quarter month day dayofweek weekday dayofyear "
+    "hour minute days total_seconds str lower upper strip startswith endswith",
     "contrasts": "treatment SAS sum helmert diff poly custom",
 }
 SAFE_ATTRIBUTES = HANDLE_MISSING.union(

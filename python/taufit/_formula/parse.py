@@ -24,6 +24,8 @@ Product = tuple[tuple[int, bool], ...]
 _REMEMBERED = 256
 # A formula may name a variable only to remove it, but not so many that it could still be fitted.
 _MOST_FACTORS = 2 * MAX_COLUMNS
+# formulaic copies a sum for each term that it adds, so a long one is bracketed in runs.
+_LONG_SUM = re.compile(r"(?<=\+)((?:\s*f\d+\s*\+){63}\s*f\d+\s*)(?=\+)")
 
 
 class Parsed(NamedTuple):
@@ -74,7 +76,8 @@ def _skeleton(formula: str) -> _Skeleton:
             text = standard(text[1:-1] if text[0] + text[-1] == "{}" else text)
         pieces += [formula[end : place.start], f" f{factors.setdefault(text, len(factors))} "]
         end = place.stop
-    return _Skeleton("".join(pieces) + formula[end:], tuple(factors))
+    text = _LONG_SUM.sub(r"(\1)", "".join(pieces) + formula[end:])
+    return _Skeleton(text, tuple(factors))
 
 
 @lru_cache(_REMEMBERED)
@@ -187,7 +190,7 @@ def _require_panel_terms(factors: list[str], labelling: list[str]) -> None:
                 )
     for text in factors + labelling:
         for call in read(text, ()).lags:
-            timed = any(keyword.arg == "time" for keyword in call.keywords)
+            timed = len(call.args) > 3 or any(keyword.arg == "time" for keyword in call.keywords)
             if not (timed or "groupby" in ast.unparse(call.func)):
                 raise ValueError(
                     f"beside fixed effects, {text} would take values from another unit's rows; "

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from taufit._formula.columns import Labels
 from taufit._formula.functions import Categorical
-
-# The name of the index of every column inside a term. A table by group has another.
-ROW = "row of the frame"
+from taufit._formula.series import ROW
 
 _ARRAYS = (np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 _LABELLED = (pd.Series, pd.DataFrame)
@@ -81,11 +79,12 @@ def agree(whole: dict[Any, Any], part: dict[Any, Any], rows: NDArray[np.intp]) -
 def telling_rows(columns: list[Any], rows: int) -> list[NDArray[np.intp]]:
     """Return sets of rows on which a term that mixes rows shows it.
 
-    They are a sample in reverse, and single rows: the last, and the extremes of each column, which
-    are all that a term such as a trimmed x changes. Each is there twice, to stay a column.
+    They are a sample in reverse, and single rows: the last, and each column's extremes and first
+    gap, which are all that trimming or filling changes. Each is there twice, to stay a column.
     """
     singles = {rows - 1}
     for column in columns:
+        singles.add(int(np.argmax(np.asarray(pd.isna(column)))))
         if np.shape(column) == (rows,) and np.asarray(column[:1]).dtype.kind in "biuf":
             values = pd.Series(np.asarray(column, np.float64))
             singles |= {values.argmin(), values.argmax()} if values.notna().any() else set()

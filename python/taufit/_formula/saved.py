@@ -58,7 +58,7 @@ def save(encoding: Encoding) -> dict[str, Any]:
 
 
 def load(state: object, context: Mapping[str, Any], width: int) -> Encoding:
-    """Return what `save` saved for ``width`` columns. The user's functions come from ``context``."""
+    """Return what `save` saved for ``width`` columns. Own functions come from ``context``."""
     rest = dict(typed(state, dict, "the formula"))
     sets = [
         tuple(listed(one, int, "absorbed"))

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from taufit._extras import import_extra
-from taufit._input.arrays import as_array, as_numbers, is_instance
+from taufit._input.arrays import as_array, as_numbers, is_instance, is_readable
 from taufit._input.frames import pandas_values, without_views
 
 # The types of columns that pandas may hold as objects. Any other type is a NumPy or pandas dtype.
 TEXT, DATE, OBJECT = "text", "date", "object"
+# The name of the index of every column inside a term. A table by group has another.
+ROW = "row of the frame"
 # Every integer up to here is a float.
 EXACT_INTEGERS = 2**53
 
@@ -23,12 +25,22 @@ _MIXED = ("mixed", "mixed-integer")
 
 
 def to_series(column: Any, name: str, keep_order: bool = False) -> pd.Series:
-    """Return `to_array` as a series. Integers and booleans with gaps are floats, if that is exact."""
+    """Return `to_array` as a series. Gaps make floats of booleans, and of integers that fit."""
+    return as_series(to_held(column, name, keep_order))
+
+
+def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Series:
+    """Return an array as a series, without a copy or a guess at the type of its objects."""
+    return pd.Series(array, index, object if array.dtype == object else None, name, copy=False)
+
+
+def to_held(column: Any, name: str, keep_order: bool) -> Any:
+    """Return the array inside `to_series`."""
     array = to_array(column, name, keep_order)
     if array.dtype.kind in "biu" and not isinstance(array, np.ndarray):
         floats = array.to_numpy(np.float64, na_value=np.nan)
         array = array if (np.abs(floats) >= EXACT_INTEGERS).any() else floats
-    return pd.Series(array, dtype=array.dtype, copy=False)
+    return array
 
 
 def to_array(column: Any, name: str, keep_order: bool) -> Any:
@@ -39,6 +51,8 @@ def to_array(column: Any, name: str, keep_order: bool) -> Any:
     """
     if isinstance(column, (pd.Series, pd.Index)):
         column = pandas_values(column)
+    if type(column) is np.ndarray and column.ndim == 1 and is_readable(column):
+        return column
     if isinstance(getattr(column, "dtype", None), pd.ArrowDtype):
         column = column.__arrow_array__()
     if is_instance(column, "polars", "Series"):
@@ -154,12 +168,12 @@ def widened(integers: Any) -> Any:
     return integers if integers.dtype == np.int64 else integers.astype(np.int64)
 
 
-def type_of(series: pd.Series) -> Any:
+def type_of(series: Any) -> Any:
     """Return what `conform` needs to know of a fitted column."""
     dtype = series.dtype
     if isinstance(dtype, pd.StringDtype):
         return TEXT
-    if dtype == object:
+    if pd.api.types.is_object_dtype(dtype):
         return {"string": TEXT, "date": DATE}.get(pd.api.types.infer_dtype(series), OBJECT)
     return np.dtype(np.int64) if dtype.kind in "iu" else dtype
 

@@ -7,7 +7,7 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.utils.stateful_transforms import stateful_transform
 from numpy.typing import NDArray
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline  # type: ignore[import-untyped]
 
 # An interior knot that falls on a boundary moves this part of the way to the next knot, as in R.
 _NUDGE = 1 / 8
@@ -60,7 +60,7 @@ def _times(time: pd.Series, k: Any) -> tuple[pd.Series, pd.Series]:
     return time, time - int(k)
 
 
-@stateful_transform
+@stateful_transform  # type: ignore[untyped-decorator]
 def ns(
     x: Any,
     df: int | None = None,

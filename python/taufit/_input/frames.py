@@ -5,7 +5,8 @@ interface. None of the three is imported for its own objects: a user who passes 
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -16,14 +17,34 @@ from taufit._input.arrays import as_numbers, is_instance, is_readable, not_numer
 
 # The columns, and their names if they have any.
 Frame = tuple[list[NDArray[Any]], list[str] | None]
+# From a library's column and its description in errors, to a NumPy array of any type.
+Reader = Callable[[Any, str], NDArray[Any]]
 
-# Copying this many values takes less time than asking pandas for a few columns one by one.
-_COPIED_VALUES = 20_000
+# Copying a column of this many rows takes less time than asking pandas for it.
+_COPIED_ROWS = 1000
+# Converting this many values, even to objects, takes less time than asking for their types.
+_GLANCED_VALUES = 1000
+_READ_DIRECTLY = ("pandas", "polars", "pyarrow")
+
+
+def library_of(data: Any) -> str:
+    """Return the library of frames that an object is from, "arrow stream" for another, or ""."""
+    kind: Any = type(data)
+    return _library_of(kind)
+
+
+@lru_cache(256)
+def _library_of(kind: type) -> str:
+    for base in kind.__mro__:
+        library = base.__module__.partition(".")[0]
+        if library in (*_READ_DIRECTLY, "narwhals"):
+            return "arrow stream" if base.__name__ == "RecordBatchReader" else library
+    return "arrow stream" if hasattr(kind, "__arrow_c_stream__") else ""
 
 
 def unwrapped(data: Any) -> Any:
     """Return the frame or series inside a narwhals one, and anything else as it is."""
-    wrapper = is_instance(data, "narwhals", "DataFrame", "LazyFrame", "Series")
+    wrapper = library_of(data) == "narwhals" and hasattr(data, "to_native")
     return data.to_native() if wrapper else data
 
 
@@ -32,13 +53,9 @@ def native(data: Any) -> Any:
 
     A DuckDB relation is run. Whatever is not a frame or a series is returned as it is.
     """
-    data = unwrapped(data)
-    if (
-        not hasattr(type(data), "__arrow_c_stream__")
-        or is_instance(data, "pandas", "DataFrame", "Series")
-        or is_instance(data, "polars", "DataFrame", "Series", "LazyFrame")
-        or is_instance(data, "pyarrow", "Table", "RecordBatch", "ChunkedArray")
-    ):
+    if library_of(data) in _READ_DIRECTLY:
+        return data
+    if library_of(data := unwrapped(data)) != "arrow stream":
         return data
     arrow = import_module("pyarrow")
     column = arrow.chunked_array(data)
@@ -47,44 +64,54 @@ def native(data: Any) -> Any:
 
 def read_frame(data: Any, name: str) -> Frame | None:
     """Read a frame, a series or a record array; return None for anything else."""
-    data = native(data)
-    if pandas := sys.modules.get("pandas"):
+    library = library_of(data := native(data))
+    if library == "pandas":
+        pandas = sys.modules["pandas"]
         if isinstance(data, (pandas.Series, pandas.Index)):
-            return _series(pandas_values(data), data.name, name)
+            return _series(pandas_values(data), data.name, _from_pandas, name)
         if isinstance(data, pandas.DataFrame):
-            return _table((pandas_values(c) for _, c in data.items()), pandas_labels(data), name)
+            columns = (pandas_values(column) for _, column in data.items())
+            return _table(columns, pandas_labels(data), _from_pandas, name)
         if isinstance(data, pandas.api.extensions.ExtensionArray):
-            return _series(data, None, name)
-    if polars := sys.modules.get("polars"):
+            return _series(data, None, _from_pandas, name)
+    if library == "polars":
+        polars = sys.modules["polars"]
         if isinstance(data, polars.DataFrame):
-            return _table(data.get_columns(), data.columns, name)
+            if set(map(type, data.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
+                return [column.to_numpy() for column in data.get_columns()], data.columns
+            return _table(data.get_columns(), data.columns, _from_polars, name)
         if isinstance(data, polars.Series):
-            return _series(data, data.name or None, name)
-    if arrow := sys.modules.get("pyarrow"):
+            return _series(data, data.name or None, _from_polars, name)
+    if library == "pyarrow":
+        arrow = sys.modules["pyarrow"]
         if isinstance(data, (arrow.Table, arrow.RecordBatch)):
-            return _table(data.columns, data.schema.names, name)
+            return _table(data.columns, data.schema.names, _from_arrow, name)
         if isinstance(data, (arrow.Array, arrow.ChunkedArray)):
-            return _series(data, None, name)
+            return _series(data, None, _from_arrow, name)
     if isinstance(data, np.ndarray) and data.ndim == 1 and (fields := data.dtype.names):
-        return _table([data[field] for field in fields], fields, name)
+        return _table([data[field] for field in fields], fields, _from_field, name)
     return None
 
 
 def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
-    """Return the matrix and names of a numeric pandas frame that is one matrix, or is small."""
+    """Return the matrix and names of a numeric pandas frame that is one matrix, or is short."""
     if not is_instance(data, "pandas", "DataFrame"):
         return None
-    dtypes = set(data.dtypes.values)
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+    rows, columns = data.shape
+    head = data if rows * columns <= _GLANCED_VALUES else data.iloc[:1]
+    values = head.to_numpy()
+    # Two conversions share memory only if neither is a copy. One column could be a categorical.
+    if columns > 1 and is_readable(values) and np.may_share_memory(values, head.to_numpy()):
+        values = values if head is data else data.to_numpy()
+    elif rows <= _COPIED_ROWS and all(map(_is_real, set(data.dtypes.values))):
+        values = values if head is data and is_readable(values) else data.to_numpy(np.float64)
+    else:
         return None
-    labels = pandas_labels(data)
-    if len(data) * len(labels) > _COPIED_VALUES:
-        # Two conversions share memory only if neither is a copy.
-        head = data.iloc[:1]
-        if len(dtypes) > 1 or not np.may_share_memory(head.to_numpy(), head.to_numpy()):
-            return None
-    values = data.to_numpy()
-    return (values, list(map(str, labels))) if is_readable(values) else None
+    return values, list(map(str, pandas_labels(data)))
+
+
+def _is_real(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
 def pandas_labels(frame: Any) -> list[Any]:
@@ -115,30 +142,28 @@ def is_arrow_number(dtype: Any) -> bool:
     return any(test(dtype) for test in tests)
 
 
-def _table(columns: Iterable[Any], labels: Iterable[object], name: str) -> Frame:
-    names = list(map(str, labels))
-    pairs = zip(columns, names, strict=True)
-    return [_numbers(column, f"column {label!r} of {name}") for column, label in pairs], names
+def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
+    arrays, names = list(columns), list(map(str, labels))
+    for j, column in enumerate(arrays):
+        if not (type(column) is np.ndarray and column.ndim == 1 and is_readable(column)):
+            description = f"column {names[j]!r} of {name}"
+            arrays[j] = as_numbers(read(column, description), description)
+    return arrays, names
 
 
-def _series(column: Any, label: object, name: str) -> Frame:
-    return [_numbers(column, name)], None if label is None else [str(label)]
+def _series(column: Any, label: object, read: Reader, name: str) -> Frame:
+    return [as_numbers(read(column, name), name)], None if label is None else [str(label)]
 
 
-def _numbers(column: Any, name: str) -> NDArray[Any]:
-    if isinstance(column, np.ndarray):
-        if column.ndim != 1:
-            raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
-    elif is_instance(column, "polars", "Series"):
-        column = _from_polars(column, name)
-    elif is_instance(column, "pyarrow", "Array", "ChunkedArray"):
-        column = _from_arrow(column, name)
-    else:
-        column = _from_pandas(column, name)
-    return as_numbers(column, name)
+def _from_field(column: NDArray[Any], name: str) -> NDArray[Any]:
+    if column.ndim != 1:
+        raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
+    return column
 
 
 def _from_pandas(column: Any, name: str) -> NDArray[Any]:
+    if isinstance(column, np.ndarray):
+        return column
     dtype = column.dtype
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(column.__arrow_array__(), name)
@@ -153,8 +178,6 @@ def _from_polars(column: Any, name: str) -> NDArray[Any]:
     if not (dtype.is_numeric() or type(dtype) in (polars.Boolean, polars.Null, polars.Object)):
         raise not_numeric(name, dtype)
     if type(dtype).__name__.endswith("Int128"):  # NumPy has no such type
-        column = column.cast(polars.Float64)
-    elif column.null_count() and dtype.is_integer():  # narrow ones would become float32
         column = column.cast(polars.Float64)
     return np.asarray(column.to_numpy())
 
