@@ -53,6 +53,8 @@ def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = F
     if (text := _complete_text(data)) is not None:
         codes, values = as_labels(text, name)
         return Labels(small_codes(codes, len(values)), values)
+    if type(data) is np.ndarray and data.ndim == 1 and pd.api.types.infer_dtype(data) == "string":
+        return _factorized(data.astype(object, copy=False), name)
     if not isinstance(data, pd.Categorical):
         data = to_array(data, name, keep_order)
     if isinstance(data, pd.Categorical):

@@ -73,7 +73,7 @@ class Encoding:
         self, data: Any, name: str
     ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
         """Return what `encode` does, and the complete rows' labels in each set of effects."""
-        frame = Frame(data, name)
+        frame = Frame(data, name, kept=False)
         budget = None if self.saved_width is None else Budget(frame.rows, self.saved_width)
         values = [
             evaluate(factor, frame, learn=False, discrete=levels is not None, budget=budget)

@@ -18,7 +18,7 @@ from taufit._input.labels import one_column
 
 
 class Frame:
-    """The columns that a frame had when this was made, whatever is done to it afterwards.
+    """A frame's columns. If it is to be ``kept``, later changes to the frame do not reach them.
 
     Attributes
     ----------
@@ -29,8 +29,10 @@ class Frame:
     rows : int
     """
 
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: Any, name: str, kept: bool = True) -> None:
         self.name = name
+        if kept and isinstance(data := unwrapped(data), pd.DataFrame):
+            data = data.copy(deep=False)
         self._opened = _open(data, name)
         self.rows, self._labels = self._opened.rows, list(map(str, self._opened.labels))
         # The first pandas object among the frame and what is given beside it, by its name.
@@ -134,7 +136,7 @@ def _column(values: Any, name: str) -> Any:
 def _open(data: Any, name: str) -> _Opened:
     data = native(data)
     if isinstance(data, pd.DataFrame):
-        return _open_pandas(data.copy(deep=False))
+        return _open_pandas(data)
     if is_instance(data, "polars", "DataFrame"):
         return _Opened(data.columns, data.clone().to_series, len(data))
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):

@@ -101,7 +101,11 @@ def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
     head = data if rows * columns <= _GLANCED_VALUES else data.iloc[:1]
     values = head.to_numpy()
     # Two conversions share memory only if neither is a copy. One column could be a categorical.
-    if columns > 1 and is_readable(values) and np.may_share_memory(values, head.to_numpy()):
+    # pandas 3 locks a view, so a short frame that is not locked is spared the second conversion.
+    likely = (
+        columns > 1 and is_readable(values) and (head is not data or not values.flags.writeable)
+    )
+    if likely and np.may_share_memory(values, head.to_numpy()):
         values = values if head is data else data.to_numpy()
     elif rows <= _COPIED_ROWS and all(map(_is_real, set(data.dtypes.values))):
         values = values if head is data and is_readable(values) else data.to_numpy(np.float64)
