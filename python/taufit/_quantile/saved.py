@@ -1,6 +1,5 @@
 """The attributes of a `QuantileFit` as JSON, and back."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from taufit._input.arguments import as_choice, as_levels, as_positive
 from taufit._quantile.goodness import Totals
-from taufit._saved import contents, fields, from_text, listed, typed
+from taufit._saved import contents, fields, from_text, listed, to_text, typed
 
 _FORMAT = "taufit.QuantileFit"
-# Version 2 adds the types of a formula's columns. A fit that has none is still written as 1.
-_VERSION, _TYPED_VERSION = 1, 2
+_VERSION = 2
+_ADDED = {"response": None}
 _FIELDS = (
-    *("tau", "coef", "intercept", "columns", "aliased", "formula"),
+    *("tau", "coef", "intercept", "columns", "aliased", "formula", "response"),
     *("rows", "incomplete_rows", "goodness", "method", "levels"),
 )
 _RECORD = ("loss", "unique", "basis", "pivots", "iterations", "passes", "sample_size", "band_size")
@@ -30,23 +29,23 @@ def save(fit: dict[str, Any]) -> str:
         formula = saved.save(fit["_encoding"])
     if fit.get("_totals"):
         goodness = dict(zip(_GOODNESS, (*fit["_totals"], fit["_null_losses"]), strict=True))
-    has_types = formula and any("types" in factor for factor in formula["factors"])
     state = {
         "format": _FORMAT,
-        "version": _TYPED_VERSION if has_types else _VERSION,
+        "version": _VERSION,
         "tau": fit["_levels"][0] if fit["_single"] else fit["_levels"],
         "coef": fit["_coef"].tolist(),
         "intercept": fit["_intercept"],
         "columns": fit["_column_names"],
         "aliased": fit["_aliased"],
         "formula": formula,
+        "response": fit.get("_response"),
         "rows": fit["_rows"],
         "incomplete_rows": fit.get("_incomplete_rows", 0),
         "goodness": goodness,
         "method": fit["_method"],
         "levels": [dict(zip(_RECORD, record, strict=True)) for record in fit["_records"]],
     }
-    return json.dumps(state, allow_nan=False)
+    return to_text(state, _ADDED)
 
 
 def load(
@@ -55,9 +54,7 @@ def load(
     """Return the attributes that `save` saved. With fixed effects, coef ``may_be_empty``."""
     if context is not None and not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    whole = from_text(text)
-    first = isinstance(whole, dict) and whole.get("version") == _VERSION
-    state = contents(whole, "fit", _FORMAT, _VERSION if first else _TYPED_VERSION, _FIELDS)
+    state = contents(from_text(text), "fit", _FORMAT, _VERSION, _FIELDS, _ADDED)
     try:
         fit = _model(state, may_be_empty)
         if state["formula"] is not None:
@@ -97,6 +94,7 @@ def _model(state: dict[str, Any], may_be_empty: bool) -> dict[str, Any]:
         "_coef": coef,
         "_intercept": intercept,
         "_column_names": names,
+        "_response": typed(state["response"], (str, type(None)), "response"),
         "_aliased": aliased,
         "_rows": typed(state["rows"], int, "rows"),
         "_incomplete_rows": typed(state["incomplete_rows"], int, "incomplete_rows"),
