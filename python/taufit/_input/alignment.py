@@ -11,6 +11,7 @@ import numpy as np
 
 from taufit._input.arrays import is_instance
 from taufit._input.data import Data, Table, brief, require_same_index
+from taufit._input.names import Names
 
 
 def require_aligned(data: Data, others: dict[str, Any]) -> None:
@@ -84,6 +85,9 @@ def _positions(labels: list[str], names: Sequence[Any], what: str) -> list[int]:
         return [places[label] for label in wanted]
     if labels in (wanted, _texts(range(len(labels)))):
         return list(range(len(labels)))
+    spelled = list(map(Names(labels).find, wanted))
+    if len(labels) == len(wanted) and set(spelled) == set(range(len(labels))):
+        return [place for place in spelled if place is not None]
     raise ValueError(
         f"the labels of {what} must be {brief(wanted)}, but are {brief(labels)}. To go by "
         "position, pass an array"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._extras import import_extra
+from taufit._input.names import Names
 from taufit._quantile.display import shown
 from taufit._report.table import DASH, Report, Section
 
@@ -43,27 +44,21 @@ class Estimates(NamedTuple):
             return dict(enumerate(self.names))
         chosen = {}
         for term in [terms] if isinstance(terms, (str, int, np.integer)) else terms:
-            for j in (matches := self._matches(term)):
+            for j, level in (matches := self._matches(term)).items():
                 chosen[j] = self.names[j]
                 if isinstance(terms, Mapping):
-                    level = self.names[j].removeprefix(str(term)) * (len(matches) > 1)
-                    chosen[j] = f"{terms[term]}{level}"
+                    chosen[j] = f"{terms[term]}{level * (len(matches) > 1)}"
         if not chosen:
             raise ValueError("terms is empty")
         return chosen
 
-    def _matches(self, term: object) -> list[int]:
+    def _matches(self, term: object) -> dict[int, str]:
         if isinstance(term, (int, np.integer)) and 0 <= term < len(self.names):
-            return [int(term)]
-        exact = [j for j, name in enumerate(self.names) if name == term]
-        parts = [
-            j
-            for j, name in enumerate(self.names)
-            if name.startswith(f"{term}[") and "]:" not in name
-        ]
-        if not (exact or parts):
+            return {int(term): ""}
+        exact = {j: "" for j, name in enumerate(self.names) if name == term}
+        if not (found := exact or Names(self.names).expand(str(term))):
             raise ValueError(f"terms has {term!r}, which is not among the names {self.names}")
-        return exact or parts
+        return found
 
     def to_frame(self) -> Any:
         """Return a pandas frame with a row for each level and coefficient."""

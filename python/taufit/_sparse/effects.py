@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from taufit._extras import import_extra
 from taufit._input.alignment import add_aligned
 from taufit._input.data import Data, require_same_index
+from taufit._input.frames import native
 from taufit._input.labels import Codes, as_labels, find_labels, split_columns
 from taufit._quantile.display import read_only
 from taufit._saved import fields, listed, typed
@@ -116,7 +117,7 @@ def label_columns(absorb: Any) -> list[tuple[str | None, Any]]:
     if items and hasattr(items[0], "__len__") and not isinstance(items[0], (str, bytes)):
         columns = list(absorb)
     else:
-        columns = split_columns(absorb, 1) or [absorb]
+        columns = split_columns(absorb := native(absorb), 1) or [absorb]
     names = getattr(absorb, "column_names", None) or [getattr(c, "name", None) for c in columns]
     names = [None if name is None or name == "" else str(name) for name in names]
     return list(zip(names, columns, strict=True))
