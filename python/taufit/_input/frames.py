@@ -1,10 +1,13 @@
 """Data frames and series as lists of NumPy columns, which share the frame's memory if they can.
 
-None of the libraries is imported here: a user who passes one of their objects has done that.
+The columns of pandas, polars and Arrow are read directly, and any other library's through the Arrow
+interface. None of the three is imported for its own objects: a user who passes one has done that.
 """
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -17,23 +20,70 @@ Frame = tuple[list[NDArray[Any]], list[str] | None]
 # From a library's column and its description in errors, to a NumPy array of any type.
 Reader = Callable[[Any, str], NDArray[Any]]
 
+# Copying a column of this many rows takes less time than asking pandas for it.
+_COPIED_ROWS = 1000
+# Converting this many values, even to objects, takes less time than asking for their types.
+_GLANCED_VALUES = 1000
+_READ_DIRECTLY = ("pandas", "polars", "pyarrow")
+
+
+def library_of(data: Any) -> str:
+    """Return the library of frames that an object is from, "arrow stream" for another, or ""."""
+    kind: Any = type(data)
+    return _library_of(kind)
+
+
+@lru_cache(256)
+def _library_of(kind: type) -> str:
+    for base in kind.__mro__:
+        library = base.__module__.partition(".")[0]
+        if library in (*_READ_DIRECTLY, "narwhals"):
+            return "arrow stream" if base.__name__ == "RecordBatchReader" else library
+    return "arrow stream" if hasattr(kind, "__arrow_c_stream__") else ""
+
+
+def unwrapped(data: Any) -> Any:
+    """Return the frame or series inside a narwhals one, and anything else as it is."""
+    wrapper = library_of(data) == "narwhals" and hasattr(data, "to_native")
+    return data.to_native() if wrapper else data
+
+
+def native(data: Any) -> Any:
+    """Return another library's frame or series as that of pandas, polars or Arrow.
+
+    A DuckDB relation is run. Whatever is not a frame or a series is returned as it is.
+    """
+    if library_of(data) in _READ_DIRECTLY:
+        return data
+    if library_of(data := unwrapped(data)) != "arrow stream":
+        return data
+    arrow = import_module("pyarrow")
+    column = arrow.chunked_array(data)
+    return arrow.Table.from_struct_array(column) if arrow.types.is_struct(column.type) else column
+
 
 def read_frame(data: Any, name: str) -> Frame | None:
-    """Read a pandas, polars or Arrow object, or a record array; return None for anything else."""
-    if pandas := sys.modules.get("pandas"):
-        if isinstance(data, pandas.DataFrame):
-            labels = pandas_labels(data)
-            return _table(map(pandas_columns(data), range(len(labels))), labels, _from_pandas, name)
+    """Read a frame, a series or a record array; return None for anything else."""
+    library = library_of(data := native(data))
+    if library == "pandas":
+        pandas = sys.modules["pandas"]
         if isinstance(data, (pandas.Series, pandas.Index)):
             return _series(pandas_values(data), data.name, _from_pandas, name)
+        if isinstance(data, pandas.DataFrame):
+            columns = (pandas_values(column) for _, column in data.items())
+            return _table(columns, pandas_labels(data), _from_pandas, name)
         if isinstance(data, pandas.api.extensions.ExtensionArray):
             return _series(data, None, _from_pandas, name)
-    if polars := sys.modules.get("polars"):
+    if library == "polars":
+        polars = sys.modules["polars"]
         if isinstance(data, polars.DataFrame):
-            return _table(_polars_columns(data, polars), data.columns, _from_polars, name)
+            if set(map(type, data.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
+                return [column.to_numpy() for column in data.get_columns()], data.columns
+            return _table(data.get_columns(), data.columns, _from_polars, name)
         if isinstance(data, polars.Series):
             return _series(data, data.name or None, _from_polars, name)
-    if arrow := sys.modules.get("pyarrow"):
+    if library == "pyarrow":
+        arrow = sys.modules["pyarrow"]
         if isinstance(data, (arrow.Table, arrow.RecordBatch)):
             return _table(data.columns, data.schema.names, _from_arrow, name)
         if isinstance(data, (arrow.Array, arrow.ChunkedArray)):
@@ -44,44 +94,56 @@ def read_frame(data: Any, name: str) -> Frame | None:
 
 
 def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
-    """Return the matrix and names of a pandas frame that is one matrix which the core can read."""
+    """Return the matrix and names of a numeric pandas frame that is one matrix, or is short."""
     if not is_instance(data, "pandas", "DataFrame"):
         return None
-    try:
-        (block,) = data._mgr.blocks
-        values, places = block.values, block.mgr_locs.as_slice
-    except (AttributeError, TypeError, ValueError):  # blocks are private, and may be several
+    rows, columns = data.shape
+    head = data if rows * columns <= _GLANCED_VALUES else data.iloc[:1]
+    values = head.to_numpy()
+    # Two conversions share memory only if neither is a copy. One column could be a categorical.
+    # pandas 3 locks a view, so a short frame that is not locked is spared the second conversion.
+    likely = (
+        columns > 1 and is_readable(values) and (head is not data or not values.flags.writeable)
+    )
+    if likely and np.may_share_memory(values, head.to_numpy()):
+        values = values if head is data else data.to_numpy()
+    elif rows <= _COPIED_ROWS and all(map(_is_real, set(data.dtypes.values))):
+        values = values if head is data and is_readable(values) else data.to_numpy(np.float64)
+    else:
         return None
-    if type(values) is np.ndarray and is_readable(values) and places == slice(0, len(values), 1):
-        return values.T, list(map(str, pandas_labels(data)))
-    return None
+    return values, list(map(str, pandas_labels(data)))
+
+
+def _is_real(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
 def pandas_labels(frame: Any) -> list[Any]:
     """Return the labels of a frame's columns."""
-    labels = frame.columns
-    text = arrow_text(labels.values)
-    found: list[Any] = labels.tolist() if text is None else text.to_pylist()
-    return found
-
-
-def arrow_text(values: Any) -> Any:
-    """Return the Arrow array under pandas text without gaps, or None. It is quicker to read."""
-    if not isinstance(values, sys.modules["pandas"].arrays.ArrowStringArray):
-        return None
-    array = values.__arrow_array__()
-    return None if array.null_count else array
-
-
-def pandas_columns(frame: Any) -> Callable[[int], Any]:
-    """Return a function from a column's position to its `pandas_values`."""
-    # The private method is ten times faster than building a Series for each column.
-    return getattr(frame, "_get_column_array", None) or (lambda j: pandas_values(frame.iloc[:, j]))
+    labels: list[Any] = frame.columns.tolist()
+    return labels
 
 
 def pandas_values(series: Any) -> Any:
     """Return the NumPy array in a series or an index, or else its extension array."""
     return series.values if isinstance(series.dtype, np.dtype) else series.array
+
+
+def without_views(column: Any) -> Any:
+    """Return an Arrow column with its text in a layout that all of Arrow's functions take."""
+    arrow, dtype = sys.modules["pyarrow"], column.type
+    encoded = arrow.types.is_dictionary(dtype)
+    layouts = {arrow.string_view(): arrow.large_string(), arrow.binary_view(): arrow.large_binary()}
+    if (plain := layouts.get(dtype.value_type if encoded else dtype)) is None:
+        return column
+    return column.cast(arrow.dictionary(arrow.int64(), plain, dtype.ordered) if encoded else plain)
+
+
+def is_arrow_number(dtype: Any) -> bool:
+    """Say whether an Arrow type holds real numbers, or nothing but nulls."""
+    types = sys.modules["pyarrow"].types
+    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
+    return any(test(dtype) for test in tests)
 
 
 def _table(columns: Iterable[Any], labels: Iterable[object], read: Reader, name: str) -> Frame:
@@ -97,6 +159,12 @@ def _series(column: Any, label: object, read: Reader, name: str) -> Frame:
     return [as_numbers(read(column, name), name)], None if label is None else [str(label)]
 
 
+def _from_field(column: NDArray[Any], name: str) -> NDArray[Any]:
+    if column.ndim != 1:
+        raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
+    return column
+
+
 def _from_pandas(column: Any, name: str) -> NDArray[Any]:
     if isinstance(column, np.ndarray):
         return column
@@ -109,23 +177,8 @@ def _from_pandas(column: Any, name: str) -> NDArray[Any]:
     return np.asarray(column)
 
 
-def _polars_columns(frame: Any, polars: Any) -> Any:
-    """Return arrays if the core reads every column's type, or else series."""
-    if set(map(type, frame.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64}:
-        # The private columns take half the time of a Series for each.
-        try:
-            columns = frame._df.get_columns()
-            return [column.to_numpy(writable=False, allow_copy=True) for column in columns]
-        except (AttributeError, TypeError):
-            pass
-    return frame.get_columns()
-
-
 def _from_polars(column: Any, name: str) -> NDArray[Any]:
-    if isinstance(column, np.ndarray):
-        return column
-    polars = sys.modules["polars"]
-    dtype = column.dtype
+    polars, dtype = sys.modules["polars"], column.dtype
     if not (dtype.is_numeric() or type(dtype) in (polars.Boolean, polars.Null, polars.Object)):
         raise not_numeric(name, dtype)
     if type(dtype).__name__.endswith("Int128"):  # NumPy has no such type
@@ -134,15 +187,6 @@ def _from_polars(column: Any, name: str) -> NDArray[Any]:
 
 
 def _from_arrow(column: Any, name: str) -> NDArray[Any]:
-    types = sys.modules["pyarrow"].types
-    tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
-    dtype = column.type
-    if not any(test(dtype) for test in tests):
-        raise not_numeric(name, dtype)
+    if not is_arrow_number(column.type):
+        raise not_numeric(name, column.type)
     return np.asarray(column.to_numpy(zero_copy_only=False))
-
-
-def _from_field(column: NDArray[Any], name: str) -> NDArray[Any]:
-    if column.ndim != 1:
-        raise ValueError(f"{name} must hold one number a row, but has shape {column.shape}")
-    return column

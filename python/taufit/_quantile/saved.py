@@ -60,7 +60,8 @@ def load(
         if state["formula"] is not None:
             from taufit._formula import saved
 
-            fit["_encoding"] = saved.load(state["formula"], context or {})
+            width = fit["_coef"].shape[1] - fit["_intercept"]
+            fit["_encoding"] = saved.load(state["formula"], context or {}, width)
     except LookupError as error:
         raise ValueError(
             f"the saved formula calls your function {error.args[0]}, which is not saved with it; "
