@@ -1,7 +1,8 @@
 """The quantile regression forest, as a scikit-learn estimator."""
 
+import math
 import warnings
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,23 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from taufit import _core
+from taufit._forest.settings import Settings, feature_count, given_size, optional_limit
 from taufit._forest.trees import grow
-from taufit._input.arguments import as_count, as_flag, as_levels, as_number
+from taufit._forest.tuning import Sizes, choose
+from taufit._input.arguments import as_count, as_flag, as_levels
 from taufit._input.data import Data, Table
-from taufit._input.finite import finite_columns, response_and_weights
-from taufit._memory import allocate
+from taufit._input.finite import response_and_weights
+from taufit._memory import allocate, available_bytes
 from taufit._quantile.estimator_base import QuantileEstimator, explained_loss
 
 # Ranks and a tree's nodes, of which there are fewer than two for each row, are 32-bit integers.
 _MAX_ROWS = 2**31 - 1
-# The share of rows drawn for a tree. The rows that chose a leaf's splits are too alike, so the
-# more of the others it holds, the better its tails are calibrated.
-_DRAWN = 0.5
+# Without a bootstrap no row is out of bag, and the trees are alike, so a leaf needs many rows.
+_UNBAGGED_LEAF = 10
+# Forests of fewer rows times trees are small enough to grow without asking what memory is free.
+_ALWAYS_FITS = 10**6
+# Numbers that NumPy moves in one step, which Ctrl-C cannot interrupt.
+_MOVED_AT_ONCE = 10**7
 
 
 class QuantileForestRegressor(QuantileEstimator):
@@ -30,6 +36,7 @@ class QuantileForestRegressor(QuantileEstimator):
     Each tree shares one unit of mass among all the training rows in the leaf that holds x, in
     proportion to their weights. The prediction is the smallest response at which the forest's
     mass reaches the level, so quantiles never cross. A fitted forest keeps the responses, but no X.
+    X may hold NaN.
 
     Parameters
     ----------
@@ -37,17 +44,17 @@ class QuantileForestRegressor(QuantileEstimator):
         The levels that `predict` gives unless it is asked for others.
     n_estimators : int, default 100
         The number of trees.
-    min_samples_leaf : int or float, default 10
-        The fewest distinct drawn rows in a leaf, or their share of all rows. Smaller leaves follow
-        the centre more closely, and give tails that are too short.
+    min_samples_leaf : int, float or "auto", default "auto"
+        The fewest distinct drawn rows in a leaf, or their share of the rows. "auto" chooses it by
+        out-of-bag pinball loss, or is 10 if ``bootstrap=False``.
     max_features : int, float, {"sqrt", "log2"} or None, default 1.0
         The number or share of columns that each split chooses from.
     max_depth, max_leaf_nodes : int, optional
         Limits on the size of a tree.
     bootstrap : bool, default True
         Whether each tree is grown on rows drawn with replacement, rather than on all.
-    max_samples : int or float, optional
-        The number of draws, or their share of the rows. By default, half.
+    max_samples : int, float or "auto", default "auto"
+        The number of draws, or their share of the rows. "auto" or None chooses it likewise.
     oob_score : bool, default False
         Whether `fit` sets ``oob_prediction_`` and ``oob_score_``.
     n_jobs : int or None, default -1
@@ -57,6 +64,8 @@ class QuantileForestRegressor(QuantileEstimator):
 
     Attributes
     ----------
+    min_samples_leaf_, max_samples_ : int
+        The sizes that were given or chosen, in rows. ``max_samples_`` is None without a bootstrap.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the fall in squared error, averaged over the trees.
     oob_prediction_ : ndarray of shape (n,), or (n, k) for k levels
@@ -88,12 +97,12 @@ class QuantileForestRegressor(QuantileEstimator):
         tau: Any = 0.5,
         *,
         n_estimators: int = 100,
-        min_samples_leaf: float = 10,
+        min_samples_leaf: float | str = "auto",
         max_features: float | str | None = 1.0,
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         bootstrap: bool = True,
-        max_samples: float | None = None,
+        max_samples: float | str | None = "auto",
         oob_score: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -111,11 +120,12 @@ class QuantileForestRegressor(QuantileEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees, and record the training rows in each leaf.
+        """Choose the sizes that were not given, grow the trees, and record the training rows in each leaf.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n, n_features)
+            May hold NaN. Each split sends those rows to the side where they fit best.
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, for the splits and within the leaves. Only their ratios matter,
@@ -131,16 +141,21 @@ class QuantileForestRegressor(QuantileEstimator):
         data = self._training_data(X, y, sample_weight)
         if data.x.rows > _MAX_ROWS:
             raise ValueError(f"X has {data.x.rows:,} rows, and a forest's limit is {_MAX_ROWS:,}")
-        columns = finite_columns(data.x)
         y, weights = response_and_weights(data)
-        draws = self._draws(int(np.count_nonzero(weights)))
-        names = ("min_samples_leaf", "max_features", "max_depth", "max_leaf_nodes")
-        limits = {name: getattr(self, name) for name in names}
+        rows = int(np.count_nonzero(weights))
+        settings = self._settings(rows, data.x.columns)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=count).tolist()
-        self._trees = grow(limits, seeds, draws, columns, y, weights, self._jobs())
+        room = math.inf if len(y) * count < _ALWAYS_FITS else available_bytes()
+        try:
+            sample = _core.ForestSample(data.x.values, y, weights, room, self._threads())
+        except _core.BadValue as error:
+            raise data.x.explain(error) from None
+        chosen = choose(sample, rows, settings, seeds)
+        self._trees = grow(sample, chosen, seeds)
 
         self._record_columns(X, data.x)
-        self._levels, self._single, self._bagged = levels, single, draws is not None
+        self._levels, self._single, self._bagged = levels, single, chosen.draws is not None
+        self.min_samples_leaf_, self.max_samples_ = chosen.min_leaf, chosen.draws
         self.feature_importances_ = self._trees.importances
         for stale in ("oob_prediction_", "oob_score_"):
             self.__dict__.pop(stale, None)
@@ -188,7 +203,9 @@ class QuantileForestRegressor(QuantileEstimator):
             raise ValueError("out-of-bag quantiles need a forest fitted with bootstrap=True")
         by_rank = self._quantiles(None, tau)
         out = allocate(by_rank.shape, "the predictions")
-        out[self._trees.order] = by_rank
+        step = max(_MOVED_AT_ONCE // by_rank[0].size, 1)
+        for first in range(0, len(out), step):
+            out[self._trees.order[first : first + step]] = by_rank[first : first + step]
         if missing := np.isnan(out.reshape(len(out), -1)[:, 0]).sum():
             warnings.warn(
                 f"{missing} row(s) were drawn for every tree, so their out-of-bag quantiles are "
@@ -219,25 +236,31 @@ class QuantileForestRegressor(QuantileEstimator):
             raise (error if x is None else x.explain(error)) from None
         return out[:, 0] if single else out
 
-    def _draws(self, rows: int) -> int | None:
-        """Return how many rows are drawn for each tree, or None if it is grown on all."""
-        if not as_flag(self.bootstrap, "bootstrap"):
-            if self.max_samples is not None or self.oob_score:
-                raise ValueError("max_samples and oob_score need bootstrap=True")
-            return None
-        if isinstance(self.max_samples, Integral):
-            return as_count(self.max_samples, "max_samples", 1)
-        share = _DRAWN if self.max_samples is None else as_number(self.max_samples, "max_samples")
-        if not 0.0 < share <= 1.0:
-            raise ValueError(f"max_samples must be an integer or a share in (0, 1], not {share}")
-        return max(round(share * rows), 1)
-
-    def _jobs(self) -> int:
-        jobs = None if self.n_jobs is None else as_count(self.n_jobs, "n_jobs", -(2**31))
-        if jobs == 0:
-            raise ValueError("n_jobs must not be 0")
-        return int(effective_n_jobs(jobs))
+    def _settings(self, rows: int, columns: int) -> Callable[[Sizes], Settings]:
+        """Check the parameters, and return what fills those left open from some `Sizes`."""
+        leaf = given_size(self.min_samples_leaf, "min_samples_leaf", rows, math.ceil)
+        draws = given_size(self.max_samples, "max_samples", rows, round)
+        limits = (
+            feature_count(self.max_features, columns),
+            optional_limit(self.max_depth, "max_depth", 1),
+            optional_limit(self.max_leaf_nodes, "max_leaf_nodes", 2),
+        )
+        if as_flag(self.bootstrap, "bootstrap"):
+            return lambda sizes: Settings(
+                draws or math.ceil(sizes.share * rows), leaf or sizes.leaf, *limits
+            )
+        if draws is not None or self.oob_score:
+            raise ValueError("max_samples and oob_score need bootstrap=True")
+        return lambda _: Settings(None, leaf or _UNBAGGED_LEAF, *limits)
 
     def _threads(self) -> int | None:
+        jobs = optional_limit(self.n_jobs, "n_jobs", -(2**31))
+        if jobs == 0:
+            raise ValueError("n_jobs must not be 0")
         # The core's own default also follows OMP_NUM_THREADS, which joblib sets in its workers.
-        return None if self.n_jobs == -1 else self._jobs()
+        return None if jobs == -1 else int(effective_n_jobs(jobs))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
