@@ -1,20 +1,25 @@
-"""`QuantileForestRegressor` against the definition of its weights."""
+"""`QuantileForestRegressor` against its definition, scikit-learn's trees and quantile-forest."""
 
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
 import taufit as tf
+from reference import forest as peer
+from support import assert_ctrl_c_stops
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.random((600, 3)), RNG.random((300, 3))
 Y = 3 * X[:, 0] + (0.5 + X[:, 1]) * RNG.normal(size=600)
+HOLED = np.where(RNG.random(X.shape) < 0.2, np.nan, X)
 LEVELS = [0.9, 0.1, 0.5, 0.5, 1e-9, 1 - 1e-9]
 WEIGHTS = {
     "none": None,
@@ -37,9 +42,20 @@ def by_definition(shared, y, weights, levels):
     return y[order][np.searchsorted(cdf, np.array(levels) * (1 - 1e-13))]
 
 
-@estimator_checks.parametrize_with_checks([tf.QuantileForestRegressor(n_estimators=8, n_jobs=1)])
+WEIGHTS_AS_REPEATS = "check_sample_weight_equivalence_on_dense_data"
+
+
+@estimator_checks.parametrize_with_checks(
+    [tf.QuantileForestRegressor(n_estimators=8, n_jobs=1)],
+    expected_failed_checks=lambda _: {WEIGHTS_AS_REPEATS: "draws count rows, as in scikit-learn"},
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_without_draws_a_weight_is_a_repeat():
+    model = forest(0.5, bootstrap=False, min_samples_leaf=1)
+    getattr(estimator_checks, WEIGHTS_AS_REPEATS)("ours", model)
 
 
 def test_scikit_learn_check_of_column_names():
@@ -51,8 +67,8 @@ def test_scikit_learn_check_of_column_names():
 @pytest.mark.parametrize("weights", WEIGHTS.values(), ids=WEIGHTS)
 @pytest.mark.parametrize("y", [Y, Y.round()], ids=["distinct", "tied"])
 def test_quantiles_in_and_out_of_bag_follow_the_definition(y, weights, depth, levels):
-    model = forest(levels, n_estimators=16, max_depth=depth).fit(X, y, weights)
-    leaves, rows = model.apply(X), np.arange(1, 600, 6)
+    model = forest(levels, n_estimators=16, max_depth=depth, max_samples=0.5)
+    leaves, rows = model.fit(HOLED, y, weights).apply(HOLED), np.arange(1, 600, 6)
     expected = [by_definition(leaves == row, y, weights, levels) for row in model.apply(NEW[::5])]
     assert_array_equal(model.predict(NEW)[::5], expected)
 
@@ -63,12 +79,123 @@ def test_quantiles_in_and_out_of_bag_follow_the_definition(y, weights, depth, le
     assert_array_equal(model.oob_predict()[rows], expected)
 
 
-def test_the_trees_are_scikit_learns():
-    y, options = (Y * 64).round(), {"bootstrap": False, "max_features": 2, "min_samples_leaf": 20}
-    ours = forest(**options).fit(X, y)
-    theirs = RandomForestRegressor(6, random_state=0, **options).fit(X, y)
-    assert_array_equal(ours.apply(X), theirs.apply(X))
+@pytest.mark.parametrize("limit", [{}, {"max_depth": 3}, {"max_leaf_nodes": 9}], ids=str)
+@pytest.mark.parametrize("weights", [None, WEIGHTS["skewed"]], ids=["equal", "skewed"])
+@pytest.mark.parametrize(
+    "x",
+    [X, HOLED, (5 * HOLED).round(), np.maximum(X - 0.6, 0), X > 0.8],
+    ids=["distinct", "missing", "tied", "mostly zero", "dummies"],
+)
+def test_a_tree_parts_the_rows_as_scikit_learns_does(x, weights, limit):
+    ours = forest(n_estimators=1, bootstrap=False, min_samples_leaf=15, **limit).fit(x, Y, weights)
+    theirs = DecisionTreeRegressor(min_samples_leaf=15, random_state=0, **limit).fit(x, Y, weights)
+    assert_array_equal(pd.factorize(ours.apply(x)[:, 0])[0], pd.factorize(theirs.apply(x))[0])
     assert_allclose(ours.feature_importances_, theirs.feature_importances_)
+
+
+@pytest.mark.parametrize(
+    ("features", "share"), [(1, 1 / 4), ("sqrt", 1 / 2), (0.8, 3 / 4), (None, 1)]
+)
+def test_a_split_chooses_from_max_features_columns(features, share):
+    x = np.column_stack([X, Y])
+    model = forest(n_estimators=400, bootstrap=False, max_depth=1, max_features=features).fit(x, Y)
+    assert model.feature_importances_[3] == pytest.approx(share, abs=0.07)
+
+
+@pytest.mark.parametrize(("name", "loss"), json.loads(peer.STORED.read_text()).items())
+def test_the_defaults_match_quantile_forest_on_real_data(name, loss):
+    assert peer.held_out_loss(forest(n_estimators=100), name) < 1.04 * loss
+
+
+def test_thirty_rows_are_followed():
+    x = np.arange(30.0)
+    model = tf.QuantileForestRegressor(random_state=0).fit(x[:, None], x)
+    assert_allclose(model.predict(x[:, None]), x, atol=1)
+
+
+def test_a_value_between_two_rows_takes_more_of_the_nearer():
+    model = forest([0.6, 0.9], n_estimators=200, bootstrap=False).fit(
+        np.c_[[0, 1] * 10], [0, 1] * 10
+    )
+    assert model.predict([[0], [0.25], [0.75]]).tolist() == [[0, 0], [0, 1], [1, 1]]
+
+
+def test_noise_gets_large_leaves_and_the_chosen_sizes_give_the_same_forest():
+    noisy, exact = (forest(n_estimators=50).fit(X, y) for y in (Y, X[:, 0]))
+    assert noisy.min_samples_leaf_ >= 10
+    assert (exact.min_samples_leaf_, exact.max_samples_) == (1, 840)
+    sizes = {"min_samples_leaf": noisy.min_samples_leaf_, "max_samples": noisy.max_samples_}
+    assert_array_equal(forest(n_estimators=50, **sizes).fit(X, Y).predict(NEW), noisy.predict(NEW))
+
+
+@pytest.mark.parametrize(
+    ("given", "leaf", "draws"),
+    [
+        ({"min_samples_leaf": 2}, 2, 300),
+        ({"max_samples": 0.25, "min_samples_leaf": 0.1}, 60, 150),
+        ({"max_samples": 77}, 10, 77),
+        ({"bootstrap": False}, 10, None),
+    ],
+    ids=str,
+)
+def test_given_sizes_are_kept(given, leaf, draws):
+    model = forest(n_estimators=50, **given).fit(X, Y)
+    assert (model.min_samples_leaf_, model.max_samples_) == (leaf, draws)
+
+
+def test_being_missing_can_be_the_signal():
+    x = np.where(np.arange(400) % 2, np.nan, np.arange(400.0))
+    model = forest(0.5).fit(np.c_[x, np.full(400, np.nan)], 10.0 * np.isnan(x))
+    assert model.predict([[np.nan, 1], [100, np.nan], [1e300, 1]]).tolist() == [10, 0, 0]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_nan_that_the_fit_never_saw_follows_most_rows(sign):
+    model = forest(0.5).fit(sign * X[:, :1], X[:, 0] > 0.2)
+    assert model.predict([[np.nan], [sign * 0.1]]).tolist() == [1, 0]
+
+
+def test_a_nan_follows_most_rows_in_a_forest_saved_by_the_first_release():
+    model = pickle.loads((Path(__file__).parent / "saved/0.1.0/forest.pickle").read_bytes())
+    trees, expected = model._trees, []
+    for root in trees.roots[:-1]:
+        links, spans = trees.links[root:], trees.spans[root:]
+
+        def rows(node, links=links, spans=spans):
+            return np.ptp(spans[node]) or sum(map(rows, links[node, 1:]))
+
+        node = 0
+        while links[node, 1] != node:
+            node = max(links[node, 1:], key=rows)
+        expected.append(node)
+    missing = pd.DataFrame(np.nan, [0], model.feature_names_in_)
+    assert model.apply(missing)[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "missing",
+    [pd.DataFrame(HOLED).astype("Float64"), pl.DataFrame(HOLED).fill_nan(None)],
+    ids=["pandas", "polars"],
+)
+def test_the_missing_values_of_frames_are_nan(missing):
+    expected = forest().fit(HOLED, Y).predict(HOLED)
+    assert_array_equal(forest().fit(missing, Y).predict(missing), expected)
+
+
+@pytest.mark.parametrize(
+    ("setup", "call"),
+    [
+        ("X = rng.random((500_000, 10))", "model.fit(X, X[:, 0])"),
+        (
+            "X = rng.random((99, 2)); model.set_params(n_estimators=5000).fit(X, X[:, 0])",
+            "model.predict(np.tile(X, (1000, 1)))",
+        ),
+    ],
+    ids=["fitting", "predicting"],
+)
+def test_ctrl_c(setup, call):
+    start = "rng = np.random.default_rng(0); model = tf.QuantileForestRegressor()"
+    assert_ctrl_c_stops(f"{start}; {setup}", call, "model.fit(X[:9], X[:9, 0])")
 
 
 @pytest.mark.parametrize("rows", [1, 10, 20_000])
@@ -79,7 +206,7 @@ def test_without_a_split_it_is_the_sample_quantile(rows):
 
 
 def test_a_row_never_sees_its_own_response():
-    model = forest(n_estimators=20, min_samples_leaf=1, oob_score=True).fit(X, Y)
+    model = forest(n_estimators=20, min_samples_leaf=1, max_samples=0.5, oob_score=True).fit(X, Y)
     assert not (Y[:, None] == model.oob_prediction_).any()
     assert (Y[:, None] == model.predict(X)).any(axis=1).mean() > 0.3
     losses = tf.pinball_loss(Y, model.oob_prediction_, LEVELS)
@@ -89,7 +216,7 @@ def test_a_row_never_sees_its_own_response():
 
 def test_rows_drawn_for_every_tree_are_reported():
     with pytest.warns(UserWarning, match="drawn for every tree"):
-        model = forest(0.5, n_estimators=1, oob_score=True).fit(X, Y)
+        model = forest(0.5, n_estimators=1, max_samples=0.5, oob_score=True).fit(X, Y)
     assert 150 < np.isnan(model.oob_prediction_).sum() < 300
     assert np.isfinite(model.oob_score_)
 
@@ -110,12 +237,16 @@ def test_units_do_not_matter(origin, unit):
     assert_array_equal(moved, origin + unit * forest().fit(x, Y).predict(new))
 
 
-def test_row_order_threads_and_zero_weights_do_not_matter():
-    y, weights = Y.round(), WEIGHTS["counts"]
+@pytest.mark.parametrize("sizes", [{}, {"min_samples_leaf": 0.1, "max_samples": 0.7}], ids=str)
+def test_row_order_threads_and_zero_weights_do_not_matter(sizes):
+    y, weights, new = Y.round(), WEIGHTS["counts"], np.tile(NEW, (8, 1))
     rows = np.random.default_rng(3).permutation(np.flatnonzero(weights))
-    whole = forest().fit(X, y, weights).predict(np.tile(NEW, (8, 1)))
-    part = forest(n_jobs=2).fit(X[rows], y[rows], 1e-200 * weights[rows])
-    assert_array_equal(part.predict(np.tile(NEW, (8, 1))), whole)
+    whole = forest(n_estimators=40, **sizes).fit(HOLED, np.where(weights, y, 1e300), weights)
+    part = forest(n_estimators=40, n_jobs=2, **sizes)
+    part.fit(HOLED[rows], y[rows], 1e-200 * weights[rows])
+    assert_array_equal(part.predict(new), whole.predict(new))
+    assert_array_equal(part.feature_importances_, whole.feature_importances_)
+    assert_array_equal(whole.oob_predict()[weights == 0], whole.predict(HOLED[weights == 0]))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -133,6 +264,10 @@ def test_frames_pickles_and_levels_at_prediction(frame):
     [
         ({"n_estimators": 0}, "n_estimators"),
         ({"min_samples_leaf": 0}, "min_samples_leaf"),
+        ({"min_samples_leaf": "best"}, "min_samples_leaf"),
+        ({"max_features": "all"}, "max_features"),
+        ({"max_depth": 0}, "max_depth"),
+        ({"max_leaf_nodes": 1}, "max_leaf_nodes"),
         ({"max_samples": 1.5}, "max_samples"),
         ({"bootstrap": False, "oob_score": True}, "need bootstrap=True"),
         ({"n_jobs": 0}, "n_jobs"),
@@ -146,9 +281,9 @@ def test_bad_options_are_named(options, message):
 
 def test_bad_values_are_located():
     bad = X.copy()
-    bad[[290, 400], [2, 0]] = np.nan
+    bad[[290, 400], [2, 2]] = np.inf
     for call in (lambda: forest().fit(bad, Y), lambda: forest().fit(X, Y).predict(bad)):
-        with pytest.raises(ValueError, match=r"X contains NaN .* row 290, column 2"):
+        with pytest.raises(ValueError, match=r"X contains infinity at row 290, column 2"):
             call()
     with pytest.raises(ValueError, match=r"sample_weight contains a negative value .* row 0"):
         forest().fit(X, Y, -np.ones(600))
