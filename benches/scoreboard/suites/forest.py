@@ -93,7 +93,7 @@ _ROWS = [
 ]
 
 
-# Each is a package, a data set and its response. The defaults were designed on other sets.
+# Each is a package, a data set and its response.
 _REAL_SETS = [
     "datasets/attitude/rating",
     "datasets/swiss/Fertility",

@@ -37,6 +37,8 @@ _SCORED_ROWS = 3000
 _HOPELESS = 0.02
 # Other sizes than the usual must lower the loss by this share of it, and by a standard error more.
 _LEAST_GAIN = 0.002
+# Few rows understate that error, so it is multiplied by 1 + _FEW_ROWS / rows.
+_FEW_ROWS = 60
 
 
 def choose(
@@ -68,7 +70,7 @@ def choose(
                 best = step
         if best != usual:
             change = _Change.between(losses(usual), losses(best))
-            if change.mean + change.error < -_LEAST_GAIN:
+            if change.mean + change.error * (1 + _FEW_ROWS / rows) < -_LEAST_GAIN:
                 return best
     return usual
 
