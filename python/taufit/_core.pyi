@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._censored.censoring import Censoring
+from taufit._forest.settings import Settings
 from taufit._forest.trees import Trees
 
 # One dimension, of float64, float32, int64 or bool.
@@ -685,14 +686,25 @@ def process_distribution(
 ) -> None:
     """Fill ``out`` with each row's CDF or rearranged quantile function at its row of ``at``."""
 
-def forest_leaves(
-    leaves: NDArray[np.intp],
-    weights: NDArray[np.float64],
-    spans: NDArray[np.uint32],
-    members: NDArray[np.uint32],
-    cumulative: NDArray[np.float64],
-) -> None:
-    """Fill one tree's ``spans``, ``members`` and ``cumulative`` from each training row's leaf."""
+@final
+class ForestSample:
+    """A forest's training rows, coded once. No forest may take more than ``room`` bytes."""
+
+    def __new__(
+        cls,
+        x: Matrix,
+        y: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        room: float,
+        threads: int | None,
+    ) -> ForestSample: ...
+    def grow(self, settings: Settings, seeds: list[int]) -> dict[str, NDArray[Any]]:
+        """Grow a tree for each seed, and return the fields of `Trees` as flat arrays."""
+
+    def trial(
+        self, settings: Settings, seeds: list[int], taus: list[float], rows: int, trees: int
+    ) -> NDArray[np.float64]:
+        """Grow likewise, and return some ``rows``' out-of-bag losses, as if with ``trees``."""
 
 def forest_apply(trees: Trees, x: Matrix, out: NDArray[np.intp], threads: int | None) -> None:
     """Fill ``out`` (rows x trees) with the node at which each row ends."""

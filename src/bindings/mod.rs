@@ -41,7 +41,7 @@ mod _core {
     #[pymodule_export]
     use super::estimable::null_keys;
     #[pymodule_export]
-    use super::forest::{forest_apply, forest_leaves, forest_quantiles};
+    use super::forest::{ForestSample, forest_apply, forest_quantiles};
     #[pymodule_export]
     use super::inference::{bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich};
     #[pymodule_export]

@@ -59,6 +59,7 @@ SUITES = (
     partial_orders.SUITE,
     coverage.SUITE,
     forest.SUITE,
+    forest.DEFAULTS,
     forest.MEMORY,
     prediction_coverage.SUITE,
     bayesian.SUITE,
