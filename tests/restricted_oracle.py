@@ -21,7 +21,10 @@ class Problem:
         self.penalties[int(fit_intercept) :] = options.get("l1", 0) * self.w.sum()
         bounds, constraints = options.get("bounds"), options.get("constraints")
         limits = (bounds.lb, bounds.ub) if bounds else (-np.inf, np.inf)
-        self.bounds = [np.broadcast_to(limit, p) for limit in limits]
+        self.bounds = [np.broadcast_to(limit, p).astype(float) for limit in limits]
+        for given, limit, none in zip(limits, self.bounds, (-np.inf, np.inf), strict=True):
+            if fit_intercept and p > 1 and np.broadcast_to(given, p).strides == (0,):
+                limit[0] = none
         self.A = constraints.A if constraints else np.empty((0, p))
         self.limits = [constraints.lb, constraints.ub] if constraints else [np.empty(0)] * 2
 
@@ -52,30 +55,22 @@ class Problem:
         return result.fun if result.status == 0 else None
 
     def joint_optimum(self):
-        """Return the least summed loss of levels that do not cross on the bounding box."""
+        """Return the least summed loss of levels that cross at no row of positive weight."""
         (n, p), taus = self.X.shape, np.sort(self.tau)
-        k, box = len(taus), self.box()
-        steps = sparse.eye(k - 1, k, 1) - sparse.eye(k - 1, k)
-        # The variables: coefficients; the least of each step's term over the box; the residuals.
-        rest = sparse.csr_array(((k - 1) * p, 2 * k * n))
-        least = [[-sparse.kron(steps, np.diag(end)), sparse.eye((k - 1) * p), rest] for end in box]
-        total = [None, -sparse.kron(sparse.eye(k - 1), np.ones((1, p))), None]
+        k = len(taus)
+        rises = sparse.kron(sparse.eye(k - 1, k, 1) - sparse.eye(k - 1, k), self.X[self.w > 0])
         fits, eye = sparse.kron(sparse.eye(k), self.X), sparse.eye(k * n)
-        free = (2 * k - 1) * p
         result = linprog(
-            np.concatenate([np.zeros(free), np.kron(taus, self.w), np.kron(1 - taus, self.w)]),
-            A_ub=sparse.bmat([*least, total]),
-            b_ub=np.zeros((k - 1) * (2 * p + 1)),
-            A_eq=sparse.hstack([fits, sparse.csr_array((k * n, (k - 1) * p)), eye, -eye]),
+            np.concatenate([np.zeros(k * p), np.kron(taus, self.w), np.kron(1 - taus, self.w)]),
+            A_ub=sparse.hstack([-rises, sparse.csr_array((rises.shape[0], 2 * k * n))]),
+            b_ub=np.zeros(rises.shape[0]),
+            A_eq=sparse.hstack([fits, eye, -eye]),
             b_eq=np.tile(self.y, k),
-            bounds=[(None, None)] * free + [(0, None)] * (2 * k * n),
+            bounds=[(None, None)] * (k * p) + [(0, None)] * (2 * k * n),
             options=TIGHT,
         )
         assert result.status == 0, result.message
         return result.fun
-
-    def box(self):
-        return np.array([self.X[self.w > 0].min(axis=0), self.X[self.w > 0].max(axis=0)])
 
     def assert_rows_proved(self, coef, dual, residuals, loss, tau):
         size = abs(self.y) + abs(self.X) @ abs(coef)
@@ -106,19 +101,20 @@ class Problem:
         assert np.all(gap <= slack)
 
     def assert_jointly_certified(self, fit):
-        order, box = np.argsort(self.tau), self.box() * ~fit.aliased
+        """Check the order at the rows, complementary slackness and stationarity."""
         for k, tau in enumerate(self.tau):
             self.assert_rows_proved(fit.coef[k], fit.dual[k], fit.residuals[k], fit.loss[k], tau)
-        coef, forces = fit.coef[order], fit.crossing_multipliers
-        steps, size = np.diff(coef, axis=0), (abs(coef) @ abs(box).max(axis=0)).max()
-        assert np.all((steps[:, None] * box).min(axis=1).sum(axis=1) >= -1e-12 * size)
-        slack = 1e-10 * (self.w @ abs(self.X) + abs(forces).max(axis=0))
+        order, active = np.argsort(self.tau, kind="stable"), fit.active
+        coef = fit.coef[order]
+        gaps = np.diff(coef, axis=0) @ self.X.T
+        rounding = 1e-12 * (abs(self.X[self.w > 0]) @ abs(coef).max(axis=0)).max()
+        assert np.all(gaps[:, self.w > 0] >= -rounding)
+        assert np.all(abs(gaps[active["level"], active["row"]]) <= rounding)
+        assert np.all((active["multiplier"] > 0) & (self.w[active["row"]] > 0))
+        multipliers = np.zeros_like(gaps)
+        multipliers[active["level"], active["row"]] = active["multiplier"]
+        forces = multipliers @ self.X
+        slack = 1e-10 * (self.w + multipliers.max(axis=0)) @ abs(self.X)
+        assert np.all(abs(forces - fit.crossing_multipliers) <= slack)
         pushes = np.diff(forces, axis=0, prepend=0, append=0)
-        assert np.all(
-            abs(fit.dual[order] @ self.X - pushes)[:, ~fit.aliased] <= slack[~fit.aliased]
-        )
-        # Each force is a multiple of a point in the box, at which its two levels touch.
-        assert np.all(abs((forces * steps).sum(axis=1)) <= 1e-11 * size * len(coef) * self.w.sum())
-        if np.all(self.X[:, 0] == 1):
-            assert np.all(forces[:, :1] * box[0] - slack <= forces)
-            assert np.all(forces <= forces[:, :1] * box[1] + slack)
+        assert np.all((abs(fit.dual[order] @ self.X - pushes) <= slack)[:, ~fit.aliased])

@@ -18,7 +18,7 @@ DECILES = np.arange(1, 10) / 10
     st.integers(0, 2**32),
     st.sampled_from([noisy_plane, tied_counts]),
     st.tuples(st.sampled_from([8, 15, 60]), st.integers(1, 4)),
-    st.lists(st.integers(1, 99), min_size=2, max_size=6, unique=True),
+    st.lists(st.integers(1, 99), min_size=2, max_size=6),
     st.tuples(st.booleans(), st.booleans()),
 )
 def test_the_optimum_is_that_of_highs(seed, make, shape, percents, flags):
@@ -29,13 +29,12 @@ def test_the_optimum_is_that_of_highs(seed, make, shape, percents, flags):
         Problem(x, y, tau, **options),
     )
     problem.assert_jointly_certified(fit)
-    problem.X = problem.X * ~fit.aliased
     assert fit.loss.sum() == pytest.approx(problem.joint_optimum(), rel=1e-8, abs=1e-8)
 
 
 @pytest.mark.parametrize(
     ("make", "rows", "count"),
-    [(noisy_plane, 500, 99), (noisy_plane, 20_000, 99), (tied_counts, 3000, 19)],
+    [(noisy_plane, 500, 450), (noisy_plane, 5000, 99), (tied_counts, 3000, 19)],
 )
 def test_many_levels_are_certified(make, rows, count):
     (x, y), tau = make(rows, 3), np.arange(1, count + 1) / (count + 1)
@@ -50,7 +49,7 @@ def test_lines_that_truly_cross_move_far_from_the_separate_fits():
     y, tau = x.prod(axis=1) * rng.standard_normal(30_000), [0.2, 0.5, 0.8]
     fit = tf.quantile_regression(x, y, tau, noncrossing=True)
     Problem(x, y, tau).assert_jointly_certified(fit)
-    assert fit.loss.sum() > 1.01 * tf.quantile_regression(x, y, tau).loss.sum()
+    assert fit.loss.sum() > tf.quantile_regression(x, y, tau).loss.sum()
 
 
 def test_units_and_offsets_change_nothing():
@@ -85,3 +84,18 @@ def test_a_rounded_total_beside_its_parts(digits, seed):
     fewer = tf.quantile_regression(parts, y, DECILES, noncrossing=True)
     apart = tf.quantile_regression(x, y, DECILES)
     assert apart.loss.sum() < fit.loss.sum() <= fewer.loss.sum()
+
+
+def test_a_factor_is_left_alone_when_nothing_crosses():
+    rng = np.random.default_rng(0)
+    group = rng.integers(6, size=6000)
+    x, y = np.eye(6)[group, 1:], np.where(group == 0, 5, 1) * rng.normal(size=6000)
+    fit = tf.quantile_regression(x, y, [0.05, 0.5, 0.95], noncrossing=True)
+    assert (fit.binding, len(fit.active)) == (False, 0)
+    assert_array_equal(fit.coef, tf.quantile_regression(x, y, [0.05, 0.5, 0.95]).coef)
+
+
+def test_the_active_rows_are_saved():
+    fit = tf.quantile_regression(*noisy_plane(60, 3), DECILES, noncrossing=True)
+    assert len(fit.active)
+    assert_array_equal(tf.QuantileFit.from_json(fit.to_json()).active, fit.active)

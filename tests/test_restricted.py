@@ -259,7 +259,6 @@ def test_changed_rows_are_noticed():
             r"infeasible: no coefficients meet row\(s\) 0, 2",
         ),
         ({"noncrossing": True}, "two or more levels"),
-        ({"noncrossing": True, "tau": [0.5, 0.5]}, "distinct"),
         ({"noncrossing": True, "tau": [0.2, 0.5], "l1": 1}, "combined with l1"),
     ],
 )
@@ -289,3 +288,21 @@ def test_tracking_an_index_of_more_assets_than_days_takes_few_pivots():
     assert fit.loss < 1e-13
     assert fit.coef.sum() == pytest.approx(1, rel=1e-12)
     assert fit.pivots < 1000
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        (Bounds(0), Bounds([-INF, 0, 0, 0])),
+        (Bounds(0, 1), Bounds([-INF, 0, 0, 0], [INF, 1, 1, 1])),
+        (Bounds(0, [-60, 1, 1, 1]), Bounds([-INF, 0, 0, 0], [-60, 1, 1, 1])),
+    ],
+)
+def test_one_bound_for_all_spares_the_intercept(given, meant):
+    fit, full = (tf.quantile_regression(X, Y - 50, [0.1, 0.9], bounds=b) for b in (given, meant))
+    assert fit.coef.tolist() == full.coef.tolist()
+    assert np.all(fit.coef[:, 0] < 0)
+
+
+def test_a_bound_for_each_coefficient_includes_the_intercept():
+    assert tf.quantile_regression(X, Y - 50, bounds=Bounds(np.zeros(4))).coef[0] == 0

@@ -20,6 +20,9 @@ type Grid<'py> = Bound<'py, PyArray2<f64>>;
 /// As a plain fit, but each level has a proof of its own, on the columns that it was solved for.
 type Fitted<'py> = (Grid<'py>, Vec<usize>, &'static str, Vec<Record>, Vec<(Vec<usize>, Proof)>);
 
+/// The lower of two levels in increasing order, a row at which they touch, and its multiplier.
+type Active = (usize, usize, f64);
+
 /// The terms of a fit that has none, for those that the caller leaves out.
 struct Unrestricted([Vec<f64>; 3], Array2<f64>);
 
@@ -148,12 +151,13 @@ pub fn fit_noncrossing<'py>(
     threads: Option<usize>,
     start: Option<Flattened>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(quantile::Fitted<'py>, Grid<'py>, bool)> {
+) -> PyResult<(quantile::Fitted<'py>, Grid<'py>, Vec<Active>, bool)> {
     let (data, method) = (dense(&x, &y, &weights, intercept)?, method_named(method, settings)?);
     let work = fitting(data.rows(), data.width(), taus.len(), 10.0 * taus.len() as f64);
     let joint = run_reporting(py, threads, work, progress, |runtime| {
         noncrossing::fit_noncrossing(&data, &taus, start.as_deref(), method, runtime)
     })?;
     let forces = PyArray2::from_vec2(py, &joint.forces)?;
-    Ok((quantile::fitted(py, joint.fit, intercept), forces, joint.binding))
+    let active = joint.active.iter().map(|one| (one.link, one.row, one.multiplier)).collect();
+    Ok((quantile::fitted(py, joint.fit, intercept), forces, active, joint.binding))
 }

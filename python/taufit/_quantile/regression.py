@@ -76,11 +76,12 @@ def quantile_regression(
     l1 : float or array-like of shape (p,), default 0
         The lasso: the objective is the weighted mean loss plus ``sum(l1 * abs(slopes))``.
     bounds : scipy.optimize.Bounds, optional
-        Limits on ``coef``, the intercept included.
+        Limits on ``coef``. A number limits every slope and spares the intercept. An array has an
+        entry for each coefficient, the intercept first.
     constraints : scipy.optimize.LinearConstraint or a list of them, optional
         Inequalities and equalities on ``coef``, the intercept included.
     noncrossing : bool, default False
-        Whether to fit the levels jointly, so that they cannot cross on the bounding box of X.
+        Whether to fit the levels jointly, so that they cannot cross at any row of X.
     threads : int, optional
         The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
         else the cores available. The result has the same bits for any count. On Dask, it is the

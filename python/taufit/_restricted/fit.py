@@ -88,11 +88,9 @@ def _joint(
     levels = request.levels
     if len(levels) < 2:
         raise ValueError("noncrossing=True needs two or more levels in tau")
-    if len(set(levels)) < len(levels):
-        raise ValueError("noncrossing=True needs distinct levels, but tau repeats one")
-    solution, crossing, binding = _core.fit_noncrossing(*arguments, report)
+    solution, crossing, active, binding = _core.fit_noncrossing(*arguments, report)
     coef, l1 = solution[0], np.zeros(request.data.x.columns)
-    return solution, Restriction(l1, binding, np.zeros_like(coef), coef[:, :0], crossing)
+    return solution, Restriction(l1, binding, np.zeros_like(coef), coef[:, :0], crossing, active)
 
 
 class _Proofs:

@@ -1,7 +1,7 @@
 """The result of a penalised, constrained or non-crossing fit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +14,13 @@ from taufit._quantile.result import QuantileFit
 from taufit._quantile.saved import load
 from taufit._quantile.solved import BASIS
 from taufit._restricted.terms import Floats
-from taufit._saved import contents, from_text, listed, typed
+from taufit._saved import contents, from_text, listed, to_text, typed
 
 FORMAT = "taufit.RestrictedFit"
-_VERSION = 1
+_VERSION = 2
+# The fields that version 1 lacks, with the values that they have for its files.
+_ADDED: dict[str, Any] = {"active": []}
+_ACTIVE = np.dtype([("level", np.intp), ("row", np.intp), ("multiplier", np.float64)])
 # The uses of the training rows that describe the fit. Any other is inference.
 _DESCRIPTIVE = frozenset(("residuals", "dual", "kept", "r1", "loglik", "aic", "bic", "plot_curves"))
 
@@ -30,6 +33,8 @@ class Restriction(NamedTuple):
     bounds: Floats
     constraints: Floats
     crossing: Floats
+    # The records of `RestrictedFit.active`.
+    active: Sequence[tuple[int, int, float]] = ()
 
 
 class RestrictedFit(QuantileFit):
@@ -88,11 +93,20 @@ class RestrictedFit(QuantileFit):
     def crossing_multipliers(self) -> Floats:
         """With ``noncrossing``, the force between neighbouring levels, of shape (k - 1, p).
 
-        With the levels in increasing order, ``X'd[j] = m[j] - m[j - 1]``. Each ``m[j]`` is 0, or a
-        positive multiple of a point of the bounding box at which levels j and j + 1 touch.
-        Aliased columns have no part in this.
+        With the levels in increasing order, ``X'd[j] = m[j] - m[j - 1]``. Each ``m[j]`` is the
+        sum of the rows that `active` lists for level j, times their multipliers.
         """
         return read_only(self._restriction.crossing.view())
+
+    @property
+    def active(self) -> NDArray[np.void]:
+        """With ``noncrossing``, a record for each order constraint with a positive multiplier.
+
+        With the levels in increasing order, ``level`` and the next touch at the position ``row``,
+        and the summed loss falls at the rate ``multiplier`` if they may cross there. One row
+        stands for all that have the same X.
+        """
+        return read_only(np.array(list(self._restriction.active), dtype=_ACTIVE))
 
     @property
     def dual(self) -> Floats:
@@ -122,13 +136,15 @@ class RestrictedFit(QuantileFit):
         parts = {
             name: np.asarray(part).tolist() for name, part in self._restriction._asdict().items()
         }
+        parts["active"] = [list(record) for record in self._restriction.active]
         state = {"format": FORMAT, "version": _VERSION, "fit": json.loads(super().to_json())}
-        return json.dumps(state | parts, allow_nan=False)
+        return to_text(state | parts, _ADDED)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, context: Mapping[str, Any] | None = None) -> Self:
         """Return the fit that `to_json` saved; `QuantileFit.from_json` does so too."""
-        state = contents(from_text(text), "fit", FORMAT, _VERSION, ("fit", *Restriction._fields))
+        names = ("fit", *Restriction._fields)
+        state = contents(from_text(text), "fit", FORMAT, _VERSION, names, _ADDED)
         fit = cls.__new__(cls)
         plain = load(json.dumps(state["fit"]), context)
         fit.__dict__.update(plain, _training=None, _by_row={}, _threads=None)
@@ -194,7 +210,14 @@ def _restored(state: dict[str, Any], shape: tuple[int, ...], columns: int) -> Re
     bounds, constraints, crossing = map(matrix, ("bounds", "constraints", "crossing"))
     if (len(l1), bounds.shape, len(constraints)) != (columns, shape, shape[0]):
         raise ValueError("l1 and the multipliers do not match coef")
-    return Restriction(l1, typed(state["binding"], bool, "binding"), bounds, constraints, crossing)
+    active = [
+        (typed(level, int, "a level"), typed(row, int, "a row"), typed(size, float, "a multiplier"))
+        for level, row, size in listed(state["active"], list, "active")
+    ]
+    if not all(0 <= level < len(crossing) and 0 <= row < 2**63 for level, row, _ in active):
+        raise ValueError("active names a level or a row that cannot exist")
+    binding = typed(state["binding"], bool, "binding")
+    return Restriction(l1, binding, bounds, constraints, crossing, active)
 
 
 def require_unpenalised(l1: Floats, what: str) -> None:

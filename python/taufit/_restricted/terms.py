@@ -38,13 +38,17 @@ def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
 
 
 def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits | None:
-    """Return the limits of each coefficient, the intercept included."""
+    """Return the limits of each coefficient. One number for all of them spares the intercept."""
     if bounds is None:
         return None
     width = intercept + x.columns
     if not is_instance(bounds, "scipy.optimize", "Bounds"):
         raise TypeError(f"bounds must be a scipy.optimize.Bounds, not {type(bounds).__name__}")
     limits, empty = _limits(bounds, width, "bounds", _coefficients(width, intercept))
+    if intercept and x.columns and (spared := _single_numbers(bounds)):
+        for side in spared:
+            limits[side][0] = (-np.inf, np.inf)[side]
+        empty = None if empty is None else _first_empty(limits)
     if empty is not None:
         name = [*["Intercept"] * intercept, *column_names(x.names, x.columns)][empty]
         raise ValueError(
@@ -87,6 +91,13 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats,
     return np.concatenate(matrices), Limits(*map(np.concatenate, zip(*limits, strict=True)))
 
 
+def _single_numbers(bounds: Any) -> list[int]:
+    """Return the sides, 0 for the lower and 1 for the upper, that were given as one number."""
+    # Beside an array, SciPy keeps a number as a view that repeats it.
+    sides = enumerate(map(np.asarray, (bounds.lb, bounds.ub)))
+    return [side for side, values in sides if values.size == 1 or values.strides == (0,)]
+
+
 def _filled(count: int, values: Any) -> Floats:
     # `np.full` takes three times as long, which shows in a small fit.
     array = np.empty(count)
@@ -95,7 +106,7 @@ def _filled(count: int, values: Any) -> Floats:
 
 
 def _coefficients(width: int, intercept: bool) -> str:
-    return f"the {width} coefficient(s)" + " (the intercept is the first)" * intercept
+    return f"the {width} coefficient(s)" + " (the intercept is the first, then the slopes)" * intercept
 
 
 def _limits(given: Any, count: int, name: str, counted: str) -> tuple[Limits, int | None]:
@@ -117,5 +128,10 @@ def _limits(given: Any, count: int, name: str, counted: str) -> tuple[Limits, in
     for side, values in zip(("lb", "ub"), limits, strict=True):
         if (missing := np.flatnonzero(np.isnan(values))).size:
             raise ValueError(f"{name}.{side}[{missing[0]}] is NaN; for no limit, use infinity")
+    return limits, _first_empty(limits)
+
+
+def _first_empty(limits: Limits) -> int | None:
+    lower, upper = limits
     empty = np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))
-    return limits, int(empty[0]) if empty.size else None
+    return int(empty[0]) if empty.size else None

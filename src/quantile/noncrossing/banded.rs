@@ -1,8 +1,8 @@
 //! Cholesky's method for a symmetric matrix whose entries lie near the diagonal.
 
-use taufit_linalg::Square;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::{Runtime, Square};
 
 /// A pivot below this share of its diagonal entry is rounding, and its unknown is left alone.
 const LOST: f64 = 1e-15;
@@ -31,14 +31,28 @@ impl Banded {
         }
     }
 
-    /// Replaces the matrix by its lower factor.
-    pub fn factor(&mut self) {
+    /// Adds `[[G, -G], [-G, G]]` at this place, for the symmetric `block` G.
+    pub fn add_difference(&mut self, first: usize, block: &Square) {
+        let side = block.side();
+        self.add(first, block);
+        self.add(first + side, block);
+        for j in 0..side {
+            let below = &mut self.values[(first + j) * self.band + side - j..][..side];
+            add_scaled(below, -1.0, block.column(j));
+        }
+    }
+
+    /// Replaces the matrix by its lower factor. Returns false if it was interrupted.
+    pub fn factor(&mut self, runtime: Runtime<'_>) -> bool {
         let (band, values) = (self.band, &mut self.values);
         let diagonal = Vec::from_iter(values.iter().step_by(band).copied());
         vectorised(
             #[inline(always)]
             || {
                 for (j, given) in diagonal.iter().enumerate() {
+                    if runtime.check().is_err() {
+                        return false;
+                    }
                     let (column, later) = values[j * band..].split_at_mut(band);
                     let inverse =
                         if column[0] > LOST * given { column[0].sqrt().recip() } else { 0.0 };
@@ -49,6 +63,7 @@ impl Banded {
                         add_scaled(other, -column[below], &column[below..end]);
                     }
                 }
+                true
             },
         )
     }

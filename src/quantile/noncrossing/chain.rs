@@ -1,67 +1,97 @@
 //! The interior point on a run of levels, in time linear in their number.
 //!
-//! With the step `g = b[k + 1] - b[k]`, the box's centre `m` and its half sides `h[j]`, two levels
-//! do not cross when `m'g >= sum_j t[j]` and `t[j] >= |h[j]'g|`. In the order `b[0], t, b[1], t, ...`
-//! each row touches only neighbouring unknowns, so the normal equations are banded.
+//! A row of data touches one level and a cut touches two neighbours, so the normal equations are
+//! block tridiagonal.
 
 use std::ops::Range;
 
 use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{BLOCK_ROWS, Block, Square};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square};
 
+use super::Levels;
 use super::banded::Banded;
-use super::{Cut, Levels};
-use crate::Result;
+use super::cuts::Cut;
 use crate::barrier::{self, Iterate, System, add_grams, add_sums, fill_fitted};
+use crate::frame::typical_size;
 use crate::problem::field::{HIGH, LOW};
 use crate::residuals::dithered;
+use crate::{Result, RowSource};
 
 /// The run ends with products of this share of a row's weight times the dither.
-const ACCURACY: f64 = 1e-4;
-/// The constraints start with multipliers of this share of a band's weight.
+const ACCURACY: f64 = 1e-3;
+/// The cuts of a link start with multipliers that add up to this share of a band's weight.
 const FIRST_FORCE: f64 = 0.05;
-/// A corner is kept if its multiplier is this share of a row's weight.
-const LEAST_FORCE: f64 = 1e-3;
+/// The levels are pulled down by this share of a row's weight, which leads to the optimum that the
+/// simplex prefers if there are several.
+const TILT: f64 = 1e-3;
 
-/// Rows that touch the same run of unknowns.
-struct Group<'a> {
-    blocks: &'a [Block],
+/// The whitened rows of a level's band, or those of the cuts between it and the next.
+struct Group {
+    blocks: Vec<Block>,
     rows: Range<usize>,
-    unknowns: Range<usize>,
+    /// The first unknown of the level.
+    first: usize,
+    is_link: bool,
+    gram: Square,
 }
 
 struct Chain<'a> {
-    groups: Vec<Group<'a>>,
+    width: usize,
+    groups: Vec<Group>,
     linear: Vec<f64>,
     normal: Banded,
+    runtime: Runtime<'a>,
 }
 
 impl System for Chain<'_> {
     const CURVED: bool = false;
 
     fn fitted(&self, x: &[f64], out: &mut [f64]) {
-        for Group { blocks, rows, unknowns } in &self.groups {
-            fill_fitted(blocks, &x[unknowns.clone()], &mut out[rows.clone()]);
+        for Group { blocks, rows, first, is_link, .. } in &self.groups {
+            let mut own = x[*first..][..self.width].to_vec();
+            if *is_link {
+                own.iter_mut().zip(&x[first + self.width..]).for_each(|(x, next)| *x = next - *x);
+            }
+            fill_fitted(blocks, &own, &mut out[rows.clone()]);
         }
     }
 
     fn imbalance(&self, _: &[f64], duals: &[f64]) -> Vec<f64> {
-        let mut sums = self.linear.clone();
-        for Group { blocks, rows, unknowns } in &self.groups {
-            add_sums(blocks, &duals[rows.clone()], &mut sums[unknowns.clone()]);
+        let (mut sums, mut own) = (self.linear.clone(), vec![0.0; self.width]);
+        for Group { blocks, rows, first, is_link, .. } in &self.groups {
+            own.fill(0.0);
+            add_sums(blocks, &duals[rows.clone()], &mut own);
+            let (lower, upper) = sums[*first..].split_at_mut(self.width);
+            add_scaled(lower, if *is_link { -1.0 } else { 1.0 }, &own);
+            if *is_link {
+                add_scaled(&mut upper[..self.width], 1.0, &own);
+            }
         }
         sums
     }
 
     fn factor(&mut self, curvatures: &[f64]) -> bool {
+        let (width, runtime) = (self.width, self.runtime);
+        let form = |_, group: &mut Group| {
+            group.gram = Square::zeros(width);
+            let curvatures = curvatures[group.rows.clone()].chunks(BLOCK_ROWS);
+            for (block, curvatures) in group.blocks.chunks(1).zip(curvatures) {
+                if runtime.check().is_ok() {
+                    add_grams(block, curvatures, &mut group.gram);
+                }
+            }
+            group.gram.mirror();
+        };
+        let cost = curvatures.len() / self.groups.len() * width * width / 2;
+        let formed = runtime.for_each(&mut self.groups, cost, form).is_ok();
         self.normal.clear();
-        for Group { blocks, rows, unknowns } in &self.groups {
-            let mut gram = Square::zeros(unknowns.len());
-            add_grams(blocks, &curvatures[rows.clone()], &mut gram);
-            self.normal.add(unknowns.start, &gram);
+        for Group { first, is_link, gram, .. } in &self.groups {
+            match is_link {
+                true => self.normal.add_difference(*first, gram),
+                false => self.normal.add(*first, gram),
+            }
         }
-        self.normal.factor();
-        true
+        formed && self.normal.factor(runtime)
     }
 
     fn solve(&self, vector: &mut [f64]) {
@@ -70,116 +100,79 @@ impl System for Chain<'_> {
 }
 
 impl Levels<'_, '_> {
-    /// Moves the levels of `run` close to the optimum of their bands, and lists its cuts.
-    pub(super) fn solve_chain(&mut self, run: Range<usize>) -> Result<()> {
-        let (runtime, dither) = (self.context.runtime, self.context.dither);
-        let transform = &self.survey.whitening.transform;
-        let (width, axes) = (self.context.width(), self.bounding_box.axes.len());
-        let (stride, members) = (width + axes, &self.members[run.clone()]);
-        let bands = Vec::from_iter(members.iter().filter_map(|member| member.band.as_ref()));
-        let whitened = bands.iter().map(|band| band.near.transformed(transform, 0, runtime));
-        let whitened: Vec<Vec<Block>> = whitened.collect::<Result<_>>()?;
-        let centre = self.bounding_box.centre();
-        let sides = Vec::from_iter((0..axes).map(|axis| self.bounding_box.half_side(axis)));
-        let link_rows = self.link_rows(&centre, &sides);
+    /// Moves the levels of `run` close to the optimum of their bands and cuts.
+    pub(super) fn solve_chain(&mut self, run: &Range<usize>) -> Result<()> {
+        let (setting, width) = (self.setting, self.setting.context.width());
+        let (runtime, dither) = (setting.context.runtime, setting.context.dither);
+        let (transform, unknowns) = (&setting.survey.whitening.transform, run.len() * width);
+        let normal = Banded::zeros(unknowns, 2 * width);
+        let mut chain = Chain { width, groups: Vec::new(), linear: Vec::new(), normal, runtime };
+        let group = |blocks, rows, place: usize, is_link| Group {
+            blocks,
+            rows,
+            first: place * width,
+            is_link,
+            gram: Square::zeros(0),
+        };
 
-        let unknowns = run.len() * stride - axes;
-        let normal = Banded::zeros(unknowns, stride + width);
-        let mut chain = Chain { groups: Vec::new(), linear: vec![0.0; unknowns], normal };
-        let (mut iterates, mut spread) = (Vec::new(), 0.0);
-        for (place, (member, band)) in members.iter().zip(&bands).enumerate() {
+        let (mut iterates, mut spreads) = (Vec::new(), Vec::new());
+        for (place, member) in self.members[run.clone()].iter().enumerate() {
+            let (band, first) = (member.band(), iterates.len());
             let residuals =
                 band.near.values(|block, out| dithered(block, &member.anchor, dither, out));
-            let typical = crate::frame::typical_size(&mut residuals.clone()).unwrap_or(dither);
-            spread += typical / run.len() as f64;
-            let (first, unknowns) = (iterates.len(), place * stride..place * stride + width);
+            spreads.push(typical_size(&mut residuals.clone()).unwrap_or(dither));
             let intervals = band.near.field(LOW).into_iter().zip(band.near.field(HIGH));
-            iterates.extend(
-                (residuals.into_iter().zip(intervals)).map(|(residual, interval)| {
-                    Iterate::central(residual, interval.into(), typical)
-                }),
-            );
-            chain.linear[unknowns.clone()]
-                .copy_from_slice(&transform.transposed_times(&band.glob.sum));
-            chain.groups.push(Group {
-                blocks: &whitened[place],
-                rows: first..iterates.len(),
-                unknowns,
-            });
+            iterates.extend(residuals.into_iter().zip(intervals).map(|(residual, interval)| {
+                Iterate::central(residual, interval.into(), spreads[place])
+            }));
+            let mut linear = band.glob.sum.clone();
+            add_scaled(&mut linear, -TILT * setting.row_weight, &setting.centre);
+            chain.linear.extend(transform.transposed_times(&linear));
+            let blocks = band.near.transformed(transform, 0, runtime)?;
+            chain.groups.push(group(blocks, first..iterates.len(), place, false));
         }
 
-        let (data_rows, cap) = (iterates.len(), self.cap());
-        let force = FIRST_FORCE * self.row_weight * data_rows as f64 / run.len() as f64;
-        let start = |slack: f64, cap: f64| {
-            let assumed = slack.abs() + spread;
-            let mut row = Iterate::central(-assumed, [0.0, cap], 2.0 * assumed * force / cap);
-            row.residual = -slack;
-            row
-        };
-        for (place, pair) in members.windows(2).enumerate() {
-            let (first, mut step) = (iterates.len(), pair[1].anchor.clone());
-            add_scaled(&mut step, -1.0, &pair[0].anchor);
-            let rises = Vec::from_iter(sides.iter().map(|side| dot(side, &step)));
-            let slack = dot(&centre, &step) - rises.iter().map(|rise| rise.abs()).sum::<f64>();
-            iterates.push(start(slack, cap));
-            let slacks = rises.iter().flat_map(|rise| [rise.abs() - rise, rise.abs() + rise]);
-            iterates.extend(slacks.map(|slack| start(slack, 2.0 * cap)));
-            let unknowns = place * stride..(place + 1) * stride + width;
-            chain.groups.push(Group { blocks: &link_rows, rows: first..iterates.len(), unknowns });
+        // With a constant column, no multiplier exceeds the weight of all the levels' rows.
+        let cap = 4.0 * setting.row_weight * (setting.data.rows() * self.members.len()) as f64;
+        for (place, link) in (run.start..run.end - 1).enumerate() {
+            runtime.check()?;
+            let (cuts, first) = (&self.links[link].cuts, iterates.len());
+            let mut step = self.members[link + 1].anchor.clone();
+            add_scaled(&mut step, -1.0, &self.members[link].anchor);
+            let weight = setting.row_weight * chain.groups[place].rows.len() as f64;
+            let force = FIRST_FORCE * weight / cuts.len() as f64;
+            iterates.extend(cuts.iter().map(|cut| {
+                let slack = dot(&cut.row, &step) - dither * cut.noise(link);
+                let assumed = slack.abs() + spreads[place] + spreads[place + 1];
+                let mut row = Iterate::central(-assumed, [0.0, cap], 2.0 * assumed * force / cap);
+                row.residual = -slack;
+                row
+            }));
+            let whitened = |cuts: &[Cut]| {
+                let mut block = Block::zeros(cuts.len(), width, 0);
+                for (i, cut) in cuts.iter().enumerate() {
+                    let row = transform.transposed_times(&cut.row).into_iter().enumerate();
+                    row.for_each(|(j, entry)| block.column_mut(j)[i] = entry);
+                }
+                runtime.check().map(|()| block)
+            };
+            let blocks = cuts.chunks(BLOCK_ROWS).map(whitened).collect::<std::result::Result<_, _>>()?;
+            chain.groups.push(group(blocks, first..iterates.len(), place, true));
         }
 
-        let target = ACCURACY * self.row_weight * dither;
+        let target = ACCURACY * setting.row_weight * dither;
         let (x, iterations) =
             barrier::minimise(&mut chain, &mut iterates, unknowns, target, runtime)?;
-        for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(stride)) {
-            member.coef = transform.times(&step[..width]);
+        runtime.check()?;
+        for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(width)) {
+            (member.coef, member.vertex) = (transform.times(step), None);
             add_scaled(&mut member.coef, 1.0, &member.anchor);
             member.effort.iterations += iterations;
         }
-        for (link, rows) in run.zip(iterates[data_rows..].chunks(2 * axes + 1)) {
-            let touching = -rows[0].residual < dither;
-            self.cuts[link] =
-                if touching { cuts(rows, LEAST_FORCE * self.row_weight) } else { Vec::new() };
+        for (link, group) in self.links_of(run).iter_mut().zip(&chain.groups[run.len()..]) {
+            link.force = iterates[group.rows.clone()].iter().fold(0.0, |all, row| row.dual.max(all));
+            link.cuts.iter_mut().for_each(|cut| cut.basic = false);
         }
         Ok(())
     }
-
-    /// The rows between two levels, over `b[k], t, b[k + 1]`: that of the centre, then two an axis.
-    fn link_rows(&self, centre: &[f64], sides: &[Vec<f64>]) -> Vec<Block> {
-        let row = |point: &[f64], sign: f64, own: Vec<f64>| {
-            let point = self.survey.whitening.transform.transposed_times(point);
-            let signed = |sign: f64| point.iter().map(move |entry| sign * entry);
-            Vec::from_iter(signed(-sign).chain(own).chain(signed(sign)))
-        };
-        let mut rows = vec![row(centre, 1.0, vec![-1.0; sides.len()])];
-        for (axis, side) in sides.iter().enumerate() {
-            let own = Vec::from_iter((0..sides.len()).map(|other| f64::from(other == axis)));
-            rows.extend([-1.0, 1.0].map(|sign| row(side, sign, own.clone())));
-        }
-        let block = |rows: &[Vec<f64>]| {
-            let mut block = Block::zeros(rows.len(), rows[0].len(), 0);
-            for (i, row) in rows.iter().enumerate() {
-                row.iter().enumerate().for_each(|(j, &entry)| block.column_mut(j)[i] = entry);
-            }
-            block
-        };
-        rows.chunks(BLOCK_ROWS).map(block).collect()
-    }
-}
-
-/// The duals of a link give a point of the box. It is a mean of the corners that are met on
-/// raising one axis after another, from the one on which the point is highest.
-fn cuts(rows: &[Iterate], least: f64) -> Vec<Cut> {
-    let heights = rows[1..].chunks(2).map(|pair| pair[1].dual / (pair[0].dual + pair[1].dual));
-    let mut heights = Vec::from_iter(heights.enumerate());
-    heights.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let (mut cuts, mut corner, mut last) = (Vec::new(), vec![false; heights.len()], 1.0);
-    for (axis, height) in heights.into_iter().chain([(usize::MAX, 0.0)]) {
-        if rows[0].dual * (last - height) > least {
-            cuts.push(Cut { corner: corner.clone(), likely: true, dual: 0.0 });
-        }
-        corner.get_mut(axis).into_iter().for_each(|upper| *upper = true);
-        last = height;
-    }
-    cuts
 }

@@ -1,253 +1,191 @@
-//! The simplex on a run of levels: their working sets side by side, and the cuts between them.
+//! The sparse simplex on a run of levels: their bands side by side, and the cuts between them.
 
 use std::ops::Range;
 
-use taufit_linalg::memory::ensure_room;
-use taufit_linalg::{BLOCK_ROWS, Block, Square, Triangle, require};
+use taufit_linalg::Strip;
+use taufit_linalg::square::dot;
 
-use super::{Cut, GROWTH, Levels, runs};
-use crate::fit::working_numbers;
-use crate::pass::Scan;
-use crate::preprocess::verify::Verify;
-use crate::problem::field::{self, HIGH, ID};
-use crate::problem::{Context, Linear, Vertex, Whitening};
-use crate::residuals::{ZERO, dithered};
-use crate::rows::Rows;
-use crate::simplex::Resumed;
-use crate::{Error, MAX_COLUMNS, Result, RowSource};
+use super::Levels;
+use super::locate::FEW_MISSING;
+use super::member::Member;
+use crate::problem::Vertex;
+use crate::problem::field::{HIGH, ID, LOW, RESPONSE};
+use crate::rank::terms;
+use crate::residuals::{Judged, ZERO, dither_residuals, dithered, judge};
+use crate::sparse::part::{Optimum, Part, Row, Standing, Whole};
+use crate::{Error, Result, RowSource};
 
-/// A cap on the multipliers that proves too low rises by this factor, up to this multiple.
-const CAP_GROWTH: (f64, f64) = (256.0, 1e10);
-
-/// The problem of a run. The row `i` of its level `k` has the number `k n + i`, and the cuts follow.
-struct Stack {
-    rows: Rows,
-    linear: Linear,
-    preference: Vec<f64>,
-    /// How unlikely each row is to be in the basis.
-    doubts: Vec<f64>,
-    /// The column at which each row's entries start.
-    firsts: Vec<usize>,
-}
-
-impl Stack {
-    /// Adds a row with these fields, whose entries start at the column `first`.
-    fn push(
-        &mut self,
-        fields: [f64; field::COUNT],
-        first: usize,
-        entries: impl Iterator<Item = f64>,
-    ) {
-        let (row, width) = (self.rows.len() % BLOCK_ROWS, self.rows.width);
-        if row == 0 {
-            self.rows.blocks.push(Block::empty(width, field::COUNT));
-        }
-        let block = self.rows.blocks.last_mut().expect("a block has room");
-        block.add_row();
-        self.firsts.push(first);
-        fields
-            .into_iter()
-            .enumerate()
-            .for_each(|(field, value)| block.field_mut(field)[row] = value);
-        entries.enumerate().for_each(|(j, entry)| block.column_mut(first + j)[row] = entry);
-    }
-}
+/// Levels touch if a multiplier between them is this share of a row's weight.
+const LEAST_FORCE: f64 = 1e-4;
+/// The multipliers are capped at this many times the largest expected. A much higher cap would
+/// loosen the simplex's tolerances, which are relative to it.
+const HEADROOM: f64 = 4.0;
+/// No multiplier is believed beyond this many times the weight of all the rows.
+const MOST_FORCE: f64 = 1e12;
+/// The pivots keep to this many rows for each coefficient.
+const PIVOT_BAND: usize = 4;
+/// A run may take this many pivots for each coefficient, plus this many.
+const PIVOTS: (usize, usize) = (50, 2000);
+/// A term below this share of a level's fitted values is what refinement leaves of a zero.
+const LEFT_OF_ZERO: f64 = 1e-24;
 
 impl Levels<'_, '_> {
     /// Solves the runs of touching levels exactly, and joins any others that then cross.
     pub(super) fn settle(&mut self) -> Result<()> {
-        let links = 0..self.cuts.len();
-        let mut pending = Vec::from_iter(links.clone().filter(|&link| !self.cuts[link].is_empty()));
+        for link in &mut self.links {
+            link.joined &= link.force > LEAST_FORCE * self.setting.row_weight;
+            link.stale = link.joined;
+        }
         for (level, member) in self.members.iter_mut().enumerate() {
-            if !pending.iter().any(|&link| level == link || level == link + 1) {
+            let beside = level.saturating_sub(1)..self.links.len().min(level + 1);
+            if !self.links[beside].iter().any(|link| link.joined) {
                 member.coef.clone_from(&member.separate);
             }
         }
+        let mut unchecked = vec![true; self.links.len()];
         loop {
-            let linked = Vec::from_iter(self.cuts.iter().map(|cuts| !cuts.is_empty()));
-            for run in runs(&linked, &std::mem::take(&mut pending)) {
-                self.solve_run(run)?;
+            for run in self.stale_runs() {
+                self.solve_run(&run)?;
+                let beside = run.start.saturating_sub(1)..run.end.min(self.links.len());
+                unchecked[beside].fill(true);
             }
-            for link in links.clone().filter(|&link| !linked[link]) {
-                if let Some(corner) = self.crossing(link) {
-                    self.cuts[link].push(Cut { corner, likely: false, dual: 0.0 });
-                    pending.push(link);
+            let links = (0..unchecked.len()).filter(|&link| std::mem::take(&mut unchecked[link]));
+            for found in self.closest(&Vec::from_iter(links), 0.0)? {
+                let (step, link) = (self.step(found.link), &mut self.links[found.link]);
+                // The cuts of levels that were solved apart have not been imposed.
+                let broken = !link.joined && link.cuts.iter().any(|cut| dot(&cut.row, &step) < 0.0);
+                if found.crossed > 0 || broken {
+                    link.cuts.extend(found.cuts);
+                    (link.joined, link.stale) = (true, true);
                 }
             }
-            if pending.is_empty() {
+            if !self.links.iter().any(|link| link.stale) {
                 return Ok(());
             }
         }
     }
 
-    /// Solves `run` exactly, on all the rows and the whole box.
-    fn solve_run(&mut self, run: Range<usize>) -> Result<()> {
-        let (width, runtime) = (self.context.width(), self.context.runtime);
-        require(run.len() * width <= MAX_COLUMNS, || {
-            format!(
-                "noncrossing ties {} levels of {width} coefficients together, and the limit is \
-                 {MAX_COLUMNS} coefficients: fit fewer levels, or rearrange the separate fits",
-                run.len()
-            )
-        })?;
-        let (whitening, mut cap) = (self.whitening(run.len()), self.cap());
-        while cap < CAP_GROWTH.1 * self.cap() {
-            run.clone().try_for_each(|level| self.cut_working_set(level))?;
-            let Stack { rows, linear, preference, doubts, firsts } =
-                self.stack(run.clone(), cap)?;
-            let mut likely =
-                Vec::from_iter((0..doubts.len()).filter(|&row| doubts[row].is_finite()));
-            likely.sort_by(|&a, &b| doubts[a].total_cmp(&doubts[b]));
-            // Level by level, their elimination stays near the diagonal.
-            let enough = rows.width.min(likely.len());
-            likely[..enough].sort_by_key(|&row| firsts[row]);
-            let mut context = Context { preference, ..Context::new(runtime, &whitening, 0.0) };
-            let start =
-                self.members[run.clone()].iter().flat_map(|one| &one.coef).copied().collect();
-            let mut simplex = Resumed::new((&context, runtime), rows, &linear, start, likely)?;
-            let outcome = simplex.solve(&mut context)?;
-            self.members[run.start].effort.pivots += context.effort.pivots;
-            let Ok(vertex) = outcome else {
-                self.widen(run.clone())?;
-                continue;
-            };
-
-            let mut proved = true;
-            self.take_cut_duals(run.clone(), &simplex.rows, &vertex)?;
-            for (place, level) in run.clone().enumerate() {
-                proved &= self.verify(level, self.part(&vertex, place))?;
-            }
-            let mut too_low = false;
-            for link in run.start..run.end - 1 {
-                let Some(corner) = self.crossing(link) else { continue };
-                match self.cuts[link].iter().any(|cut| cut.corner == corner) {
-                    true => too_low = true,
-                    false => self.cuts[link].push(Cut { corner, likely: false, dual: 0.0 }),
-                }
-                proved = false;
-            }
-            if proved {
-                return Ok(());
-            }
-            cap *= if too_low { CAP_GROWTH.0 } else { 1.0 };
+    /// Solves `run` on its bands and cuts. It is left stale unless that holds for all the rows.
+    fn solve_run(&mut self, run: &Range<usize>) -> Result<()> {
+        let (setting, width) = (self.setting, self.setting.context.width());
+        let (rows, unknowns) = (setting.data.rows(), run.len() * width);
+        for member in &mut self.members[run.clone()] {
+            member.band_size = member.band_size.max(FEW_MISSING * width);
         }
-        Err(Error::Unproved("the levels could not be kept from crossing"))
-    }
-
-    /// That of one level and the box, repeated along the diagonal.
-    fn whitening(&self, levels: usize) -> Whitening {
-        let (one, width) = (self.bounding_box.tame(&self.survey.whitening), self.context.width());
-        let mut transform = Square::zeros(levels * width);
-        for j in 0..levels * width {
-            let column = &one.transform.column(j % width)[..=j % width];
-            transform.column_mut(j)[j - j % width..=j].copy_from_slice(column);
-        }
-        let (transform, sizes) = (Triangle::new(transform), one.sizes.repeat(levels));
-        Whitening { transform, sizes, condition: one.condition }
-    }
-
-    fn stack(&self, run: Range<usize>, cap: f64) -> Result<Stack> {
-        let (count, width) = (self.data.rows(), self.context.width());
-        let members = &self.members[run.clone()];
-        let sets = || members.iter().filter_map(|member| member.working.as_ref());
-        let held = sets().map(|set| set.near.len() + width).sum::<usize>();
-        ensure_room(working_numbers(held as f64, run.len() * width))?;
-        let mut stack = Stack {
-            rows: Rows::new(run.len() * width),
-            linear: Linear {
-                sum: sets().flat_map(|set| &set.glob.sum).copied().collect(),
-                mass: sets().map(|set| set.glob.mass + self.row_weight).sum(),
-            },
-            preference: sets().flat_map(|set| &set.column_sums).copied().collect(),
-            doubts: Vec::new(),
-            firsts: Vec::new(),
+        self.screen(run)?;
+        // Powers of two, so that ties stay ties.
+        let sizes = &setting.survey.whitening.sizes;
+        let scales = Vec::from_iter(sizes.iter().map(|size| (-size.log2().round()).exp2()));
+        let budget = PIVOTS.0 * unknowns + PIVOTS.1;
+        let outcome =
+            self.stack(run, &scales).solve(PIVOT_BAND * unknowns, budget, setting.context.runtime);
+        let Optimum { coef, rows: standings, unique, pivots } = match outcome {
+            Ok(Some(optimum)) => optimum,
+            // Narrow bands can leave the objective without a minimum, or the rows short of rank.
+            Ok(None) | Err(Error::Unproved(_))
+                if self.members[run.clone()].iter().any(|member| member.band_size < rows) =>
+            {
+                self.members[run.clone()].iter_mut().for_each(Member::widen);
+                self.screen(run)?;
+                return self.solve_chain(run);
+            }
+            Ok(None) => return Err(Error::Unproved("the pivots on the joint levels did not end")),
+            Err(error) => return Err(error),
         };
-        for (place, (member, set)) in members.iter().zip(sets()).enumerate() {
+        self.members[run.start].effort.pivots += pivots;
+
+        let mut standings = standings.into_iter();
+        for (member, coef) in self.members[run.clone()].iter_mut().zip(coef.chunks(width)) {
+            member.coef = coef.iter().zip(&scales).map(|(coef, scale)| coef * scale).collect();
+            let least = LEFT_OF_ZERO * (terms(&member.coef, sizes) + setting.survey.frame.spread);
+            for (coef, size) in member.coef.iter_mut().zip(sizes) {
+                *coef = if coef.abs() * size < least { 0.0 } else { *coef };
+            }
+            member.vertex = Some(vertex_of(member, &mut standings, unique));
+        }
+        let (mut capped, most) = (false, MOST_FORCE * setting.row_weight * rows as f64);
+        for link in self.links_of(run) {
+            for (cut, Standing { residual, dual, basic }) in link.cuts.iter_mut().zip(&mut standings)
+            {
+                (cut.dual, cut.basic) = (dual, basic);
+                if residual > 0.0 {
+                    (capped, link.force) = (true, link.force.max(HEADROOM * dual));
+                }
+            }
+            if link.force > most {
+                return Err(Error::Unproved("the levels could not be kept from crossing"));
+            }
+        }
+        let wrong = self.for_each(run, |_, member| member.verify(setting))?;
+        self.links_of(run).iter_mut().for_each(|link| link.stale = capped || wrong > 0);
+        Ok(())
+    }
+
+    /// The problem of a run, with each column times its scale: the bands, and then the cuts.
+    fn stack(&self, run: &Range<usize>, scales: &[f64]) -> Part {
+        let (setting, members) = (self.setting, &self.members[run.clone()]);
+        let (width, dither) = (scales.len(), setting.context.dither);
+        let scaled = |row: &[f64]| Vec::from_iter(row.iter().zip(scales).map(|(x, by)| x * by));
+        let mut whole = Whole::default();
+        for band in members.iter().map(Member::band) {
+            whole.pull.extend(scaled(&band.glob.sum));
+            whole.mass.extend(scales.iter().map(|_| band.glob.mass));
+            whole.preference.extend(scaled(&band.column_sums));
+        }
+
+        // The last basis comes first, and no other row may pass for one of it.
+        let apart = |residual: f64| residual.abs().max(f64::MIN_POSITIVE).copysign(residual);
+        let mut part = Part::new(whole);
+        for (place, member) in members.iter().enumerate() {
             let basis = member.vertex.as_ref().map_or(&[][..], |vertex| &vertex.basis);
-            let dither = if member.vertex.is_some() { 0.0 } else { self.context.dither };
-            let residuals =
-                set.near.values(|block, out| dithered(block, &member.coef, dither, out));
-            for (position, residual) in residuals.into_iter().enumerate() {
-                let (block, row) = (&set.near.blocks[position / BLOCK_ROWS], position % BLOCK_ROWS);
-                let mut fields = std::array::from_fn(|field| block.field(field)[row]);
-                let known = basis.iter().any(|&(id, _)| id as f64 == fields[ID]);
-                stack.doubts.push(if known { -1.0 } else { residual.abs() });
-                fields[ID] += (place * count) as f64;
-                stack.push(fields, place * width, block.row(row));
+            for block in &member.band().near.blocks {
+                let [mut residuals, mut noises] = [(); 2].map(|()| Strip::default());
+                dithered(block, &member.coef, dither, &mut residuals);
+                dither_residuals(block, 1.0, block.field(RESPONSE), &mut noises);
+                for at in 0..block.len() {
+                    let basic = basis.iter().any(|&(id, _)| id as f64 == block.field(ID)[at]);
+                    let row = Row {
+                        response: block.field(RESPONSE)[at],
+                        interval: [LOW, HIGH].map(|end| block.field(end)[at]),
+                        noise: noises[at],
+                        residual: if basic { 0.0 } else { apart(residuals[at]) },
+                    };
+                    part.push(row, place * width, block.row(at).zip(scales).map(|(x, by)| x * by));
+                }
             }
         }
-        let links = self.cuts[run.start..run.end - 1].iter().enumerate();
-        let cuts = links.flat_map(|(place, cuts)| cuts.iter().map(move |cut| (place, cut)));
-        for (number, (place, cut)) in cuts.enumerate() {
-            let (mut fields, row) = ([0.0; field::COUNT], self.bounding_box.row(&cut.corner));
-            (fields[HIGH], fields[ID]) = (cap, (run.len() * count + number) as f64);
-            stack.doubts.push(if cut.likely { -2.0 } else { f64::INFINITY });
-            stack.push(fields, place * width, row.iter().map(|x| -x).chain(row.iter().copied()));
-        }
-        Ok(stack)
-    }
-
-    fn take_cut_duals(&mut self, run: Range<usize>, rows: &Rows, vertex: &Vertex) -> Result<()> {
-        let duals = rows.scan(&vertex.duals(), self.context.runtime)?;
-        let mut cuts = Vec::from_iter(self.cuts[run.start..run.end - 1].iter_mut().flatten());
-        let first = duals.len() - cuts.len();
-        for (cut, &dual) in cuts.iter_mut().zip(&duals[first..]) {
-            (cut.dual, cut.likely) = (dual, false);
-        }
-        for &(id, dual) in &vertex.basis {
-            if let Some(number) = id.checked_sub(run.len() * self.data.rows()) {
-                (cuts[number].dual, cuts[number].likely) = (dual, true);
+        for (place, link) in (run.start..run.end - 1).enumerate() {
+            let cap = HEADROOM * (self.links[link].force + setting.row_weight);
+            let step = self.step(link);
+            for cut in &self.links[link].cuts {
+                let (noise, entries) = (cut.noise(link), scaled(&cut.row));
+                let residual =
+                    if cut.basic { 0.0 } else { apart(dither * noise - dot(&cut.row, &step)) };
+                let row = Row { response: 0.0, interval: [0.0, cap], noise, residual };
+                part.push(row, place * width, entries.iter().map(|x| -x).chain(entries.clone()));
             }
         }
-        Ok(())
+        part
     }
+}
 
-    /// What `vertex` says of the level at this place in its run, apart from the loss.
-    fn part(&self, vertex: &Vertex, place: usize) -> Vertex {
-        let (count, width) = (self.data.rows(), self.context.width());
-        let own = |id: usize| (id / count == place).then_some(id % count);
-        Vertex {
-            coef: vertex.coef[place * width..][..width].to_vec(),
-            loss: 0.0,
-            basis: vertex.basis.iter().filter_map(|&(id, dual)| Some((own(id)?, dual))).collect(),
-            exceptions: vertex.exceptions.iter().filter_map(|&id| own(id)).collect(),
-            unique: vertex.unique,
+/// A level's vertex, from the standings of its band. It lacks the loss and the glob's exceptions.
+fn vertex_of(
+    member: &Member,
+    standings: &mut impl Iterator<Item = Standing>,
+    unique: bool,
+) -> Vertex {
+    let (mut basis, mut exceptions, mut judged) = (Vec::new(), Vec::new(), Judged::default());
+    for block in &member.band().near.blocks {
+        judge(block, &member.coef, ZERO, &mut judged);
+        for (at, Standing { dual, basic, .. }) in (0..block.len()).zip(&mut *standings) {
+            let id = block.field(ID)[at] as usize;
+            if basic {
+                basis.push((id, dual));
+            } else if (dual > 0.0) != judged.positive.contains(at) {
+                exceptions.push(id);
+            }
         }
     }
-
-    /// Takes `vertex` as the level's solution. If globbed rows changed side, the set grows instead.
-    fn verify(&mut self, level: usize, mut vertex: Vertex) -> Result<bool> {
-        let mut set = self.members[level].working.take().expect("the level was in the stack");
-        let limit = GROWTH * set.near.len() + self.context.width();
-        let verify = Verify { coef: &vertex.coef, sides: &set.sides, zero: ZERO, limit };
-        let mut verdict =
-            self.viewed(self.members[level].tau).scan(&verify, self.context.runtime)?;
-        vertex.loss = verdict.loss.value();
-        vertex.exceptions.append(&mut verdict.exceptions);
-
-        let (member, wrong) = (&mut self.members[level], verdict.wrong_count);
-        member.effort.passes += 1;
-        member.coef.clone_from(&vertex.coef);
-        member.vertex = Some(vertex);
-        if wrong <= limit {
-            set.promote(verdict);
-            member.working = Some(set);
-        } else {
-            member.working_size = GROWTH * member.working_size.max(set.near.len());
-        }
-        Ok(wrong == 0)
-    }
-
-    /// Asks for larger working sets, after they have left the run unbounded.
-    fn widen(&mut self, run: Range<usize>) -> Result<()> {
-        let (members, rows) = (&mut self.members[run], self.data.rows());
-        if members.iter().all(|member| member.working_size >= rows) {
-            return crate::levels::whole(Err(Default::default())).map(drop);
-        }
-        for member in members {
-            (member.working, member.working_size) =
-                (None, (GROWTH * member.working_size).min(rows));
-        }
-        Ok(())
-    }
+    Vertex { coef: member.coef.clone(), loss: 0.0, basis, exceptions, unique }
 }

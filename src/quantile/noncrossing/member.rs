@@ -1,0 +1,167 @@
+//! One level with its band of rows, and what all the levels share.
+
+use std::cell::Cell;
+
+use taufit_linalg::hash::uniform;
+use taufit_linalg::{Block, Runtime};
+
+use crate::fit::{Viewed, survey_rows};
+use crate::frame::View;
+use crate::pass::{ColumnSums, Pass, Scan};
+use crate::preprocess::metric::Metric;
+use crate::preprocess::screen::{Screen, Split};
+use crate::preprocess::verify::Verify;
+use crate::problem::field::REACH;
+use crate::problem::{Context, Effort, Vertex};
+use crate::proof::Proof;
+use crate::rank::terms;
+use crate::residuals::{ZERO, dithered};
+use crate::start::Start;
+use crate::survey::Survey;
+use crate::{Dense, Result, RowSource};
+
+/// The sample that sets the bands' limits has this many times the root of the number of rows.
+const SAMPLE: f64 = 20.0;
+/// The dither is this share of a plain fit's, since here each pivot that it causes costs more.
+const DITHER: f64 = 0.01;
+/// But rounding must not hide it, so it stays above this share of the fitted values if it was.
+const LEAST_DITHER: f64 = 1e-9;
+/// A band that proves too small grows by this factor.
+const GROWTH: usize = 3;
+
+pub(super) struct Setting<'a, 'd> {
+    pub data: &'a Dense<'d>,
+    pub survey: &'a Survey,
+    pub context: Context<'a>,
+    pub checksum: Option<u64>,
+    pub metric: Metric,
+    /// The mean weight of a row, and the mean row.
+    pub row_weight: f64,
+    pub centre: Vec<f64>,
+}
+
+impl<'a, 'd> Setting<'a, 'd> {
+    /// A sample in the frame of the separate fits.
+    pub fn survey(data: &Dense<'_>, proof: &Proof, runtime: Runtime<'_>) -> Result<Survey> {
+        let size = (SAMPLE * (data.rows() as f64).sqrt()) as usize;
+        let size = size.max(survey_rows(proof.frame.kept.len()));
+        let mut survey = proof.survey(data, (0, 0.5), size, runtime)?;
+        Metric::new(survey.whitening.transform.clone()).assign(&mut survey.sample, runtime)?;
+        Ok(survey)
+    }
+
+    pub fn new(
+        data: &'a Dense<'d>,
+        survey: &'a Survey,
+        checksum: Option<u64>,
+        runtime: Runtime<'a>,
+    ) -> Result<Self> {
+        let Survey { whitening, sample, frame, .. } = survey;
+        let Start { coef, dither, .. } = Start::new(survey, data.rows(), 0.5, runtime)?;
+        let least = LEAST_DITHER * (frame.spread + terms(&coef, &whitening.sizes));
+        let share = |_: &Block, out: &mut [f64]| out.fill(1.0 / sample.len() as f64);
+        Ok(Self {
+            data,
+            survey,
+            context: Context::new(runtime, whitening, (DITHER * dither).max(least.min(dither))),
+            checksum,
+            metric: Metric::new(whitening.transform.clone()),
+            row_weight: sample.weight() / data.rows() as f64,
+            centre: sample.scan(&ColumnSums(share), runtime)?,
+        })
+    }
+
+    /// Runs a pass over all the rows, at the level `tau`.
+    pub fn scan<P: Pass>(&self, tau: f64, pass: &P) -> Result<P::Summary> {
+        let (view, checksum) = (View { frame: &self.survey.frame, tau }, &Cell::new(self.checksum));
+        Viewed { source: self.data, view, checksum, passes: Cell::new(0) }
+            .scan(pass, self.context.runtime)
+    }
+
+    pub fn pass_cost(&self) -> usize {
+        self.data.rows() * (4 * self.context.width() + 20)
+    }
+
+    /// About how many rows a fit can pass when it moves this far from `coef`, in whitened units.
+    pub fn rows_within(&self, coef: &[f64], distance: f64) -> usize {
+        let sample = &self.survey.sample;
+        let residuals = sample.values(|block, out| dithered(block, coef, 0.0, out));
+        let rows = residuals.iter().zip(sample.field(REACH));
+        let count = rows.filter(|(residual, reach)| residual.abs() <= distance * reach).count();
+        count * self.data.rows() / sample.len()
+    }
+
+    /// Coefficients under which distinct rows all but surely have distinct fitted values.
+    pub fn fingerprint(&self) -> Vec<f64> {
+        let sizes = self.survey.whitening.sizes.iter().zip(0..);
+        sizes.map(|(size, column)| (0.5 + uniform(column)) / size).collect()
+    }
+}
+
+/// One level, in the frame of the separate fits.
+pub(super) struct Member {
+    pub tau: f64,
+    pub separate: Vec<f64>,
+    pub coef: Vec<f64>,
+    /// The separate fit, or a pilot if that proves far off.
+    pub anchor: Vec<f64>,
+    /// The rows near the anchor, and about how many were wanted.
+    pub band: Option<Split>,
+    pub band_size: usize,
+    /// The solution, once the simplex has replaced the separate fit.
+    pub vertex: Option<Vertex>,
+    pub effort: Effort,
+}
+
+impl Member {
+    pub fn new(tau: f64, separate: &[f64], effort: Effort) -> Self {
+        let [separate, coef, anchor] = [(); 3].map(|()| separate.to_vec());
+        Self { tau, separate, coef, anchor, band: None, band_size: 0, vertex: None, effort }
+    }
+
+    pub fn band(&self) -> &Split {
+        self.band.as_ref().expect("a level is screened before it is solved")
+    }
+
+    /// Divides the rows into a band and a glob, unless that has been done.
+    pub fn screen(&mut self, setting: &Setting<'_, '_>) -> Result<()> {
+        if self.band.is_some() {
+            return Ok(());
+        }
+        let Setting { context, survey, metric, data, .. } = setting;
+        let share = self.band_size as f64 / data.rows() as f64;
+        let screen = if share < 2.0 / 3.0 {
+            Screen::balanced(context, &survey.sample, &self.anchor, share)?
+        } else {
+            Screen { limits: [f64::INFINITY; 2], ..Screen::nothing(&self.anchor, context.dither) }
+        };
+        self.band = Some(setting.scan(self.tau, &Screen { metric: Some(metric), ..screen })?);
+        self.effort.passes += 1;
+        Ok(())
+    }
+
+    /// Counts the globbed rows that are on the wrong side of `coef`, and takes them into the band.
+    /// If they are too many, a wider band is asked for. The vertex, if any, is completed.
+    pub fn verify(&mut self, setting: &Setting<'_, '_>) -> Result<usize> {
+        let limit = self.band().near.len() + setting.context.width();
+        let verify = Verify { coef: &self.coef, sides: &self.band().sides, zero: ZERO, limit };
+        let mut verdict = setting.scan(self.tau, &verify)?;
+        self.effort.passes += 1;
+        if let Some(vertex) = &mut self.vertex {
+            vertex.loss = verdict.loss.value();
+            vertex.exceptions.append(&mut verdict.exceptions);
+        }
+        let wrong = verdict.wrong_count;
+        match &mut self.band {
+            Some(band) if wrong <= limit => band.promote(verdict),
+            _ => self.widen(),
+        }
+        Ok(wrong)
+    }
+
+    /// Drops the band, and asks for a wider one.
+    pub fn widen(&mut self) {
+        let held = self.band.take().map_or(0, |band| band.near.len());
+        self.band_size = self.band_size.max(held).saturating_mul(GROWTH);
+    }
+}
