@@ -10,7 +10,6 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square};
 
 use super::Levels;
 use super::banded::Banded;
-use super::cuts::Cut;
 use crate::barrier::{self, Iterate, System, add_grams, add_sums, fill_fitted};
 use crate::frame::typical_size;
 use crate::problem::field::{HIGH, LOW};
@@ -148,15 +147,7 @@ impl Levels<'_, '_> {
                 row.residual = -slack;
                 row
             }));
-            let whitened = |cuts: &[Cut]| {
-                let mut block = Block::zeros(cuts.len(), width, 0);
-                for (i, cut) in cuts.iter().enumerate() {
-                    let row = transform.transposed_times(&cut.row).into_iter().enumerate();
-                    row.for_each(|(j, entry)| block.column_mut(j)[i] = entry);
-                }
-                runtime.check().map(|()| block)
-            };
-            let blocks = cuts.chunks(BLOCK_ROWS).map(whitened).collect::<std::result::Result<_, _>>()?;
+            let blocks = self.links[link].transformed(transform, runtime)?;
             chain.groups.push(group(blocks, first..iterates.len(), place, true));
         }
 
@@ -170,7 +161,8 @@ impl Levels<'_, '_> {
             member.effort.iterations += iterations;
         }
         for (link, group) in self.links_of(run).iter_mut().zip(&chain.groups[run.len()..]) {
-            link.force = iterates[group.rows.clone()].iter().fold(0.0, |all, row| row.dual.max(all));
+            link.force =
+                iterates[group.rows.clone()].iter().fold(0.0, |all, row| row.dual.max(all));
             link.cuts.iter_mut().for_each(|cut| cut.basic = false);
         }
         Ok(())

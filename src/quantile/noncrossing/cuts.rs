@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use taufit_linalg::hash::uniform;
 use taufit_linalg::kernels::{product, range};
 use taufit_linalg::square::{dot, norm};
-use taufit_linalg::{BLOCK_ROWS, Block, Strip};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Triangle};
 
 use super::Levels;
 use crate::frame::View;
@@ -50,6 +50,22 @@ pub(super) struct Link {
     pub force: f64,
 }
 
+impl Link {
+    /// The cuts in the coordinates `z = transform' x`, rounded as the same rows of data are.
+    pub fn transformed(&self, transform: &Triangle, runtime: Runtime<'_>) -> Result<Vec<Block>> {
+        let width = transform.side();
+        let block = |cuts: &[Cut]| {
+            let mut block = Block::zeros(cuts.len(), width, 0);
+            for (i, cut) in cuts.iter().enumerate() {
+                cut.row.iter().enumerate().for_each(|(j, &entry)| block.column_mut(j)[i] = entry);
+            }
+            block
+        };
+        let rows = Rows { blocks: self.cuts.chunks(BLOCK_ROWS).map(block).collect(), width };
+        rows.transformed(transform, 0, runtime)
+    }
+}
+
 /// The rows at which two levels come closest, apart from those that are cuts already.
 pub(super) struct Closest {
     pub link: usize,
@@ -61,8 +77,8 @@ pub(super) struct Closest {
 }
 
 /// The entries of each row.
-pub(super) fn entries(rows: &Rows) -> impl Iterator<Item = Vec<f64>> {
-    rows.blocks.iter().flat_map(|block| (0..block.len()).map(|row| block.row(row).collect()))
+pub(super) fn entries(blocks: &[Block]) -> impl Iterator<Item = Vec<f64>> {
+    blocks.iter().flat_map(|block| (0..block.len()).map(|row| block.row(row).collect()))
 }
 
 impl Levels<'_, '_> {
@@ -94,7 +110,7 @@ impl Levels<'_, '_> {
         let mut rows = setting.data.gather(&ids, runtime)?;
         View { frame: &setting.survey.frame, tau: 0.5 }.apply_to(&mut rows, runtime)?;
         let mut scales = Vec::new();
-        let mut rows = Vec::from_iter(entries(&rows));
+        let mut rows = Vec::from_iter(entries(&rows.blocks));
         for row in &mut rows {
             runtime.check()?;
             let length = norm(&setting.survey.whitening.transform.transposed_times(row));
@@ -182,7 +198,8 @@ impl Pass for Search<'_> {
         self.metric.reach(block, &mut reaches);
         product(block, &self.fingerprint, &mut prints);
         // A row without weight is not constrained, and one of zeros has nothing to constrain.
-        let counts = |&row: &usize| block.field(HIGH)[row] > 0.0 && block.row(row).any(|x| x != 0.0);
+        let counts =
+            |&row: &usize| block.field(HIGH)[row] > 0.0 && block.row(row).any(|x| x != 0.0);
         let mut shrinks = [0.0; BLOCK_ROWS];
         (0..block.len()).filter(counts).for_each(|row| shrinks[row] = reaches[row].recip());
         for (list, step) in lists.iter_mut().zip(&self.steps) {

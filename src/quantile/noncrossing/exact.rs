@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use taufit_linalg::Strip;
 use taufit_linalg::square::dot;
+use taufit_linalg::{Strip, Triangle};
 
 use super::Levels;
+use super::cuts::entries;
 use super::locate::FEW_MISSING;
 use super::member::Member;
 use crate::problem::Vertex;
@@ -22,10 +23,12 @@ const LEAST_FORCE: f64 = 1e-4;
 const HEADROOM: f64 = 4.0;
 /// No multiplier is believed beyond this many times the weight of all the rows.
 const MOST_FORCE: f64 = 1e12;
+/// Beyond this condition number the simplex needs whitened columns, though they round some ties.
+const COLLINEAR: f64 = 1e5;
 /// The pivots keep to this many rows for each coefficient.
 const PIVOT_BAND: usize = 4;
 /// A run may take this many pivots for each coefficient, plus this many.
-const PIVOTS: (usize, usize) = (50, 2000);
+const PIVOTS: (usize, usize) = (20, 2000);
 /// A term below this share of a level's fitted values is what refinement leaves of a zero.
 const LEFT_OF_ZERO: f64 = 1e-24;
 
@@ -73,12 +76,15 @@ impl Levels<'_, '_> {
             member.band_size = member.band_size.max(FEW_MISSING * width);
         }
         self.screen(run)?;
+        let whitening = &setting.survey.whitening;
+        let sizes = &whitening.sizes;
         // Powers of two, so that ties stay ties.
-        let sizes = &setting.survey.whitening.sizes;
         let scales = Vec::from_iter(sizes.iter().map(|size| (-size.log2().round()).exp2()));
-        let budget = PIVOTS.0 * unknowns + PIVOTS.1;
-        let outcome =
-            self.stack(run, &scales).solve(PIVOT_BAND * unknowns, budget, setting.context.runtime);
+        let scaling = Triangle::diagonal(&scales);
+        let transform =
+            if whitening.condition > COLLINEAR { &whitening.transform } else { &scaling };
+        let (budget, runtime) = (PIVOTS.0 * unknowns + PIVOTS.1, setting.context.runtime);
+        let outcome = self.stack(run, transform)?.solve(PIVOT_BAND * unknowns, budget, runtime);
         let Optimum { coef, rows: standings, unique, pivots } = match outcome {
             Ok(Some(optimum)) => optimum,
             // Narrow bands can leave the objective without a minimum, or the rows short of rank.
@@ -96,7 +102,7 @@ impl Levels<'_, '_> {
 
         let mut standings = standings.into_iter();
         for (member, coef) in self.members[run.clone()].iter_mut().zip(coef.chunks(width)) {
-            member.coef = coef.iter().zip(&scales).map(|(coef, scale)| coef * scale).collect();
+            member.coef = transform.times(coef);
             let least = LEFT_OF_ZERO * (terms(&member.coef, sizes) + setting.survey.frame.spread);
             for (coef, size) in member.coef.iter_mut().zip(sizes) {
                 *coef = if coef.abs() * size < least { 0.0 } else { *coef };
@@ -105,7 +111,8 @@ impl Levels<'_, '_> {
         }
         let (mut capped, most) = (false, MOST_FORCE * setting.row_weight * rows as f64);
         for link in self.links_of(run) {
-            for (cut, Standing { residual, dual, basic }) in link.cuts.iter_mut().zip(&mut standings)
+            for (cut, Standing { residual, dual, basic }) in
+                link.cuts.iter_mut().zip(&mut standings)
             {
                 (cut.dual, cut.basic) = (dual, basic);
                 if residual > 0.0 {
@@ -121,16 +128,16 @@ impl Levels<'_, '_> {
         Ok(())
     }
 
-    /// The problem of a run, with each column times its scale: the bands, and then the cuts.
-    fn stack(&self, run: &Range<usize>, scales: &[f64]) -> Part {
+    /// The problem of a run, in the coordinates `z = transform' x`: the bands, and then the cuts.
+    fn stack(&self, run: &Range<usize>, transform: &Triangle) -> Result<Part> {
         let (setting, members) = (self.setting, &self.members[run.clone()]);
-        let (width, dither) = (scales.len(), setting.context.dither);
-        let scaled = |row: &[f64]| Vec::from_iter(row.iter().zip(scales).map(|(x, by)| x * by));
+        let (width, dither) = (transform.side(), setting.context.dither);
+        let runtime = setting.context.runtime;
         let mut whole = Whole::default();
         for band in members.iter().map(Member::band) {
-            whole.pull.extend(scaled(&band.glob.sum));
-            whole.mass.extend(scales.iter().map(|_| band.glob.mass));
-            whole.preference.extend(scaled(&band.column_sums));
+            whole.pull.extend(transform.transposed_times(&band.glob.sum));
+            whole.mass.extend(std::iter::repeat_n(band.glob.mass, width));
+            whole.preference.extend(transform.transposed_times(&band.column_sums));
         }
 
         // The last basis comes first, and no other row may pass for one of it.
@@ -138,7 +145,10 @@ impl Levels<'_, '_> {
         let mut part = Part::new(whole);
         for (place, member) in members.iter().enumerate() {
             let basis = member.vertex.as_ref().map_or(&[][..], |vertex| &vertex.basis);
-            for block in &member.band().near.blocks {
+            let near = &member.band().near;
+            for (block, entries) in near.blocks.iter().zip(near.transformed(transform, 0, runtime)?)
+            {
+                runtime.check()?;
                 let [mut residuals, mut noises] = [(); 2].map(|()| Strip::default());
                 dithered(block, &member.coef, dither, &mut residuals);
                 dither_residuals(block, 1.0, block.field(RESPONSE), &mut noises);
@@ -150,22 +160,23 @@ impl Levels<'_, '_> {
                         noise: noises[at],
                         residual: if basic { 0.0 } else { apart(residuals[at]) },
                     };
-                    part.push(row, place * width, block.row(at).zip(scales).map(|(x, by)| x * by));
+                    part.push(row, place * width, entries.row(at));
                 }
             }
         }
         for (place, link) in (run.start..run.end - 1).enumerate() {
             let cap = HEADROOM * (self.links[link].force + setting.row_weight);
             let step = self.step(link);
-            for cut in &self.links[link].cuts {
-                let (noise, entries) = (cut.noise(link), scaled(&cut.row));
+            let blocks = self.links[link].transformed(transform, runtime)?;
+            for (cut, entries) in self.links[link].cuts.iter().zip(entries(&blocks)) {
+                let noise = cut.noise(link);
                 let residual =
                     if cut.basic { 0.0 } else { apart(dither * noise - dot(&cut.row, &step)) };
                 let row = Row { response: 0.0, interval: [0.0, cap], noise, residual };
                 part.push(row, place * width, entries.iter().map(|x| -x).chain(entries.clone()));
             }
         }
-        part
+        Ok(part)
     }
 }
 

@@ -56,9 +56,12 @@ impl Levels<'_, '_> {
     /// the sizes of their bands. Returns the number of crossings.
     fn join(&mut self, found: Vec<Closest>) -> usize {
         let (setting, mut total) = (self.setting, 0);
-        let joins = Vec::from_iter(self.links.iter().zip(&found).map(|(link, found)| {
-            link.joined || found.crossed > 0 || found.nearly_crossed
-        }));
+        let joins = Vec::from_iter(
+            self.links
+                .iter()
+                .zip(&found)
+                .map(|(link, found)| link.joined || found.crossed > 0 || found.nearly_crossed),
+        );
         let (mut found, mut first) = (found.into_iter(), 0);
         for run in joins.split(|joins| !joins) {
             let within = Vec::from_iter(found.by_ref().take(run.len()));
@@ -67,7 +70,8 @@ impl Levels<'_, '_> {
             first += run.len() + 1;
             let crossed: usize = within.iter().map(|one| one.crossed).sum();
             total += crossed;
-            let grows = links.iter().zip(&within).any(|(link, one)| !link.joined && one.crossed > 0);
+            let grows =
+                links.iter().zip(&within).any(|(link, one)| !link.joined && one.crossed > 0);
             if !grows && crossed <= FEW_MISSING && !links.iter().any(|link| link.stale) {
                 continue;
             }

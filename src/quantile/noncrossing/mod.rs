@@ -89,7 +89,7 @@ pub fn fit_noncrossing(
         let mut cuts = Vec::from_iter(levels.links[link].cuts.iter().filter(|cut| cut.dual > 0.0));
         cuts.sort_by_key(|cut| cut.id);
         let rows = data.gather(&Vec::from_iter(cuts.iter().map(|cut| cut.id)), runtime)?;
-        for (cut, row) in cuts.iter().zip(cuts::entries(&rows)) {
+        for (cut, row) in cuts.iter().zip(cuts::entries(&rows.blocks)) {
             let multiplier = frame.dual(cut.dual * cut.scale);
             add_scaled(force, multiplier, &row);
             active.push(Active { link, row: cut.id, multiplier });

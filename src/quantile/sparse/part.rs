@@ -67,7 +67,12 @@ impl Part {
 
     /// The optimum, unless it is more than `budget` pivots away. The pivots keep to the `band` rows
     /// with the smallest residuals for as long as they can.
-    pub fn solve(self, band: usize, budget: usize, runtime: Runtime<'_>) -> Result<Option<Optimum>> {
+    pub fn solve(
+        self,
+        band: usize,
+        budget: usize,
+        runtime: Runtime<'_>,
+    ) -> Result<Option<Optimum>> {
         let Self { entries, rows, whole } = self;
         let each = |value: fn(&Row) -> f64| Vec::from_iter(rows.iter().map(value));
         let design = Design {
