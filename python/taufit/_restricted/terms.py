@@ -106,7 +106,9 @@ def _filled(count: int, values: Any) -> Floats:
 
 
 def _coefficients(width: int, intercept: bool) -> str:
-    return f"the {width} coefficient(s)" + " (the intercept is the first, then the slopes)" * intercept
+    return (
+        f"the {width} coefficient(s)" + " (the intercept is the first, then the slopes)" * intercept
+    )
 
 
 def _limits(given: Any, count: int, name: str, counted: str) -> tuple[Limits, int | None]:
