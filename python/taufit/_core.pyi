@@ -127,8 +127,8 @@ def fit_noncrossing(
     threads: int | None,
     start: NDArray[np.float64] | None,
     progress: Progress,
-) -> tuple[Any, NDArray[np.float64], bool]:
-    """Return what `fit` does, the multipliers between rising levels, and whether they bind."""
+) -> tuple[Any, NDArray[np.float64], list[tuple[int, int, float]], bool]:
+    """Return what `fit` does, the forces between rising levels, their rows, and if they bind."""
 
 def lasso_path(
     x: Matrix,

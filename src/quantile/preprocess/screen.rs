@@ -126,14 +126,6 @@ impl Split {
         add_scaled(&mut self.glob.sum, -1.0, &verdict.wrong_sum);
         self.near.append(verdict.wrong);
     }
-
-    /// The number of rows in this glob that `other`, of the same rows, does not have on that side.
-    pub fn opposed(&self, other: &Split) -> usize {
-        let count = |(own, other): (&Sides, &Sides)| {
-            (own.above & !other.above | own.below & !other.below).count()
-        };
-        self.sides.iter().zip(&other.sides).map(count).sum()
-    }
 }
 
 impl Screen<'_> {

@@ -18,6 +18,7 @@ pub mod estimable;
 mod input;
 mod layout;
 mod normal;
+pub(crate) mod part;
 mod partial;
 mod path;
 mod rank;

@@ -8,6 +8,7 @@
 
 mod keys;
 mod pivot;
+mod within;
 
 use taufit_linalg::hash::uniform;
 use taufit_linalg::select::key;
@@ -16,6 +17,7 @@ use taufit_linalg::{Runtime, Total};
 use super::basis::{BARELY_NEW, Basis};
 use super::design::Design;
 use super::layout::Problem;
+use super::part::Whole;
 use super::path::{noise, typical};
 use crate::{Error, Result};
 use keys::best_key;
@@ -48,6 +50,8 @@ struct Release {
 
 pub(super) struct Simplex<'a> {
     problem: &'a Problem<'a>,
+    /// The larger problem that this one is part of, if any.
+    whole: Option<&'a Whole>,
     runtime: Runtime<'a>,
     basis: Basis<'a>,
     /// The rows that pivots keep up to date, if not all, and their design once a pivot needs it.
@@ -107,6 +111,7 @@ impl<'a> Simplex<'a> {
         let mut simplex = Self {
             problem,
             runtime,
+            whole: None,
             basis,
             band: band.map(<[usize]>::to_vec),
             band_design: None,
@@ -204,6 +209,8 @@ impl<'a> Simplex<'a> {
         if !self.coef.iter().all(|value| value.is_finite()) {
             return Err(Error::Overflow);
         }
+        let whole = self.whole;
+        let noise = |row: usize| whole.map_or_else(|| noise(row), |whole| whole.noise[row]);
         self.residuals = design.times(&self.coef, runtime)?;
         self.zeros = design.sizes(&self.coef, runtime)?;
         self.ties = design.times(&self.interpolate(noise, 0), runtime)?;
@@ -224,6 +231,9 @@ impl<'a> Simplex<'a> {
         }
         self.band_design = None;
         self.target = design.transposed_times::<false>(&pulls);
+        whole.inspect(|whole| {
+            taufit_linalg::square::add_scaled(&mut self.target, -1.0, &whole.pull)
+        });
         Ok(())
     }
 
