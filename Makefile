@@ -61,6 +61,7 @@ lint-rust: $(VENV)/created
 lint-python: $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 format: $(VENV)/group-lint

@@ -3,10 +3,10 @@
 import inspect
 import re
 import textwrap
-from functools import cached_property
 from pathlib import Path
 
 import taufit as tf
+from taufit._base.cached import cached_property
 
 PAGE = Path(__file__).parent.parent / "docs" / "reference.md"
 INTRODUCTION = """\

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support", "process_oracle", "restricted_oracle")
+pytest.register_assert_rewrite("support", "oracles.process", "oracles.restricted")
 
 settings.register_profile(
     "repeatable",

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
 from hard_cases import Case
-from oracle import check_loss, loss_tolerance
+from oracles.linear import check_loss, loss_tolerance
 
 METHODS = ["auto", "br", "fn", "pfn"]
 ROOT = Path(__file__).parent.parent

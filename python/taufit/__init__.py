@@ -8,120 +8,148 @@ Examples
 [81.482, 0.56]
 """
 
+import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from taufit import datasets as datasets
 from taufit._core import SolverError as SolverError
 
+
+class _FormerModules:
+    """Finds the private modules that pickles from 0.1.0 name. It is asked only after all others."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> Any:
+        if name.startswith("taufit._"):
+            return import_module("taufit._migration").find_spec(name)
+        return None
+
+
+sys.meta_path.append(_FormerModules)
+
 # Each name loads its module on first use, so that nobody waits for features that they do not call,
 # or for scikit-learn. Type checkers read the first list and Python the second; a test pairs them.
 if TYPE_CHECKING:
-    from taufit._bayes.fit import bayesian_quantile_regression as bayesian_quantile_regression
-    from taufit._bayes.mixing import ConvergenceWarning as ConvergenceWarning
-    from taufit._bayes.result import BayesianFit as BayesianFit
-    from taufit._censored.fit import IdentificationWarning as IdentificationWarning
-    from taufit._censored.fit import censored_quantile_regression as censored_quantile_regression
-    from taufit._censored.result import CensoredFit as CensoredFit
-    from taufit._conformal.estimator import ConformalQuantileRegressor as ConformalQuantileRegressor
-    from taufit._efficient.fit import efficient_quantile_regression as efficient_quantile_regression
-    from taufit._efficient.result import EfficientFit as EfficientFit
-    from taufit._forest.estimator import QuantileForestRegressor as QuantileForestRegressor
-    from taufit._inference.findings import InferenceWarning as InferenceWarning
+    from taufit._base.refusal import NotOfferedError as NotOfferedError
+    from taufit._base.saved import from_json as from_json
+    from taufit._base.warnings import BootstrapWarning as BootstrapWarning
+    from taufit._base.warnings import CollinearityWarning as CollinearityWarning
+    from taufit._base.warnings import ConvergenceWarning as ConvergenceWarning
+    from taufit._base.warnings import FailedFitWarning as FailedFitWarning
+    from taufit._base.warnings import IdentificationWarning as IdentificationWarning
+    from taufit._base.warnings import InferenceWarning as InferenceWarning
+    from taufit._estimators.batch.estimator import (
+        quantile_regression_many as quantile_regression_many,
+    )
+    from taufit._estimators.batch.result import QuantileFits as QuantileFits
+    from taufit._estimators.bayes.estimator import (
+        bayesian_quantile_regression as bayesian_quantile_regression,
+    )
+    from taufit._estimators.bayes.result import BayesianFit as BayesianFit
+    from taufit._estimators.censored.estimator import CensoredFit as CensoredFit
+    from taufit._estimators.censored.estimator import (
+        censored_quantile_regression as censored_quantile_regression,
+    )
+    from taufit._estimators.efficient.estimator import EfficientFit as EfficientFit
+    from taufit._estimators.efficient.estimator import (
+        efficient_quantile_regression as efficient_quantile_regression,
+    )
+    from taufit._estimators.lasso.path import LassoPath as LassoPath
+    from taufit._estimators.lasso.path import lasso_path as lasso_path
+    from taufit._estimators.lasso.pivotal import pivotal_penalty as pivotal_penalty
+    from taufit._estimators.linear.method import PreprocessingSolver as PreprocessingSolver
+    from taufit._estimators.linear.regression import quantile_regression as quantile_regression
+    from taufit._estimators.linear.regression import rq as rq
+    from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
+    from taufit._estimators.linear.sparse import SparseFit as SparseFit
+    from taufit._estimators.process import QuantileProcess as QuantileProcess
+    from taufit._estimators.process import quantile_process as quantile_process
+    from taufit._estimators.spline.estimator import quantile_spline as quantile_spline
+    from taufit._estimators.spline.result import QuantileSpline as QuantileSpline
+    from taufit._fit.exact import QuantileFit as QuantileFit
+    from taufit._fit.nested import nested_test as nested_test
+    from taufit._inference.bootstrap import Bootstrap as Bootstrap
     from taufit._inference.hypothesis import HypothesisTest as HypothesisTest
-    from taufit._inference.nested import nested_test as nested_test
     from taufit._inference.summary import Summary as Summary
     from taufit._isotonic.curve import IsotonicCurve as IsotonicCurve
     from taufit._isotonic.curve_fit import isotonic_curve as isotonic_curve
     from taufit._isotonic.dose import DoseResponse as DoseResponse
     from taufit._isotonic.dose import dose_response as dose_response
-    from taufit._isotonic.estimators import CenteredIsotonicRegression as CenteredIsotonicRegression
-    from taufit._isotonic.estimators import IsotonicRegression as IsotonicRegression
     from taufit._isotonic.partial import isotonic_regression_dag as isotonic_regression_dag
     from taufit._isotonic.partial import isotonic_regression_grid as isotonic_regression_grid
     from taufit._isotonic.partial_surface import IsotonicSurface as IsotonicSurface
     from taufit._isotonic.partial_surface import isotonic_surface as isotonic_surface
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
     from taufit._isotonic.regression import unimodal_regression as unimodal_regression
-    from taufit._quantile.bootstrap import Bootstrap as Bootstrap
-    from taufit._quantile.bootstrap import BootstrapWarning as BootstrapWarning
-    from taufit._quantile.estimator import QuantileRegressor as QuantileRegressor
-    from taufit._quantile.formula import rq as rq
-    from taufit._quantile.loss import pinball_loss as pinball_loss
-    from taufit._quantile.many import FailedFitWarning as FailedFitWarning
-    from taufit._quantile.many import quantile_regression_many as quantile_regression_many
-    from taufit._quantile.many_result import QuantileFits as QuantileFits
-    from taufit._quantile.method import PreprocessingSolver as PreprocessingSolver
-    from taufit._quantile.prediction import rearrange as rearrange
-    from taufit._quantile.process import QuantileProcess as QuantileProcess
-    from taufit._quantile.process import quantile_process as quantile_process
-    from taufit._quantile.regression import CollinearityWarning as CollinearityWarning
-    from taufit._quantile.regression import quantile_regression as quantile_regression
-    from taufit._quantile.result import QuantileFit as QuantileFit
-    from taufit._quantile.sample import quantile as quantile
-    from taufit._restricted.path import LassoPath as LassoPath
-    from taufit._restricted.path import lasso_path as lasso_path
-    from taufit._restricted.pivotal import pivotal_penalty as pivotal_penalty
-    from taufit._restricted.result import RestrictedFit as RestrictedFit
-    from taufit._restricted.validated import QuantileRegressorCV as QuantileRegressorCV
-    from taufit._sparse.effects import Effects as Effects
-    from taufit._sparse.result import SparseFit as SparseFit
-    from taufit._spline.fit import quantile_spline as quantile_spline
-    from taufit._spline.result import QuantileSpline as QuantileSpline
+    from taufit._model.effects import Effects as Effects
+    from taufit._sample.loss import pinball_loss as pinball_loss
+    from taufit._sample.quantile import quantile as quantile
+    from taufit._sample.rearrange import rearrange as rearrange
+    from taufit._sklearn.conformal.estimator import (
+        ConformalQuantileRegressor as ConformalQuantileRegressor,
+    )
+    from taufit._sklearn.forest.estimator import QuantileForestRegressor as QuantileForestRegressor
+    from taufit._sklearn.isotonic import CenteredIsotonicRegression as CenteredIsotonicRegression
+    from taufit._sklearn.isotonic import IsotonicRegression as IsotonicRegression
+    from taufit._sklearn.linear import QuantileRegressor as QuantileRegressor
+    from taufit._sklearn.validated import QuantileRegressorCV as QuantileRegressorCV
 
     __version__: str
 else:
     _MODULES = {
-        "BayesianFit": "_bayes.result",
-        "Bootstrap": "_quantile.bootstrap",
-        "BootstrapWarning": "_quantile.bootstrap",
-        "CensoredFit": "_censored.result",
-        "CenteredIsotonicRegression": "_isotonic.estimators",
-        "CollinearityWarning": "_quantile.regression",
-        "ConformalQuantileRegressor": "_conformal.estimator",
-        "ConvergenceWarning": "_bayes.mixing",
+        "BayesianFit": "_estimators.bayes.result",
+        "Bootstrap": "_inference.bootstrap",
+        "BootstrapWarning": "_base.warnings",
+        "CensoredFit": "_estimators.censored.estimator",
+        "CenteredIsotonicRegression": "_sklearn.isotonic",
+        "CollinearityWarning": "_base.warnings",
+        "ConformalQuantileRegressor": "_sklearn.conformal.estimator",
+        "ConvergenceWarning": "_base.warnings",
         "DoseResponse": "_isotonic.dose",
-        "Effects": "_sparse.effects",
-        "EfficientFit": "_efficient.result",
-        "FailedFitWarning": "_quantile.many",
+        "Effects": "_model.effects",
+        "EfficientFit": "_estimators.efficient.estimator",
+        "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
-        "IdentificationWarning": "_censored.fit",
-        "InferenceWarning": "_inference.findings",
+        "IdentificationWarning": "_base.warnings",
+        "InferenceWarning": "_base.warnings",
         "IsotonicCurve": "_isotonic.curve",
-        "IsotonicRegression": "_isotonic.estimators",
+        "IsotonicRegression": "_sklearn.isotonic",
         "IsotonicSurface": "_isotonic.partial_surface",
-        "LassoPath": "_restricted.path",
-        "PreprocessingSolver": "_quantile.method",
-        "QuantileFit": "_quantile.result",
-        "QuantileFits": "_quantile.many_result",
-        "QuantileForestRegressor": "_forest.estimator",
-        "QuantileProcess": "_quantile.process",
-        "QuantileRegressor": "_quantile.estimator",
-        "QuantileRegressorCV": "_restricted.validated",
-        "QuantileSpline": "_spline.result",
-        "RestrictedFit": "_restricted.result",
-        "SparseFit": "_sparse.result",
+        "LassoPath": "_estimators.lasso.path",
+        "NotOfferedError": "_base.refusal",
+        "PreprocessingSolver": "_estimators.linear.method",
+        "QuantileFit": "_fit.exact",
+        "QuantileFits": "_estimators.batch.result",
+        "QuantileForestRegressor": "_sklearn.forest.estimator",
+        "QuantileProcess": "_estimators.process",
+        "QuantileRegressor": "_sklearn.linear",
+        "QuantileRegressorCV": "_sklearn.validated",
+        "QuantileSpline": "_estimators.spline.result",
+        "RestrictedFit": "_estimators.linear.restricted",
+        "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
-        "bayesian_quantile_regression": "_bayes.fit",
-        "censored_quantile_regression": "_censored.fit",
+        "bayesian_quantile_regression": "_estimators.bayes.estimator",
+        "censored_quantile_regression": "_estimators.censored.estimator",
         "dose_response": "_isotonic.dose",
-        "efficient_quantile_regression": "_efficient.fit",
+        "efficient_quantile_regression": "_estimators.efficient.estimator",
+        "from_json": "_base.saved",
         "isotonic_curve": "_isotonic.curve_fit",
         "isotonic_regression": "_isotonic.regression",
         "isotonic_regression_dag": "_isotonic.partial",
         "isotonic_regression_grid": "_isotonic.partial",
         "isotonic_surface": "_isotonic.partial_surface",
-        "lasso_path": "_restricted.path",
-        "nested_test": "_inference.nested",
-        "pinball_loss": "_quantile.loss",
-        "pivotal_penalty": "_restricted.pivotal",
-        "quantile": "_quantile.sample",
-        "quantile_process": "_quantile.process",
-        "quantile_regression": "_quantile.regression",
-        "quantile_regression_many": "_quantile.many",
-        "quantile_spline": "_spline.fit",
-        "rearrange": "_quantile.prediction",
-        "rq": "_quantile.formula",
+        "lasso_path": "_estimators.lasso.path",
+        "nested_test": "_fit.nested",
+        "pinball_loss": "_sample.loss",
+        "pivotal_penalty": "_estimators.lasso.pivotal",
+        "quantile": "_sample.quantile",
+        "quantile_process": "_estimators.process",
+        "quantile_regression": "_estimators.linear.regression",
+        "quantile_regression_many": "_estimators.batch.estimator",
+        "quantile_spline": "_estimators.spline.estimator",
+        "rearrange": "_sample.rearrange",
+        "rq": "_estimators.linear.regression",
         "unimodal_regression": "_isotonic.regression",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._censored.censoring import Censoring
-from taufit._forest.settings import Settings
-from taufit._forest.trees import Trees
+from taufit._estimators.censored.censoring import Censoring
+from taufit._sklearn.forest.settings import Settings
+from taufit._sklearn.forest.trees import Trees
 
 # One dimension, of float64, float32, int64 or bool.
 Column: TypeAlias = NDArray[Any]

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 import taufit as tf
 from hard_cases import CASES
 from on_dask.support import assert_same_fit, cut, cut_frame
-from oracle import check_loss, loss_tolerance
+from oracles.linear import check_loss, loss_tolerance
 from support import fit_quietly, noisy_plane, run_python, survey
 
 
@@ -41,7 +41,7 @@ def test_levels_share_few_reads_and_little_comes_back():
     assert_same_fit(fit, tf.quantile_regression(X, y, taus))
     assert sum(reads) == fit.passes[0] * len(y)
     assert fit.passes[0] <= 4
-    assert fit._training[0].received < 0.25 * (X.nbytes + y.nbytes)
+    assert fit._training.collections.received < 0.25 * (X.nbytes + y.nbytes)
 
 
 def test_many_levels_and_many_partitions():
@@ -155,7 +155,7 @@ def test_a_memory_map_is_not_copied_and_needs_no_dask(tmp_path):
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         fit = tf.quantile_regression(rows[:, :-1], rows[:, -1], threads=1)
         grown = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
-        held = fit._training[0]
+        held = fit._training.data
         assert np.shares_memory(held.x.values, rows) and np.shares_memory(held.y, rows)
         assert grown < 0.5 * rows.nbytes and "dask" not in sys.modules
         print(repr(fit.loss))

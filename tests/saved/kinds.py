@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
 
@@ -84,7 +85,7 @@ def predicts(*new, **options):
 def tests_and_intervals(new):
     def ask(summary):
         test = summary.wald_test("z")
-        return [test.statistic, test.p_value, *summary.predict_interval(new)]
+        return [test.statistic, test.p_value, *summary.quantile_interval(new)]
 
     return ask
 
@@ -238,6 +239,18 @@ def plain(value):
     if isinstance(value, tf.Effects):
         return plain([value.labels, value.values])
     return value if isinstance(value, (bool, int, float, str)) else None
+
+
+def assert_same(actual, expected, what, rel=1e-9, abs=1e-12):
+    """Compare two `plain` values."""
+    if isinstance(expected, list):
+        assert len(actual) == len(expected), what
+        for own, other in zip(actual, expected, strict=True):
+            assert_same(own, other, what, rel, abs)
+    elif isinstance(expected, float):
+        assert actual == pytest.approx(expected, rel=rel, abs=abs, nan_ok=True), what
+    else:
+        assert actual == expected, what
 
 
 def attributes(result):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
 from on_dask.chains import check_chain
-from oracle import check_loss, loss_tolerance
+from oracles.linear import check_loss, loss_tolerance
 from stress import data
 from stress.data import pick
 from support import assert_certified

@@ -8,12 +8,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from scipy.optimize import Bounds, LinearConstraint
 
-import process_oracle
-import sparse_oracle
-import spline_oracle
 import taufit as tf
-from oracle import check_loss, loss_tolerance
-from restricted_oracle import Problem
+from oracles import process as process_oracle
+from oracles import sparse as sparse_oracle
+from oracles import spline as spline_oracle
+from oracles.linear import check_loss, loss_tolerance
+from oracles.restricted import Problem
 from stress import data, isotonic, partitions
 from stress.data import pick
 from support import METHODS, assert_certified, with_ones
@@ -60,7 +60,9 @@ def batch(rng):
     options = {"fit_intercept": False, "threads": 1}
     fits = tf.quantile_regression_many(X, given, case.tau, groups=groups, weights=w, **options)
     for (X, y, w), coef, status in zip(members, fits.coef, fits.status, strict=True):
-        assert (status == "ok") == (w is None or w.any()), status
+        assert (status == "ok") == ((len(y) if w is None else np.count_nonzero(w)) >= X.shape[1]), (
+            status
+        )
         if status == "ok":
             alone = tf.quantile_regression(X, y, case.tau, weights=w, **options).coef
             ours, best = (check_loss(X, y, b, case.tau, w) for b in (coef, alone))

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import Bounds, LinearConstraint, linprog
 
-import sparse_oracle
-import spline_oracle
 import taufit as tf
-from restricted_oracle import TIGHT, Problem
+from oracles import sparse as sparse_oracle
+from oracles import spline as spline_oracle
+from oracles.restricted import TIGHT, Problem
 from stress.data import pick
 from support import EPS, METHODS, with_ones
 

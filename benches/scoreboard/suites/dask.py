@@ -114,7 +114,7 @@ def _measure(name: str, folder: Path) -> tuple[list[str], str]:
         peaks = [max(client.run(peak_memory.peak_bytes).values()), peak_memory.peak_bytes()]
         optimal = _is_optimal(data, fit)
     training: Any = fit._training
-    reads, sizes = fit.passes[0], [training[0].received, *peaks]
+    reads, sizes = fit.passes[0], [training.collections.received, *peaks]
     verdict = "met" if taken <= _TARGET * plain and reads <= _MOST_READS else "missed"
     line = [name, f"{8 * fit.rows * len(fit.names) / 1e9:.1f} GB", str(reads)]
     line += [*(f"{size / 1e6:,.0f} MB" for size in sizes), duration(plain), duration(taken)]

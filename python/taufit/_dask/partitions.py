@@ -13,10 +13,10 @@ from dask.base import flatten
 from dask.delayed import Delayed
 from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
+from taufit._base.extras import import_extra
 from taufit._dask.fusion import fused
 from taufit._dask.pieces import Reader, cut, rows_of
 from taufit._dask.sealed import sealed
-from taufit._extras import import_extra
 from taufit._input.arrays import is_dask
 
 Graph = dict[Any, Any]
@@ -189,7 +189,7 @@ def stand_in(data: Any, name: str) -> Any:
         return data
     if _is_array(data := _whole_rows(data, name)):
         return np.zeros((1, *data.shape[1:]), data.dtype)
-    return data._meta_nonempty
+    return data._meta_nonempty  # noqa: SLF001
 
 
 def as_frame(graph: Graph, keys: list[Any], like: Any, divisions: Any = None) -> Any:
@@ -286,3 +286,12 @@ def _caught(reader: Reader, *arguments: Any) -> Any:
 def _merged(merge: Callable[..., Any], results: list[Any], *shared: Any) -> Any:
     errors = [result for result in results if isinstance(result, Exception)]
     return errors[0] if errors else merge(results, *shared)
+
+
+def lazily(predict: Callable[[Any], Any], X: Any, shape: tuple[int, ...]) -> Any:
+    """Return a Dask array of predictions, of this ``shape`` a row, cut as ``X`` is."""
+    return Partitions({"X": X}, keep_divisions=True).as_array(_predict, shape, predict, shape)
+
+
+def _predict(pieces: Any, _: int, predict: Callable[[Any], Any], shape: tuple[int, ...]) -> Any:
+    return predict(pieces["X"]).reshape(-1, *shape) if len(pieces["X"]) else np.empty((0, *shape))

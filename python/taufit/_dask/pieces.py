@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from taufit._extras import import_extra
+from taufit._base.extras import import_extra
 from taufit._input.data import brief, require_same_index
 
 # One partition: each argument's rows in memory, by the argument's name.

@@ -93,9 +93,9 @@ def _last_moves(expression: Any) -> frozenset[str]:
     """Return the names of the moves after which an expression's rows stay in their partitions."""
     found, steps = set(), [expression]
     while steps:
-        found |= {step._name for step in steps if _is_move(step)}
+        found |= {step._name for step in steps if _is_move(step)}  # noqa: SLF001
         staying = [step for step in steps if step.ndim and not _is_move(step)]
-        steps = list({own._name: own for step in staying for own in step.dependencies()}.values())
+        steps = list({own._name: own for step in staying for own in step.dependencies()}.values())  # noqa: SLF001
     return frozenset(found)
 
 
@@ -115,6 +115,6 @@ def _fixed_options(step: Any) -> dict[str, Any]:
     # The configuration does not reach a shuffle that was asked for by name.
     return {
         name: _ORDERLY
-        for name, value in zip(step._parameters, step.operands, strict=False)
+        for name, value in zip(step._parameters, step.operands, strict=False)  # noqa: SLF001
         if name in ("shuffle_method", "method") and value in _DISORDERLY
     }

@@ -6,6 +6,6 @@ become zeros, and nothing is passed to ``eval``. This package needs the ``formul
 imported on first use.
 """
 
-from taufit._extras import import_extra
+from taufit._base.extras import import_extra
 
 import_extra("formulaic", "formula", "A formula")

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._base.arguments import as_flag
 from taufit._formula.columns import Labels, Mask, Rows, require_none, take, to_labels
 from taufit._formula.encoding import Encoding, complete
 from taufit._formula.expression import Expression
 from taufit._formula.factor import Discrete, Numeric, evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import full_rank, parse
-from taufit._input.arguments import as_flag
+from taufit._input.absorb import Absorbed
 from taufit._input.data import Data
 from taufit._input.labels import Encoded, as_labels
-from taufit._sparse.effects import Absorbed
 
 # Shorter columns are searched in the cache, in the time of a glance.
 _HOPEFUL_ROWS = 50_000

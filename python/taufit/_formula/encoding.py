@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._base.memory import allocate
 from taufit._core import MAX_COLUMNS
 from taufit._formula.budget import Budget
 from taufit._formula.columns import Level, Mask, Rows
@@ -16,10 +17,9 @@ from taufit._formula.expression import Expression
 from taufit._formula.factor import Discrete, Named, Numeric, evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
+from taufit._input.absorb import Absorbed
 from taufit._input.data import Table
 from taufit._input.labels import as_labels
-from taufit._memory import allocate
-from taufit._sparse.effects import Absorbed
 
 
 @dataclass
@@ -49,30 +49,22 @@ class Encoding:
     absorbed: Sequence[tuple[int, ...]] = ()
     saved_width: int | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A pickle names no class of this package but this one.
+    def as_dict(self) -> dict[str, Any]:
+        """Return the fields for a pickle, with none of this package's classes among them."""
         return {**vars(self), "factors": [factor.as_dict() for factor in self.factors]}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.factors = [
-            Expression.from_dict(factor) if isinstance(factor, dict) else factor
-            for factor in state["factors"]
-        ]
+    @classmethod
+    def from_dict(cls, state: dict[str, Any]) -> "Encoding":
+        """Return the encoding that gave `as_dict`."""
+        return replace(cls(**state), factors=list(map(Expression.from_dict, state["factors"])))
 
     @property
     def variables(self) -> list[str]:
         """The columns that a frame must have."""
         return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
 
-    def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None]:
-        """Return the table of a frame's complete rows, if any, and the mask of the others."""
-        return self.encode_with_labels(data, name)[:2]
-
-    def encode_with_labels(
-        self, data: Any, name: str
-    ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
-        """Return what `encode` does, and the complete rows' labels in each set of effects."""
+    def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None, list[Absorbed]]:
+        """Return the table of a frame's complete rows, the mask of the others, and the effects."""
         frame = Frame(data, name, kept=False)
         budget = None if self.saved_width is None else Budget(frame.rows, self.saved_width)
         values = [

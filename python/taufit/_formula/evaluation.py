@@ -17,6 +17,7 @@ from formulaic.materializers.types import FactorValues
 from formulaic.transforms import TRANSFORMS
 from numpy.typing import NDArray
 
+from taufit._base.display import read_only
 from taufit._formula.arithmetic import as_float, operate, unwrapping
 from taufit._formula.budget import Budget
 from taufit._formula.columns import Column, Labels, Mask, either, missing_in, read_column
@@ -35,7 +36,6 @@ from taufit._formula.series import (
 )
 from taufit._formula.syntax import OPERATORS, place
 from taufit._input.frames import pandas_values
-from taufit._quantile.display import read_only
 
 # These give each row a value from that row alone, as NumPy's ufuncs do.
 _ROW_BY_ROW = (Categorical, FUNCTIONS["I"], FUNCTIONS["lag"], abs, round, np.where, np.clip)

@@ -7,6 +7,7 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
+from taufit._base.memory import allocate
 from taufit._core import is_finite
 from taufit._formula.budget import Budget
 from taufit._formula.columns import (
@@ -28,7 +29,6 @@ from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
 from taufit._input.labels import glance, used_codes
-from taufit._memory import allocate
 
 Named = list[tuple[str, NDArray[Any]]]
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from taufit._base.records import fields, listed, typed
 from taufit._core import MAX_COLUMNS
 from taufit._formula.encoding import Encoding
 from taufit._formula.expression import Expression, Module
 from taufit._formula.functions import FUNCTIONS, SAFE_ATTRIBUTES
 from taufit._formula.series import DATE, OBJECT, TEXT
 from taufit._formula.syntax import place
-from taufit._saved import fields, listed, typed
 
 _FACTOR = ("expression", "columns", "levels", "bound", "states", "summaries")
 # Parsing a term, and multiplying factors, are not paid for from a prediction's budget.
@@ -224,7 +224,7 @@ def _restored(value: Any, name: str, context: Mapping[str, Any]) -> Any:
             return getattr(np, function)
         case {"function": None}:
             if not callable(context.get(name)):
-                raise LookupError(name)
+                raise NameError(name=name)
             return context[name]
         case dict():
             raise ValueError(f"{name} has a value of an unknown kind")

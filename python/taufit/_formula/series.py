@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from taufit._extras import import_extra
+from taufit._base.extras import import_extra
 from taufit._input.arrays import as_array, as_numbers, is_instance, is_readable
 from taufit._input.frames import pandas_values, without_views
 

@@ -1,1 +1,1 @@
-"""Standard errors, tests and their presentation."""
+"""From a model and its training rows to standard errors, draws and tests."""

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._inference.covariance import Array, unit_rows
+from taufit._base.memory import allocate
+from taufit._base.stepwise import unit_rows
+from taufit._base.types import Floats
 from taufit._input.data import Table
-from taufit._memory import allocate
 
 # Enough to find the critical value to about 0.5%.
 _SIMULATIONS = 20_000
@@ -30,7 +31,7 @@ class LargestT:
         self._noise = rng.standard_normal((most, _SIMULATIONS)) * scale
         self._level, self._df = level, df
 
-    def critical_value(self, root: Array) -> float:
+    def critical_value(self, root: Floats) -> float:
         """Return the half-width in standard errors, given a root of the estimates' covariance."""
         pointwise, count = critical_value(self._level, self._df), len(root)
         if count < 2:
@@ -44,12 +45,12 @@ class LargestT:
 
 
 def prediction_errors(
-    x: Table, roots: Array, withheld: NDArray[np.bool_], intercept: bool, threads: int | None
-) -> Array:
+    x: Table, roots: Floats, withheld: NDArray[np.bool_], intercept: bool, threads: int | None
+) -> Floats:
     """Return rows x levels standard errors; NaN where a row uses a ``withheld`` coefficient."""
     count, width, depth = roots.shape
 
-    def lengths(triangles: Array) -> Array:
+    def lengths(triangles: Floats) -> Floats:
         out = allocate((x.rows, count), "the intervals")
         _core.prediction_errors(x.dense().values, triangles, intercept, out, threads)
         return out

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from taufit._quantile.display import aligned
+from taufit._base.display import aligned
+from taufit._base.public import public
+from taufit._model.model import Model
 
-if TYPE_CHECKING:
-    from taufit._quantile.model import LinearModel
 
-
+@public
 @dataclass(frozen=True, repr=False, eq=False)
 class HypothesisTest:
     """A statistic that has an F distribution if the hypothesis holds.
@@ -54,6 +54,6 @@ def f_test(
     return HypothesisTest(name, values, df, tails, labels)
 
 
-def level_labels(fit: "LinearModel") -> list[str] | None:
+def level_labels(model: Model) -> list[str] | None:
     """Return the labels of a test that is made at each level of a fit."""
-    return None if fit._single else [f"tau = {tau:.6g}" for tau in fit._levels]
+    return None if model.single else [f"tau = {tau:.6g}" for tau in model.levels]

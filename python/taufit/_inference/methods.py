@@ -1,137 +1,271 @@
-"""From the options of `QuantileFit.summary` to a `Summary`, by each method."""
+"""From the options of ``fit.summary`` to a `Summary`, by each method."""
 
-import warnings
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from taufit._base.arguments import as_choice, as_flag, as_level
+from taufit._base.progress import reporting
+from taufit._base.refusal import refuse
+from taufit._base.stepwise import lengths, unit_rows
+from taufit._base.types import Floats
+from taufit._base.warnings import BootstrapWarning, InferenceWarning, silenced, warn
 from taufit._inference.bands import critical_value
-from taufit._inference.choice import BANDWIDTHS, choose
-from taufit._inference.clusters import Clustered
-from taufit._inference.covariance import Array, Bridge, Draws, Separate, lengths, unit_rows
-from taufit._inference.effects import EffectsSums
-from taufit._inference.errors import Errors
-from taufit._inference.findings import Findings, InferenceWarning
-from taufit._inference.frequency import with_rows_repeated
+from taufit._inference.bootstrap import resample
+from taufit._inference.clustering import as_clusters, clustered, require_clusters, require_spread
+from taufit._inference.doubts import Findings
+from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.rank import rank_intervals
-from taufit._inference.sandwich import Sandwich
+from taufit._inference.roots import Covariance, of_draws, of_independent_rows
+from taufit._inference.sandwich import breads, check_groups, check_panel, check_rows
 from taufit._inference.summary import Summary
-from taufit._input.arguments import as_choice, as_flag, as_level
-from taufit._quantile.bootstrap import BootstrapWarning
-from taufit._warnings import silenced
-
-if TYPE_CHECKING:
-    from taufit._quantile.result import QuantileFit
+from taufit._model.model import Model
+from taufit._training.base import Training
+from taufit._training.exact import with_rows_repeated
+from taufit._training.sums import Groups
 
 # A bootstrap's spread is withheld if fewer of its draws than this share have a solution.
 _SOLVED_SHARE = 0.5
+_BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
+_WITHIN_KERNEL = "kernel sandwich within fixed effects"
 
 
-@dataclass
-class _Job:
+class _Method(NamedTuple):
+    # The core's name for its estimate of the density.
+    density: str
+    title: str
+    options: tuple[str, ...]
+
+
+_METHODS = {
+    "nid": _Method("quotient", "Hendricks-Koenker sandwich", ("bandwidth", "cluster")),
+    "iid": _Method("common", "Koenker-Bassett, equal spread", ("bandwidth",)),
+    "ker": _Method("normal", "Powell kernel sandwich", ("bandwidth", "cluster")),
+    "rank": _Method("unit", "rank-score inversion", ("iid",)),
+    "boot": _Method("unit", "bootstrap", ("cluster", "draws", "kind", "seed")),
+}
+
+
+class Request(NamedTuple):
+    """The arguments of ``fit.summary``. ``options`` has those of particular methods, if given."""
+
+    se: object
+    level: object
+    weight_type: object
+    threads: object
+    progress: object
+    options: dict[str, Any]
+
+
+class _Job(NamedTuple):
     """One fit, with what every method needs to know of it."""
 
-    fit: "QuantileFit"
-    sandwich: Sandwich
+    model: Model
+    training: Training
     findings: Findings
-    level: float
-    df: int
+    confidence: float
     frequency: bool
     threads: int | None
-    progress: Any
+    progress: object
 
 
 def summarize(
-    fit: "QuantileFit",
-    se: object,
-    level: object,
-    weight_type: object,
-    threads: object,
-    progress: object,
-    **options: Any,
+    model: Model, training: Training, losses: list[float] | None, request: Request
 ) -> Summary:
-    """Check the options and estimate. Warnings point at the caller's caller."""
-    meaning = as_choice(weight_type, "weight_type", ("sampling", "frequency"))
-    confidence = as_level(level, "level")
-    workers = fit._workers(threads)
-    sums = (EffectsSums if fit.effects else fit._sums)(fit, meaning == "frequency", workers)
-    frequency = sums.frequency
-    name, title, density, rule, ways, given = choose(fit, sums, se, options)
+    """Check the options and estimate. ``losses`` are the fit's, if it has a goodness of fit."""
+    meaning = as_choice(request.weight_type, "weight_type", ("sampling", "frequency"))
+    findings = Findings.of(model)
+    known = len(findings.reasons())
+    job = _Job(
+        model=model,
+        training=training,
+        findings=findings,
+        confidence=as_level(request.level, "level"),
+        frequency=meaning == "frequency",
+        threads=training.workers(request.threads),
+        progress=request.progress,
+    )
+    estimate = _by_draws_alone if training.methods == ("boot",) else _by_sandwich
+    errors, codes = estimate(job, request.se, dict(request.options))
+    if reasons := findings.reasons()[known:]:
+        warn(InferenceWarning(" ".join(reasons)))
+    return Summary(model, training, errors, losses, codes)
 
-    settings = density, rule == "bofinger", frequency
-    sandwich = sums.sandwich(fit, settings, workers, False if density == "unit" else progress)
-    findings = Findings(fit._levels, fit.names, fit.aliased)
-    breads = sandwich.breads(findings)
-    counts: list[int] = []
-    df = max(sandwich.rows - fit._rank, 1)
-    name, title = sandwich.substitute or (name, title)
-    if ways or (sums.by_rows and name != "boot"):
-        scores = sums.scores(fit, sandwich, ways or [None], (frequency, workers), findings)
-    if ways:
-        counts, df = scores.counts, max(min(scores.counts) - 1, 1)
-    job = _Job(fit, sandwich, findings, confidence, df, frequency, workers, progress)
+
+def _checked(job: _Job, name: str, options: dict[str, Any]) -> list[Any]:
+    """Raise unless the method takes these options and this fit. Return the clustering variables."""
+    if unused := sorted(options.keys() - _METHODS[name].options):
+        raise ValueError(f"{unused[0]} does not apply to se={name!r}")
+    if name not in job.training.methods:
+        job.training.refuse(f"se={name!r}")
+    if len(job.model.aliased) == job.model.coef.shape[1]:
+        if job.model.effects:
+            raise ValueError("the fixed effects leave no coefficient to summarize")
+        raise ValueError("every column of X is zero, so there is no coefficient to summarize")
+    if "cluster" not in options:
+        return []
+    ways = as_clusters(options.pop("cluster"), job.model.schema.rows)
+    if name == "boot" and len(ways) > 1:
+        raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
+    return ways
+
+
+def _default_method(training: Training, groups: Groups | None, is_clustered: bool) -> str:
+    # Refits all but meet at the rows of short groups.
+    if training.equalised or groups is None or groups.short_panel:
+        return "ker"
+    # A kernel's window narrows as a row's weight grows, so it misses those that count most.
+    has_equal_weights = groups.effective_rows >= (1 - 1e-9) * groups.rows
+    return "ker" if is_clustered and has_equal_weights else "nid"
+
+
+def _by_sandwich(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
+    """Estimate by any method, for a fit with sums. Those show where no method can be trusted."""
+    model, training, findings = job.model, job.training, job.findings
+    sums, groups = training.sums(job.frequency, job.threads), None
+    job = job._replace(frequency=sums.frequency)
+    if se is None:
+        name = _default_method(training, groups := sums.groups(), "cluster" in options)
+    else:
+        name = as_choice(se, "se", tuple(_METHODS))
+    ways = _checked(job, name, options)
+    rule = as_choice(options.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
+    density, title, _ = _METHODS[name]
+    if name == "ker" and (model.effects or ways or training.equalised):
+        density = "uniform"
+        title = _WITHIN_KERNEL if model.effects else "Parente-Santos Silva kernel sandwich"
+    elif name == "nid" and se is None:
+        density = "checked quotient"
+
+    progress = False if density == "unit" else job.progress
+    with reporting(progress, len(model.levels), "level") as report:
+        sandwich = sums.sandwich(density, rule == "bofinger", report)
+    check_rows(sandwich, findings)
+    if sandwich.density != density:
+        name, title = "ker", _WITHIN_KERNEL
+        findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
+    if sandwich.group_length is not None:
+        check_panel(sandwich.group_length, findings)
+    inverses = breads(sandwich, findings)
+
+    # With fixed effects, each row is a cluster unless there are others.
+    scores = None
+    if ways or (model.effects and name != "boot"):
+        scores = sums.scores(sandwich, ways or [None])
+        if ways:
+            require_clusters(scores.counts, findings)
+        require_spread(scores, "clusters" if ways else "rows", findings)
+    counts = tuple(scores.counts) if scores and ways else ()
+    df = _degrees_of_freedom(model, sandwich.rows, counts)
+
+    intervals = bandwidth = None
     if name == "rank":
-        errors = _by_ranks(job, as_flag(given.get("iid", True), "iid"), title)
+        iid = as_flag(options.get("iid", True), "iid")
+        title += ", equal spread" if iid else ", unequal spread"
+        covariance, intervals = _by_ranks(job, iid, df, sandwich.directions)
     elif name == "boot":
-        errors = _by_bootstrap(job, ways, given)
+        covariance, title = _by_bootstrap(job, ways, options)
     else:
-        title += f", {BANDWIDTHS[rule]} bandwidth"
-        if name != "iid":
-            sums.check_groups(sandwich.bandwidth, findings)
-        if ways or sums.by_rows:
-            errors = Errors(name, title, Clustered(breads, scores, sandwich.rows, findings))
+        title += f", {_BANDWIDTHS[rule]} bandwidth"
+        bandwidth = [level.bandwidth for level in sandwich.levels]
+        if name != "iid" and (groups := groups or sums.groups()):
+            check_groups(groups, sandwich, findings)
+        if scores is None:
+            covariance = of_independent_rows(inverses, model.levels)
         else:
-            errors = Errors(name, title, Bridge(breads, fit._levels))
-        errors.bandwidth = sandwich.bandwidth
-    errors.clusters, errors.ways = tuple(counts), scores.codes if ways else ()
-    errors.weights = meaning if sums.weighted else None
+            covariance = clustered(inverses, scores, sandwich.rows, findings)
+    errors = Errors(
+        se=name,
+        description=title,
+        covariance=covariance,
+        findings=findings,
+        confidence=job.confidence,
+        observations=sandwich.rows,
+        df=df,
+        intervals=intervals,
+        bandwidth=bandwidth,
+        clusters=counts,
+        weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
+    )
+    return errors, scores.codes if scores and ways else ()
 
-    summary = Summary(fit, errors, findings, (sandwich.rows, df), confidence)
-    if reasons := findings.reasons():
-        warnings.warn(" ".join(reasons), InferenceWarning, stacklevel=3)
-    return summary
+
+def _by_draws_alone(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
+    """Estimate by the bootstrap, for an estimator that can only be refitted."""
+    training, findings = job.training, job.findings
+    ways = _checked(job, "boot" if se is None else as_choice(se, "se", tuple(_METHODS)), options)
+    weights = training.rows("fit.summary").weights
+    if job.frequency and weights is not None:
+        training.refuse("weight_type='frequency'")
+    used = np.ones(job.model.schema.rows, np.bool_) if weights is None else weights > 0
+    codes = tuple(training.labels(way, "cluster")[0] for way in ways)
+    if counts := tuple(len(np.unique(own[used])) for own in codes):
+        require_clusters(list(counts), findings)
+    covariance, title = _by_bootstrap(job._replace(frequency=False), ways, options)
+    errors = Errors(
+        se="boot",
+        description=title,
+        covariance=covariance,
+        findings=findings,
+        confidence=job.confidence,
+        observations=int(used.sum()),
+        df=_degrees_of_freedom(job.model, int(used.sum()), counts),
+        clusters=counts,
+        weights=None if weights is None else "sampling",
+        censored_rows=training.censored_rows,
+    )
+    return errors, codes
 
 
-def _by_ranks(job: _Job, iid: bool, title: str) -> Errors:
-    fit = with_rows_repeated(job.fit, "rank") if job.frequency else job.fit
-    if job.findings.missing.all():
-        lower = upper = p_value = np.full(fit._coef.shape, np.nan)
+def _degrees_of_freedom(model: Model, observations: int, clusters: tuple[int, ...]) -> int:
+    return max(min(clusters) - 1 if clusters else observations - model.rank, 1)
+
+
+def _by_ranks(job: _Job, iid: bool, df: int, directions: Floats) -> tuple[Covariance, Intervals]:
+    model, training, findings = job.model, job.training, job.findings
+    if job.frequency:
+        training = with_rows_repeated(model, training, "rank")
+    if findings.missing.all():
+        lower = upper = p_value = np.full(model.coef.shape, np.nan)
     else:
-        lower, upper, p_value = rank_intervals(fit, job.level, iid, job.threads, job.progress)
+        options = job.confidence, iid, job.threads, job.progress
+        lower, upper, p_value = rank_intervals(model, training, *options)
     for k, point in enumerate(lower == upper):
-        job.findings.withhold(k, point, "a point mass at the quantile leaves its interval no width")
+        findings.withhold(k, point, "a point mass at the quantile leaves its interval no width")
     for k in np.flatnonzero(np.isinf(upper - lower).any(axis=1)).tolist():
-        job.findings.caution(k, "some intervals are unbounded: the rank test is too weak")
-    widths = (upper - lower) / (2 * critical_value(job.level, job.df))
-    roots = unit_rows(job.sandwich.directions)[0] * np.nan_to_num(widths, posinf=0.0)[..., None]
+        findings.caution(k, "some intervals are unbounded: the rank test is too weak")
+    widths = (upper - lower) / (2 * critical_value(job.confidence, df))
+    roots = unit_rows(directions)[0] * np.nan_to_num(widths, posinf=0.0)[..., None]
     reason = "se='rank' gives intervals alone: use another se, or nested_test(..., test='rank')"
-    title += ", equal spread" if iid else ", unequal spread"
-    return Errors("rank", title, Separate(roots, reason), (widths, lower, upper, p_value))
+    covariance = Covariance(roots, unlinked=reason, separate=True)
+    return covariance, Intervals(widths, lower, upper, p_value)
 
 
-def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> Errors:
-    fit, cluster = job.fit, ways[0] if ways else None
+def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> tuple[Covariance, str]:
+    """Return the covariance of the draws, and their description."""
+    model, training, findings = job.model, job.training, job.findings
     # A cluster's copies are drawn together, so its weights can stay weights.
     if job.frequency and not ways:
-        fit = with_rows_repeated(fit, "boot")
+        if model.effects:
+            refuse("weight_type='frequency'", "with fixed effects and se='boot' but no cluster")
+        training = with_rows_repeated(model, training, "boot")
+    options = {"draws": 200, "kind": "exponential", "seed": None} | options
+    cluster = ways[0] if ways else None
     with silenced(BootstrapWarning):
-        boot = fit.bootstrap(cluster=cluster, threads=job.threads, progress=job.progress, **options)
-    draws, advice = boot._draws, "most draws have no solution; use kind='exponential'"
-    covariance = spread_of_draws(draws, fit._coef, job.findings, advice)
-    title = f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"
-    return Errors("boot", title, covariance)
-
-
-def spread_of_draws(draws: Array, coef: Array, findings: Findings, reason: str) -> Draws:
-    """Return the draws' covariance. A level with too few draws is withheld for this ``reason``."""
-    covariance = Draws(draws)
+        boot = resample(
+            model, training, cluster=cluster, threads=job.threads, progress=job.progress, **options
+        )
+    draws = boot.draws.reshape(-1, *model.coef.shape)
+    covariance = of_draws(draws)
+    failure = (
+        "do not identify it" if model.unidentified else "have no solution; use kind='exponential'"
+    )
     for k, solved in enumerate(np.count_nonzero(~np.isnan(draws[..., 0]), axis=0)):
         if solved < max(_SOLVED_SHARE * len(draws), 2):
-            findings.withhold(k, None, reason)
+            findings.withhold(k, None, f"most draws {failure}")
         elif solved < len(draws):
             findings.caution(k, f"{len(draws) - solved:,} draws without a solution are left out")
         # Draws that differ by rounding alone.
-        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(coef[k])
+        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(model.coef[k])
         findings.withhold(k, still, "it is the same in every draw")
-    return covariance
+    return covariance, f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from taufit._extras import import_extra
-from taufit._inference.covariance import Array
+from taufit._base.extras import import_extra
+from taufit._base.types import Floats
 from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance
 from taufit._input.names import Names, operands
 
 
-def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> tuple[Array, Array]:
+def as_restrictions(
+    given: Any, values: Any, names: list[str], levels: int
+) -> tuple[Floats, Floats]:
     """Return ``R`` and ``r`` of ``R b = r``. ``R`` has columns for one level, or for all."""
     listed = [given] if isinstance(given, str) else given
     if isinstance(listed, (list, tuple)) and listed and all(isinstance(one, str) for one in listed):
@@ -42,7 +44,7 @@ def as_restrictions(given: Any, values: Any, names: list[str], levels: int) -> t
     return matrix, np.broadcast_to(right, len(matrix))
 
 
-def _finite(data: Any, name: str) -> Array:
+def _finite(data: Any, name: str) -> Floats:
     array = as_floats(data, name)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity")

@@ -1,21 +1,22 @@
-"""The sandwich ``H^-1 J H^-1`` of a fit, and the reasons why it may not hold."""
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+"""The bread ``H^-1`` of the sandwich ``H^-1 J H^-1``, and the reasons why it may not hold."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._inference.findings import Findings
-from taufit._progress import reporting
-
-if TYPE_CHECKING:
-    from taufit._quantile.result import QuantileFit
+from taufit._base.types import Floats
+from taufit._inference.doubts import Findings
+from taufit._training.sums import Groups, Sandwich
 
 # Below this many rows in the tail for each coefficient, intervals cover noticeably too little.
+# With fewer in the tail of each group, the bias of short panels is worth a note.
 _TAIL_ROWS = 5
 # Ties are worth a note from this share of the bandwidth.
 _SOME_TIES = 0.25
+# A group needs this many rows between its quantiles at tau - h and tau + h. With fewer, both may be
+# the same row, and the error comes out ten times too small.
+_FEWEST_NEAR = 2
+# With fewer than this, intervals cover noticeably too little.
+_COMFORTABLE_NEAR = 5
 
 _NO_DENSITY = (
     "the rows that determine it are too few or too tied to show a density",
@@ -28,88 +29,62 @@ _UNCAPPED = (
 )
 
 
-class Level(NamedTuple):
-    """What is particular to one level, as in `_core.sandwich`."""
+def breads(sandwich: Sandwich, findings: Findings) -> Floats:
+    """Return ``H^-1`` for each level, as levels x p x rank, and record what is in doubt."""
+    found = np.empty((len(sandwich.levels), *sandwich.directions.shape))
+    for k, level in enumerate(sandwich.levels):
+        on_fit = None if sandwich.density == "common" else level.on_fit
+        found[k], masks, capped = _core.bread(
+            sandwich.directions, level.hessian, on_fit, level.ceiling
+        )
+        for mask, reason in zip(masks, _NO_DENSITY, strict=True):
+            if mask is not None:
+                findings.withhold(k, mask, reason)
+        if rows := round(level.crossed):
+            crossing = f"the fits at tau - h and tau + h meet or cross at {rows:,} rows"
+            findings.caution(k, f"{crossing}, {_CAPPED if capped else _UNCAPPED}")
+    return found
 
-    hessian: NDArray[np.float64]
-    on_fit: NDArray[np.float64]
-    ceiling: NDArray[np.float64] | None
-    tied: float
-    crossed: float
+
+def check_rows(sandwich: Sandwich, findings: Findings) -> None:
+    """Record the levels with too few rows in the tail, or too many on the fit."""
+    rank = sandwich.directions.shape[1]
+    for k, (tau, level) in enumerate(zip(findings.taus, sandwich.levels, strict=True)):
+        tail = sandwich.effective_rows * min(tau, 1 - tau)
+        few = f"too few rows lie in the tail (about {tail:.3g} for {rank} coefficients)"
+        mass = f"a point mass at the quantile ({level.tied:.0%} of the rows lie on the fit)"
+        if level.tied > level.bandwidth:
+            findings.withhold(k, None, f"{mass} makes any estimate unreliable")
+        elif tail < 1 + rank / 2:
+            findings.withhold(k, None, few)
+        elif tail < _TAIL_ROWS * rank:
+            findings.caution(k, f"the errors are rough: {few}")
+        elif level.tied > _SOME_TIES * level.bandwidth:
+            findings.caution(k, f"{mass} makes the errors unreliable")
 
 
-class Sandwich:
-    """What the core sums over the rows, in coordinates in which ``J`` is the identity.
+def check_panel(length: float, findings: Findings) -> None:
+    """Record the levels at which groups of this many rows bias fixed effects."""
+    for k, tau in enumerate(findings.taus):
+        if tau != 0.5 and length * min(tau, 1 - tau) < _TAIL_ROWS:
+            findings.caution(
+                k,
+                f"groups of about {length:.3g} rows bias the slopes towards those of the median, "
+                "if they differ, and the intervals do not allow for that",
+            )
 
-    Attributes
-    ----------
-    rows : int
-        The observations.
-    directions : ndarray of shape (p, rank)
-        The change in the coefficients along each coordinate.
-    transform : ndarray of shape (rank, rank)
-        The same for the coordinates of the fit's proof.
-    bandwidth : list of float
-    substitute : tuple of str, or None
-        The name and title of the method, if the one asked for could not be used.
-    """
 
-    substitute: tuple[str, str] | None = None
-
-    def __init__(
-        self,
-        fit: "QuantileFit",
-        settings: tuple[str, bool, bool],
-        threads: int | None,
-        progress: object,
-    ) -> None:
-        with reporting(progress, len(fit._levels), "level") as report:
-            sizes, maps, levels = self._sum(fit, settings, threads, report)
-        self.rows, self._effective_rows = round(sizes[0]), sizes[1]
-        self.transform, self.directions = maps
-        self.bandwidth = [level[1] for level in levels]
-        self._found = [
-            Level._make([*squares, tied, crossed]) for squares, _, tied, crossed in levels
-        ]
-        self._levels, self._density = fit._levels, settings[0]
-
-    def breads(self, findings: Findings) -> NDArray[np.float64]:
-        """Return ``H^-1`` for each level, as levels x p x rank, and record what is in doubt."""
-        self._check_rows(findings)
-        breads = np.empty((len(self._levels), *self.directions.shape))
-        for k, (hessian, on_fit, ceiling, _, crossed) in enumerate(self._found):
-            own = None if self._density == "common" else on_fit
-            breads[k], masks, capped = _core.bread(self.directions, hessian, own, ceiling)
-            for mask, reason in zip(masks, _NO_DENSITY, strict=True):
-                if mask is not None:
-                    findings.withhold(k, mask, reason)
-            if rows := round(crossed):
-                crossing = f"the fits at tau - h and tau + h meet or cross at {rows:,} rows"
-                findings.caution(k, f"{crossing}, {_CAPPED if capped else _UNCAPPED}")
-        return breads
-
-    @staticmethod
-    def _sum(
-        fit: "QuantileFit",
-        settings: tuple[str, bool, bool],
-        threads: int | None,
-        report: "_core.Progress",
-    ) -> Any:
-        data, proof = fit._training_rows("summary")
-        training = data.x.values, data.y, data.weights
-        return _core.sandwich(proof, training, settings, threads, report)
-
-    def _check_rows(self, findings: Findings) -> None:
-        rank = self.directions.shape[1]
-        for k, tau in enumerate(self._levels):
-            tail, tied = self._effective_rows * min(tau, 1 - tau), self._found[k].tied
-            few = f"too few rows lie in the tail (about {tail:.3g} for {rank} coefficients)"
-            mass = f"a point mass at the quantile ({tied:.0%} of the rows lie on the fit)"
-            if tied > self.bandwidth[k]:
-                findings.withhold(k, None, f"{mass} makes any estimate unreliable")
-            elif tail < 1 + rank / 2:
-                findings.withhold(k, None, few)
-            elif tail < _TAIL_ROWS * rank:
-                findings.caution(k, f"the errors are rough: {few}")
-            elif tied > _SOME_TIES * self.bandwidth[k]:
-                findings.caution(k, f"{mass} makes the errors unreliable")
+def check_groups(groups: Groups, sandwich: Sandwich, findings: Findings) -> None:
+    """Record the coefficients whose groups have too few rows within each level's bandwidth."""
+    smallest = min(groups.sizes)
+    for k, level in enumerate(sandwich.levels):
+        if 2 * level.bandwidth * smallest >= _COMFORTABLE_NEAR:
+            continue
+        near = 2 * level.bandwidth * np.array(groups.sizes)
+        findings.withhold(
+            k,
+            near < _FEWEST_NEAR,
+            "its group, or the base level, has too few rows near the quantile to show a "
+            "density; merge rare levels",
+        )
+        findings.caution(k, "its group, or the base level, is small", near < _COMFORTABLE_NEAR)

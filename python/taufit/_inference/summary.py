@@ -1,29 +1,36 @@
 """The standard errors of a fit, and the intervals and tests that follow from them."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._cached import cached_property
+from taufit._base.arguments import as_choice, as_flag
+from taufit._base.cached import cached_property
+from taufit._base.display import read_only
+from taufit._base.memory import allocate
+from taufit._base.public import public
+from taufit._base.records import require_shape
+from taufit._base.refusal import NotOfferedError, refuse
+from taufit._base.saved import Saved
+from taufit._base.stepwise import covariance_of, lengths
+from taufit._base.types import Floats, Integers, Mask
 from taufit._inference import presentation
 from taufit._inference.bands import LargestT, critical_value, prediction_errors
-from taufit._inference.covariance import Array, lengths
-from taufit._inference.errors import Errors
-from taufit._inference.findings import Findings
+from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
-from taufit._inference.stepwise import covariance_of
+from taufit._inference.least_squares import comparison
 from taufit._inference.wald import Wald
-from taufit._input.arguments import as_flag
-from taufit._memory import allocate
-from taufit._quantile.display import read_only
+from taufit._model.model import Model
+from taufit._report.coefficients import Estimates
+from taufit._report.paths import plot_paths
+from taufit._report.table import Report
+from taufit._training.base import Gone, Remains, Training
 
-if TYPE_CHECKING:
-    from taufit._quantile.model import LinearModel
 
-
-class Summary:
+@public
+class Summary(Saved):
     """Standard errors, intervals and tests, as `QuantileFit.summary` returns them.
 
     Shapes are given for one level, with p coefficients. If the fit has a sequence of k levels, the
@@ -40,82 +47,97 @@ class Summary:
     [19.2507, 0.0283]
     """
 
+    _saved: ClassVar = {
+        "model": Model,
+        "errors": Errors,
+        "losses": list[float] | None,
+        "training": Remains,
+    }
+    _noun = "summary"
+    _model: Model
+    _training: Training
+    _errors: Errors
+    # The fit's loss at each level, if it has a goodness of fit.
+    _losses: list[float] | None
+    # Each row's cluster by each variable, for the least-squares interval in plots.
+    _codes: tuple[Integers, ...] = ()
+
     def __init__(
         self,
-        fit: "LinearModel",
+        model: Model,
+        training: Training,
         errors: Errors,
-        findings: Findings,
-        sizes: tuple[int, int],
-        level: float,
+        losses: list[float] | None = None,
+        codes: tuple[Integers, ...] = (),
     ) -> None:
-        self._fit, self._errors, self._findings = fit, errors, findings
-        self._rows, self._df = sizes
-        self._level = level
+        vars(self).update(
+            _model=model, _training=training, _errors=errors, _losses=losses, _codes=codes
+        )
 
     @property
     def names(self) -> list[str]:
         """The names of the coefficients."""
-        return self._fit.names
+        return self._model.names
 
     @property
     def response(self) -> str | None:
         """The name of the response, if it has one."""
-        return self._fit.response
+        return self._model.schema.response
 
     @property
     def tau(self) -> Any:
         """The fit's level or levels."""
-        return self._fit.tau
+        return self._model.each_level(self._model.levels)
 
     @property
-    def coef(self) -> Array:
+    def coef(self) -> Floats:
         """The coefficients, of shape (p,)."""
-        return self._fit.coef
+        return self._model.by_level(self._model.coef)
 
     @property
-    def std_err(self) -> Array:
+    def std_err(self) -> Floats:
         """The standard errors. For ``se="rank"``, those that give a t interval the same length."""
-        return self._fit._view(self._std_err)
+        return self._model.by_level(self._std_err)
 
     @property
-    def t_value(self) -> Array:
+    def t_value(self) -> Floats:
         """The coefficients divided by their standard errors."""
-        return self._fit._view(self._t_value)
+        return self._model.by_level(self._t_value)
 
     @property
-    def lower(self) -> Array:
+    def lower(self) -> Floats:
         """The lower ends of the confidence intervals."""
-        return self._fit._view(self._table[0])
+        return self._model.by_level(self._intervals.lower)
 
     @property
-    def upper(self) -> Array:
+    def upper(self) -> Floats:
         """The upper ends of the confidence intervals."""
-        return self._fit._view(self._table[1])
+        return self._model.by_level(self._intervals.upper)
 
     @property
-    def p_value(self) -> Array:
+    def p_value(self) -> Floats:
         """The two-sided p-values of each coefficient being 0."""
-        return self._fit._view(self._table[2])
+        return self._model.by_level(self._intervals.p_value)
 
     @property
-    def cov(self) -> Array:
+    def cov(self) -> Floats:
         """The covariance of the coefficients, of shape (p, p)."""
         roots = self._errors.covariance.roots
         roots = np.where(np.isfinite(self._std_err)[..., None], roots, np.nan)
-        return self._fit._view(roots @ roots.transpose(0, 2, 1))
+        return self._model.by_level(roots @ roots.transpose(0, 2, 1))
 
     @property
-    def joint_cov(self) -> Array:
+    def joint_cov(self) -> Floats:
         """The covariance of ``coef.ravel()``, across all levels, of shape (k p, k p)."""
-        root = self._errors.covariance.joint_root(slice(None))
-        root = np.where(self._findings.missing[..., None], np.nan, root).reshape(-1, root.shape[2])
+        root = self._errors.covariance.joint_root(self._model.levels, slice(None))
+        root = np.where(self._missing[..., None], np.nan, root).reshape(-1, root.shape[2])
         joint = allocate((len(root), len(root)), "the joint covariance")
         return read_only(covariance_of(root, joint))
 
     @property
     def level(self) -> float:
         """The confidence level of intervals and bands."""
-        return self._level
+        return self._errors.confidence
 
     @property
     def se(self) -> str:
@@ -125,39 +147,33 @@ class Summary:
     @property
     def description(self) -> str:
         """The method, bandwidth rule, clusters and kind of weights, in one line."""
-        errors = self._errors
-        parts = [f"{errors.se} ({errors.title})"]
-        if errors.clusters:
-            parts.append(" and ".join(f"{count:,}" for count in errors.clusters) + " clusters")
-        if errors.weights:
-            parts.append(f"{errors.weights} weights")
-        return ", ".join(parts)
+        return presentation.description(self._errors)
 
     @property
     def bandwidth(self) -> Any:
         """The bandwidth on the scale of tau, as a float; None if the method has none."""
         widths = self._errors.bandwidth
-        return None if widths is None else self._fit._each_level(widths)
+        return None if widths is None else self._model.each_level(widths)
 
     @property
     def rows(self) -> int:
         """The observations used: rows of positive weight, or the total of frequency weights."""
-        return self._rows
+        return self._errors.observations
 
     @property
     def censored_rows(self) -> int | None:
         """The number of the `rows` that are censored; None unless the fit is a censored one."""
-        return None
+        return self._errors.censored_rows
 
     @property
     def incomplete_rows(self) -> int:
-        """The rows that `rq` dropped for missing values."""
-        return self._fit._incomplete_rows
+        """The rows that a formula dropped for missing values."""
+        return self._model.schema.incomplete_rows
 
     @property
-    def aliased(self) -> NDArray[np.bool_]:
+    def aliased(self) -> Mask:
         """A mask of shape (p,): the collinear columns that were dropped."""
-        return self._fit.aliased
+        return self._model.aliased_mask
 
     @property
     def clusters(self) -> tuple[int, ...]:
@@ -167,12 +183,12 @@ class Summary:
     @property
     def df(self) -> int:
         """The degrees of freedom: observations less coefficients, or the fewest clusters less 1."""
-        return self._df
+        return self._errors.df
 
     @property
     def notes(self) -> list[str]:
         """Sentences that say why errors are missing or unreliable."""
-        return self._findings.notes()
+        return self._errors.findings.notes()
 
     def wald_test(
         self, restrictions: Any, values: Any = None, *, joint: bool = False
@@ -197,7 +213,7 @@ class Summary:
         >>> tf.quantile_regression(engel.data, engel.target).summary().wald_test("x0", 0.5)
         Wald test, F(1, 233) = 4.529, p = 0.0344
         """
-        return self._wald.linear(restrictions, values, as_flag(joint, "joint"))
+        return Wald(self._model, self._errors).linear(restrictions, values, as_flag(joint, "joint"))
 
     def equal_slopes_test(self, terms: Any = None, *, joint: bool = True) -> HypothesisTest:
         """Test that the slopes are the same at every level, as they are if X only shifts y.
@@ -217,24 +233,23 @@ class Summary:
         >>> fit.summary().equal_slopes_test()
         Wald test of equal slopes, F(2, 703) = 15.56, p = 2.45e-07
         """
-        df = self._df if self.clusters else None
-        chosen = list(presentation.estimates(self).select(terms))
-        return self._wald.equal_slopes(chosen, as_flag(joint, "joint"), self._rows, df)
+        chosen = list(self._estimates.select(terms))
+        return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))
 
-    def uniform_band(self) -> tuple[Array, Array]:
+    def uniform_band(self) -> tuple[Floats, Floats]:
         """Return lower and upper bounds that cover a coefficient at all the fit's levels at once.
 
         Each coefficient has its own band, of its standard errors times one critical value.
         """
-        count, width = self._std_err.shape
-        largest, critical = LargestT(count, self._level, self._df), np.empty(width)
-        for j, missing in enumerate(self._findings.missing.T):
-            root = self._errors.covariance.joint_root([j])[~missing, 0]
+        model, (count, width) = self._model, self._std_err.shape
+        largest, critical = LargestT(count, self.level, self.df), np.empty(width)
+        for j, missing in enumerate(self._missing.T):
+            root = self._errors.covariance.joint_root(model.levels, [j])[~missing, 0]
             critical[j] = largest.critical_value(root)
         half = critical * self._std_err
-        return self._fit._view(self._fit._coef - half), self._fit._view(self._fit._coef + half)
+        return model.by_level(model.coef - half), model.by_level(model.coef + half)
 
-    def predict_interval(self, X: Any) -> tuple[Array, Array]:
+    def quantile_interval(self, X: Any) -> tuple[Floats, Floats]:
         """Return confidence intervals for the fitted quantiles at the m rows of ``X``.
 
         They are about ``fit.predict(X, rearrange=False)``, and have its shape. They cover the
@@ -245,23 +260,27 @@ class Summary:
         >>> import taufit as tf
         >>> engel = tf.datasets.load_engel()
         >>> summary = tf.quantile_regression(engel.data, engel.target).summary()
-        >>> [end.round(1).item() for end in summary.predict_interval([1000])]
+        >>> [end.round(1).item() for end in summary.quantile_interval([1000])]
         [619.7, 663.6]
         """
-        fit, covariance = self._fit, self._errors.covariance
+        model, covariance, threads = self._model, self._errors.covariance, self._training.threads
         covariance.require_joint()
-        centre = fit.predict(X, rearrange=False)
-        model = covariance.roots, self._findings.missing & ~fit.aliased, fit._intercept
-        half = fit._at_rows(X, lambda x: prediction_errors(x, *model, fit._threads))
-        half *= critical_value(self._level, self._df)
-        return centre - half, centre + half
+        if model.effects:
+            refuse("quantile_interval", "with fixed effects, whose own errors are not estimated")
+        new, count = model.schema.read(X), len(model.levels)
+        parts = covariance.roots, self._missing & ~self.aliased, model.schema.intercept
+        centre = new.filled(lambda x: model.at(x, False, threads), count)
+        half = new.filled(lambda x: prediction_errors(x, *parts, threads), count)
+        half *= critical_value(self.level, self.df)
+        levels = 0 if model.single else slice(None)
+        return (centre - half)[:, levels], (centre + half)[:, levels]
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each level and coefficient.
 
         Its columns are tau, term, coef, std_err, t_value, p_value, lower and upper.
         """
-        return presentation.estimates(self).to_frame()
+        return self._estimates.to_frame()
 
     def to_text(self, terms: Any = None, *, digits: int = 3, stars: bool = False) -> str:
         """Return a paper's table: the levels side by side, with errors in parentheses.
@@ -288,7 +307,7 @@ class Summary:
         Observations             235      235
         ...
         """
-        return presentation.paper_table(self, terms, digits, stars).text()
+        return self._paper_table(terms, digits, stars).text()
 
     def to_latex(
         self,
@@ -310,14 +329,14 @@ class Summary:
         label : str, optional
             The key for references to the table.
         """
-        return presentation.paper_table(self, terms, digits, stars).latex(caption, label)
+        return self._paper_table(terms, digits, stars).latex(caption, label)
 
     def plot(
         self,
         terms: Any = None,
         *,
         band: str | None = "pointwise",
-        least_squares: bool = True,
+        least_squares: bool | None = None,
         ax: Any = None,
     ) -> NDArray[Any]:
         """Draw each coefficient against tau. This needs the ``plot`` extra.
@@ -328,9 +347,10 @@ class Summary:
             As in `to_text`. Aliased coefficients are left out.
         band : {"pointwise", "uniform"} or None, default "pointwise"
             The confidence intervals, or `uniform_band`.
-        least_squares : bool, default True
+        least_squares : bool, optional
             Whether to draw the least-squares estimate and its robust interval, with the same
-            weights and clusters. This needs the training rows.
+            weights and clusters. This needs the training rows. By default it is drawn, unless the
+            fit is censored.
         ax : matplotlib.axes.Axes or array of them, optional
             One for each coefficient. By default, those of a new figure with a legend.
 
@@ -339,35 +359,70 @@ class Summary:
         ndarray of matplotlib.axes.Axes
             One for each coefficient drawn.
         """
-        return presentation.plot(self, terms, band, least_squares, ax)
+        table, label, line = self._estimates, None, None
+        if band is not None:
+            kind = as_choice(band, "band", ("pointwise", "uniform"))
+            label = f"{100 * self.level:g}% {kind} band"
+            if kind == "uniform":
+                lower, upper = map(np.atleast_2d, self.uniform_band())
+                table = table._replace(lower=lower, upper=upper)
+        uncensored = self.censored_rows is None
+        if uncensored if least_squares is None else as_flag(least_squares, "least_squares"):
+            if not uncensored:
+                raise NotOfferedError("least_squares does not apply here: censoring biases it")
+            line = comparison(self._model, self._training, self._errors, self._codes)
+        return plot_paths(table, label, line, terms, ax)
 
     def __repr__(self) -> str:
-        return presentation.full_table(self).text()
+        return presentation.full_table(self._model, self._errors, self._estimates).text()
 
     def _repr_html_(self) -> str:
-        return presentation.full_table(self).html()
+        return presentation.full_table(self._model, self._errors, self._estimates).html()
 
-    @cached_property
-    def _std_err(self) -> Array:
-        own = self._errors.own_table
-        return self._known(lengths(self._errors.covariance.roots) if own is None else own[0])
+    def _check(self) -> None:
+        errors, shape = self._errors, self._model.coef.shape
+        require_shape(errors.covariance.roots, (*shape, None), "roots")
+        for values in (errors.findings.missing, *(errors.intervals or ())):
+            require_shape(values, shape, "a table of errors")
+
+    def _paper_table(self, terms: Any, digits: object, stars: object) -> Report:
+        training, r1 = self._training, None
+        if self._losses is not None and (training.known_goodness or not isinstance(training, Gone)):
+            r1 = training.goodness("fit.r1").r1(self._losses)
+        table = self._estimates
+        return presentation.paper_table(self._model, self._errors, table, r1, terms, digits, stars)
 
     @property
-    def _t_value(self) -> Array:
+    def _missing(self) -> Mask:
+        return self._errors.findings.missing
+
+    @cached_property
+    def _std_err(self) -> Floats:
+        own = self._errors.intervals
+        found = lengths(self._errors.covariance.roots) if own is None else own.std_err
+        return np.where(self._missing, np.nan, found)
+
+    @property
+    def _t_value(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self._fit._coef / self._std_err
+            return self._model.coef / self._std_err
 
     @cached_property
-    def _table(self) -> list[Array]:
-        if own := self._errors.own_table:
-            return list(map(self._known, own[1:]))
-        coef, half = self._fit._coef, critical_value(self._level, self._df) * self._std_err
-        tail = import_module("scipy.special").stdtr(self._df, -np.abs(self._t_value))
-        return [coef - half, coef + half, 2 * tail]
+    def _intervals(self) -> Intervals:
+        if own := self._errors.intervals:
+            return Intervals._make(np.where(self._missing, np.nan, values) for values in own)
+        coef, half = self._model.coef, critical_value(self.level, self.df) * self._std_err
+        tail = import_module("scipy.special").stdtr(self.df, -np.abs(self._t_value))
+        return Intervals(self._std_err, coef - half, coef + half, 2 * tail)
 
     @property
-    def _wald(self) -> Wald:
-        return Wald(self._fit, self._errors.covariance, self._findings, self._df)
-
-    def _known(self, values: Array) -> Array:
-        return np.where(self._findings.missing, np.nan, values)
+    def _estimates(self) -> Estimates:
+        return Estimates(
+            names=self.names,
+            levels=self._model.levels,
+            coef=self._model.coef,
+            t_value=self._t_value,
+            aliased=self.aliased,
+            confidence=self.level,
+            **self._intervals._asdict(),
+        )

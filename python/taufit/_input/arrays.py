@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.arguments import is_real_type
-from taufit._memory import allocate
+from taufit._base.arguments import is_real_type
+from taufit._base.memory import allocate
 
 _READABLE = frozenset(map(np.dtype, (np.float64, np.float32, np.int64, np.bool_)))
 

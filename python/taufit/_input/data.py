@@ -4,13 +4,14 @@ import math
 import reprlib
 import sys
 from bisect import bisect_left
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit._core import BadValue
-from taufit._input.arrays import as_array, as_numbers, is_readable
+from taufit._input.arrays import as_array, as_numbers, is_instance, is_readable
 from taufit._input.frames import native, read_block, read_frame, unwrapped
 
 
@@ -100,7 +101,7 @@ class Table:
 class Data:
     """A table ``x``, a vector ``y`` and optional ``weights``, with the same rows."""
 
-    __slots__ = ("arguments", "given_x", "given_y", "weights", "weights_name", "x", "y")
+    __slots__ = ("arguments", "weights", "weights_name", "x", "y")
 
     def __init__(
         self, x: Any, y: Any, weights: Any, x_name: str = "X", weights_name: str = "weights"
@@ -110,13 +111,29 @@ class Data:
         self.weights = None if weights is None else as_vector(weights, weights_name)
         self.weights_name = weights_name
         # Kept for their indexes, against which later arguments with a value a row are checked.
-        self.given_x, self.given_y = x, y
         self.arguments = {x_name: x, "y": y, weights_name: weights}
         require_rows(self.x.rows, len(self.y), x_name)
         if self.weights is not None:
             require_rows(len(self.weights), len(self.y), weights_name)
         if type(y) is not np.ndarray or (weights is not None and type(x) is not np.ndarray):
             require_same_index(self.arguments)
+
+    @property
+    def arrays(self) -> tuple[Any, NDArray[Any], NDArray[Any] | None]:
+        """X, y and the weights, as the core takes them."""
+        return self.x.values, self.y, self.weights
+
+    def made_dense(self) -> Self:
+        """Return the same rows, with a dense copy of a sparse X."""
+        rows = copy(self)
+        rows.x = self.x.dense()
+        return rows
+
+    def with_weights(self, weights: NDArray[np.float64]) -> Self:
+        """Return the same rows under other weights."""
+        rows = copy(self)
+        rows.weights = weights
+        return rows
 
     def explain(self, error: BadValue) -> ValueError:
         """Return the user's error for a bad value that the core found."""
@@ -195,3 +212,16 @@ def brief(names: list[Any]) -> str:
     printer = reprlib.Repr()
     printer.maxlist, printer.maxstring = 20, 100
     return printer.repr(names)
+
+
+def response_name(y: Any) -> str | None:
+    """Return the name of a series, or of a frame's only column, if it has one."""
+    # The name of a Dask array is the key of its tasks.
+    if type(y) is np.ndarray or is_instance(y, "dask.array", "Array"):
+        return None
+    # The class is asked, since a pandas series is slow to say that it lacks an attribute.
+    if hasattr(type(y), "columns"):
+        name = next(iter(getattr(y, "column_names", y.columns)), None)
+    else:
+        name = getattr(y, "name", None)
+    return None if name is None else str(name) or None

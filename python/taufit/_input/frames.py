@@ -111,7 +111,8 @@ def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
         values = values if head is data and is_readable(values) else data.to_numpy(np.float64)
     else:
         return None
-    return values, list(map(str, pandas_labels(data)))
+    # A frame that came over a network may not be aligned.
+    return as_numbers(values, "the frame"), list(map(str, pandas_labels(data)))
 
 
 def _is_real(dtype: Any) -> bool:

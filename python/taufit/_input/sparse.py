@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from taufit._base.memory import allocate
+from taufit._core import MAX_COLUMNS
 from taufit._input.arrays import as_numbers, is_instance
 from taufit._input.data import Table, bad_value
-from taufit._memory import allocate
 
 # Column numbers are held in 32 bits.
 _MOST_COLUMNS = 2**31 - 1
-# From this many rows, an X with this share of non-zeros is solved as a dense copy. That takes at
-# most about three times the memory of X, which is less than the sparse solver works in.
-_LEAST_DENSE_ROWS = 5000
-_DENSE_SHARE = 0.2
+# With this share of non-zeros, a dense copy takes at most about three times the memory of X, which
+# is less than the sparse solver works in.
+_FULL_SHARE = 0.2
+# A copy is also small and quick to fit with at most this many entries, and a side this short.
+_SMALL_ENTRIES, _SHORT_SIDE = 1 << 22, 256
 
 
 class SparseTable(Table):
@@ -65,14 +67,11 @@ class SparseTable(Table):
             raise bad_value(self.name, f"row {row}, column {matrix.indices[at]}", matrix.data[at])
 
     @property
-    def is_full(self) -> bool:
-        """Whether a dense copy would come at no great cost in memory."""
-        return bool(self.values.nnz >= _DENSE_SHARE * self.rows * self.columns)
-
-    @property
-    def is_tall_and_full(self) -> bool:
-        """Whether such a copy is also much faster to fit."""
-        return self.is_full and self.rows >= _LEAST_DENSE_ROWS
+    def suits_dense(self) -> bool:
+        """Whether a dense copy is fitted in its place. This is the one rule for every estimator."""
+        entries = self.rows * self.columns
+        small = entries <= _SMALL_ENTRIES and min(self.rows, self.columns) <= _SHORT_SIDE
+        return self.columns < MAX_COLUMNS and (small or self.values.nnz >= _FULL_SHARE * entries)
 
     def dense(self) -> Table:
         """Return a dense copy."""
@@ -101,7 +100,7 @@ def as_design(data: Any, name: str) -> Table:
     return data if type(data) is SparseTable else Table(data, name)
 
 
-def made_dense(data: Any, name: str) -> Any:
-    """Return the table of a dense copy of a sparse matrix, and anything else as it is."""
-    table = keep_sparse(data, name)
-    return data if table is data else table.dense()
+def as_training_design(data: Any, sparse: bool) -> Any:
+    """Return X for `Data`. It stays sparse if the estimator can be ``sparse``, and gains."""
+    table = keep_sparse(data, "X")
+    return table if table is data or (sparse and not table.suits_dense) else table.dense()

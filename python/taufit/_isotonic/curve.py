@@ -1,22 +1,23 @@
 """A monotone curve through knots: evaluation, inverse, and the saved form."""
 
-import json
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_choice, as_threads
+from taufit._base.arguments import as_choice, as_threads
+from taufit._base.extras import axes_or_new, import_extra
+from taufit._base.memory import allocate
+from taufit._base.public import public
+from taufit._base.saved import Saved
+from taufit._base.types import Floats
 from taufit._input.arrays import is_dask
 from taufit._input.data import as_vector, require_rows, require_same_index
-from taufit._isotonic.curve_points import Points
+from taufit._input.points import Points
 from taufit._isotonic.log_scale import from_log, to_log
-from taufit._isotonic.plot import plot_curve
-from taufit._memory import allocate
-from taufit._saved import contents, from_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,12 +25,9 @@ if TYPE_CHECKING:
 INTERPOLATIONS = ("linear", "step")
 OUT_OF_BOUNDS = ("clip", "nan", "raise")
 
-_FORMAT = "taufit.IsotonicCurve"
-_VERSION = 1
-_FIELDS = ("interpolation", "out_of_bounds", "x", "y")
 
-
-class IsotonicCurve:
+@public
+class IsotonicCurve(Saved):
     """A monotone function of one variable. `isotonic_curve` fits one; call it to predict.
 
     Parameters
@@ -57,34 +55,24 @@ class IsotonicCurve:
     2.5
     """
 
-    __slots__ = ("_interpolation", "_out_of_bounds", "_x", "_y")
+    _saved: ClassVar = {"interpolation": str, "out_of_bounds": str, "x": Floats, "y": Floats}
+    _version, _noun = 1, "curve"
+    _x: Floats
+    _y: Floats
+    _interpolation: str
+    _out_of_bounds: str
 
     def __init__(
         self, x: Any, y: Any, *, interpolation: str = "linear", out_of_bounds: str = "clip"
     ) -> None:
-        self._hold(
+        _hold(
+            self,
             *_as_knots(x, y),
             as_choice(interpolation, "interpolation", (*INTERPOLATIONS, "log")),
             as_choice(out_of_bounds, "out_of_bounds", OUT_OF_BOUNDS),
         )
         if self._interpolation == "log" and self._x[0] <= 0:
             raise ValueError(f"x must be positive for interpolation='log', not {self._x[0]:g}")
-
-    @classmethod
-    def _fitted(
-        cls, x: NDArray[np.float64], y: NDArray[np.float64], interpolation: str, out_of_bounds: str
-    ) -> Self:
-        """Wrap the core's knots, which need no copy and no check."""
-        curve = cls.__new__(cls)
-        curve._hold(x, y, interpolation, out_of_bounds)
-        return curve
-
-    def _hold(
-        self, x: NDArray[np.float64], y: NDArray[np.float64], interpolation: str, out_of_bounds: str
-    ) -> None:
-        x.flags.writeable = y.flags.writeable = False
-        self._x, self._y = x, y
-        self._interpolation, self._out_of_bounds = interpolation, out_of_bounds
 
     @property
     def x(self) -> NDArray[np.float64]:
@@ -122,27 +110,11 @@ class IsotonicCurve:
             For a Dask collection, a lazy Dask array.
         """
         if is_dask(x):
-            from taufit._dask.partitions import stand_in
-            from taufit._dask.prediction import lazily
+            from taufit._dask.partitions import lazily, stand_in
 
             shape = Points(stand_in(x, "x"), "x").shape[1:]
             return lazily(partial(self, threads=as_threads(threads) or 1), x, shape)
-        return self._evaluate(Points(x, "x"), threads)
-
-    def _evaluate(self, points: Points, threads: int | None) -> Any:
-        values = self._map(_core.interpolate, points, threads)
-        if self._out_of_bounds != "clip":
-            # Arrays, since NumPy 1 would round a scalar to compare it with float32 points.
-            outside = (points.flat < self._x[:1]) | (points.flat > self._x[-1:])
-            if self._out_of_bounds == "nan":
-                values[outside] = np.nan
-            elif outside.any():
-                first = int(outside.argmax())
-                raise ValueError(
-                    f"{points.name} is {points.flat[first]} at {points.place(first)}, outside the "
-                    f"fitted range from {self._x[0]} to {self._x[-1]}"
-                )
-        return points.shaped(values)
+        return evaluate(self, Points(x, "x"), self._out_of_bounds, threads)
 
     def inverse(self, y: Any, *, threads: int | None = None) -> Any:
         """Return the least x in the fitted range at which the curve reaches or passes ``y``.
@@ -158,21 +130,7 @@ class IsotonicCurve:
             In the shape of ``y``; NaN where it is outside the range of the curve's values.
         """
         points = Points(y, "y")
-        return points.shaped(self._map(_core.invert, points, threads))
-
-    def _map(
-        self, read: Callable[..., None], points: Points, threads: int | None
-    ) -> NDArray[np.float64]:
-        out = allocate(points.flat.shape, "the curve's values")
-        step = self._interpolation == "step"
-        knots, at, log = self._x, points.flat, self._interpolation == "log"
-        if log:
-            knots, at = to_log(knots), at if read is _core.invert else to_log(points.finite())
-        try:
-            read(knots, self._y, step, at, out, as_threads(threads))
-        except _core.BadValue as error:
-            raise points.not_finite(error.args[1]) from None
-        return from_log(out, self._x) if log and read is _core.invert else out
+        return points.shaped(_map(self, _core.invert, points, threads))
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the curve. This needs the ``plot`` extra.
@@ -188,37 +146,22 @@ class IsotonicCurve:
         -------
         matplotlib.axes.Axes
         """
-        return plot_curve(self, ax, style)
+        ax = axes_or_new(ax, "x", "y")
+        defaults: dict[str, Any] = {"marker": "o"} if len(self._x) == 1 else {}
+        if self._interpolation == "step":
+            defaults["drawstyle"] = "steps-post"
+        elif self._interpolation == "log":
+            ax.set_xscale("log")
+        ax.plot(self._x, self._y, **(defaults | style))
+        return ax
 
-    def to_json(self) -> str:
-        """Return the curve as JSON text, from which `from_json` restores every bit.
+    def _check(self) -> None:
+        options = {"interpolation": self._interpolation, "out_of_bounds": self._out_of_bounds}
+        IsotonicCurve.__init__(self, self._x, self._y, **options)
 
-        Examples
-        --------
-        >>> import taufit as tf
-        >>> text = tf.isotonic_curve([1, 2, 3], [0.3, 0.1, 0.7]).to_json()
-        >>> tf.IsotonicCurve.from_json(text)(2.5)
-        0.4...
-        """
-        return json.dumps(self.__getstate__(), default=np.ndarray.tolist, allow_nan=False)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        """Return the curve that `to_json` saved, or raise a ValueError that says what is wrong."""
-        curve = cls.__new__(cls)
-        curve.__setstate__(from_text(text))
-        return curve
-
-    def __getstate__(self) -> dict[str, Any]:
-        fields = {field: getattr(self, field) for field in _FIELDS}
-        return {"format": _FORMAT, "version": _VERSION, **fields}
-
-    def __setstate__(self, state: object) -> None:
-        saved = contents(state, "curve", _FORMAT, _VERSION, _FIELDS)
-        try:
-            IsotonicCurve.__init__(self, **saved)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"the saved curve is damaged: {error}") from None
+    def to_frame(self) -> Any:
+        """Return a pandas frame with the columns x and y, and a row for each knot."""
+        return import_extra("pandas", "formula", "to_frame").DataFrame({"x": self._x, "y": self._y})
 
     def __repr__(self) -> str:
         x, y = self._x, self._y
@@ -239,3 +182,49 @@ def _as_knots(x: Any, y: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     if (wrong := y[1:] < y[:-1] if y[0] <= y[-1] else y[1:] > y[:-1]).any():
         raise ValueError(f"y must be monotone, but is not at row {wrong.argmax() + 1}")
     return x, y
+
+
+def evaluate(curve: IsotonicCurve, points: Points, out_of_bounds: str, threads: int | None) -> Any:
+    """Return the curve's values in the shape of the points."""
+    values = _map(curve, _core.interpolate, points, threads)
+    if out_of_bounds != "clip":
+        # Arrays, since NumPy 1 would round a scalar to compare it with float32 points.
+        outside = (points.flat < curve.x[:1]) | (points.flat > curve.x[-1:])
+        if out_of_bounds == "nan":
+            values[outside] = np.nan
+        elif outside.any():
+            first = int(outside.argmax())
+            raise ValueError(
+                f"{points.name} is {points.flat[first]} at {points.place(first)}, outside the "
+                f"fitted range from {curve.x[0]} to {curve.x[-1]}"
+            )
+    return points.shaped(values)
+
+
+def _map(
+    curve: IsotonicCurve, read: Callable[..., None], points: Points, threads: int | None
+) -> NDArray[np.float64]:
+    out = allocate(points.flat.shape, "the curve's values")
+    step = curve.interpolation == "step"
+    knots, at, log = curve.x, points.flat, curve.interpolation == "log"
+    if log:
+        knots, at = to_log(knots), at if read is _core.invert else to_log(points.finite())
+    try:
+        read(knots, curve.y, step, at, out, as_threads(threads))
+    except _core.BadValue as error:
+        raise points.not_finite(error.args[1]) from None
+    return from_log(out, curve.x) if log and read is _core.invert else out
+
+
+def fitted_curve(x: Floats, y: Floats, interpolation: str, out_of_bounds: str) -> IsotonicCurve:
+    """Wrap the core's knots, which need no copy and no check."""
+    curve = IsotonicCurve.__new__(IsotonicCurve)
+    _hold(curve, x, y, interpolation, out_of_bounds)
+    return curve
+
+
+def _hold(
+    curve: IsotonicCurve, x: Floats, y: Floats, interpolation: str, out_of_bounds: str
+) -> None:
+    x.flags.writeable = y.flags.writeable = False
+    vars(curve).update(_x=x, _y=y, _interpolation=interpolation, _out_of_bounds=out_of_bounds)

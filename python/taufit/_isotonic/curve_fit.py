@@ -3,10 +3,10 @@
 from typing import Any
 
 from taufit import _core
-from taufit._input.arguments import as_choice, as_flag, as_threads
+from taufit._base.arguments import as_choice, as_flag, as_threads
 from taufit._input.arrays import is_dask
 from taufit._input.data import Data
-from taufit._isotonic.curve import INTERPOLATIONS, OUT_OF_BOUNDS, IsotonicCurve
+from taufit._isotonic.curve import INTERPOLATIONS, OUT_OF_BOUNDS, IsotonicCurve, fitted_curve
 from taufit._isotonic.model import Model, as_model
 
 
@@ -105,7 +105,7 @@ def fit_curve(
         raise ValueError("centered needs loss='squared'")
     binomial = None
     if isinstance(data, tuple):
-        from taufit._dask.isotonic import reduced
+        from taufit._isotonic.dask import reduced
 
         data, binomial = reduced(*data, model, centered, as_threads(threads))
     columns = (data.x.only_column(), data.y, data.weights)
@@ -116,4 +116,4 @@ def fit_curve(
             x, y = _core.isotonic_knots(*columns, model, strict, as_threads(threads))
     except _core.BadValue as error:
         raise data.explain(error) from None
-    return IsotonicCurve._fitted(x, y, interpolation, out_of_bounds)
+    return fitted_curve(x, y, interpolation, out_of_bounds)

@@ -1,18 +1,23 @@
 """Dose-response trials with a binary outcome."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_choice, as_flag, as_level, as_number
+from taufit._base.arguments import as_choice, as_flag, as_level, as_number
+from taufit._base.extras import import_extra
+from taufit._base.memory import allocate
+from taufit._base.public import public
+from taufit._base.records import require_shape
+from taufit._base.saved import Saved
+from taufit._base.types import Floats, Integers
 from taufit._input.data import Table, as_vector, require_same_index
-from taufit._isotonic.curve import IsotonicCurve
-from taufit._isotonic.curve_points import Points
+from taufit._input.points import Points
+from taufit._isotonic.curve import IsotonicCurve, fitted_curve
 from taufit._isotonic.log_scale import from_log, to_log
-from taufit._isotonic.plot import plot_trial
-from taufit._memory import allocate
+from taufit._isotonic.plot import Picture, plot_trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +28,20 @@ _TIES = ("interior", "all", "none")
 _PRINTED_DOSES = 20
 
 
-class DoseResponse:
+class _Trial(NamedTuple):
+    """The arguments of a `DoseResponse`, which are all that it saves."""
+
+    doses: Floats
+    rates: Floats
+    trials: Floats
+    increasing: bool
+    shrink_to: float | None
+    pooling: str
+    log_dose: bool
+
+
+@public
+class DoseResponse(Saved):
     """The result of `dose_response`.
 
     Attributes
@@ -42,6 +60,19 @@ class DoseResponse:
         Whether the curve and the intervals are worked out in the logarithm of the dose.
     """
 
+    _saved: ClassVar = {"arguments": _Trial}
+    _version, _noun = 1, "dose response"
+    _arguments: _Trial
+    _trial: _core.Trial
+    curve: IsotonicCurve
+    doses: Floats
+    events: Integers
+    trials: Integers
+    knot_trials: Integers
+    increasing: bool
+    shrink_to: float | None
+    log_dose: bool
+
     def __init__(
         self,
         doses: NDArray[np.float64],
@@ -52,17 +83,19 @@ class DoseResponse:
         pooling: str,
         log_dose: bool = False,
     ) -> None:
-        self._arguments = (doses, rates, trials, increasing, shrink_to, pooling, log_dose)
-        self.doses, self.trials, self.log_dose = doses.copy(), trials.astype(np.int64), log_dose
-        self._trial = _core.Trial(
-            self._scaled(doses), rates, trials, increasing, shrink_to, pooling
+        vars(self).update(
+            _arguments=_Trial(doses, rates, trials, increasing, shrink_to, pooling, log_dose),
+            doses=doses.copy(),
+            events=np.rint(rates * trials).astype(np.int64),
+            trials=trials.astype(np.int64),
+            increasing=increasing,
+            shrink_to=shrink_to,
+            log_dose=log_dose,
         )
-        x, y, pooled = self._trial.nodes()
-        interpolation = "log" if log_dose else "linear"
-        self.curve = IsotonicCurve._fitted(self._unscaled(x), y, interpolation, "clip")
-        self.knot_trials = pooled.astype(np.int64)
-        self.events = np.rint(rates * trials).astype(np.int64)
-        self.increasing, self.shrink_to = increasing, shrink_to
+        trial = _core.Trial(self._scaled(doses), rates, trials, increasing, shrink_to, pooling)
+        x, y, pooled = trial.nodes()
+        curve = fitted_curve(self._unscaled(x), y, "log" if log_dose else "linear", "clip")
+        vars(self).update(_trial=trial, curve=curve, knot_trials=pooled.astype(np.int64))
 
     def interval(self, dose: Any = None, *, level: float = 0.9) -> tuple[Any, Any]:
         """Return pointwise confidence bounds on the rate of events.
@@ -157,12 +190,34 @@ class DoseResponse:
         matplotlib.axes.Axes
         """
         level, method = as_level(level, "level"), as_choice(method, "method", _METHODS)
-        return plot_trial(
-            self, ax, None if target is None else as_number(target, "target"), level, method
+        target = None if target is None else as_number(target, "target")
+        picture = Picture(
+            curve=self.curve,
+            increasing=self.increasing,
+            doses=self.doses,
+            events=self.events,
+            trials=self.trials,
+            level=level,
+            bounds=self.interval(self.curve.x, level=level),
+            target=target,
+            found=None if target is None else self.dose(target, level=level, method=method),
         )
+        return plot_trial(picture, ax)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+    def to_frame(self) -> Any:
+        """Return a pandas frame with the columns dose, events, trials and fitted."""
+        columns = {"dose": self.doses, "events": self.events, "trials": self.trials}
+        pandas = import_extra("pandas", "formula", "to_frame")
+        return pandas.DataFrame({**columns, "fitted": self.curve(self.doses)})
+
+    def _check(self) -> None:
+        doses, rates, trials, *_ = self._arguments
+        for values in (doses, rates, trials):
+            require_shape(values, (max(len(doses), 1),), "doses, rates or trials")
+        counted = (rates >= 0) & (rates <= 1) & (trials > 0) & np.isfinite(doses + trials)
+        if not (counted.all() and (np.diff(doses) > 0).all()):
+            raise ValueError("doses must rise, and each must have trials and a rate from 0 to 1")
+        DoseResponse.__init__(self, *self._arguments)
 
     def __repr__(self) -> str:
         count, half = len(self.doses), _PRINTED_DOSES // 2

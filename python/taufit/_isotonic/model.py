@@ -2,7 +2,7 @@
 
 import math
 
-from taufit._input.arguments import as_flag, as_level, as_number
+from taufit._base.arguments import as_flag, as_level, as_number
 
 # (shape, loss, tau, y_min, y_max). The core reads tau only for the quantile loss.
 Model = tuple[str, str, float, float, float]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_threads
+from taufit._base.arguments import as_threads
 from taufit._input.arrays import place
 from taufit._input.data import Data, as_vector, bad_value, require_rows, require_same_index
 from taufit._isotonic.model import as_model

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.arguments import as_flag
+from taufit._base.arguments import as_flag
 from taufit._input.arrays import as_array, is_instance
 from taufit._input.data import Table, require_same_index
 from taufit._isotonic.series import Series

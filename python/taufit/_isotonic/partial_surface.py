@@ -1,23 +1,27 @@
 """A monotone function of several variables, fitted on points and defined everywhere."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._base.arguments import as_threads
+from taufit._base.display import read_only
+from taufit._base.memory import allocate
+from taufit._base.public import public
+from taufit._base.records import require_shape
+from taufit._base.saved import Saved
+from taufit._base.types import Floats
 from taufit._input.alignment import by_name
-from taufit._input.arguments import as_threads
 from taufit._input.data import Data, Table, column_names
 from taufit._isotonic.model import as_model
 from taufit._isotonic.partial_input import as_directions
-from taufit._memory import allocate
-
-_PICKLE_VERSION = 1
 
 
-class IsotonicSurface:
+@public
+class IsotonicSurface(Saved):
     """A step function that is monotone in each coordinate; `isotonic_surface` makes one.
 
     Attributes
@@ -32,7 +36,18 @@ class IsotonicSurface:
         The names of the fitted columns, if they had any.
     """
 
-    __slots__ = ("_index", "increasing", "names", "x", "y")
+    _saved: ClassVar = {
+        "x": Floats,
+        "y": Floats,
+        "increasing": tuple[bool, ...],
+        "names": list[str] | None,
+    }
+    _version, _noun = 1, "surface"
+    x: Floats
+    y: Floats
+    increasing: tuple[bool, ...]
+    names: list[str] | None
+    _index: _core.Surface
 
     def __init__(
         self,
@@ -41,10 +56,10 @@ class IsotonicSurface:
         increasing: Sequence[bool],
         names: list[str] | None,
     ) -> None:
-        self.x, self.y = np.array(x, np.float64), np.array(y, np.float64)
-        self.x.flags.writeable = self.y.flags.writeable = False
-        self.increasing, self.names = tuple(increasing), names
-        self._index = _core.Surface(self.x, self.y, self.increasing)
+        x, y = (read_only(np.array(values, np.float64)) for values in (x, y))
+        fields = {"x": x, "y": y, "increasing": tuple(increasing), "names": names}
+        vars(self).update(fields, _index=_core.Surface(x, y, tuple(increasing)))
+        vars(self).update({f"_{name}": value for name, value in fields.items()})
 
     def __call__(self, x: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return the value at each row of ``x``: the midpoint of its `bounds`."""
@@ -70,14 +85,10 @@ class IsotonicSurface:
             raise x.explain(error) from None
         return out
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return _PICKLE_VERSION, self.x, self.y, self.increasing, self.names
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        version, *fields = state
-        if version != _PICKLE_VERSION:
-            raise ValueError(f"this surface was saved in format {version}, which is not known")
-        IsotonicSurface.__init__(self, *fields)
+    def _check(self) -> None:
+        x, y, increasing, names = (vars(self)[f"_{name}"] for name in self._saved)
+        require_shape(x, (len(y), len(increasing)), "x")
+        IsotonicSurface.__init__(self, x, y, increasing, names)
 
     def __repr__(self) -> str:
         return (

@@ -1,45 +1,43 @@
-"""Plots of monotone curves and of dose-response trials."""
+"""The picture of a dose-response trial."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from taufit._extras import axes_or_new
+from taufit._base.extras import axes_or_new
+from taufit._base.types import Floats, Integers
+from taufit._isotonic.curve import IsotonicCurve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from taufit._isotonic.curve import IsotonicCurve
-    from taufit._isotonic.dose import DoseResponse
 
 # The area, in square points, of the marker of the dose with the most trials; less if doses crowd.
 _LARGEST_MARKER = 160.0
 _UNCROWDED_DOSES = 12
 
 
-def plot_curve(curve: "IsotonicCurve", ax: "Axes | None", style: dict[str, Any]) -> "Axes":
-    """Draw a line through the knots."""
-    ax = axes_or_new(ax, "x", "y")
-    defaults: dict[str, Any] = {"marker": "o"} if len(curve.x) == 1 else {}
-    if curve.interpolation == "step":
-        defaults["drawstyle"] = "steps-post"
-    elif curve.interpolation == "log":
-        ax.set_xscale("log")
-    ax.plot(curve.x, curve.y, **(defaults | style))
-    return ax
+class Picture(NamedTuple):
+    """What is drawn."""
+
+    curve: IsotonicCurve
+    increasing: bool
+    doses: Floats
+    events: Integers
+    trials: Integers
+    # The confidence level, and its lower and upper bounds at the curve's knots.
+    level: float
+    bounds: tuple[Floats, Floats]
+    # A rate, and the estimate and bounds of the dose that gives it.
+    target: float | None
+    found: tuple[float, float, float] | None
 
 
-def plot_trial(
-    trial: "DoseResponse", ax: "Axes | None", target: float | None, level: float, method: str
-) -> "Axes":
+def plot_trial(trial: Picture, ax: "Axes | None") -> "Axes":
     """Draw the curve, its bounds, the observed rates by size, and the dose for a target."""
-    knots = trial.curve.x
-    lower, upper = trial.interval(knots, level=level)
-    found = None if target is None else trial.dose(target, level=level, method=method)
-
+    knots, (lower, upper), level = trial.curve.x, trial.bounds, trial.level
     ax = axes_or_new(ax, "Dose", "Rate of events")
-    colour = plot_curve(trial.curve, ax, {"label": "Estimate"}).lines[-1].get_color()
+    colour = trial.curve.plot(ax, label="Estimate").lines[-1].get_color()
     band = ax.fill_between if len(knots) > 1 else ax.vlines
     band(knots, lower, upper, color=colour, alpha=0.2, label=f"{100 * level:g}% bounds")
     largest = _LARGEST_MARKER * min(1.0, math.sqrt(_UNCROWDED_DOSES / len(trial.doses)))
@@ -51,8 +49,8 @@ def plot_trial(
         edgecolors=colour,
         label="Observed (area: trials)",
     )
-    if target is not None and found is not None:
-        _mark_dose(ax, target, *found)
+    if trial.target is not None and trial.found is not None:
+        _mark_dose(ax, trial.target, *trial.found)
     ax.set_ylim(-0.05, 1.05)
     ax.legend(loc="upper left" if trial.increasing else "upper right", fontsize="small")
     return ax

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._input.arguments import as_flag, as_threads
+from taufit._base.arguments import as_flag, as_threads
 from taufit._isotonic.model import Model, as_bounds, as_model
 from taufit._isotonic.partial import regression_on_points
 from taufit._isotonic.partial_input import holds_points

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._base.memory import allocate
 from taufit._input.alignment import require_same_columns
 from taufit._input.arrays import as_array, as_numbers, is_instance, place
 from taufit._input.data import bad_value, require_same_index
 from taufit._input.frames import read_frame
 from taufit._input.labels import as_labels
 from taufit._isotonic.model import Model
-from taufit._memory import allocate
 
 
 class Series:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._extras import import_extra
+from taufit._base.display import shown
+from taufit._base.extras import import_extra
 from taufit._input.names import Names
-from taufit._quantile.display import shown
 from taufit._report.table import DASH, Report, Section
 
 # The p-values below which a coefficient gets one, two and three stars.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._extras import PLAIN, axes_or_new, import_extra
+from taufit._base.extras import PLAIN, axes_or_new, import_extra
 from taufit._report.coefficients import Estimates
 
 if TYPE_CHECKING:

@@ -1,24 +1,9 @@
 """The words by which a table says what was fitted."""
 
-from collections.abc import Mapping, Sized
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
-from taufit._input.arrays import is_instance
-
-
-def response_name(y: Any) -> str | None:
-    """Return the name of a series, or of a frame's only column, if it has one."""
-    # The name of a Dask array is the key of its tasks.
-    if type(y) is np.ndarray or is_instance(y, "dask.array", "Array"):
-        return None
-    # The class is asked, since a pandas series is slow to say that it lacks an attribute.
-    if hasattr(type(y), "columns"):
-        name = next(iter(getattr(y, "column_names", y.columns)), None)
-    else:
-        name = getattr(y, "name", None)
-    return None if name is None else str(name) or None
+from taufit._model.effects import EffectSet
+from taufit._model.schema import Schema
 
 
 def response_line(response: str | None) -> list[str]:
@@ -26,7 +11,13 @@ def response_line(response: str | None) -> list[str]:
     return [] if response is None else [f"Response: {response}"]
 
 
-def effects_line(effects: Mapping[str, Sized]) -> list[str]:
+def effects_line(effects: Sequence[EffectSet]) -> list[str]:
     """Return the line that names each set of fixed effects and counts its labels, if any."""
-    sets = ", ".join(f"{name} ({len(labels):,})" for name, labels in effects.items())
+    sets = ", ".join(f"{one.name} ({len(one.labels):,})" for one in effects)
     return [f"Fixed effects: {sets}"] if sets else []
+
+
+def subject_lines(schema: Schema, effects: Sequence[EffectSet] = ()) -> list[str]:
+    """Return the formula, or else the name of the response; and then the effects."""
+    first = [schema.formula.formula] if schema.formula else response_line(schema.response)
+    return first + effects_line(effects)

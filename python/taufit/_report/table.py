@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from taufit._quantile.display import aligned
+from taufit._base.display import aligned
 
 # Stands for a number that is withheld. A note says why.
 DASH = "-"

@@ -1,0 +1,1 @@
+"""What every layer needs: checks of options, warnings, memory, progress and the saved form."""

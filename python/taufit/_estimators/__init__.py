@@ -1,0 +1,1 @@
+"""The estimators, with a file or a folder each."""

@@ -1,0 +1,194 @@
+"""The result of a batch of quantile regressions."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from taufit._base.arguments import as_levels
+from taufit._base.display import read_only
+from taufit._base.public import public
+from taufit._base.records import require_shape
+from taufit._base.types import Floats, Labels, Mask
+from taufit._fit.base import Fit
+from taufit._input.data import Table, require_same_index
+from taufit._input.labels import find_labels, require_column
+from taufit._model.prediction import predict
+from taufit._model.schema import Schema
+from taufit._report.frames import coefficient_frame
+from taufit._report.subject import subject_lines
+
+
+class Failure(NamedTuple):
+    """A problem that could not be fitted."""
+
+    position: int
+    reason: str
+
+
+class Batch(NamedTuple):
+    """The results of m problems at k levels; `QuantileFits` describes each field."""
+
+    tau: float | list[float]
+    coef: Floats
+    loss: Floats
+    unique: Mask
+    aliased: Mask
+    failures: list[Failure]
+    labels: Labels
+    # Whether the problems are groups of rows, and the column of a formula's frame that labels them.
+    grouped: bool
+    group_column: str | None
+
+
+@public
+class QuantileFits(Fit):
+    """The m fits that `quantile_regression_many` returns, each with p coefficients.
+
+    Shapes are given for one level. If ``tau`` was a sequence of k levels, `coef`, `loss` and
+    `unique` gain a second axis of length k. The arrays are read-only. No training rows are held.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> fits = tf.quantile_regression_many([1, 2, 3], [[2, 5], [3, 3], [4, 1]], [0.1, 0.5, 0.9])
+    >>> fits
+    QuantileFits: 2 responses (0 failed), 3 level(s), 2 coefficient(s)
+    >>> fits.coef.shape, fits.status.tolist()
+    ((2, 3, 2), ['ok', 'ok'])
+    """
+
+    _saved: ClassVar = {"schema": Schema, "batch": Batch}
+    _instead = "for a batch, which holds no training rows; fit the one problem by itself"
+    _schema: Schema
+    _batch: Batch
+    _threads: int | None = None
+
+    def __init__(self, schema: Schema, batch: Batch, threads: int | None) -> None:
+        vars(self).update(_schema=schema, _batch=batch, _threads=threads)
+
+    @property
+    def tau(self) -> Any:
+        """The level as a float, or the k levels as an array."""
+        tau = self._batch.tau
+        return read_only(np.array(tau)) if isinstance(tau, list) else tau
+
+    @property
+    def coef(self) -> Floats:
+        """The coefficients, of shape (m, p), with any intercept first; NaN for a failed problem."""
+        return self._view(self._batch.coef)
+
+    @property
+    def status(self) -> NDArray[Any]:
+        """Strings, of shape (m,): "ok", or the reason why the problem could not be fitted."""
+        status = np.full(len(self), "ok", dtype=object)
+        for failure in self._batch.failures:
+            status[failure.position] = failure.reason
+        return read_only(status)
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The m problems: the sorted group labels, or the names or positions of y's columns."""
+        return read_only(self._batch.labels.view())
+
+    @property
+    def loss(self) -> Floats:
+        """The weighted sums of check losses, of shape (m,); NaN for a failed problem."""
+        return self._view(self._batch.loss)
+
+    @property
+    def unique(self) -> Mask:
+        """Of shape (m,): whether no other coefficients have the same loss, aliased ones apart."""
+        return self._view(self._batch.unique)
+
+    @property
+    def aliased(self) -> Mask:
+        """A mask of shape (m, p): the coefficients set to 0 because their column is collinear."""
+        return read_only(self._batch.aliased.view())
+
+    def predict(self, X: Any, *, groups: Any = None, rearrange: bool = True) -> Floats:
+        """Return the fitted quantiles at the rows of ``X``. A failed problem predicts NaN.
+
+        Parameters
+        ----------
+        X : array-like or data frame with n rows
+            If both this and the fitted X have column names, they must be the same, in order.
+        groups : array-like of shape (n,)
+            The label of each row, if and only if the fits were by group. Each must have been seen.
+            After a formula whose groups were a column, the default is that column of ``X``.
+        rearrange : bool, default True
+            Sort each problem's predictions for a row so that they rise with the level.
+
+        Returns
+        -------
+        ndarray of shape (n,) for groups, or (n, m) for responses
+            A sequence of k levels adds a last axis, in the order given.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> fits = tf.quantile_regression_many([1, 2, 3], [[2, 5], [3, 3], [4, 1]])
+        >>> fits.predict([10]).round(6)
+        array([[ 11., -13.]])
+        """
+        batch, schema, (levels, single) = self._batch, self._schema, as_levels(self._batch.tau)
+        groups = batch.group_column if groups is None else groups
+        if batch.grouped and groups is None:
+            raise ValueError("these fits are by group, so predict needs groups: a label a row")
+        if groups is not None and not batch.grouped:
+            raise ValueError("groups does not apply: these fits are one for each column of y")
+        new, (m, k, p) = schema.read(X), batch.coef.shape
+        if isinstance(groups, str) and schema.formula:
+            from taufit._formula.frame import Frame
+
+            groups = Frame(X, "X").held(groups)
+
+        def compute(x: Table) -> Floats:
+            coef, codes = batch.coef.reshape(m * k, p), None
+            if groups is not None:
+                require_column(groups, "groups")
+                coef, codes = batch.coef, find_labels(groups, batch.labels, "groups")
+                if len(codes) != new.rows:
+                    raise ValueError(f"groups has {len(codes)} rows, but X has {new.rows}")
+                require_same_index({"X": X, "groups": groups})
+                codes = codes if new.missing is None else codes[~new.missing]
+            return predict(
+                x.dense(), coef, schema.intercept, levels, rearrange, self._threads, codes
+            )
+
+        shape = [k] if batch.grouped else [m, k]
+        return new.filled(compute, k if batch.grouped else m * k).reshape(
+            -1, *shape[: -1 if single else 2]
+        )
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame with the columns group or response, tau, term and coef."""
+        batch = self._batch
+        axes = {"group" if batch.grouped else "response": batch.labels, "tau": np.ravel(batch.tau)}
+        return coefficient_frame(batch.coef, self.names, **axes)
+
+    def __len__(self) -> int:
+        return len(self._batch.labels)
+
+    def __repr__(self) -> str:
+        m, k, p = self._batch.coef.shape
+        title = (
+            f"QuantileFits: {m:,} {'group' if self._batch.grouped else 'response'}{'s' * (m > 1)} "
+            f"({len(self._batch.failures):,} failed), {k:,} level(s), {p:,} coefficient(s)"
+        )
+        return "\n".join([title, *subject_lines(self._schema)])
+
+    @property
+    def _variables(self) -> Schema:
+        return self._schema
+
+    def _check(self) -> None:
+        batch, m, k, p = self._batch, len(self), len(as_levels(self._batch.tau)[0]), len(self.names)
+        shapes = {"coef": (m, k, p), "loss": (m, k), "unique": (m, k), "aliased": (m, p)}
+        for name, shape in shapes.items():
+            require_shape(getattr(batch, name), shape, name)
+        if not all(0 <= failure.position < m for failure in batch.failures):
+            raise ValueError("failures must hold positions in labels")
+
+    def _view(self, by_level: NDArray[Any]) -> NDArray[Any]:
+        return read_only(by_level.view() if isinstance(self._batch.tau, list) else by_level[:, 0])

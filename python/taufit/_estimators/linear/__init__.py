@@ -1,0 +1,1 @@
+"""Linear quantile regression: plain, penalised, constrained, or with fixed effects."""

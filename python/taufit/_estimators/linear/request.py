@@ -1,0 +1,69 @@
+"""The options of a linear quantile regression, checked."""
+
+from typing import Any, NamedTuple
+
+from taufit._base.arguments import as_flag
+from taufit._base.types import Floats
+from taufit._fit.exact import Solution, Vertex
+from taufit._fit.given import Given
+from taufit._model.model import Model
+
+
+class Structure(NamedTuple):
+    """The options that add structure, as the user gave them; None or False where they did not."""
+
+    absorb: Any = None
+    l1: Any = None
+    bounds: Any = None
+    constraints: Any = None
+    noncrossing: bool = False
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the options in use."""
+        options = self._asdict().items()
+        return [name for name, value in options if value is not None and value is not False]
+
+    def beyond_sparse(self, method: str, start: object) -> list[str]:
+        """Return the arguments that the sparse solver does not take."""
+        names = [name for name in self.given if name not in ("absorb", "l1")]
+        names += ["start"] * (start is not None)
+        return names + [f"method={method!r}"] * (method in ("br", "pfn"))
+
+
+def as_structure(
+    absorb: Any, l1: Any, bounds: Any, constraints: Any, noncrossing: object
+) -> Structure | None:
+    """Return the options, or None for a plain fit."""
+    if l1 is False or l1 is True:
+        raise TypeError(f"l1 must be a number or one for each column, not {l1}")
+    l1 = None if type(l1) in (float, int) and not l1 else l1
+    joint = as_flag(noncrossing, "noncrossing")
+    if absorb is None and l1 is None and bounds is None and constraints is None and not joint:
+        return None
+    return Structure(absorb, l1, bounds, constraints, joint)
+
+
+class Request(NamedTuple):
+    """The other arguments of a fit. All but ``start`` and ``progress`` have been checked."""
+
+    given: Given
+    levels: list[float]
+    # Whether tau was one number.
+    single: bool
+    method: str
+    settings: tuple[float, int, float] | None
+    threads: int | None
+    start: object
+    progress: object
+
+    def model(self, coef: Floats, aliased: list[int]) -> Model:
+        """Return the model with these coefficients."""
+        return Model(
+            self.given.schema, self.levels[0] if self.single else self.levels, coef, aliased
+        )
+
+
+def solution(method: str, records: list[Any], l1: Floats | None = None) -> Solution:
+    """Return what the core reports for each level, by name."""
+    return Solution(method, list(map(Vertex._make, records)), l1)

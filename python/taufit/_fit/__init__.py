@@ -1,0 +1,1 @@
+"""A fit: a model, its training rows, and what it refuses."""

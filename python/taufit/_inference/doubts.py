@@ -1,0 +1,69 @@
+"""Which errors cannot be estimated or trusted, and why."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taufit._base.types import Mask
+from taufit._input.data import brief
+from taufit._model.model import Model
+
+
+class Findings(NamedTuple):
+    """The errors that are withheld, and sentences about them. Its methods add to it."""
+
+    taus: list[float]
+    terms: list[str]
+    # Levels x p: true where a coefficient is aliased, or its error is withheld.
+    missing: Mask
+    # The positions of the levels at which each reason to withhold holds, and each remark.
+    withheld: dict[str, list[int]]
+    cautions: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, model: Model) -> "Findings":
+        """Return what the model itself shows: its aliased columns and unidentified levels."""
+        missing = np.tile(model.aliased_mask, (len(model.levels), 1))
+        findings = cls(model.levels, model.names, missing, {}, {})
+        if model.unidentified and (levels := np.flatnonzero(~model.identified).tolist()):
+            missing[levels] = True
+            findings.withheld[f"the quantile is not identified: {model.unidentified}"] = levels
+        return findings
+
+    def withhold(self, level: int | None, columns: Any, reason: str) -> None:
+        """Withhold the errors of the ``columns`` in a mask. None is all columns, or levels."""
+        for k in range(len(self.taus)) if level is None else [level]:
+            new = ~self.missing[k] & (True if columns is None else columns)
+            if new.any():
+                self.missing[k] |= new
+                which = "errors" if columns is None else f"error for {self._listed(new)}"
+                self.withheld.setdefault(f"no standard {which}: {reason}", []).append(k)
+
+    def caution(self, level: int | None, remark: str, columns: Any = None) -> None:
+        """Add a remark on the errors that are given, or on those of the ``columns`` in a mask."""
+        for k in range(len(self.taus)) if level is None else [level]:
+            if columns is None:
+                self.cautions.setdefault(remark, []).append(k)
+            elif (given := columns & ~self.missing[k]).any():
+                self.caution(k, f"the error for {self._listed(given)} is rough: {remark}")
+
+    def reasons(self) -> list[str]:
+        """Return the sentences that say why errors are withheld."""
+        return [self._sentence(text, levels) for text, levels in self.withheld.items()]
+
+    def notes(self) -> list[str]:
+        """Return the reasons, and then the remarks on levels that have errors."""
+        notes = self.reasons()
+        for text, levels in self.cautions.items():
+            if shown := [k for k in levels if not self.missing[k].all()]:
+                notes.append(self._sentence(text, shown))
+        return notes
+
+    def _listed(self, columns: Mask) -> str:
+        return brief([self.terms[j] for j in np.flatnonzero(columns)])[1:-1]
+
+    def _sentence(self, text: str, levels: list[int]) -> str:
+        if len(levels) == len(self.taus):
+            return f"{text[0].upper()}{text[1:]}."
+        taus = brief([float(f"{self.taus[k]:.6g}") for k in levels])[1:-1]
+        return f"At tau = {taus}, {text}."

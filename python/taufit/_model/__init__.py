@@ -1,0 +1,1 @@
+"""A model: frozen coefficients and names. It predicts and saves, and holds no rows."""

@@ -1,1 +1,0 @@
-"""Quantile regression: the functions, their result and the estimator."""

@@ -1,1 +1,0 @@
-"""The lasso, bounds, constraints and levels that cannot cross."""

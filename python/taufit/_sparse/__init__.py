@@ -1,1 +1,0 @@
-"""Fixed effects and sparse designs."""

@@ -1,0 +1,1 @@
+"""The rows behind a fit: in memory, sparse, on Dask, or gone."""

@@ -1,0 +1,127 @@
+"""Training rows on Dask. Only sums of them, and lazy collections, come back to the client."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from taufit import _core
+from taufit._base.extras import import_extra
+from taufit._base.refusal import refuse
+from taufit._base.types import Floats
+from taufit._dask.pieces import Pieces
+from taufit._input.arrays import is_dask
+from taufit._input.data import Data
+from taufit._model.model import Model
+from taufit._sample.loss import mean_losses
+from taufit._training import memory
+from taufit._training.base import Goodness, Training
+from taufit._training.dask.residuals import Fitted, lazy_residuals
+from taufit._training.dask.rows import DaskRows, Layout
+from taufit._training.sums import Groups, Sandwich, Scores, Sums, require_whole
+
+
+class OnDask(Training):
+    """Dask collections, and the proof of their fit. Saving reads no rows."""
+
+    methods = ("nid", "ker")
+
+    def __init__(
+        self, model: Model, rows: DaskRows, threads: int | None, proof: _core.Proof
+    ) -> None:
+        self.model, self.collections, self.threads, self.proof = model, rows, threads, proof
+
+    def refuse(self, what: str) -> NoReturn:
+        """Raise; see `Training`."""
+        hint = "; use 'ker' or 'nid'" * what.startswith("se=")
+        hint += "; pass least_squares=False" * ("least_squares" in what)
+        refuse(what, f"for a fit on Dask collections, since it needs all the rows in memory{hint}")
+
+    def layout(self, threads: int | None) -> Layout:
+        """Return what the workers need to read their partitions."""
+        return self.collections.layout(self.model.schema.intercept, threads)
+
+    def residuals(self) -> Any:
+        """Return a lazy collection, with the index and the partitions of y."""
+        model, arguments = self.model, self.collections.arguments
+        fitted = Fitted(
+            self.layout(self.threads), self.proof.to_bytes(), model.levels, model.single
+        )
+        return lazy_residuals(arguments["X"], arguments["y"], fitted)
+
+    def sums(self, frequency: bool, threads: int | None) -> Sums:
+        """Return the source of the sums; see `Training`."""
+        return _RemoteSums(self, frequency, threads)
+
+    def _measure(self, what: str) -> Goodness:
+        groups = _RemoteSums(self, False, self.threads).groups()
+        losses = null_losses(self.collections, self.model.levels, self.threads)
+        return Goodness(round(groups.rows), groups.weight, losses)
+
+
+class _RemoteSums(Sums):
+    def __init__(self, training: OnDask, frequency: bool, threads: int | None) -> None:
+        self._rows, self._proof = training.collections, training.proof
+        self._layout = training.layout(threads)
+        self.weighted = self._rows.weights is not None
+        self.frequency = frequency and self.weighted
+        if self.frequency:
+            require_whole(self._rows.partitions.reduce(_total_count, _added, self._layout))
+
+    def groups(self) -> Groups:
+        return Groups(*self._rows.remote(self._layout).groups(self._proof, self.frequency))
+
+    def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
+        settings = density, bofinger, self.frequency
+        found = self._rows.remote(self._layout).sandwich(self._proof, settings, report)
+        return Sandwich.of_core(found, density)
+
+    def scores(self, sandwich: Sandwich, ways: list[Any]) -> Scores:
+        # These need pandas, which a fit of Dask arrays does not.
+        import_extra("pandas", "dask", "Clustering on Dask")
+        from taufit._training.dask.clusters import DaskScores
+
+        return DaskScores(self._rows, self._layout, self._proof, sandwich, ways, self.frequency)
+
+
+def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> list[float]:
+    """Return the loss of an intercept alone at each level."""
+    y = rows.arguments["y"]
+    if not is_dask(y, rows.weights):
+        return memory.null_losses(Data(y, y, rows.weights), levels, threads)
+    alone = DaskRows(None, y, rows.weights, rows.weights_name)
+    remote = alone.remote(alone.layout(True, threads))
+    _, _, _, records, _ = remote.fit(levels, True, ("auto", None), None, None)
+    return [loss for loss, *_ in records]
+
+
+def summed_losses(rows: DaskRows, predict: Callable[[Any], Floats], levels: list[float]) -> Any:
+    """Return the summed loss of some predictions at each level."""
+    return rows.partitions.reduce(
+        _losses, _added, rows.layout(True, None), predict, levels
+    ).tolist()
+
+
+def _losses(
+    pieces: Pieces,
+    place: int,
+    layout: Layout,
+    predict: Callable[[Any], Floats],
+    levels: list[float],
+) -> Floats:
+    data = layout.data(pieces, place)
+    if data is None or (data.weights is not None and not data.weights.any()):
+        return np.zeros(len(levels))
+    predicted = Data(predict(pieces["X"]), data.y, data.weights, weights_name=data.weights_name)
+    return np.asarray(np.multiply(mean_losses(predicted, levels, 1), memory.totals(data).weight))
+
+
+def _total_count(pieces: Pieces, place: int, layout: Layout) -> Any:
+    if (data := layout.data(pieces, place)) is None or data.weights is None:
+        return np.zeros(1)
+    require_whole(data.weights)
+    return np.sum(data.weights, dtype=np.float64, keepdims=True)
+
+
+def _added(results: list[Floats], *_: object) -> Any:
+    return np.sum(results, axis=0)
