@@ -2,9 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from taufit._base.types import Floats
 from taufit._inference.doubts import Findings
 from taufit._inference.roots import Covariance
+from taufit._model.model import Model
+from taufit._training.base import Training
 
 
 class Intervals(NamedTuple):
@@ -35,3 +39,19 @@ class Errors(NamedTuple):
     # "sampling" or "frequency", if there are weights.
     weights: str | None = None
     censored_rows: int | None = None
+
+    def degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        """Return those of each linear combination, given as combinations x levels x p."""
+        return np.full(len(contrasts), float(self.df))
+
+
+class Job(NamedTuple):
+    """One fit, with what every method needs to know of it."""
+
+    model: Model
+    training: Training
+    findings: Findings
+    confidence: float
+    frequency: bool
+    threads: int | None
+    progress: object

@@ -6,17 +6,16 @@ import numpy as np
 
 from taufit._base.arguments import as_choice, as_flag, as_level
 from taufit._base.progress import reporting
-from taufit._base.refusal import refuse
-from taufit._base.stepwise import lengths, unit_rows
+from taufit._base.stepwise import unit_rows
 from taufit._base.types import Floats
-from taufit._base.warnings import BootstrapWarning, InferenceWarning, silenced, warn
+from taufit._base.warnings import InferenceWarning, warn
 from taufit._inference.bands import critical_value
-from taufit._inference.bootstrap import resample
 from taufit._inference.clustering import as_clusters, clustered, require_clusters, require_spread
 from taufit._inference.doubts import Findings
-from taufit._inference.estimate import Errors, Intervals
+from taufit._inference.estimate import Errors, Intervals, Job
 from taufit._inference.rank import rank_intervals
-from taufit._inference.roots import Covariance, of_draws, of_independent_rows
+from taufit._inference.resampled import by_bootstrap
+from taufit._inference.roots import Covariance, of_independent_rows
 from taufit._inference.sandwich import breads, check_groups, check_panel, check_rows
 from taufit._inference.summary import Summary
 from taufit._model.model import Model
@@ -24,8 +23,6 @@ from taufit._training.base import Training
 from taufit._training.exact import with_rows_repeated
 from taufit._training.sums import Groups
 
-# A bootstrap's spread is withheld if fewer of its draws than this share have a solution.
-_SOLVED_SHARE = 0.5
 _BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 _WITHIN_KERNEL = "kernel sandwich within fixed effects"
 
@@ -57,18 +54,6 @@ class Request(NamedTuple):
     options: dict[str, Any]
 
 
-class _Job(NamedTuple):
-    """One fit, with what every method needs to know of it."""
-
-    model: Model
-    training: Training
-    findings: Findings
-    confidence: float
-    frequency: bool
-    threads: int | None
-    progress: object
-
-
 def summarize(
     model: Model, training: Training, losses: list[float] | None, request: Request
 ) -> Summary:
@@ -76,7 +61,7 @@ def summarize(
     meaning = as_choice(request.weight_type, "weight_type", ("sampling", "frequency"))
     findings = Findings.of(model)
     known = len(findings.reasons())
-    job = _Job(
+    job = Job(
         model=model,
         training=training,
         findings=findings,
@@ -92,7 +77,7 @@ def summarize(
     return Summary(model, training, errors, losses, codes)
 
 
-def _checked(job: _Job, name: str, options: dict[str, Any]) -> list[Any]:
+def _checked(job: Job, name: str, options: dict[str, Any]) -> list[Any]:
     """Raise unless the method takes these options and this fit. Return the clustering variables."""
     if unused := sorted(options.keys() - _METHODS[name].options):
         raise ValueError(f"{unused[0]} does not apply to se={name!r}")
@@ -119,7 +104,7 @@ def _default_method(training: Training, groups: Groups | None, is_clustered: boo
     return "ker" if is_clustered and has_equal_weights else "nid"
 
 
-def _by_sandwich(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
+def _by_sandwich(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
     """Estimate by any method, for a fit with sums. Those show where no method can be trusted."""
     model, training, findings = job.model, job.training, job.findings
     sums, groups = training.sums(job.frequency, job.threads), None
@@ -164,7 +149,7 @@ def _by_sandwich(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors
         title += ", equal spread" if iid else ", unequal spread"
         covariance, intervals = _by_ranks(job, iid, df, sandwich.directions)
     elif name == "boot":
-        covariance, title = _by_bootstrap(job, ways, options)
+        covariance, title = by_bootstrap(job, ways, options)
     else:
         title += f", {_BANDWIDTHS[rule]} bandwidth"
         bandwidth = [level.bandwidth for level in sandwich.levels]
@@ -190,7 +175,7 @@ def _by_sandwich(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors
     return errors, scores.codes if scores and ways else ()
 
 
-def _by_draws_alone(job: _Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
+def _by_draws_alone(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
     """Estimate by the bootstrap, for an estimator that can only be refitted."""
     training, findings = job.training, job.findings
     ways = _checked(job, "boot" if se is None else as_choice(se, "se", tuple(_METHODS)), options)
@@ -201,7 +186,7 @@ def _by_draws_alone(job: _Job, se: object, options: dict[str, Any]) -> tuple[Err
     codes = tuple(training.labels(way, "cluster")[0] for way in ways)
     if counts := tuple(len(np.unique(own[used])) for own in codes):
         require_clusters(list(counts), findings)
-    covariance, title = _by_bootstrap(job._replace(frequency=False), ways, options)
+    covariance, title = by_bootstrap(job._replace(frequency=False), ways, options)
     errors = Errors(
         se="boot",
         description=title,
@@ -221,7 +206,7 @@ def _degrees_of_freedom(model: Model, observations: int, clusters: tuple[int, ..
     return max(min(clusters) - 1 if clusters else observations - model.rank, 1)
 
 
-def _by_ranks(job: _Job, iid: bool, df: int, directions: Floats) -> tuple[Covariance, Intervals]:
+def _by_ranks(job: Job, iid: bool, df: int, directions: Floats) -> tuple[Covariance, Intervals]:
     model, training, findings = job.model, job.training, job.findings
     if job.frequency:
         training = with_rows_repeated(model, training, "rank")
@@ -239,33 +224,3 @@ def _by_ranks(job: _Job, iid: bool, df: int, directions: Floats) -> tuple[Covari
     reason = "se='rank' gives intervals alone: use another se, or nested_test(..., test='rank')"
     covariance = Covariance(roots, unlinked=reason, separate=True)
     return covariance, Intervals(widths, lower, upper, p_value)
-
-
-def _by_bootstrap(job: _Job, ways: list[Any], options: dict[str, Any]) -> tuple[Covariance, str]:
-    """Return the covariance of the draws, and their description."""
-    model, training, findings = job.model, job.training, job.findings
-    # A cluster's copies are drawn together, so its weights can stay weights.
-    if job.frequency and not ways:
-        if model.effects:
-            refuse("weight_type='frequency'", "with fixed effects and se='boot' but no cluster")
-        training = with_rows_repeated(model, training, "boot")
-    options = {"draws": 200, "kind": "exponential", "seed": None} | options
-    cluster = ways[0] if ways else None
-    with silenced(BootstrapWarning):
-        boot = resample(
-            model, training, cluster=cluster, threads=job.threads, progress=job.progress, **options
-        )
-    draws = boot.draws.reshape(-1, *model.coef.shape)
-    covariance = of_draws(draws)
-    failure = (
-        "do not identify it" if model.unidentified else "have no solution; use kind='exponential'"
-    )
-    for k, solved in enumerate(np.count_nonzero(~np.isnan(draws[..., 0]), axis=0)):
-        if solved < max(_SOLVED_SHARE * len(draws), 2):
-            findings.withhold(k, None, f"most draws {failure}")
-        elif solved < len(draws):
-            findings.caution(k, f"{len(draws) - solved:,} draws without a solution are left out")
-        # Draws that differ by rounding alone.
-        still = lengths(covariance.roots[k]) <= 1e-14 * np.abs(model.coef[k])
-        findings.withhold(k, still, "it is the same in every draw")
-    return covariance, f"{boot.kind} bootstrap, {len(draws):,} draws, seed {boot.seed}"
