@@ -88,6 +88,7 @@ impl Part {
             low: each(|row| row.interval[0]),
             high: each(|row| row.interval[1]),
             preference: &each(|_| 0.0),
+            slopes: 0,
         };
         let (near, mut nearest) = (each(|row| row.residual), Vec::from_iter(0..rows.len()));
         if band < rows.len() {
@@ -109,6 +110,6 @@ impl Part {
             rows[row] = Standing { residual: 0.0, dual, basic: true };
         }
         let (coef, pivots) = (vertex.coef.to_vec(), simplex.pivots);
-        Ok(Some(Optimum { coef, rows, unique: vertex.unique, pivots }))
+        Ok(Some(Optimum { coef, rows, unique: simplex.into_unique()?, pivots }))
     }
 }
