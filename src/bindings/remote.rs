@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use taufit_linalg::{Interrupted, Result, Runtime};
-use taufit_quantile::source::{self, Partition};
+use taufit_quantile::remote::{self, Partition};
 use taufit_quantile::{self as core, RowSource};
 
 use super::arrays::Flattened;
@@ -29,7 +29,7 @@ impl Remote {
         py: Python<'_>,
         intercept: bool,
         progress: Option<Py<PyAny>>,
-        job: impl FnOnce(&source::Remote<'_>, Runtime<'_>) -> Result<T> + Send,
+        job: impl FnOnce(&remote::Remote<'_>, Runtime<'_>) -> Result<T> + Send,
     ) -> PyResult<T> {
         let raised = OnceLock::new();
         let transport = |requests: Vec<Vec<u8>>, rows: Option<Vec<usize>>| {
@@ -44,7 +44,7 @@ impl Remote {
             })
         };
         let (rows, width) = (self.shape.0, self.shape.1 + usize::from(intercept));
-        let source = source::Remote::new(rows, width, self.bytes, &transport);
+        let source = remote::Remote::new(rows, width, self.bytes, &transport);
         let outcome =
             run_reporting(py, Some(1), f64::MAX, progress, |runtime| job(&source, runtime));
         drop(source);
@@ -119,5 +119,5 @@ pub fn merge_answers(
     answers: Vec<PyBackedBytes>,
 ) -> PyResult<Vec<u8>> {
     let answers: Vec<&[u8]> = answers.iter().map(|answer| &answer[..]).collect();
-    run(py, Some(1), 0.0, |_| source::merge_answers(request, &answers))
+    run(py, Some(1), 0.0, |_| remote::merge_answers(request, &answers))
 }

@@ -63,7 +63,7 @@ type Solved<'py> = (
     (Vector<'py, i64>, Vector<'py>, Vector<'py, u8>, Vector<'py, u8>),
 );
 
-fn solved(py: Python<'_>, level: Level) -> Solved<'_> {
+fn level_for_python(py: Python<'_>, level: Level) -> Solved<'_> {
     let Level { coef, intercept, effects, loss, unique, basis, above, on_fit, effort } = level;
     let effects = effects.into_iter().map(|set| set.into_pyarray(py)).collect();
     let rows = PyArray1::from_iter(py, basis.iter().map(|&(row, _)| row as i64));
@@ -88,7 +88,7 @@ pub fn sparse_fit<'py>(
     let (checksum, fit) = run_reporting(py, threads, work, progress, |runtime| {
         Ok((model.check(runtime)?, core::fit(&model, &taus, runtime)?))
     })?;
-    let levels = fit.levels.into_iter().map(|level| solved(py, level)).collect();
+    let levels = fit.levels.into_iter().map(|level| level_for_python(py, level)).collect();
     Ok((levels, fit.aliased, fit.rank, checksum))
 }
 

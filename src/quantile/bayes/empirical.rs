@@ -30,9 +30,10 @@ impl Posterior {
         let (mut lambda, mut step) = (vec![0.0; point.len()], vec![0.0; point.len()]);
         let (mut best, mut length) = (f64::NEG_INFINITY, 1.0);
         for _ in 0..PASSES {
-            let Sums { value, vector, matrix } = self.sums(runtime, |sums, _, block| {
-                add_block(block, point, &lambda, (self.tau, self.observations), sums);
-            })?;
+            let Sums { value, vector, matrix } =
+                self.sum_over_blocks(runtime, |sums, _, block| {
+                    add_block(block, point, &lambda, (self.tau, self.observations), sums);
+                })?;
             if -value < needed {
                 break;
             }

@@ -69,13 +69,13 @@ impl Gibbs<'_> {
         let visit = |sums: &mut Sums, _, block: &Block| {
             sums.value += block_loss(block, &self.point, self.posterior.tau);
         };
-        Ok(self.posterior.sums(runtime, visit)?.value)
+        Ok(self.posterior.sum_over_blocks(runtime, visit)?.value)
     }
 
     /// Draws every `u`, and returns the precision and the gradient of the normal law that follows.
     fn conditional(&mut self, runtime: Runtime<'_>) -> Result<Sums> {
         let (key, Posterior { tau, prior, .. }) = (self.rng.random::<u64>(), self.posterior);
-        let mut sums = self.posterior.sums(runtime, |sums, index, block| {
+        let mut sums = self.posterior.sum_over_blocks(runtime, |sums, index, block| {
             add_block(block, &self.point, (*tau, self.scale), mix(key ^ index as u64), sums);
         })?;
         for (j, precision) in prior.precision.iter().enumerate() {

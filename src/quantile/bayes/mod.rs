@@ -15,11 +15,13 @@ use taufit_linalg::hash::mix;
 use taufit_linalg::kernels::{product, sum};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Block, Runtime, Square, require};
+use taufit_solver::data::pass::{Scan, block_cost, triangle_cost};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::data::rows::Collect;
+use taufit_solver::{Proof, RowSource};
 
+use crate::Result;
 use crate::inference::Weighting;
-use crate::pass::{Collect, Scan, block_cost, triangle_cost};
-use crate::residuals::residuals;
-use crate::{Proof, Result, RowSource};
 pub use gibbs::Scale;
 pub use metropolis::Proposal;
 
@@ -117,7 +119,7 @@ impl Posterior {
         block_cost(self.width(), triangle_cost(self.width()))
     }
 
-    fn sums(
+    fn sum_over_blocks(
         &self,
         runtime: Runtime<'_>,
         visit: impl Fn(&mut Sums, usize, &Block) + Sync,

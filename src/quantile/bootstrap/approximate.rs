@@ -2,13 +2,14 @@
 
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Triangle, require};
+use taufit_solver::RowSource;
+use taufit_solver::data::residuals::residuals;
 
+use super::fitted::{Fitted, Sink};
+use super::multipliers::Scheme;
 use super::scores::perturbations;
-use super::{Fitted, Scheme, Sink};
-use crate::inference::Spread;
-use crate::inference::{Bandwidth, Kernel, Weighting};
-use crate::residuals::residuals;
-use crate::{Error, Result, RowSource};
+use crate::inference::{Bandwidth, Kernel, Spread, Weighting};
+use crate::{Error, Result};
 
 pub(super) fn draws(
     fitted: &Fitted<'_, impl RowSource>,

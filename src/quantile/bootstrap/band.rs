@@ -4,26 +4,22 @@ use std::iter::repeat_n;
 
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Square};
+use taufit_solver::band::screen::Split;
+use taufit_solver::band::verify::Sides;
+use taufit_solver::data::collinearity::Rank;
+use taufit_solver::data::field::{HIGH, ID, LOW, REACH};
+use taufit_solver::data::pass::{ColumnSums, Scan};
+use taufit_solver::data::residuals::dithered;
+use taufit_solver::data::rows::Rows;
+use taufit_solver::fit::method::prefers_simplex;
+use taufit_solver::preprocess::narrow::{self, Guess};
+use taufit_solver::problem::{Context, Linear};
+use taufit_solver::simplex;
 
-use super::Kind;
+use super::multipliers::Kind;
 use super::scores::scores;
 use super::wild::{Responses, Wild};
-use crate::fit::sweeps;
-use crate::pass::{ColumnSums, Scan};
-use crate::preprocess::narrow::{self, Guess};
-use crate::preprocess::screen::Split;
-use crate::preprocess::verify::Sides;
-use crate::problem::field::{HIGH, ID, LOW, REACH};
-use crate::problem::{Context, Linear};
-use crate::rank::Rank;
-use crate::residuals::dithered;
-use crate::rows::Rows;
-use crate::{Result, simplex};
-
-/// The doubles that this many rows take.
-pub(super) fn numbers(rows: f64, width: usize) -> f64 {
-    rows * (width + crate::problem::field::COUNT) as f64
-}
+use crate::Result;
 
 /// How a draw ended on a band.
 pub(super) enum Ending {
@@ -80,7 +76,7 @@ impl<'a> Band<'a> {
                 return Ok(Ending::LostRank);
             }
         }
-        let outcome = if sweeps(rows.len(), rows.width, 1) {
+        let outcome = if prefers_simplex(rows.len(), rows.width, 1) {
             simplex::solve(context, rows, glob, self.centre)?
         } else {
             let mut guess = self.guess(context, rows, glob)?;

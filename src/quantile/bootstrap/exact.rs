@@ -6,20 +6,21 @@
 use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, norm};
+use taufit_solver::band::metric::Metric;
+use taufit_solver::band::repair::TRUSTED;
+use taufit_solver::band::screen::Screen;
+use taufit_solver::data::pass::{Scan, triangle_cost};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::problem::{Context, Linear};
+use taufit_solver::{Preprocessing, RowSource};
 
-use super::band::{Band, Ending, numbers};
-use super::multipliers::Draw;
+use super::band::{Band, Ending};
+use super::fitted::{Fitted, Sink, Status, numbers};
+use super::multipliers::{Draw, Kind, Scheme};
 use super::passes::{Check, Deal, Share};
 use super::scores::perturbations;
 use super::wild::Wild;
-use super::{Fitted, Kind, Scheme, Sink, Status};
-use crate::pass::{Scan, triangle_cost};
-use crate::preprocess::metric::Metric;
-use crate::preprocess::repair::TRUSTED;
-use crate::preprocess::screen::Screen;
-use crate::problem::{Context, Linear};
-use crate::rows::Rows;
-use crate::{Error, Preprocessing, Result, RowSource};
+use crate::{Error, Result};
 
 /// Approximate draws that show how far the fit moves, which clusters can multiply.
 const PILOT_DRAWS: usize = 8;

@@ -3,17 +3,16 @@
 use taufit_linalg::kernels::{add_transposed_product, sum};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{BLOCK_ROWS, Block, Strip};
+use taufit_solver::band::verify::{Sides, Verify};
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::pass::Pass;
+use taufit_solver::data::residuals::{ZERO, residuals, weighty};
+use taufit_solver::problem::Linear;
 
-use super::Kind;
 use super::band::Band;
-use super::multipliers::{COST, Draw};
+use super::multipliers::{COST, Draw, Kind};
 use super::scores::scores;
 use super::wild::Wild;
-use crate::pass::Pass;
-use crate::preprocess::verify::{Sides, Verify};
-use crate::problem::Linear;
-use crate::problem::field::{HIGH, LOW};
-use crate::residuals::{ZERO, residuals, weighty};
 
 /// What a run of blocks gives one draw: its part of the glob, and the multipliers of its band rows.
 pub(super) type Share = (Linear, Vec<f64>);

@@ -4,13 +4,14 @@ use taufit_linalg::kernels::{add_transposed_product, sum};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Strip};
+use taufit_solver::RowSource;
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::pass::{Pass, Scan};
+use taufit_solver::data::residuals::residuals;
 
-use super::Fitted;
+use super::fitted::Fitted;
 use super::multipliers::{COST, Draw};
-use crate::pass::{Pass, Scan};
-use crate::problem::field::{HIGH, LOW};
-use crate::residuals::residuals;
-use crate::{Result, RowSource};
+use crate::Result;
 
 /// Each row's dual: `high` where its entry of `values` counts as `above`, and `low` elsewhere.
 #[inline(always)]

@@ -4,14 +4,15 @@ use std::f64::consts::TAU;
 
 use taufit_linalg::kernels::{product, row_lengths};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
+use taufit_solver::RowSource;
+use taufit_solver::data::field::RESPONSE;
+use taufit_solver::data::pass::{Gram, Scan, weights};
+use taufit_solver::data::residuals::residuals;
 
-use super::Fitted;
+use super::fitted::Fitted;
 use super::scores::scores;
 use crate::inference::variance;
-use crate::pass::{Gram, Scan, weights};
-use crate::problem::field::RESPONSE;
-use crate::residuals::residuals;
-use crate::{Error, Result, RowSource};
+use crate::{Error, Result};
 
 /// The density is estimated from at most this many order statistics, since its cost is their
 /// square. It only scales a correction that vanishes as `p / n`.

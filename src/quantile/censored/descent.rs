@@ -11,14 +11,14 @@
 use std::hint::select_unpredictable;
 use std::mem::take;
 
-use taufit_linalg::Bits;
 use taufit_linalg::block::PADDING;
 use taufit_linalg::kernels::{UNROLL, product};
 use taufit_linalg::select::{self, Weighted, key};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
+use taufit_linalg::{BLOCK_ROWS, Bits, Block, Runtime};
 
-use super::limits::{Limited, Room};
+use super::limits::Limited;
+use super::room::Room;
 use crate::Result;
 
 /// The fields of a row. First its dual interval within the limits, or [0, 0] while it is in the basis.

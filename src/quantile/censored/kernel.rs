@@ -6,12 +6,12 @@ use taufit_linalg::select::key;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime, require};
+use taufit_solver::data::units::typical_size;
 
-use super::local::{by_entries, survival};
+use super::kaplan_meier::{by_entries, survival};
 use super::sample::Sample;
 use super::solver::Solver;
 use crate::Result;
-use crate::frame::typical_size;
 
 /// The most kernel terms that a fit may take, which is a few minutes' work.
 const MOST_TERMS: f64 = 2e11;

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use super::logit::Chances;
+use super::room::Room;
 use super::sample::Sample;
 use super::solver::Solver;
 use crate::Result;
@@ -14,24 +15,8 @@ const MOSTLY: f64 = 0.5;
 const SCORE_MARGIN: f64 = 1.0;
 const EXPECTED_ROWS: usize = 10;
 
-/// How far a response is from its limits: 0 if it is censored there, and infinite if it has none.
-#[derive(Clone, Copy)]
-pub(super) struct Room {
-    pub below: f64,
-    pub above: f64,
-}
-
-impl Room {
-    /// The residual of the fitted value, once that is brought within the limits.
-    pub fn clamp(self, residual: f64) -> f64 {
-        residual.max(-self.above).min(self.below)
-    }
-
-    /// How far within the limits the fitted value is.
-    pub fn margin(self, residual: f64) -> f64 {
-        (self.below - residual).min(self.above + residual)
-    }
-}
+/// A loss must fall by this share to count as lower.
+pub(super) const GAIN: f64 = 1e-13;
 
 /// The sample's rooms, from those of the caller's rows. A single number serves every row.
 pub(super) fn rooms(sample: &Sample, below: &[f64], above: &[f64]) -> Vec<Room> {

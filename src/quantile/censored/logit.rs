@@ -3,14 +3,14 @@
 use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
+use taufit_solver::data::collinearity::{ALIASED, Rank};
+use taufit_solver::data::field::{self, HIGH, RESPONSE};
+use taufit_solver::data::pass::{ColumnSums, Gram, Scan};
+use taufit_solver::data::rows::Rows;
 
-use super::limits::Room;
+use super::room::Room;
 use super::sample::Sample;
 use crate::Result;
-use crate::pass::{ColumnSums, Gram, Scan};
-use crate::problem::field::{self, HIGH, RESPONSE};
-use crate::rank::{ALIASED, Rank};
-use crate::rows::Rows;
 
 /// A ridge on the whitened coefficients, which keeps them finite when x separates the rows.
 const RIDGE: f64 = 1e-9;

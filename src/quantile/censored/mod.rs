@@ -2,12 +2,14 @@
 
 mod descent;
 mod follow_up;
+mod kaplan_meier;
 mod kernel;
 mod limits;
 mod local;
 mod logit;
 mod path;
 mod powell;
+mod room;
 mod sample;
 mod solver;
 mod three_step;
@@ -15,25 +17,25 @@ mod three_step;
 use std::sync::OnceLock;
 
 use taufit_linalg::{Runtime, require};
+use taufit_solver::data::checks::{check_levels, increasing};
+use taufit_solver::data::field;
+use taufit_solver::{Dense, RowSource};
 
 use crate::bootstrap::Scheme;
-use crate::fit::{check_levels, increasing};
-use crate::{Dense, Error, Result, RowSource};
+use crate::{Error, Result};
 use kernel::Kernel;
-use limits::{Limited, Room};
+use limits::Limited;
 use local::Neighbours;
 use logit::Chances;
 pub use path::Rule;
-use sample::Sample;
+use room::Room;
+use sample::{Estimates, Sample};
 use solver::Solver;
 
 /// Rows of more numbers than this (128 MB) are not copied for each thread: they share each solve.
 const LARGE: usize = 1 << 24;
 /// The multiply-adds that an estimate is worth at least, for each number of X.
 const COST: usize = 200;
-
-/// The coefficients at each level that is identified.
-type Estimates = Vec<Option<Vec<f64>>>;
 
 /// What is known of the censoring, and the estimator.
 #[derive(Clone, Copy)]
@@ -155,7 +157,7 @@ fn side_by_side<T: Send>(
     runtime: Runtime<'_>,
     job: impl Fn(usize, Runtime<'_>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let numbers = sample.rows.len() * (sample.rows.width + crate::problem::field::COUNT);
+    let numbers = sample.rows.len() * (sample.rows.width + field::COUNT);
     let shared = count == 1 || numbers > LARGE;
     let (outer, inner) =
         if shared { (runtime.serial(), runtime) } else { (runtime, runtime.serial()) };

@@ -9,8 +9,8 @@
 
 use taufit_linalg::square::add_scaled;
 
-use super::Estimates;
 use super::follow_up::has_events_above;
+use super::sample::Estimates;
 use super::solver::Solver;
 use crate::Result;
 

@@ -10,16 +10,15 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use taufit_linalg::Square;
 use taufit_linalg::square::add_scaled;
+use taufit_solver::problem::Vertex;
 
 use super::descent::{DEEPER, Descent};
-use super::limits::{Limited, Room};
+use super::limits::{GAIN, Limited};
+use super::room::Room;
 use super::sample::Sample;
 use super::three_step;
 use crate::Result;
-use crate::problem::Vertex;
 
-/// A loss must fall by this share to count as lower.
-pub(super) const GAIN: f64 = 1e-13;
 /// The least slope of a tangent problem's rows. It gives that problem a minimum where it is flat.
 const LEAST_SLOPE: f64 = 1e-8;
 /// Limits on the steps of a descent, and on the rounds over the edges. A few of each are usual.

@@ -2,17 +2,18 @@
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{BLOCK_ROWS, Runtime, require};
+use taufit_solver::band::metric::Metric;
+use taufit_solver::data::checks::{check_size, working_numbers};
+use taufit_solver::data::field::ID;
+use taufit_solver::data::pass::{ColumnSums, Scan, weights};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::survey::Survey;
+use taufit_solver::data::units::Frame;
+use taufit_solver::data::whitening::Whitening;
+use taufit_solver::problem::Start;
+use taufit_solver::{Dense, RowSource};
 
-use crate::fit::{check_size, working_numbers};
-use crate::frame::Frame;
-use crate::pass::{ColumnSums, Scan, weights};
-use crate::preprocess::metric::Metric;
-use crate::problem::Whitening;
-use crate::problem::field::ID;
-use crate::rows::Rows;
-use crate::start::Start;
-use crate::survey::Survey;
-use crate::{Dense, Result, RowSource};
+use crate::Result;
 
 /// The radius of a band is set from this many rows, plus one in this many.
 const PROBE: (usize, usize) = (512, 40);
@@ -73,3 +74,6 @@ impl Sample {
         self.ids.iter().map(|&id| values[id]).collect()
     }
 }
+
+/// The coefficients at each level that is identified.
+pub(super) type Estimates = Vec<Option<Vec<f64>>>;

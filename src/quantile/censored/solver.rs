@@ -5,20 +5,22 @@
 use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::square::dot;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
+use taufit_solver::band::repair::repair;
+use taufit_solver::band::screen::Screen;
+use taufit_solver::data::collinearity::Rank;
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::pass::{EachRow, Scan, block_cost};
+use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::rows::{Collect, Rows};
+use taufit_solver::data::survey::survey_rows;
+use taufit_solver::fit::method::prefers_simplex;
+use taufit_solver::interior_point::crossover;
+use taufit_solver::problem::{Context, Failure, Linear, Outcome, Vertex};
+use taufit_solver::simplex::{self, Drifting};
 
 use super::follow_up::has_events_above;
 use super::sample::Sample;
-use crate::fit::sweeps;
-use crate::pass::{Collect, EachRow, Scan, block_cost};
-use crate::preprocess::repair::repair;
-use crate::preprocess::screen::Screen;
-use crate::problem::field::{HIGH, LOW};
-use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
-use crate::rank::Rank;
-use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Rows;
-use crate::simplex::Drifting;
-use crate::{Error, Result, crossover, simplex};
+use crate::{Error, Result};
 
 /// The narrowest band has this many rows a column, plus this many, plus this many times
 /// `sqrt(n p)`, which is a few times what a step of a hundredth in tau leaves to chance.
@@ -135,7 +137,7 @@ impl<'a> Solver<'a> {
         let all = (0..self.weights.len()).filter(|&row| self.weights[row] > 0.0 && chosen(row));
         let (all, width) = (Vec::from_iter(all), self.rows.width);
         // A few of them nearly always do, and are quicker to look at.
-        for stride in [all.len() / crate::fit::survey_rows(width), 1] {
+        for stride in [all.len() / survey_rows(width), 1] {
             if stride > 0 && all.len() >= width {
                 let rows = self.rows.pick(all.iter().copied().step_by(stride));
                 let rank = Rank::new(&rows, std::iter::repeat_n(0.0, width), self.runtime())?;
@@ -283,7 +285,7 @@ fn exactly(
 ) -> Result<Outcome> {
     if rows.len() < rows.width {
         Ok(Err(Failure::default()))
-    } else if sweeps(rows.len(), rows.width, 1) {
+    } else if prefers_simplex(rows.len(), rows.width, 1) {
         simplex::solve(context, rows, linear, start)
     } else {
         crossover::solve(context, rows, linear, start, softness)

@@ -2,7 +2,7 @@
 
 use taufit_linalg::select::{self, Weighted, key};
 
-use super::limits::Limited;
+use super::limits::{GAIN, Limited};
 use crate::Result;
 
 /// The shares of the chosen weight that are dropped as too near a limit: by the logit, and by a fit.
@@ -21,7 +21,7 @@ pub(super) fn estimate(problem: &mut Limited<'_, '_>) -> Result<Option<Vec<f64>>
         let margins = problem.margins(&coef)?;
         let Some(next) = refit(problem, &margins, TRIMMED.1, Some(&coef))? else { break };
         let loss = problem.loss(&next)?;
-        if loss >= (1.0 - super::powell::GAIN) * least {
+        if loss >= (1.0 - GAIN) * least {
             break;
         }
         (coef, least) = (next, loss);

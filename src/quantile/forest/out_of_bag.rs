@@ -3,11 +3,11 @@
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, require};
+use taufit_solver::data::checks::check_levels;
 
 use super::Forest;
 use super::mixture::{Leaf, Mixture};
 use crate::Result;
-use crate::fit::check_levels;
 
 /// Stands for the leaf of a row in a tree that was grown on it.
 const IN_BAG: u32 = u32::MAX;

@@ -1,15 +1,15 @@
 //! `H` at one level, and what shows whether it can be trusted.
 
 use taufit_linalg::{Runtime, Square};
+use taufit_solver::data::pass::Scan;
+use taufit_solver::data::rows::Rows;
 
-use super::Kernel;
-use super::density::{CROSSED, GAPS, TIED};
+use super::density::Kernel;
 use super::moments::{Coordinates, Factors, Summed};
 use super::quotient::are_isolated;
+use super::tally::{CROSSED, GAPS, TIED};
 use super::weighting::Weigh;
 use crate::Result;
-use crate::pass::Scan;
-use crate::rows::Rows;
 
 /// A kernel needs this many rows a coefficient between the refits, to see more than the basis.
 const KERNEL_ROWS: f64 = 5.0;

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use taufit_linalg::select::{from_key, key, quantile};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime};
+use taufit_solver::data::pass::{Pass, Scan};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::wire::{Portable, Wire};
 
 use super::sample::{Spread, variance_of};
 use super::weighting::Weigh;
-use crate::pass::{Pass, Scan};
-use crate::residuals::residuals;
-use crate::rows::Rows;
-use crate::source::wire::{Order, Wire};
 use crate::{Error, Result};
 
 const BUCKET_BITS: u32 = 10;
@@ -64,6 +64,10 @@ impl Buckets {
     }
 }
 
+impl Portable for Buckets {
+    const NAME: &str = "buckets";
+}
+
 impl Pass for Buckets {
     /// Also the sums of the counts, the values and their squares.
     type Summary = (Vec<Counted>, [f64; 3]);
@@ -109,7 +113,7 @@ impl Pass for Buckets {
     }
 
     fn wire(&self) -> Option<Wire<Self::Summary>> {
-        Wire::of(Order::Buckets(self.clone()))
+        Wire::of(self)
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use taufit_linalg::kernels::product;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, require};
+use taufit_solver::data::pass::{Pass, Scan};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::{Proof, RowSource};
 
-use super::Weighting;
-use super::weighting::times_squares;
-use crate::pass::{Pass, Scan};
-use crate::residuals::residuals;
-use crate::{Proof, Result, RowSource};
+use super::weighting::{Weighting, times_squares};
+use crate::Result;
 
 /// Sums two things by cluster, in the coordinates of the proof. Each output has a row a cluster.
 ///

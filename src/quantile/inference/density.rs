@@ -7,15 +7,9 @@ use taufit_linalg::kernels::sum;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Strip};
 
-use super::moments::Tally;
 use super::quotient::Refits;
+use super::tally::{GAPS, TIED, Tally};
 use super::weighting::{Weigh, times_squares};
-
-/// The places in a [`Tally`] of the weight on the fit, the observations at which refits cross, and
-/// the weighted distances between the refits.
-pub(super) const TIED: usize = 0;
-pub(super) const CROSSED: usize = 1;
-pub(super) const GAPS: usize = 2;
 
 /// Refits all but cross at a row whose density would be this many times that of all the others.
 const DOMINANT: f64 = 100.0;

@@ -5,11 +5,12 @@ use taufit_linalg::kernels::{add_transposed_products, sum};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Mask, Runtime, Strip};
+use taufit_solver::data::pass::{Pass, Scan};
+use taufit_solver::data::wire::{Portable, Wire};
+use taufit_solver::{Proof, RowSource};
 
 use super::weighting::{Weigh, Weighting, times_squares};
-use crate::pass::{Pass, Scan};
-use crate::source::wire::{Order, Wire};
-use crate::{Proof, Result, RowSource};
+use crate::Result;
 
 /// A design is like a short panel if this many groups below this size hold this share of the rows.
 const PANEL_GROUPS: usize = 10;
@@ -108,6 +109,10 @@ pub(crate) struct Marks {
     sums: [Vec<f64>; 3],
 }
 
+impl Portable for Marking {
+    const NAME: &str = "marking";
+}
+
 impl Pass for Marking {
     type Summary = Marks;
 
@@ -119,7 +124,7 @@ impl Pass for Marking {
     fn visit(&self, marks: &mut Marks, _: usize, block: &Block) {
         let ((counts, scales), [mut weights, mut squares]) =
             (self.0.split(block), <[Strip; 2]>::default());
-        crate::pass::weights(block, &mut weights);
+        taufit_solver::data::pass::weights(block, &mut weights);
         times_squares(&counts, &scales, &mut squares);
         let factors: [&[f64]; 3] =
             [&counts, if self.0.counts_rows() { &weights } else { &counts }, &squares];
@@ -158,7 +163,7 @@ impl Pass for Marking {
     }
 
     fn wire(&self) -> Option<Wire<Marks>> {
-        Wire::of(Order::Marking(*self))
+        Wire::of(self)
     }
 }
 

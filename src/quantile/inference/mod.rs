@@ -14,17 +14,19 @@ mod inverse;
 mod moments;
 mod quotient;
 mod sample;
+mod tally;
 mod weighting;
 
 use std::sync::Mutex;
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, Triangle};
+use taufit_solver::data::pass::Scan;
+use taufit_solver::data::source::Viewed;
+use taufit_solver::data::survey::{Survey, survey_rows};
+use taufit_solver::{Proof, RowSource};
 
-use crate::fit::{Viewed, survey_rows};
-use crate::pass::Scan;
-use crate::survey::Survey;
-use crate::{Error, Proof, Result, RowSource};
+use crate::{Error, Result};
 pub use bandwidth::{Bandwidth, normal_span};
 pub use bread::Bread;
 use bread::Fitted;

@@ -2,37 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::sum;
-use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
+use taufit_solver::data::pass::{Pass, Scan, add_transformed_gram, triangle_cost};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::data::wire::{Portable, Sent, Wire};
 
-use super::Kernel;
-use super::density::TIED;
+use super::density::Kernel;
+use super::tally::{TIED, Tally};
 use super::weighting::{Weigh, times_squares};
 use crate::Result;
-use crate::pass::{Pass, Scan, add_transformed_gram, triangle_cost};
-use crate::residuals::residuals;
-use crate::source::wire::{Order, Sent, Wire};
 
 /// Up to this condition a Gram matrix keeps twelve digits when it is transformed instead of its rows.
 const WELL_CONDITIONED: f64 = 100.0;
-
-/// Totals over rows, and a minimum.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    pub sums: [f64; 3],
-    pub least: f64,
-}
-
-impl Tally {
-    pub fn of(sums: [f64; 3]) -> Self {
-        Self { sums, least: f64::INFINITY }
-    }
-
-    fn add(&mut self, other: Self) {
-        add_scaled(&mut self.sums, 1.0, &other.sums);
-        self.least = self.least.min(other.least);
-    }
-}
 
 /// What each row counts for in a Gram matrix.
 #[derive(Clone, Serialize, Deserialize)]
@@ -111,6 +93,10 @@ pub(crate) struct Moments {
     factors: Factors,
 }
 
+impl Portable for Moments {
+    const NAME: &str = "moments";
+}
+
 impl Pass for Moments {
     type Summary = Sums;
 
@@ -158,6 +144,6 @@ impl Pass for Moments {
     }
 
     fn wire(&self) -> Option<Wire<Sums>> {
-        Wire::of(Order::Moments(self.clone()))
+        Wire::of(self)
     }
 }

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{absolute_product, product, range, sum};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Runtime, Strip};
+use taufit_solver::data::checks::increasing;
+use taufit_solver::data::residuals::ZERO;
+use taufit_solver::fit::solve::refit;
+use taufit_solver::{Proof, RowSource};
 
-use super::density::{CROSSED, GAPS};
-use super::moments::Tally;
-use crate::fit::{increasing, refit};
-use crate::residuals::ZERO;
-use crate::{Proof, Result, RowSource};
+use super::tally::{CROSSED, GAPS, Tally};
+use crate::Result;
 
 /// A row at which the refits all but cross would outweigh all the others together. Up to this many
 /// such observations count as crossed; more are a group whose noise really is that small.

@@ -6,13 +6,15 @@ use ndarray::aview1;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Runtime, Table};
+use taufit_solver::data::pass::{EachRow, Pass, Scan};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::{Dense, Method, fit};
 
-use super::Kernel;
 use super::bandwidth::normal_span;
+use super::density::Kernel;
 use super::weighting::Weigh;
-use crate::pass::{EachRow, Pass, Scan};
-use crate::residuals::residuals;
-use crate::{Dense, Method, Result, fit, sample_quantiles};
+use crate::Result;
+use crate::sample_quantile::sample_quantiles;
 
 /// The interquartile range of a normal distribution, as R rounds it.
 const NORMAL_RANGE: f64 = 1.34;

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::{Block, Strip};
-
-use crate::frame::Frame;
-use crate::pass::weights;
+use taufit_solver::data::pass::weights;
+use taufit_solver::data::units::Frame;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Weighting {

@@ -7,14 +7,17 @@ use std::ops::Range;
 
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square};
+use taufit_solver::RowSource;
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::residuals::dithered;
+use taufit_solver::data::units::typical_size;
+use taufit_solver::interior_point::mehrotra::{
+    self, Iterate, System, add_grams, add_sums, fill_fitted,
+};
 
-use super::Levels;
 use super::banded::Banded;
-use crate::barrier::{self, Iterate, System, add_grams, add_sums, fill_fitted};
-use crate::frame::typical_size;
-use crate::problem::field::{HIGH, LOW};
-use crate::residuals::dithered;
-use crate::{Result, RowSource};
+use super::levels::Levels;
+use crate::Result;
 
 /// The run ends with products of this share of a row's weight times the dither.
 const ACCURACY: f64 = 1e-3;
@@ -153,7 +156,7 @@ impl Levels<'_, '_> {
 
         let target = ACCURACY * setting.row_weight * dither;
         let (x, iterations) =
-            barrier::minimise(&mut chain, &mut iterates, unknowns, target, runtime)?;
+            mehrotra::minimise(&mut chain, &mut iterates, unknowns, target, runtime)?;
         runtime.check()?;
         for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(width)) {
             (member.coef, member.vertex) = (transform.times(step), None);

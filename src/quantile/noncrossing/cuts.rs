@@ -2,69 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use taufit_linalg::hash::uniform;
 use taufit_linalg::kernels::{product, range};
 use taufit_linalg::square::{dot, norm};
-use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Triangle};
+use taufit_linalg::{BLOCK_ROWS, Block, Strip};
+use taufit_solver::RowSource;
+use taufit_solver::band::metric::Metric;
+use taufit_solver::data::field::{HIGH, ID};
+use taufit_solver::data::pass::Pass;
+use taufit_solver::data::residuals::ZERO;
+use taufit_solver::data::units::View;
 
-use super::Levels;
-use crate::frame::View;
-use crate::pass::Pass;
-use crate::preprocess::metric::Metric;
-use crate::problem::field::{HIGH, ID};
-use crate::residuals::ZERO;
-use crate::rows::Rows;
-use crate::{Result, RowSource};
+use super::levels::Levels;
+use super::link::Cut;
+use crate::Result;
 
 /// A search offers a link this many cuts for each column, plus this many.
 const OFFERED: (usize, usize) = (2, 4);
 /// Levels nearly cross if their gap at some row is no more than this share of its mean.
 const NEARLY: f64 = 1.0 / 3.0;
-
-/// The constraint at one row, between a level and the next.
-pub(super) struct Cut {
-    pub id: usize,
-    /// The row in the frame, times the power of two `scale` that gives it a typical length.
-    pub row: Vec<f64>,
-    pub scale: f64,
-    /// The multiplier of `row`, and whether the simplex had it in its basis.
-    pub dual: f64,
-    pub basic: bool,
-}
-
-impl Cut {
-    /// What stands for the dither. It is negative, so that it never tightens the constraint.
-    pub fn noise(&self, link: usize) -> f64 {
-        -0.5 - uniform((link as u64) << 40 ^ self.id as u64)
-    }
-}
-
-/// What lies between a level and the next.
-#[derive(Default)]
-pub(super) struct Link {
-    pub cuts: Vec<Cut>,
-    /// Whether the two levels are solved together, and whether that must be done again.
-    pub joined: bool,
-    pub stale: bool,
-    /// About the largest multiplier of a cut, when the run was last solved.
-    pub force: f64,
-}
-
-impl Link {
-    /// The cuts in the coordinates `z = transform' x`, rounded as the same rows of data are.
-    pub fn transformed(&self, transform: &Triangle, runtime: Runtime<'_>) -> Result<Vec<Block>> {
-        let width = transform.side();
-        let block = |cuts: &[Cut]| {
-            let mut block = Block::zeros(cuts.len(), width, 0);
-            for (i, cut) in cuts.iter().enumerate() {
-                cut.row.iter().enumerate().for_each(|(j, &entry)| block.column_mut(j)[i] = entry);
-            }
-            block
-        };
-        let rows = Rows { blocks: self.cuts.chunks(BLOCK_ROWS).map(block).collect(), width };
-        rows.transformed(transform, 0, runtime)
-    }
-}
 
 /// The rows at which two levels come closest, apart from those that are cuts already.
 pub(super) struct Closest {

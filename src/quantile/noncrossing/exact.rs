@@ -4,17 +4,19 @@ use std::ops::Range;
 
 use taufit_linalg::square::dot;
 use taufit_linalg::{Strip, Triangle};
+use taufit_solver::RowSource;
+use taufit_solver::data::collinearity::terms;
+use taufit_solver::data::field::{HIGH, ID, LOW, RESPONSE};
+use taufit_solver::data::residuals::{Judged, ZERO, dither_residuals, dithered, judge};
+use taufit_solver::problem::Vertex;
+use taufit_solver::sparse::part::{Optimum, Part, Row, Standing};
+use taufit_solver::sparse::problem::Whole;
 
-use super::Levels;
 use super::cuts::entries;
+use super::levels::Levels;
 use super::locate::FEW_MISSING;
 use super::member::Member;
-use crate::problem::Vertex;
-use crate::problem::field::{HIGH, ID, LOW, RESPONSE};
-use crate::rank::terms;
-use crate::residuals::{Judged, ZERO, dither_residuals, dithered, judge};
-use crate::sparse::part::{Optimum, Part, Row, Standing, Whole};
-use crate::{Error, Result, RowSource};
+use crate::{Error, Result};
 
 /// Levels touch if a multiplier between them is this share of a row's weight.
 const LEAST_FORCE: f64 = 1e-4;

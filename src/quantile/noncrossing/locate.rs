@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use taufit_linalg::memory::ensure_room;
+use taufit_solver::RowSource;
+use taufit_solver::band::screen::Screen;
+use taufit_solver::data::checks::working_numbers;
+use taufit_solver::data::pass::Scan;
+use taufit_solver::data::units::set_level;
 
-use super::Levels;
 use super::cuts::Closest;
-use crate::fit::working_numbers;
-use crate::frame::set_level;
-use crate::pass::Scan;
-use crate::preprocess::screen::Screen;
-use crate::{Result, RowSource};
+use super::levels::Levels;
+use crate::Result;
 
 /// A band has at least this many rows for each column, plus this many.
 const LEAST_BAND: (usize, usize) = (6, 16);

@@ -4,21 +4,20 @@ use std::cell::Cell;
 
 use taufit_linalg::hash::uniform;
 use taufit_linalg::{Block, Runtime};
+use taufit_solver::band::metric::Metric;
+use taufit_solver::band::screen::{Screen, Split};
+use taufit_solver::band::verify::Verify;
+use taufit_solver::data::collinearity::terms;
+use taufit_solver::data::field::REACH;
+use taufit_solver::data::pass::{ColumnSums, Pass, Scan};
+use taufit_solver::data::residuals::{ZERO, dithered};
+use taufit_solver::data::source::Viewed;
+use taufit_solver::data::survey::{Survey, survey_rows};
+use taufit_solver::data::units::View;
+use taufit_solver::problem::{Context, Start, Vertex};
+use taufit_solver::{Dense, Effort, Proof, RowSource};
 
-use crate::fit::{Viewed, survey_rows};
-use crate::frame::View;
-use crate::pass::{ColumnSums, Pass, Scan};
-use crate::preprocess::metric::Metric;
-use crate::preprocess::screen::{Screen, Split};
-use crate::preprocess::verify::Verify;
-use crate::problem::field::REACH;
-use crate::problem::{Context, Effort, Vertex};
-use crate::proof::Proof;
-use crate::rank::terms;
-use crate::residuals::{ZERO, dithered};
-use crate::start::Start;
-use crate::survey::Survey;
-use crate::{Dense, Result, RowSource};
+use crate::Result;
 
 /// The sample that sets the bands' limits has this many times the root of the number of rows.
 const SAMPLE: f64 = 20.0;

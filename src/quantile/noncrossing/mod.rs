@@ -15,18 +15,21 @@ mod banded;
 mod chain;
 mod cuts;
 mod exact;
+mod levels;
+mod link;
 mod locate;
 mod member;
 
-use std::ops::Range;
-
 use taufit_linalg::Runtime;
 use taufit_linalg::square::add_scaled;
+use taufit_solver::data::checks::increasing;
+use taufit_solver::fit::levels::Solved;
+use taufit_solver::fit::solve::finish;
+use taufit_solver::{Dense, Fit, Method, RowSource, fit_from};
 
-use crate::fit::{finish, increasing};
-use crate::levels::Solved;
-use crate::{Dense, Fit, Method, Result, RowSource, fit_from};
-use cuts::Link;
+use crate::Result;
+use levels::Levels;
+use link::Link;
 use member::{Member, Setting};
 
 pub struct Joint {
@@ -46,13 +49,6 @@ pub struct Active {
     pub link: usize,
     pub row: usize,
     pub multiplier: f64,
-}
-
-struct Levels<'a, 'd> {
-    setting: &'a Setting<'a, 'd>,
-    members: Vec<Member>,
-    /// For each level but the last.
-    links: Vec<Link>,
 }
 
 /// Minimises the loss summed over `taus`. The other arguments are for [`fit_from`].
@@ -103,36 +99,4 @@ pub fn fit_noncrossing(
         }
     }
     Ok(Joint { fit, active, forces, binding })
-}
-
-impl Levels<'_, '_> {
-    /// The longest runs of levels that are joined each to the next, of those with a `stale` link.
-    fn stale_runs(&self) -> Vec<Range<usize>> {
-        let (mut runs, mut first) = (Vec::new(), 0);
-        for links in self.links.split(|link| !link.joined) {
-            if links.iter().any(|link| link.stale) {
-                runs.push(first..first + links.len() + 1);
-            }
-            first += links.len() + 1;
-        }
-        runs
-    }
-
-    /// The links within a run of levels.
-    fn links_of(&mut self, run: &Range<usize>) -> &mut [Link] {
-        &mut self.links[run.start..run.end - 1]
-    }
-
-    /// Does `work` for the levels of `run` side by side, and adds up what it counts.
-    fn for_each(
-        &mut self,
-        run: &Range<usize>,
-        work: impl Fn(usize, &mut Member) -> Result<usize> + Sync,
-    ) -> Result<usize> {
-        let visit = |total: &mut usize, place, member: &mut Member| {
-            work(place, member).map(|count| *total += count)
-        };
-        let (members, cost) = (&mut self.members[run.clone()], self.setting.pass_cost());
-        self.setting.context.runtime.fold(members, cost, || 0, visit, |all, more| *all += more)
-    }
 }

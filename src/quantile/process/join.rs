@@ -1,13 +1,15 @@
 //! From the vertices of each range to the pieces of the process, in the caller's units.
 
 use taufit_linalg::Runtime;
+use taufit_solver::data::collinearity::terms;
+use taufit_solver::data::field::{ID, RESPONSE};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::simplex::parametric::Position;
+use taufit_solver::simplex::tolerances::NOISE;
 
 use super::range::{Range, Shared};
-use super::{Process, RESOLUTION, Scores};
-use crate::problem::field::{ID, RESPONSE};
-use crate::rank::terms;
-use crate::rows::Rows;
-use crate::simplex::parametric::{NOISE, Position};
+use super::scores::Scores;
+use super::solution::{Process, RESOLUTION};
 use crate::{Error, Result};
 
 /// Two planes meet a row alike within this share of its terms, which is less than [`NOISE`].

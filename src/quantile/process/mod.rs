@@ -4,29 +4,28 @@ mod distribution;
 mod join;
 mod range;
 mod scores;
+mod solution;
 mod spread;
 mod trace;
 mod walk;
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, require};
+use taufit_solver::RowSource;
+use taufit_solver::data::checks::check_size;
+use taufit_solver::data::rows::Collect;
+use taufit_solver::data::survey::Survey;
+use taufit_solver::data::units::View;
+use taufit_solver::simplex::parametric::HELD;
 
-use crate::fit::check_size;
-use crate::frame::View;
-use crate::pass::Collect;
-use crate::simplex::parametric::HELD;
-use crate::survey::Survey;
-use crate::{Result, RowSource};
+use crate::Result;
 pub use distribution::{Distributions, Query, SORT_COST};
 use range::{Range, Shared};
 pub use scores::{Scores, rank_scores};
+pub use solution::{PARTS, Process, RESOLUTION};
 
 /// The most rows times coefficients. The result takes some 30 bytes for each.
 pub const MAX_CELLS: usize = 100_000_000;
-/// Levels closer than this are the same level.
-pub const RESOLUTION: f64 = 1e-13;
-/// The parts that [`process`] reports as it goes: the percentiles.
-pub const PARTS: usize = 100;
 
 /// The first fits of this many ranges, each on all the rows, take a sixth of the time or so.
 const MAX_RANGES: usize = 16;
@@ -36,19 +35,6 @@ const RANGE_ROWS: usize = 500;
 const HALVED_ROWS: usize = 80;
 /// Doubles a row and a column at the peak: the rows, some copies, and the result twice over.
 const PEAK_NUMBERS: f64 = 16.0;
-
-/// Piece `j` is optimal from `tau[j]` to `tau[j + 1]`.
-pub struct Process {
-    /// The breakpoints, rising from 0 to 1.
-    pub tau: Vec<f64>,
-    /// Pieces by coefficients.
-    pub coef: Vec<f64>,
-    /// The weighted sum of check losses at each breakpoint. It is linear between them.
-    pub loss: Vec<f64>,
-    pub scores: Scores,
-    /// The columns that earlier ones span. Their coefficients are 0.
-    pub aliased: Vec<usize>,
-}
 
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b)` exactly, at every level from 0 to 1.
 pub fn process(source: &impl RowSource, runtime: Runtime<'_>) -> Result<Process> {

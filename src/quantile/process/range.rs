@@ -3,19 +3,20 @@
 use taufit_linalg::kernels::{add_transposed_product, plain_row_lengths};
 use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime, Strip, Total};
+use taufit_solver::data::field::ID;
+use taufit_solver::data::pass::{ColumnSums, Scan, weights};
+use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::survey::Survey;
+use taufit_solver::data::units::set_level;
+use taufit_solver::interior_point::crossover;
+use taufit_solver::problem::{Context, Linear, Start};
+use taufit_solver::simplex;
+use taufit_solver::simplex::parametric::{Drift, HELD, Position};
 
 use super::trace::Trace;
 use super::walk::Walk;
-use crate::frame::set_level;
-use crate::pass::{ColumnSums, Scan, weights};
-use crate::problem::field::ID;
-use crate::problem::{Context, Linear};
-use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Rows;
-use crate::simplex::parametric::{Drift, HELD, Position};
-use crate::start::Start;
-use crate::survey::Survey;
-use crate::{Error, Result, crossover, simplex};
+use crate::{Error, Result};
 
 /// What all the ranges share.
 pub(super) struct Shared {

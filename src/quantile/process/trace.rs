@@ -1,7 +1,8 @@
 //! The vertices that a walk passed, and the rank scores on the way.
 
+use taufit_solver::simplex::parametric::Position;
+
 use super::scores::Scores;
-use crate::simplex::parametric::Position;
 
 /// Each vertex with the level at which it was reached, in the solvers' units.
 #[derive(Default)]

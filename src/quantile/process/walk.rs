@@ -8,15 +8,15 @@ use taufit_linalg::Block;
 use taufit_linalg::kernels::row_lengths;
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, norm};
+use taufit_solver::data::pass::{EachRow, Scan};
+use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::problem::Context;
+use taufit_solver::simplex::parametric::{Drift, Position, Step, Walker};
 
-use super::PARTS;
+use super::solution::PARTS;
 use super::spread::Spread;
 use super::trace::Trace;
-use crate::pass::{EachRow, Scan};
-use crate::problem::Context;
-use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Rows;
-use crate::simplex::parametric::{Drift, Position, Step, Walker};
 use crate::{Error, Result};
 
 /// The innermost band has this many rows a column, and no fewer than this.

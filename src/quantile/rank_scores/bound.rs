@@ -7,12 +7,12 @@
 
 use taufit_linalg::square::{dot, norm};
 use taufit_linalg::{Block, Runtime, Square};
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::problem::Vertex;
 
 use super::design::ids;
 use super::tilt::{Optimum, Tilted};
-use crate::problem::Vertex;
-use crate::problem::field::{HIGH, LOW};
-use crate::rows::Rows;
 use crate::{Error, Result};
 
 /// A dual is clearly past its bound by this share of its interval, plus this many roundings of the

@@ -3,16 +3,17 @@
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::{add_scaled, dot, norm};
 use taufit_linalg::{Block, Runtime, Triangle};
+use taufit_solver::data::checks::working_numbers;
+use taufit_solver::data::collinearity::whiten;
+use taufit_solver::data::field::ID;
+use taufit_solver::data::pass::{Gram, Scan, weights};
+use taufit_solver::data::rows::{Collect, Rows};
+use taufit_solver::data::units::Frame;
+use taufit_solver::data::whitening::Whitening;
+use taufit_solver::{Dense, Method, Proof, RowSource, fit};
 
-use crate::fit::working_numbers;
-use crate::frame::Frame;
 use crate::inference::Bandwidth;
-use crate::pass::{Collect, Gram, Scan, weights};
-use crate::problem::Whitening;
-use crate::problem::field::ID;
-use crate::rank::whiten;
-use crate::rows::Rows;
-use crate::{Dense, Error, Method, Proof, Result, RowSource, fit};
+use crate::{Error, Result};
 
 /// Decimals that tie on paper miss by a few roundings: far less than this share of the response's spread.
 const TIE: f64 = 1e-12;

@@ -11,8 +11,9 @@ mod tilt;
 
 use taufit_linalg::square::dot;
 use taufit_linalg::{Runtime, require};
+use taufit_solver::{Dense, Proof, RowSource};
 
-use crate::{Dense, Proof, Result, RowSource};
+use crate::Result;
 use bound::bound;
 use design::Design;
 use statistic::statistic;

@@ -7,17 +7,20 @@
 use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime};
+use taufit_solver::data::collinearity::whiten;
+use taufit_solver::data::field::{HIGH, LOW, RESPONSE};
+use taufit_solver::data::pass::{ColumnSums, Scan, weights};
+use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::units::{Frame, View};
+use taufit_solver::data::whitening::Whitening;
+use taufit_solver::interior_point::crossover;
+use taufit_solver::problem::{Context, Linear};
+use taufit_solver::{Dense, Method, RowSource, fit};
 
 use super::design::{Design, ids};
 use super::nearest::nearest;
-use crate::frame::{Frame, View};
-use crate::pass::{ColumnSums, Scan, weights};
-use crate::problem::field::{HIGH, LOW, RESPONSE};
-use crate::problem::{Context, Linear, Whitening};
-use crate::rank::whiten;
-use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Rows;
-use crate::{Dense, Error, Method, Result, RowSource, crossover, fit};
+use crate::{Error, Result};
 
 /// The noise that splits tied responses while their solution is located, for responses of size 1.
 const DITHER: f64 = 1e-8;

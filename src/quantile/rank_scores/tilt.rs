@@ -3,20 +3,21 @@
 use taufit_linalg::kernels::product;
 use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime};
+use taufit_solver::band::metric::Metric;
+use taufit_solver::band::repair::repair;
+use taufit_solver::band::screen::{Screen, Split};
+use taufit_solver::data::field::{HIGH, LOW};
+use taufit_solver::data::pass::{ColumnSums, Scan, weights};
+use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::survey::Survey;
+use taufit_solver::fit::method::prefers_simplex;
+use taufit_solver::interior_point::crossover;
+use taufit_solver::problem::{Context, Linear, Outcome, Start, Vertex};
+use taufit_solver::{Preprocessing, simplex};
 
 use super::design::Design;
-use crate::fit::sweeps;
-use crate::pass::{ColumnSums, Scan, weights};
-use crate::preprocess::metric::Metric;
-use crate::preprocess::repair::repair;
-use crate::preprocess::screen::{Screen, Split};
-use crate::problem::field::{HIGH, LOW};
-use crate::problem::{Context, Linear, Outcome, Vertex};
-use crate::residuals::{Judged, ZERO, judge};
-use crate::rows::Rows;
-use crate::start::Start;
-use crate::survey::Survey;
-use crate::{Error, Preprocessing, Result, crossover, simplex};
+use crate::{Error, Result};
 
 /// The sample that shapes the band has this many times `sqrt(n p)` rows.
 const SAMPLE: f64 = 8.0;
@@ -120,7 +121,7 @@ impl<'a> Tilted<'a> {
         let linear = Linear { sum: direction.iter().map(|a| tilt * a).collect(), mass: 0.0 };
         let (start, tie) = (neighbour.unwrap_or(self.centre), self.design.tie());
         let solve = |context: &mut Context<'_>, rows: &Rows, linear: &Linear| -> Result<Outcome> {
-            if neighbour.is_none() && !sweeps(rows.len(), rows.width, 1) {
+            if neighbour.is_none() && !prefers_simplex(rows.len(), rows.width, 1) {
                 let softness = tau.min(1.0 - tau);
                 let outcome = crossover::solve(context, &mut rows.clone(), linear, start, softness);
                 if let Ok(vertex) = outcome? {

@@ -4,8 +4,9 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, mapped_dot};
 use taufit_linalg::{BLOCK_ROWS, Runtime, Strip, Table};
+use taufit_solver::{Dense, RowSource};
 
-use crate::{Dense, Error, Result, RowSource};
+use crate::{Error, Result};
 
 /// Rows whose median is a column's centre.
 const PROBE: usize = 5;
@@ -35,7 +36,7 @@ impl<'a, 'd> Pricing<'a, 'd> {
             }
         }
         let mut pricing = Self { x, intercept, centres, sizes: Vec::new() };
-        pricing.sizes = pricing.sums(&weights, f64::abs, runtime)?;
+        pricing.sizes = pricing.centred_column_sums(&weights, f64::abs, runtime)?;
         if !pricing.sizes.iter().all(|size| size.is_finite()) {
             data.validate(runtime)?;
             return Err(Error::Overflow);
@@ -45,13 +46,13 @@ impl<'a, 'd> Pricing<'a, 'd> {
 
     /// `X'd` for each coefficient but the intercept. `total` is the sum of the duals.
     pub fn pushes(&self, duals: &[f64], total: f64, runtime: Runtime<'_>) -> Result<Vec<f64>> {
-        let mut pushes = self.sums(duals, |value| value, runtime)?;
+        let mut pushes = self.centred_column_sums(duals, |value| value, runtime)?;
         add_scaled(&mut pushes[usize::from(self.intercept)..], total, &self.centres);
         Ok(pushes)
     }
 
     /// The sum of `factors[i] * map(x[i][j] - centres[j])` for each column, after 0 for an intercept.
-    fn sums(
+    fn centred_column_sums(
         &self,
         factors: &[f64],
         map: impl Fn(f64) -> f64 + Sync + Copy,

@@ -4,10 +4,12 @@
 //! Only the others are solved for. One pass then checks every resting column, and those that are
 //! pushed hardest join.
 
-use super::Restricted;
+use taufit_solver::{MAX_COLUMNS, RowSource};
+
 use super::model::{Hint, Model, Task};
 use super::pricing::Pricing;
-use crate::{MAX_COLUMNS, Result, RowSource};
+use super::solution::Restricted;
+use crate::Result;
 
 /// With no more columns than this that may rest, none is left out.
 const FEW: usize = 24;

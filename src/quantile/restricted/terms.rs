@@ -5,14 +5,15 @@
 
 use ndarray::ArrayView2;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, require};
+use taufit_solver::data::collinearity::Rank;
+use taufit_solver::data::field::{self, HIGH, ID, LOW, RESPONSE};
+use taufit_solver::data::pass::Scan;
+use taufit_solver::data::rows::Rows;
+use taufit_solver::problem::{Context, Linear};
+use taufit_solver::simplex;
 
 use super::units::equilibrate;
-use crate::pass::Scan;
-use crate::problem::field::{self, HIGH, ID, LOW, RESPONSE};
-use crate::problem::{Context, Linear};
-use crate::rank::Rank;
-use crate::rows::Rows;
-use crate::{Error, Result, simplex};
+use crate::{Error, Result};
 
 /// An error names at most this many constraints.
 const LISTED: usize = 20;

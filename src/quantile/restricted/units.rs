@@ -2,11 +2,11 @@
 
 use taufit_linalg::Runtime;
 use taufit_linalg::square::dot;
+use taufit_solver::data::field::RESPONSE;
+use taufit_solver::data::rows::Rows;
+use taufit_solver::data::units::{Frame, View};
 
 use crate::Result;
-use crate::frame::{Frame, View};
-use crate::problem::field::RESPONSE;
-use crate::rows::Rows;
 
 /// A limit beyond this, in the solvers' units, is as good as none, and would overflow.
 const FAR: f64 = 1e150;

@@ -1,12 +1,11 @@
 //! One level without weights, from a single vectorised pass. It counts the values below a bracket
 //! taken from a subsample, and collects those inside it.
 
-use taufit_linalg::Bits;
 use taufit_linalg::hash::stratified;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::select::{from_key, key};
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
-use taufit_linalg::{Runtime, Total};
+use taufit_linalg::{Bits, Runtime, Total};
 
 use super::buckets::{BRACKET, CHUNK_ROWS, MAX_SAMPLE};
 use super::select::{reached, select, targets};

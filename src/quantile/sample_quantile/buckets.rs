@@ -9,7 +9,7 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::search::{BATCH, ranks};
 use taufit_linalg::{BLOCK_ROWS, Runtime, Total};
 
-use super::Sample;
+use super::sample::Sample;
 use super::select::{Item, Target, reached, select, targets};
 use crate::Result;
 

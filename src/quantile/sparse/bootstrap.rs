@@ -2,8 +2,8 @@
 
 use ndarray::aview1;
 use taufit_linalg::{Runtime, require};
+use taufit_solver::sparse::{Columns, Fit, Model, fit};
 
-use super::{Columns, Fit, Model, fit};
 use crate::Result;
 use crate::bootstrap::Scheme;
 

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! over curves g that are linear between the distinct x, with slopes s. In the form of
-//! [`crate::problem`], each change of slope is a row with response zero, and a shape opens one end of
+//! [`taufit_solver::problem`], each change of slope is a row with response zero, and a shape opens one end of
 //! its dual's interval. The optimum bends at few of the knots, so the simplex in [`chain`] holds only
 //! those, and never forms a second difference of close points.
 
@@ -23,36 +23,17 @@ use taufit_linalg::{Error, Result, Runtime, Total, require};
 
 use band::{Goal, approach, descend};
 use chain::Chain;
+pub use problem::Shape;
 use problem::{Costs, Knot, Reader, Vertex, check_loss, sag};
 use sample::Sample;
+use search::NOISES;
 
-/// The shares by which y is moved to break ties while pivoting. The vertex found is checked on the
-/// true y, and the next share is tried if it fails. The last is within the proof's tolerance.
-const NOISES: [f64; 3] = [1e-9, 1e-11, 2e-13];
 /// A knot this close to the chord of its neighbours, for the size of their values, is no bend.
 const STRAIGHT: f64 = 1e-14;
 /// At this share of the cost that is sure to give a line, a curve has a dozen knots or so.
 const FIRST_STAGE: f64 = 1e-4;
 /// Doubles of working memory for each row, with the five folds of the search.
 const ROOM_PER_ROW: f64 = 45.0;
-
-/// The sign that the slopes must have, and that of their changes. Zero leaves either free.
-#[derive(Clone, Copy, Default)]
-pub struct Shape {
-    pub monotone: i8,
-    pub curvature: i8,
-}
-
-impl Shape {
-    fn costs(self, cost: f64) -> Costs {
-        let unless = |forbidden| if forbidden { f64::INFINITY } else { cost };
-        Costs {
-            up: unless(self.curvature < 0),
-            down: unless(self.curvature > 0),
-            rising: self.monotone != 0,
-        }
-    }
-}
 
 /// The fit at one level.
 #[derive(Default)]

@@ -101,3 +101,21 @@ pub(super) fn sag(a: &Knot, b: &Knot, c: &Knot) -> (f64, f64) {
 pub(super) fn check_loss(residual: f64, tau: f64) -> f64 {
     (tau * residual).max((tau - 1.0) * residual)
 }
+
+/// The sign that the slopes must have, and that of their changes. Zero leaves either free.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub monotone: i8,
+    pub curvature: i8,
+}
+
+impl Shape {
+    pub(super) fn costs(self, cost: f64) -> Costs {
+        let unless = |forbidden| if forbidden { f64::INFINITY } else { cost };
+        Costs {
+            up: unless(self.curvature < 0),
+            down: unless(self.curvature > 0),
+            rising: self.monotone != 0,
+        }
+    }
+}

@@ -8,9 +8,8 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::{Result, Runtime};
 
 use super::band::{Goal, descend};
-use super::problem::{Costs, Reader, Row, Vertex, check_loss};
+use super::problem::{Costs, Reader, Row, Shape, Vertex, check_loss};
 use super::sample::{Point, Sample};
-use super::{NOISES, Shape};
 
 const FOLDS: usize = 5;
 /// Small samples are split again, until this many rows have been held out or `MOST_SPLITS` is met.
@@ -26,6 +25,10 @@ const MOST_STEPS: usize = 250;
 const PATIENCE: usize = 3;
 /// Scores closer than this, for a unit of weight, are equal, and the smoother curve wins.
 const SAME_SCORE: f64 = 1e-11;
+
+/// The shares by which y is moved to break ties while pivoting. The vertex found is checked on the
+/// true y, and the next share is tried if it fails. The last is within the proof's tolerance.
+pub(super) const NOISES: [f64; 3] = [1e-9, 1e-11, 2e-13];
 
 struct Fold {
     training: Vec<Row>,

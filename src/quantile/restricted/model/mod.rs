@@ -9,25 +9,27 @@ use std::cell::Cell;
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, require};
+use taufit_solver::data::checks::working_numbers;
+use taufit_solver::data::collinearity::Rank;
+use taufit_solver::data::field::{HIGH, ID, LOW};
+use taufit_solver::data::pass::{ColumnSums, Scan, weights};
+use taufit_solver::data::residuals::residuals;
+use taufit_solver::data::rows::{Collect, Rows};
+use taufit_solver::data::source::Viewed;
+use taufit_solver::data::survey::{Span, Survey, survey_rows};
+use taufit_solver::data::units::View;
+use taufit_solver::fit::levels::{Job, Solved, whole};
+use taufit_solver::fit::method::choose;
+use taufit_solver::interior_point::crossover;
+use taufit_solver::preprocess::Plan;
+use taufit_solver::problem::{Context, Linear, Pinned, Start};
+use taufit_solver::simplex::Resumed;
+use taufit_solver::{Dense, Effort, MAX_COLUMNS, Method, RowSource};
 
-use super::Restricted;
+use super::solution::Restricted;
 use super::terms::{Term, Terms};
 use super::units::{column_sizes, convert};
-use crate::fit::{Viewed, choose, survey_rows, working_numbers};
-use crate::frame::View;
-use crate::levels::{Job, Solved, whole};
-use crate::pass::{Collect, ColumnSums, Scan, weights};
-use crate::pinned::Pinned;
-use crate::preprocess::Plan;
-use crate::problem::field::{HIGH, ID, LOW};
-use crate::problem::{Context, Effort, Linear};
-use crate::rank::Rank;
-use crate::residuals::residuals;
-use crate::rows::Rows;
-use crate::simplex::Resumed;
-use crate::start::Start;
-use crate::survey::{Span, Survey};
-use crate::{Dense, Error, MAX_COLUMNS, Method, Result, RowSource, crossover};
+use crate::{Error, Result};
 
 /// The first cap, in total weights. The data cannot push a bound harder than with one.
 const FIRST_CAP: f64 = 4.0;
@@ -217,7 +219,7 @@ impl<'a, 'd> Model<'a, 'd> {
             let effort = Effort { passes: 1, ..context.effort };
             return Ok(Solved { vertex, effort, checksum: *checksum });
         }
-        let start = Start::new(survey, rows, tau, runtime)?.or_given(
+        let start = Start::new(survey, rows, tau, runtime)?.or_warm(
             given.as_deref(),
             survey,
             tau,

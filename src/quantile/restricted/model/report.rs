@@ -1,13 +1,15 @@
 //! From a vertex with pinned rows to the caller's coefficients and multipliers.
 
+use taufit_solver::data::pass::Scan;
+use taufit_solver::fit::levels::Solved;
+use taufit_solver::fit::solve::finish;
+use taufit_solver::problem::Vertex;
+use taufit_solver::{Method, Proof, RowSource};
+
 use super::Model;
-use crate::fit::finish;
-use crate::levels::Solved;
-use crate::pass::Scan;
-use crate::problem::Vertex;
-use crate::restricted::Restricted;
+use crate::Result;
+use crate::restricted::solution::Restricted;
 use crate::restricted::terms::Origin;
-use crate::{Method, Proof, Result, RowSource};
 
 impl Model<'_, '_> {
     /// The solution in the caller's terms. `gaps` are the residuals of the pinned rows.

@@ -1,0 +1,7 @@
+//! Bands: screen the rows near a fit, verify that the others keep their sides, and repair if not.
+
+pub(crate) mod hessian;
+pub mod metric;
+pub mod repair;
+pub mod screen;
+pub mod verify;

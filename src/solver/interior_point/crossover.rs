@@ -1,0 +1,64 @@
+//! From the interior point to an exact vertex: the simplex, on the rows still in doubt.
+
+use super::frisch_newton::{Course, locate};
+use crate::band::metric::Metric;
+use crate::band::repair::repair;
+use crate::band::screen::Screen;
+use crate::data::pass::Scan;
+use crate::data::rows::Rows;
+use crate::problem::{Context, Linear, Outcome};
+use crate::{Result, simplex};
+
+/// The interior point stops at this many undecided rows a column, plus this many. Another iteration
+/// would cost more than the pivots that it saves.
+const UNDECIDED: (f64, f64) = (1.4, 30.0);
+/// The simplex gets this many rows for each of those, which is nearly always enough.
+const SET_PER_UNDECIDED: f64 = 3.0;
+/// A working set that proves too small grows by this factor.
+const GROWTH: usize = 4;
+/// Rounds of promoting wrongly signed rows before it does.
+const REPAIRS: usize = 4;
+/// With many pinned rows and this many columns, locating the very basis costs less than the pivots.
+pub const WIDE: usize = 96;
+
+/// Solves the problem on `rows` exactly.
+///
+/// `softness` is as in [`Course`]. The rows' reach is overwritten.
+pub fn solve(
+    context: &mut Context<'_>,
+    rows: &mut Rows,
+    linear: &Linear,
+    start: &[f64],
+    softness: f64,
+) -> Result<Outcome> {
+    if let Some(pinned) =
+        context.pinned.filter(|pinned| pinned.are_many(rows) && rows.width >= WIDE)
+    {
+        let centre = pinned.locate_basis(context, rows, linear, start)?;
+        return simplex::solve_pinned(context, pinned, rows, linear, &centre, true);
+    }
+    let undecided = UNDECIDED.0 * context.width() as f64 + UNDECIDED.1;
+    let mut size = (SET_PER_UNDECIDED * undecided) as usize;
+    if rows.len() <= 2 * size {
+        return simplex::solve(context, rows, linear, start);
+    }
+    let located = match locate(context, rows, linear, &Course { start, softness, undecided })? {
+        Ok(located) => located,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let centre = &located.coef;
+
+    Metric::new(located.metric).assign(rows, context.runtime)?;
+    while 2 * size < rows.len() {
+        let screen = Screen::closest(context, rows, centre, size as f64 / rows.len() as f64)?;
+        let mut split = rows.scan(&screen, context.runtime)?;
+        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+            simplex::solve(context, near, linear, centre)
+        };
+        if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
+            return Ok(Ok(vertex));
+        }
+        size *= GROWTH;
+    }
+    simplex::solve(context, rows, linear, centre)
+}

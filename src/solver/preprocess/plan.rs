@@ -1,0 +1,146 @@
+//! How large the subsample and the band are.
+
+use taufit_linalg::require;
+
+use crate::Result;
+
+/// The best band per subsample, since a row of the subsample costs twice what one of the band does.
+const TUNED_RATIO: f64 = 4.0;
+/// Preprocessing pays while the subsample and half the band are less than this share of the rows.
+const WORTHWHILE: f64 = 0.55;
+/// A band that reaches `sqrt(p)` standard errors plus this margin nearly always proves the fit with
+/// no second pass. That is worth it up to this many errors, which is 20 columns.
+const ONE_PASS_MARGIN: f64 = 1.5;
+const ONE_PASS_ERRORS: f64 = 6.0;
+/// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
+const TWO_PASS_ERRORS: f64 = 4.4;
+/// A subsample beyond this many rows is cut to this share, since with its band it takes a seventh
+/// of the memory of X. A second pass then becomes a few times as likely, and stays rare.
+const LEAN: (usize, f64) = (95_000, 0.9);
+/// The default narrow band needs a far larger subsample for each error, so it settles for this many.
+const NARROW_ERRORS: f64 = 3.4;
+/// However many the levels, each has one part in this many of the room for rows that are far away.
+const LEAST_PART: f64 = 4.0;
+
+/// The settings of preprocessing. They change the time, never the answer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Preprocessing {
+    /// The first band, as a share of the subsample.
+    pub mm_factor: f64,
+    /// Repairs against the full data before the subsample is doubled.
+    pub max_bad_fixups: usize,
+    /// The floor on a row's reach, as a share of the typical reach.
+    pub eps: f64,
+}
+
+impl Default for Preprocessing {
+    fn default() -> Self {
+        Self { mm_factor: 0.8, max_bad_fixups: 3, eps: 1e-6 }
+    }
+}
+
+impl Preprocessing {
+    pub fn validate(&self) -> Result<()> {
+        let positive = |value: f64| value > 0.0 && value.is_finite();
+        require(positive(self.mm_factor) && positive(self.eps), || {
+            "mm_factor and eps must be positive and finite".into()
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub settings: Preprocessing,
+    pub sample: usize,
+    pub room: Option<Room>,
+}
+
+/// The plan for rows that are far away.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// How many a read should bring back for one level.
+    pub rows: usize,
+    /// The standard errors that a band should reach.
+    pub errors: f64,
+    /// The first band, times the root of the sample's size.
+    first: f64,
+}
+
+impl Room {
+    /// The rows in the first band around a fit to this many.
+    pub fn band(&self, sample: usize) -> f64 {
+        self.first / (sample as f64).sqrt()
+    }
+}
+
+impl Plan {
+    /// The user's settings, with a subsample sized so that the default band is wide enough.
+    pub fn chosen(settings: Preprocessing, rows: usize, width: usize, taus: &[f64]) -> Self {
+        Self {
+            settings,
+            sample: sample_size(
+                rows,
+                width,
+                taus,
+                Preprocessing::default().mm_factor,
+                NARROW_ERRORS,
+            ),
+            room: None,
+        }
+    }
+
+    /// The fastest plan.
+    pub fn tuned(rows: usize, width: usize, taus: &[f64]) -> Self {
+        let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
+        let sample = sample_size(rows, width, taus, settings.mm_factor, tuned_errors(width));
+        Self { settings, sample, room: None }
+    }
+
+    /// The same plan with less memory, if its subsample is large.
+    pub fn lean(self) -> Self {
+        let smaller = ((LEAN.1 * self.sample as f64) as usize).max(LEAN.0);
+        Self { sample: self.sample.min(smaller), ..self }
+    }
+
+    /// The same plan where a read should bring back no more than `room` rows for a level.
+    ///
+    /// Several levels get less each, which may cost a read: they share their reads, but not their bands.
+    pub fn within(self, room: usize, width: usize, levels: usize) -> Self {
+        let rows = (room as f64 / (levels as f64).sqrt().min(LEAST_PART)) as usize;
+        let first = self.settings.mm_factor * (self.sample as f64).powf(1.5);
+        let sample = self.sample.min(room / 2).min(rows);
+        Self { sample, room: Some(Room { rows, errors: tuned_errors(width), first }), ..self }
+    }
+
+    /// About the most rows that a level holds.
+    pub fn held(&self) -> f64 {
+        let band = self.sample as f64 * self.settings.mm_factor;
+        self.sample as f64
+            + self.room.map_or(band, |room| room.band(self.sample).min(room.rows as f64))
+    }
+
+    /// The band's share of all the rows, after `draws` subsamples. `None` if it would save nothing.
+    pub fn share(&self, rows: usize, draws: usize) -> Option<f64> {
+        let sampled = (draws * self.sample) as f64 / rows as f64;
+        let share = self.settings.mm_factor * sampled;
+        (sampled + 0.5 * share < WORTHWHILE).then_some(share)
+    }
+}
+
+fn tuned_errors(width: usize) -> f64 {
+    let one_pass = (width as f64).sqrt() + ONE_PASS_MARGIN;
+    if one_pass <= ONE_PASS_ERRORS { one_pass } else { TWO_PASS_ERRORS }
+}
+
+/// The subsample whose fit is accurate enough for a band of `ratio` times its size.
+///
+/// A fit to `m` rows misplaces a typical row by `sqrt(p tau (1 - tau) / m)` of all `n` rows, and the
+/// band must reach this many such `errors` to either side.
+fn sample_size(rows: usize, width: usize, taus: &[f64], ratio: f64, errors: f64) -> usize {
+    let (rows, width) = (rows as f64, width as f64);
+    let variance = taus.iter().map(|tau| tau * (1.0 - tau)).fold(0.0, f64::max);
+    let central = (2.0 * errors * rows * (width * variance).sqrt() / ratio).powf(2.0 / 3.0);
+    // With hardly a row in the tail, the error is that of about 2 p rows instead.
+    let extreme = (2.0 * errors * rows * width * 2f64.sqrt() / ratio).sqrt();
+    central.max(extreme).max(8.0 * width + 32.0).min(rows) as usize
+}

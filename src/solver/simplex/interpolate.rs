@@ -1,0 +1,62 @@
+//! The coefficients that pass through the basis rows, to the last bit.
+
+use taufit_linalg::kernels::precise_residuals;
+use taufit_linalg::square::add_scaled;
+
+use super::edges::Edges;
+use crate::data::collinearity::terms;
+use crate::data::field::RESPONSE;
+use crate::data::residuals::{Judged, judge};
+use crate::data::rows::Rows;
+use crate::data::whitening::Whitening;
+
+/// Corrections made from every row, at most. Later ones leave out the rows that are met to within rounding,
+/// whose residuals would otherwise drown those of much smaller rows.
+const FULL_CORRECTIONS: usize = 3;
+/// Each correction gains at least eight digits, and a double spans some six hundred.
+const MAX_CORRECTIONS: usize = 80;
+/// A coefficient that is this small beside the last correction is that correction's own error.
+/// Setting it to zero makes true zeros exact; a small true value returns with the next one.
+const NOISE: f64 = 1e-9;
+
+/// Iterative refinement, with residuals in twice the working precision.
+pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) -> Vec<f64> {
+    let mut coef = vec![0.0; basis.width];
+    let mut converged = false;
+    for correction in 0..MAX_CORRECTIONS {
+        let residuals = basis.values(|block, out| {
+            precise_residuals(block, block.field(RESPONSE), &coef, out);
+            if converged || correction >= FULL_CORRECTIONS {
+                let mut judged = Judged::default();
+                judge(block, &coef, 2.0 * f64::EPSILON, &mut judged);
+                let pairs = out[..block.len()].iter_mut().zip(judged.slack.iter());
+                pairs
+                    .filter(|(residual, slack)| residual.abs() <= **slack)
+                    .for_each(|(residual, _)| *residual = 0.0);
+            }
+        });
+        if residuals.iter().all(|&residual| residual == 0.0) {
+            break;
+        }
+        let change = whitening.transform.times(&edges.combine(&residuals));
+        add_scaled(&mut coef, 1.0, &change);
+        let noise = NOISE * terms(&change, &whitening.sizes);
+        converged |= noise < NOISE * NOISE * terms(&coef, &whitening.sizes);
+        for (value, size) in coef.iter_mut().zip(&whitening.sizes) {
+            if value.abs() * size < noise {
+                *value = 0.0;
+            }
+        }
+    }
+    coef
+}
+
+/// `coef` without the entries below this `share` of its terms, if it has any. Where many rows lie on
+/// one plane, such rounding would decide the side of each row whose other terms are zero.
+pub(super) fn cleaned(coef: &[f64], whitening: &Whitening, share: f64) -> Option<Vec<f64>> {
+    let rounding = share * terms(coef, &whitening.sizes);
+    let entries = || coef.iter().zip(&whitening.sizes);
+    let is_rounding = |(value, size): (&f64, &f64)| *value != 0.0 && value.abs() * size < rounding;
+    let clean = |entry| if is_rounding(entry) { 0.0 } else { *entry.0 };
+    entries().any(is_rounding).then(|| entries().map(clean).collect())
+}

@@ -1,0 +1,26 @@
+//! The Barrodale-Roberts simplex, without a tableau. Every fit ends here.
+//!
+//! Pivots run in whitened coordinates on residuals that are updated in place. Their result is then
+//! recomputed and checked on the rows as given. If rounding has misled them, they go on from the
+//! fresh residuals, with the basis they have: each such round gains a double's worth of digits.
+
+mod drifting;
+mod edges;
+mod interpolate;
+mod line_search;
+pub mod parametric;
+mod pivot;
+mod pricing;
+mod resumed;
+mod settle;
+mod solve;
+mod state;
+mod sweep;
+pub mod tolerances;
+mod whiten;
+
+pub use drifting::Drifting;
+pub use resumed::Resumed;
+pub use solve::solve;
+pub(crate) use solve::solve_pinned;
+pub use sweep::Sweep;

@@ -1,0 +1,98 @@
+//! A simplex that starts from rows known to be in the basis, or nearly so.
+
+use taufit_linalg::square::{add_scaled, norm};
+use taufit_linalg::{BLOCK_ROWS, Runtime};
+
+use super::interpolate::interpolate;
+use super::settle::settle;
+use super::state::Simplex;
+use crate::Result;
+use crate::data::rows::Rows;
+use crate::problem::{Context, Linear, Outcome};
+
+/// A row is adopted if at least this share of it is independent of those before it.
+const INDEPENDENT: f64 = 1e-6;
+
+pub struct Resumed<'a> {
+    /// Their intervals may be changed between solves.
+    pub rows: Rows,
+    simplex: Simplex<'a>,
+    coef: Vec<f64>,
+}
+
+impl<'a> Resumed<'a> {
+    /// `start` passes close to the rows at the positions `likely`, of which the likeliest are first.
+    pub fn new(
+        (context, runtime): (&Context<'_>, Runtime<'a>),
+        rows: Rows,
+        linear: &Linear,
+        start: Vec<f64>,
+        likely: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
+        let mut simplex = Simplex::outliving(context, runtime, &rows, linear)?;
+        simplex.open = true;
+        if let Some(basis) = independent(&rows, &context.whitening.sizes, likely, runtime)? {
+            for (slot, row) in simplex.slots.iter_mut().zip(basis) {
+                slot.row = Some(row);
+            }
+            simplex.refactor()?;
+        }
+        Ok(Self { rows, simplex, coef: start })
+    }
+
+    /// Goes on from the last optimum. After a failure it must not be called again.
+    pub fn solve(&mut self, context: &mut Context<'_>) -> Result<Outcome> {
+        self.simplex.set_intervals(&self.rows);
+        let outcome = settle(&mut self.simplex, context, &self.rows, &self.coef)?;
+        match &outcome {
+            Ok(vertex) if vertex.unique => self.coef.clone_from(&vertex.coef),
+            // Looking for another optimum has moved the basis to it.
+            Ok(_) => {
+                let basis = self.rows.pick_tight(&self.simplex.basis().collect::<Vec<_>>());
+                self.coef = interpolate(&basis, &self.simplex.edges, context.whitening);
+            }
+            Err(_) => {}
+        }
+        Ok(outcome)
+    }
+}
+
+/// The first of the `candidates` that make a basis, if any do. `sizes` are those of the columns.
+///
+/// This is Gaussian elimination on the rows as given, of which many are mostly zeros.
+fn independent(
+    rows: &Rows,
+    sizes: &[f64],
+    candidates: impl IntoIterator<Item = usize>,
+    runtime: Runtime<'_>,
+) -> Result<Option<Vec<usize>>> {
+    // Each is a pivot's column, and the row's entries from the column of its first.
+    let mut reduced: Vec<(usize, usize, Vec<f64>)> = Vec::new();
+    let mut basis = Vec::new();
+    for row in candidates {
+        runtime.check()?;
+        let entries = rows.blocks[row / BLOCK_ROWS].row(row % BLOCK_ROWS);
+        let mut rest = Vec::from_iter(entries.zip(sizes).map(|(entry, size)| entry / size));
+        let least = INDEPENDENT * norm(&rest);
+        for (column, first, entries) in &reduced {
+            let factor = rest[*column];
+            if factor != 0.0 {
+                add_scaled(&mut rest[*first..], -factor, entries);
+            }
+        }
+        let largest = (0..rest.len()).max_by(|&a, &b| rest[a].abs().total_cmp(&rest[b].abs()));
+        let Some(column) = largest.filter(|&column| rest[column].abs() > least) else { continue };
+        let first = rest.iter().position(|&entry| entry != 0.0).unwrap_or(column);
+        let last = rest.iter().rposition(|&entry| entry != 0.0).unwrap_or(column);
+        reduced.push((
+            column,
+            first,
+            rest[first..=last].iter().map(|x| x / rest[column]).collect(),
+        ));
+        basis.push(row);
+        if basis.len() == rows.width {
+            return Ok(Some(basis));
+        }
+    }
+    Ok(None)
+}

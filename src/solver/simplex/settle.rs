@@ -1,0 +1,77 @@
+//! Pivoting to the optimum, and checking it on the rows as given.
+
+use taufit_linalg::square::add_scaled;
+
+use super::interpolate::{cleaned, interpolate};
+use super::pricing::Others;
+use super::state::Simplex;
+use super::tolerances::TIE;
+use crate::band::verify::Verify;
+use crate::data::collinearity::terms;
+use crate::data::field;
+use crate::data::pass::Scan;
+use crate::data::residuals::ZERO;
+use crate::data::rows::Rows;
+use crate::problem::{Context, Failure, Outcome, Vertex};
+use crate::{Error, Result};
+
+/// Enough rounds to work through responses that span the whole range of a double. In the
+/// later half, the check is only as strict as that of the rows outside the working set.
+pub(super) const MAX_ROUNDS: usize = 32;
+
+/// Takes `simplex` to the optimum of `rows`. `start` passes through whatever basis it has.
+pub(super) fn settle(
+    simplex: &mut Simplex<'_>,
+    context: &mut Context<'_>,
+    rows: &Rows,
+    start: &[f64],
+) -> Result<Outcome> {
+    let (runtime, whitening) = (context.runtime, context.whitening);
+    let mut coef = start.to_vec();
+    for round in 0..MAX_ROUNDS {
+        simplex.load_residuals(rows, &coef)?;
+        if let Some(ray) = simplex.optimise(&mut context.effort.pivots)? {
+            return Ok(Err(Failure { ray: Some(whitening.transform.times(&ray)) }));
+        }
+        if simplex.is_blind() {
+            return Ok(Err(Failure::default()));
+        }
+        let basis = rows.pick_tight(&simplex.basis().collect::<Vec<_>>());
+        let sides = simplex.sides();
+        let mut walked = coef;
+        add_scaled(&mut walked, 1.0, &whitening.transform.times(&simplex.displacement));
+        coef = interpolate(&basis, &simplex.edges, whitening);
+
+        let zero = if 2 * round < MAX_ROUNDS { 2.0 * TIE } else { ZERO };
+        // Where rows are tied only to within rounding, interpolating some of them magnifies that
+        // rounding for the others. The point that a short walk ended on is then the better one.
+        let found = [&coef, &walked].into_iter().take(round + 1);
+        let cleaned =
+            Vec::from_iter(found.clone().filter_map(|coef| cleaned(coef, whitening, TIE)));
+        for candidate in cleaned.iter().chain(found) {
+            let verdict =
+                rows.scan(&Verify { coef: candidate, sides: &sides, zero, limit: 0 }, runtime)?;
+            if !verdict.loss.value().is_finite() {
+                return Err(Error::Overflow);
+            }
+            if verdict.wrong_count == 0 {
+                let ids = basis.field(field::ID);
+                let basis =
+                    ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
+                let others = simplex.others(rows, candidate, &mut context.effort.pivots)?;
+                let unique = matches!(others, Others::None);
+                context.rival = match others {
+                    Others::Along(edge) if context.reports_uniqueness => {
+                        let direction = whitening.transform.times(&edge);
+                        let size = terms(&direction, &whitening.sizes);
+                        Some(direction.iter().map(|entry| entry / size).collect())
+                    }
+                    _ => None,
+                };
+                let (loss, exceptions) = (verdict.loss.value(), verdict.exceptions);
+                return Ok(Ok(Vertex { coef: candidate.clone(), loss, basis, exceptions, unique }));
+            }
+        }
+    }
+    Err(Error::Unproved("the signs of the residuals did not settle"))
+}

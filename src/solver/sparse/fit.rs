@@ -1,0 +1,76 @@
+//! The sparse fit: the interior point and the simplex in turn, at each level.
+
+use taufit_linalg::Runtime;
+
+use super::collinearity;
+use super::input::Model;
+use super::interior_point::{Path, Stop};
+use super::layout::Layout;
+use super::normal::Normal;
+use super::simplex::Simplex;
+use super::solution::{Fit, Level};
+use crate::data::checks::check_levels;
+use crate::problem::Effort;
+use crate::{Error, Result};
+
+/// A crossover may take this many pivots before the interior point is asked to come closer. Each
+/// costs about a third of an iteration, unless factoring is most of that.
+const PIVOTS: usize = 40;
+/// Within a band it may take at least this many times as many.
+const BAND_PIVOTS: usize = 4;
+
+/// Minimises `sum_i w_i rho_tau(y_i - x_i'b - effects_i) + sum_j penalty_j |b_j|` exactly, at each
+/// level. The model must have passed [`Model::check`]. The parts of the job are the levels.
+pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit> {
+    check_levels(taus)?;
+    let mut reported = 0;
+    let mut attempt = |aliased: f64, patient: bool| {
+        let layout = Layout::new(model, aliased, runtime)?;
+        let (design, mut levels) = (&layout.design, Vec::new());
+        let normal = Normal::new(design, runtime)?;
+        let last = 1000 + 50 * if patient { design.width() } else { design.reduced_width() };
+        for &tau in taus {
+            levels.push(solve(&layout, &normal, tau, last, runtime)?);
+            if levels.len() > reported {
+                reported += 1;
+                runtime.advance(1);
+            }
+        }
+        Ok(Fit { levels, aliased: layout.aliased(), rank: design.width() })
+    };
+    match attempt(collinearity::ALIASED, false) {
+        Err(Error::Unproved(_)) => attempt(collinearity::NEARLY_ALIASED, true),
+        outcome => outcome,
+    }
+}
+
+/// `last` is the number of pivots allowed once the interior point can come no closer.
+fn solve(
+    layout: &Layout,
+    normal: &Normal<'_>,
+    tau: f64,
+    last: usize,
+    runtime: Runtime<'_>,
+) -> Result<Level> {
+    let problem = layout.problem(tau);
+    let mut path = Path::new(&problem, normal, runtime)?;
+    let mut pivots = 0;
+    loop {
+        let (stop, residuals) = path.approach()?;
+        let exhausted = stop != Stop::Close;
+        let mut simplex = Simplex::new(&problem, residuals, path.band(), runtime)?;
+        let least = if path.band().is_some() { BAND_PIVOTS } else { 1 };
+        let budget =
+            if exhausted { last } else { PIVOTS * normal.effort(problem.design).max(least) };
+        let optimal = simplex.run(budget)?;
+        pivots += simplex.pivots;
+        if optimal {
+            let effort = Effort { pivots, iterations: path.iterations(), ..Effort::default() };
+            let level = layout.restore(&problem, &simplex.vertex(), effort)?;
+            return Ok(Level { unique: simplex.into_unique()?, ..level });
+        }
+        if exhausted {
+            return Err(Error::Unproved("the pivots on the sparse design did not end"));
+        }
+    }
+}
