@@ -4,10 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
+pub use crate::block_rows::BLOCK_ROWS;
 use crate::prefetch::Upcoming;
-
-/// Rows in a block of a large matrix. With ten columns a block fits the first-level cache.
-pub const BLOCK_ROWS: usize = 256;
 
 /// Columns are padded to a multiple of this: four of the widest vectors, so no kernel has a tail.
 pub const PADDING: usize = 32;

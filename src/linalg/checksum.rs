@@ -2,7 +2,7 @@
 
 use crate::BLOCK_ROWS;
 use crate::hash::{GOLDEN, mix};
-use crate::values::Number;
+use crate::number::Number;
 
 /// What a reader does with each column of a block. To be inlined into a kernel.
 pub(crate) trait Tally {

@@ -10,7 +10,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use crate::Interrupted;
+/// The caller asked for the work to stop.
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
 
 /// A step of fewer multiply-adds than this is over in a fraction of a second.
 const LONG_STEP: f64 = 1e9;

@@ -2,6 +2,7 @@
 //! factorisations, selection, and a runtime that is parallel, repeatable and interruptible.
 
 pub mod block;
+mod block_rows;
 mod checksum;
 mod error;
 pub mod groups;
@@ -10,7 +11,9 @@ pub mod interrupt;
 pub mod kernels;
 mod mask;
 pub mod memory;
+mod number;
 mod prefetch;
+mod row_list;
 pub mod runtime;
 pub mod search;
 pub mod select;

@@ -4,7 +4,7 @@
 //! reader instead asks for half of the next block, a piece with each column that it copies. The
 //! product of the block with a vector, which nearly every pass begins with, asks for the rest.
 
-use crate::BLOCK_ROWS;
+use crate::block_rows::BLOCK_ROWS;
 
 const LINE: usize = 64;
 

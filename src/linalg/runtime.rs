@@ -2,12 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use crate::interrupt::Interrupted;
 use crate::interrupt::watched;
-
-/// The caller asked for the work to stop.
-#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
 
 /// Multiply-adds that a task should hold at least, to be worth handing to another thread.
 const TASK_COST: usize = 150_000;

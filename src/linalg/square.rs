@@ -1,8 +1,7 @@
 //! Small square matrices and vectors: a side is the number of coefficients, never of rows.
 
-use faer::{MatMut, MatRef, Side, linalg::solvers::DenseSolveCore};
+use faer::{MatMut, MatRef, linalg::solvers::DenseSolveCore};
 
-use crate::Triangle;
 use crate::interrupt::long_step;
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -120,32 +119,6 @@ impl Square {
         long_step(self.cost(), [self], |[matrix]| {
             Self::from_view(matrix.view().partial_piv_lu().inverse().as_ref())
         })
-    }
-
-    /// `R` with `R'R` equal to this symmetric matrix, plus the least ridge that makes it definite.
-    ///
-    /// `None` if the matrix is zero or not finite.
-    pub fn cholesky(&self) -> Option<Triangle> {
-        let factor = |matrix: &Square| {
-            let factors =
-                long_step(self.cost(), [matrix], |[all]| all.view().llt(Side::Upper)).ok()?;
-            Some(Triangle::new(Self::from_view(factors.L().transpose())))
-        };
-        factor(self).or_else(|| {
-            [1e-15, 1e-13, 1e-10].into_iter().find_map(|ridge| {
-                let mut matrix = self.clone();
-                matrix.add_to_diagonal(ridge * self.trace());
-                factor(&matrix)
-            })
-        })
-    }
-
-    /// `R` with `R'R` equal to the square of this symmetric matrix, without forming the square.
-    pub fn root_of_square(&self) -> Triangle {
-        let entry = |i: usize, j: usize| self.column(i.max(j))[i.min(j)];
-        let full = faer::Mat::from_fn(self.side, self.side, entry);
-        let factors = long_step(self.cost(), [&full], |[full]| full.qr());
-        Triangle::new(Self::from_view(factors.thin_R()))
     }
 }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, Ix2};
 
 use crate::checksum::{Checksum, Tally};
+use crate::number::Number;
 use crate::prefetch::{Upcoming, prefetch};
 use crate::simd::vectorised;
 use crate::transpose::transpose;
-use crate::values::{Number, announce, gather_column, with_view};
+use crate::values::{announce, gather_column, with_view};
 use crate::{BLOCK_ROWS, Block, Values};
 
 /// A matrix that is one array, or a list of columns as in a data frame.

@@ -1,7 +1,8 @@
 //! Turning rows into columns, which needs shuffles that portable SIMD lacks.
 
+use crate::number::Number;
+use crate::row_list::RowList;
 use crate::simd::{Simd, arch, with_simd};
-use crate::values::Number;
 
 /// Copies `count` rows, of at least four entries each, into columns that are `stride` apart in `out`.
 ///
@@ -31,40 +32,14 @@ pub fn transpose_with<S: Simd, R: RowList>(
     }
 }
 
-/// Rows of equal length.
-pub trait RowList {
-    type Entry: Number;
-
-    fn row(&self, index: usize) -> &[Self::Entry];
-}
-
-impl<T: Number> RowList for &[&[T]] {
-    type Entry = T;
-
-    #[inline(always)]
-    fn row(&self, index: usize) -> &[T] {
-        self[index]
-    }
-}
-
-/// Rows that follow each other, and their length.
-impl<T: Number> RowList for (&[T], usize) {
-    type Entry = T;
-
-    #[inline(always)]
-    fn row(&self, index: usize) -> &[T] {
-        &self.0[index * self.1..][..self.1]
-    }
-}
-
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::any::TypeId;
     use std::arch::x86_64::*;
 
-    use super::RowList;
+    use crate::number::Number;
     use crate::prefetch::fetch;
-    use crate::values::Number;
+    use crate::row_list::RowList;
 
     /// Transposes as many rows as fill vectors of `LANES` numbers, and returns how many that is.
     ///

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use faer::Side;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 
 use crate::Square;
@@ -10,15 +11,22 @@ use crate::square::{add_scaled, dot};
 
 /// An upper triangular matrix `T`.
 #[derive(Clone)]
-pub struct Triangle(Square, OnceLock<Option<Vec<[f64; 2]>>>, OnceLock<Vec<usize>>);
+pub struct Triangle {
+    matrix: Square,
+    /// The results of [`Triangle::arrow_entries`] and [`Triangle::tops`], found on first use.
+    arrow_entries: OnceLock<Option<Vec<[f64; 2]>>>,
+    tops: OnceLock<Vec<usize>>,
+}
 
 /// From this side, it pays to look for the zeros of a block-diagonal matrix.
 const WIDE: usize = 64;
+/// Shares of the trace that are tried in turn on the diagonal of a matrix that does not factor.
+const RIDGES: [f64; 3] = [1e-15, 1e-13, 1e-10];
 
 impl Triangle {
     /// Takes a matrix that is zero below its diagonal.
     pub fn new(matrix: Square) -> Self {
-        Self(matrix, OnceLock::new(), OnceLock::new())
+        Self { matrix, arrow_entries: OnceLock::new(), tops: OnceLock::new() }
     }
 
     pub fn diagonal(entries: &[f64]) -> Self {
@@ -29,13 +37,13 @@ impl Triangle {
 
     #[inline(always)]
     pub fn side(&self) -> usize {
-        self.0.side()
+        self.matrix.side()
     }
 
     /// A whole column, with its zeros below the diagonal.
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[f64] {
-        self.0.column(column)
+        self.matrix.column(column)
     }
 
     /// A row above which this column and all later ones are zero.
@@ -45,7 +53,7 @@ impl Triangle {
     }
 
     fn tops(&self) -> &[usize] {
-        self.2.get_or_init(|| {
+        self.tops.get_or_init(|| {
             let mut tops = vec![0; self.side()];
             (0..self.side()).rev().fold(self.side(), |later, j| {
                 let above = &self.column(j)[..later.min(j)];
@@ -58,7 +66,7 @@ impl Triangle {
 
     /// The first row and the diagonal alone. They centre and scale columns, but do not mix them.
     pub fn arrow(&self) -> Triangle {
-        let mut matrix = self.0.clone();
+        let mut matrix = self.matrix.clone();
         (2..self.side()).for_each(|j| matrix.column_mut(j)[1..j].fill(0.0));
         Self::new(matrix)
     }
@@ -71,7 +79,7 @@ impl Triangle {
             }
             first => Some([0.0, first[0]]),
         };
-        self.1.get_or_init(|| (0..self.side()).map(entries).collect()).as_deref()
+        self.arrow_entries.get_or_init(|| (0..self.side()).map(entries).collect()).as_deref()
     }
 
     /// `T v`.
@@ -108,7 +116,7 @@ impl Triangle {
 
     /// `T R^-1`.
     pub fn divided_by(&self, divisor: &Triangle) -> Triangle {
-        long_step(self.0.cost(), [&self.0, &divisor.0], |[dividend, divisor]| {
+        long_step(self.matrix.cost(), [&self.matrix, &divisor.matrix], |[dividend, divisor]| {
             let mut quotient = dividend.clone();
             let lower = divisor.view().transpose();
             solve_lower_triangular_in_place(
@@ -122,7 +130,7 @@ impl Triangle {
 
     /// `T' S T`, for an `S` that is stored in full.
     pub fn congruent(&self, middle: &Square) -> Square {
-        long_step(middle.cost(), [&self.0, middle], |[outer, middle]| {
+        long_step(middle.cost(), [&self.matrix, middle], |[outer, middle]| {
             Square::from_view((outer.view().transpose() * middle.view() * outer.view()).as_ref())
         })
     }
@@ -136,5 +144,33 @@ impl Triangle {
             }
         }
         Self::new(matrix)
+    }
+}
+
+impl Square {
+    /// `R` with `R'R` equal to this symmetric matrix, plus the least ridge that makes it definite.
+    ///
+    /// `None` if the matrix is zero or not finite.
+    pub fn cholesky(&self) -> Option<Triangle> {
+        let factor = |matrix: &Square| {
+            let factors =
+                long_step(self.cost(), [matrix], |[all]| all.view().llt(Side::Upper)).ok()?;
+            Some(Triangle::new(Self::from_view(factors.L().transpose())))
+        };
+        factor(self).or_else(|| {
+            RIDGES.into_iter().find_map(|ridge| {
+                let mut matrix = self.clone();
+                matrix.add_to_diagonal(ridge * self.trace());
+                factor(&matrix)
+            })
+        })
+    }
+
+    /// `R` with `R'R` equal to the square of this symmetric matrix, without forming the square.
+    pub fn root_of_square(&self) -> Triangle {
+        let entry = |i: usize, j: usize| self.column(i.max(j))[i.min(j)];
+        let full = faer::Mat::from_fn(self.side(), self.side(), entry);
+        let factors = long_step(self.cost(), [&full], |[full]| full.qr());
+        Triangle::new(Self::from_view(factors.thin_R()))
     }
 }

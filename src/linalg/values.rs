@@ -5,13 +5,9 @@ use std::ops::Range;
 use ndarray::{ArrayView, ArrayView1, Axis, Dimension, Ix1, Ix2, ShapeBuilder, s};
 
 use crate::checksum::Tally;
+use crate::number::Number;
 use crate::prefetch::{Upcoming, prefetch};
 use crate::simd::vectorised;
-
-/// A type of number that is read without a copy.
-pub trait Number: Copy + 'static {
-    fn to_f64(self) -> f64;
-}
 
 /// The byte of a boolean. NumPy takes any byte but zero as true, which Rust's `bool` does not allow.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! The weighted Gram matrix.
 
-use super::UNROLL;
+use super::run::UNROLL;
 use crate::simd::{Simd, SimdExt, arch, with_simd};
 use crate::{BLOCK_ROWS, Block, Square};
 

@@ -1,6 +1,6 @@
 //! Products with vectors.
 
-use super::{UNROLL, load_run, store_run};
+use super::run::{UNROLL, load_run, store_run};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{BLOCK_ROWS, Block, Total};
 

@@ -1,6 +1,7 @@
 //! Rows in other coordinates, and their lengths.
 
-use super::{UNROLL, load_run, product_runs, store_run};
+use super::products::product_runs;
+use super::run::{UNROLL, load_run, store_run};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{Block, Triangle};
 
