@@ -4,7 +4,7 @@ use ndarray::Ix2;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use taufit_isotonic::{self as core, Curve, Knots, Loss, Means, Model, Series, Shape};
+use taufit_isotonic::{self as core, Curve, Interval, Knots, Loss, Means, Model, Series, Shape};
 
 use super::arrays::Array;
 use super::errors::to_python;
@@ -14,7 +14,7 @@ pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
 /// The shape, the loss, the level and the two bounds.
 pub type ModelArguments<'a> = (&'a str, &'a str, f64, f64, f64);
 
-/// The multiply-adds that a row is worth: to pool it, and to sort it or look it up.
+/// Multiply-adds that take as long as pooling a row, and as sorting it or looking it up.
 const POOLING: f64 = 15.0;
 pub const SEARCHING: f64 = 120.0;
 
@@ -33,7 +33,7 @@ pub fn as_model((shape, loss, tau, low, high): ModelArguments<'_>) -> PyResult<M
         "max" => Loss::Maximum,
         _ => return Err(unknown(loss)),
     };
-    Ok(Model { shape, loss, bounds: (low, high) })
+    Ok(Model { shape, loss, bounds: Interval { low, high } })
 }
 
 pub fn series<'a>(

@@ -11,7 +11,7 @@ use super::arrays::{Array, Matrix};
 use super::isotonic::{Floats, as_model};
 use super::run::run;
 
-/// The multiply-adds that a row is worth: to take it through every cut, and to look it up.
+/// Multiply-adds that take as long as taking a row through every cut, and as looking it up.
 const CUTTING: f64 = 1500.0;
 const SEARCHING: f64 = 1500.0;
 

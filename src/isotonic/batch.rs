@@ -7,9 +7,11 @@ use taufit_linalg::{Error, Result, Runtime, Values, require};
 
 use crate::{Model, Series, fit};
 
-/// The multiply-adds that a row of a series, and a series itself, are worth.
+/// Multiply-adds that take as long as one row of a series, and as setting a series up.
 const ROW_COST: usize = 30;
 const SERIES_COST: usize = 3000;
+/// Numbers held for each row of the groups: its place, its fit, and copies of x, y and its weight.
+const ROOM_PER_ROW: f64 = 5.0;
 
 /// Says which series an error came from. A bad value's row becomes its place among all of them.
 fn located(error: Error, first: usize, name: impl FnOnce() -> String) -> Error {
@@ -38,21 +40,13 @@ pub fn fit_each<'a>(
         "x, y, the weights and out differ in shape".into()
     })?;
     let visit = |(): &mut (), index: usize, out: &mut &mut [f64]| {
-        let series = Series::new(
-            y.row(index),
-            x.map(|x| x.row(index)),
-            weights.map(|weights| weights.row(index)),
-        )?;
+        let [x, weights] = [x, weights].map(|values| values.map(|values| values.row(index)));
+        let series = Series::new(y.row(index), x, weights)?;
         fit(&series, model, out, runtime)
             .map_err(|error| located(error, index * len, || format!("series {index}")))
     };
-    runtime.fold(
-        &mut out.chunks_mut(len).collect::<Vec<_>>(),
-        SERIES_COST + ROW_COST * len,
-        || (),
-        visit,
-        |(), ()| (),
-    )
+    let outs = &mut out.chunks_mut(len).collect::<Vec<_>>();
+    runtime.fold(outs, SERIES_COST + ROW_COST * len, || (), visit, |(), ()| ())
 }
 
 /// Fits the rows of each group as a series, and writes the fitted values in the order of the rows.
@@ -68,7 +62,7 @@ pub fn fit_groups(
         "y and the groups differ in length".into()
     })?;
     series.extremes(runtime)?;
-    ensure_room(5.0 * out.len() as f64)?;
+    ensure_room(ROOM_PER_ROW * out.len() as f64)?;
     let groups = Groups::new(codes)?;
     let mut grouped = vec![0.0; out.len()];
     let mut rest = &mut grouped[..];

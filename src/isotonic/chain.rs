@@ -5,14 +5,17 @@ use std::ops::Range;
 use taufit_linalg::simd::vectorised;
 
 use crate::Series;
+use crate::observation::Observation;
 use crate::series::Units;
+
+/// Rows of a chain between two checks for an interrupt: a few milliseconds of any solver.
+pub(crate) const CHECK_EVERY: usize = 1 << 16;
 
 /// Rows with equal x are *tied*. They come in an order in which any monotone fit pools them.
 pub(crate) trait Chain: Sync {
     fn len(&self) -> usize;
 
-    /// The response and the weight of one row.
-    fn get(&self, row: usize) -> (f64, f64);
+    fn get(&self, row: usize) -> Observation;
 
     /// False if every weight is known to be 1.
     fn is_weighted(&self) -> bool;
@@ -22,11 +25,11 @@ pub(crate) trait Chain: Sync {
 
     /// The responses of a run of rows.
     fn responses(&self, rows: Range<usize>, out: &mut [f64]) {
-        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).0);
+        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).y);
     }
 
     fn weights(&self, rows: Range<usize>, out: &mut [f64]) {
-        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).1);
+        out.iter_mut().zip(rows).for_each(|(out, row)| *out = self.get(row).weight);
     }
 }
 
@@ -42,13 +45,10 @@ impl Chain for InPlace<'_, '_> {
     }
 
     #[inline]
-    fn get(&self, row: usize) -> (f64, f64) {
-        let weight = self
-            .series
-            .weights
-            .as_ref()
-            .map_or(1.0, |weights| self.units.scaled_weight(weights.get(row)));
-        (self.series.y.get(row) * self.units.response, weight)
+    fn get(&self, row: usize) -> Observation {
+        let weight = self.series.weights.as_ref().map(|weights| weights.get(row));
+        let weight = weight.map_or(1.0, |weight| self.units.scaled_weight(weight));
+        Observation { y: self.series.y.get(row) * self.units.response, weight }
     }
 
     fn is_weighted(&self) -> bool {
@@ -90,19 +90,19 @@ impl Chain for InPlace<'_, '_> {
 }
 
 /// Some rows of a chain, in reverse order if `backward`.
-pub(crate) struct Part<'a, C> {
+pub(crate) struct Stretch<'a, C> {
     pub chain: &'a C,
     pub rows: Range<usize>,
     pub backward: bool,
 }
 
-impl<C: Chain> Chain for Part<'_, C> {
+impl<C: Chain> Chain for Stretch<'_, C> {
     fn len(&self) -> usize {
         self.rows.len()
     }
 
     #[inline]
-    fn get(&self, row: usize) -> (f64, f64) {
+    fn get(&self, row: usize) -> Observation {
         self.chain.get(if self.backward { self.rows.end - 1 - row } else { self.rows.start + row })
     }
 

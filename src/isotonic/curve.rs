@@ -5,6 +5,11 @@ use taufit_linalg::search::{BATCH, ranks};
 use taufit_linalg::simd::{Simd, arch, with_simd};
 use taufit_linalg::{Argument, BLOCK_ROWS, Error, Result, Runtime, Strip, Values, require};
 
+use crate::interval::between;
+
+/// Multiply-adds that take as long as finding one query among the knots.
+const SEARCH_COST: usize = 40;
+
 /// A curve through finite knots whose x are strictly increasing. It is constant beyond its ends.
 #[derive(Clone, Copy)]
 pub struct Curve<'a> {
@@ -20,11 +25,10 @@ fn on_line(x: f64, (x0, y0): (f64, f64), (x1, y1): (f64, f64)) -> f64 {
     // Where a difference would overflow, halves are used. Selecting a factor needs no branch.
     let factor = if (x1 - x0).abs() + (y1 - y0).abs() < f64::INFINITY { 1.0 } else { 0.5 };
     let share = (factor * x - factor * x0) / (factor * x1 - factor * x0);
-    let value = (factor * y0 + share * (factor * y1 - factor * y0)) * (3.0 - 2.0 * factor);
-    let (low, high) = (if y0 < y1 { y0 } else { y1 }, if y0 > y1 { y0 } else { y1 });
-    // An empty segment gives NaN, which these comparisons replace by its one value.
-    let value = if value > low { value } else { low };
-    if value < high { value } else { high }
+    let inverse_factor = 3.0 - 2.0 * factor;
+    let value = (factor * y0 + share * (factor * y1 - factor * y0)) * inverse_factor;
+    // An empty segment gives NaN, which `between` replaces by the segment's one value.
+    between(value, if y0 < y1 { y0 } else { y1 }, if y0 > y1 { y0 } else { y1 })
 }
 
 /// Interpolates a block of `x`, each of which has this rank among the knots `xs`.
@@ -49,8 +53,9 @@ fn on_lines_with<S: Simd>(
     }
 }
 
-/// Fills `out` by `values`, from a block of queries and how many of `sorted` come `before` each.
-fn map(
+/// Ranks each query by how many of `sorted` come `before` it. `values` then turns each block of
+/// queries and ranks into a block of `out`.
+fn look_up(
     sorted: &[f64],
     queries: &Values<'_>,
     before: impl Fn(f64, f64) -> bool + Sync,
@@ -64,11 +69,8 @@ fn map(
         queries.read(first..first + out.len(), strip);
         if finite_range(&strip[..out.len()]).is_none() {
             let row = strip.iter().position(|query| !query.is_finite()).expect("one is not finite");
-            return Err(Error::BadValue {
-                argument: Argument::Column(0),
-                row: first + row,
-                value: strip[row],
-            });
+            let (argument, value) = (Argument::Column(0), strip[row]);
+            return Err(Error::BadValue { argument, row: first + row, value });
         }
         let mut found = [[0; BATCH]; BLOCK_ROWS / BATCH];
         for (found, queries) in
@@ -80,7 +82,7 @@ fn map(
         Ok(())
     };
     let runs = &mut out.chunks_mut(BLOCK_ROWS).collect::<Vec<_>>();
-    runtime.fold(runs, 40 * BLOCK_ROWS, Strip::default, visit, |_, _| ()).map(drop)
+    runtime.fold(runs, SEARCH_COST * BLOCK_ROWS, Strip::default, visit, |_, _| ()).map(drop)
 }
 
 impl<'a> Curve<'a> {
@@ -99,7 +101,7 @@ impl<'a> Curve<'a> {
             }
             false => on_lines(x, ranks, xs, ys, out),
         };
-        map(xs, x, |knot, x| knot <= x, values, out, runtime)
+        look_up(xs, x, |knot, x| knot <= x, values, out, runtime)
     }
 
     /// The least x at which a monotone curve reaches each `y`; NaN outside the curve's range.
@@ -116,6 +118,6 @@ impl<'a> Curve<'a> {
                 .zip(y.iter().zip(ranks))
                 .for_each(|(out, (&y, &rank))| *out = value(y, rank));
         };
-        map(ys, y, |knot, y| sign * knot < sign * y, values, out, runtime)
+        look_up(ys, y, |knot, y| sign * knot < sign * y, values, out, runtime)
     }
 }

@@ -4,8 +4,9 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, Total};
 
 use crate::chain::Chain;
-use crate::fit::solve;
+use crate::observation::Observation;
 use crate::series::Units;
+use crate::solve::solve;
 use crate::sort::{Record, Sorted, Ties, mean, with_sorted};
 use crate::{Loss, Model, Series, pava};
 
@@ -42,12 +43,12 @@ fn for_each_level<R: Record>(
     let (mut start, mut current) = (0, f64::NAN);
     let mut extend = |row: usize, value: f64| {
         if value != current && row > 0 {
-            visit(&sorted.0[start..row], current);
+            visit(&sorted.rows[start..row], current);
             start = row;
         }
         current = value;
     };
-    if model.loss == Loss::Squared && !model.turns() {
+    if model.is_pava() {
         let restore = units.restore();
         let (stack, mut values) = (pava::pool(sorted, runtime)?, Vec::new());
         stack.for_each(0..sorted.len(), |rows, level| match level {
@@ -64,12 +65,16 @@ fn for_each_level<R: Record>(
         solve(sorted, model, units, &mut values, runtime)?;
         values.into_iter().enumerate().for_each(|(row, value)| extend(row, value));
     }
-    visit(&sorted.0[start..], current);
+    visit(&sorted.rows[start..], current);
     Ok(())
 }
 
 fn ties(model: Model) -> Ties {
-    if model.loss == Loss::Squared { Ties::Averaged } else { Ties::Falling }
+    match model.loss {
+        Loss::Squared if model.is_unimodal() => Ties::Averaged,
+        Loss::Squared => Ties::Either,
+        _ => Ties::Falling,
+    }
 }
 
 pub(crate) fn knots_in(
@@ -79,7 +84,7 @@ pub(crate) fn knots_in(
     runtime: Runtime<'_>,
 ) -> Result<Knots> {
     let mut knots = Knots::default();
-    with_sorted!(series, units, ties(model), !model.turns(), runtime, sorted => {
+    with_sorted!(series, units, ties(model), runtime, sorted => {
         for_each_level(&sorted, model, units, runtime, |rows, value| {
             knots.push(rows[0].x(), value);
             knots.push(rows[rows.len() - 1].x(), value);
@@ -112,33 +117,30 @@ pub(crate) fn centre<R: Record>(rows: &[R]) -> f64 {
 /// and the last are at the ends of the range, and a constant fit is tilted slightly.
 pub fn strict_knots(series: &Series<'_>, model: Model, runtime: Runtime<'_>) -> Result<Knots> {
     let (units, mut knots) = (series.units(model, runtime)?, Knots::default());
-    let (first, last) = with_sorted!(series, units, ties(model), !model.turns(), runtime, sorted => {
+    let (first, last) = with_sorted!(series, units, ties(model), runtime, sorted => {
         let (mut level, mut current) = (0..0, 0.0f64);
         for_each_level(&sorted, model, units, runtime, |rows, value| {
             if level.is_empty() {
                 current = value;
             } else if (value - current).abs() > SAME_LEVEL * current.abs() {
-                knots.push(centre(&sorted.0[level.clone()]), current);
+                knots.push(centre(&sorted.rows[level.clone()]), current);
                 (level.start, current) = (level.end, value);
             }
             level.end += rows.len();
         })?;
-        knots.push(centre(&sorted.0[level]), current);
-        (sorted.0[0].x(), sorted.0[sorted.len() - 1].x())
+        knots.push(centre(&sorted.rows[level]), current);
+        (sorted.rows[0].x(), sorted.rows[sorted.len() - 1].x())
     });
     if let [level] = knots.y[..]
         && first < last
     {
-        let size = [level.abs(), units.largest / units.response.abs(), 1.0]
-            .into_iter()
-            .find(|&size| size > 0.0);
-        let tilt = TILT * size.unwrap_or(1.0);
+        let sizes = [level.abs(), units.largest / units.response.abs()];
+        let tilt = TILT * sizes.into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
         // Probabilities stay probabilities.
         let (low, high) =
             if (0.0..=1.0).contains(&level) { (0.0, 1.0) } else { (f64::MIN, f64::MAX) };
-        let ends = [-tilt, tilt].map(|tilt| {
-            (level + model.sign() * tilt).clamp(low, high).clamp(model.bounds.0, model.bounds.1)
-        });
+        let ends = [-tilt, tilt]
+            .map(|tilt| model.bounds.clamp((level + model.sign() * tilt).clamp(low, high)));
         return Ok(Knots { x: vec![first, last], y: ends.to_vec() });
     }
     let count = knots.x.len();
@@ -154,18 +156,30 @@ pub struct Means {
     pub weights: Vec<f64>,
 }
 
+impl Means {
+    pub(crate) fn push(&mut self, x: f64, y: f64, weight: f64) {
+        self.x.push(x);
+        self.y.push(y);
+        self.weights.push(weight);
+    }
+
+    /// Mirrors x, which turns a decreasing curve into an increasing one and leaves y as it is.
+    pub(crate) fn reflect(&mut self) {
+        self.x.iter_mut().for_each(|x| *x = 0.0 - *x);
+        [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(|all| all.reverse());
+    }
+}
+
 pub fn distinct_means(series: &Series<'_>, runtime: Runtime<'_>) -> Result<Means> {
     let (units, mut means) = (series.units(Model::default(), runtime)?, Means::default());
-    with_sorted!(series, units, Ties::Averaged, true, runtime, sorted => {
-        let groups = sorted.0.chunk_by(|a, b| a.x() == b.x());
+    with_sorted!(series, units, Ties::Either, runtime, sorted => {
+        let groups = sorted.rows.chunk_by(|a, b| a.x() == b.x());
         let count = groups.clone().count();
         ensure_room(3.0 * count as f64)?;
         [&mut means.x, &mut means.y, &mut means.weights].into_iter().for_each(|values| values.reserve_exact(count));
         for tied in groups {
-            let (y, weight) = mean(tied);
-            means.x.push(tied[0].x());
-            means.y.push(y / units.response);
-            means.weights.push(weight / units.weight);
+            let Observation { y, weight } = mean(tied);
+            means.push(tied[0].x(), y / units.response, weight / units.weight);
         }
     });
     Ok(means)

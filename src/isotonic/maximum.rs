@@ -6,10 +6,10 @@
 
 use taufit_linalg::{Result, Runtime};
 
-use crate::chain::Chain;
-use crate::quantile::CHECK_EVERY;
+use crate::chain::{CHECK_EVERY, Chain};
+use crate::observation::Observation;
 
-/// The pair of rows whose limits cross the most at `error`, as the error that would just fit them.
+/// Newton's step: the error that just fits the two rows whose limits cross the most at `error`.
 fn next_error(chain: &impl Chain, error: f64, runtime: Runtime<'_>) -> Result<f64> {
     let (mut floor, mut highest) = (f64::NEG_INFINITY, 0);
     let (mut worst, mut pair) = (0.0, None);
@@ -17,19 +17,16 @@ fn next_error(chain: &impl Chain, error: f64, runtime: Runtime<'_>) -> Result<f6
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let (y, weight) = chain.get(row);
-        let room = error / weight;
-        if floor - (y + room) > worst {
-            (worst, pair) = (floor - (y + room), Some((highest, row)));
+        let Observation { y, weight } = chain.get(row);
+        let slack = error / weight;
+        if floor - (y + slack) > worst {
+            (worst, pair) = (floor - (y + slack), Some((highest, row)));
         }
-        if y - room > floor {
-            (floor, highest) = (y - room, row);
+        if y - slack > floor {
+            (floor, highest) = (y - slack, row);
         }
     }
-    Ok(pair.map_or(error, |(earlier, later)| {
-        let ((high, high_weight), (low, low_weight)) = (chain.get(earlier), chain.get(later));
-        (high - low) / (1.0 / high_weight + 1.0 / low_weight)
-    }))
+    Ok(pair.map_or(error, |(earlier, later)| chain.get(earlier).error_to_meet(chain.get(later))))
 }
 
 /// Writes the mean of the smallest and the largest optimum, kept for each row between the least
@@ -39,21 +36,20 @@ pub(crate) fn fit(chain: &impl Chain, out: &mut [f64], runtime: Runtime<'_>) -> 
     while let Some(next) = Some(next_error(chain, error, runtime)?).filter(|&next| next > error) {
         error = next;
     }
-    let room = |weight: f64| (error / weight).min(0.25 * f64::MAX);
 
-    // From the right: the largest optimum and the least response. Then the rest from the left.
+    // A pass from the right finds the largest optimum, and one from the left the smallest.
     let mut leasts = vec![0.0; out.len()];
     let (mut ceiling, mut least) = (f64::INFINITY, f64::INFINITY);
     for row in (0..out.len()).rev() {
-        let (y, weight) = chain.get(row);
-        (ceiling, least) = (ceiling.min(y + room(weight)), least.min(y));
+        let own = chain.get(row);
+        (ceiling, least) = (ceiling.min(own.y + own.slack(error)), least.min(own.y));
         (out[row], leasts[row]) = (ceiling, least);
     }
     runtime.check()?;
     let (mut floor, mut greatest, mut start) = (f64::NEG_INFINITY, f64::NEG_INFINITY, 0);
     for end in 1..=out.len() {
-        let (y, weight) = chain.get(end - 1);
-        (floor, greatest) = (floor.max(y - room(weight)), greatest.max(y));
+        let own = chain.get(end - 1);
+        (floor, greatest) = (floor.max(own.y - own.slack(error)), greatest.max(own.y));
         if end == out.len() || !chain.tied(end) {
             let value = (0.5 * floor + 0.5 * out[start]).max(leasts[start]).min(greatest);
             out[start..end].fill(value);

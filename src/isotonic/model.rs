@@ -2,6 +2,8 @@
 
 use taufit_linalg::{Result, require};
 
+use crate::Interval;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Shape {
     Increasing,
@@ -25,34 +27,35 @@ pub struct Model {
     pub shape: Shape,
     pub loss: Loss,
     /// The least and the greatest fitted value allowed.
-    pub bounds: (f64, f64),
+    pub bounds: Interval,
 }
 
 impl Default for Model {
     fn default() -> Self {
-        Self {
-            shape: Shape::Increasing,
-            loss: Loss::Squared,
-            bounds: (f64::NEG_INFINITY, f64::INFINITY),
-        }
+        Self { shape: Shape::Increasing, loss: Loss::Squared, bounds: Interval::ALL }
     }
 }
 
 impl Model {
     pub(crate) fn validate(&self) -> Result<()> {
-        let level = !matches!(self.loss, Loss::Quantile(tau) if !(0.0 < tau && tau < 1.0));
-        require(level, || "tau must be strictly between 0 and 1".into())?;
-        require(self.bounds.0 <= self.bounds.1, || "y_min must not exceed y_max".into())?;
-        require(!self.turns() || self.loss == Loss::Squared, || {
+        let valid_tau = !matches!(self.loss, Loss::Quantile(tau) if !(0.0 < tau && tau < 1.0));
+        require(valid_tau, || "tau must be strictly between 0 and 1".into())?;
+        require(self.bounds.low <= self.bounds.high, || "y_min must not exceed y_max".into())?;
+        require(!self.is_unimodal() || self.loss == Loss::Squared, || {
             "a unimodal fit needs squared loss".into()
         })
     }
 
-    pub(crate) fn turns(&self) -> bool {
+    pub(crate) fn is_unimodal(&self) -> bool {
         matches!(self.shape, Shape::Peak | Shape::Valley)
     }
 
-    /// The solvers fit rising shapes. The others are those of `-y`.
+    /// Whether the fit is monotone least squares, which pooling adjacent violators finds.
+    pub(crate) fn is_pava(&self) -> bool {
+        self.loss == Loss::Squared && !self.is_unimodal()
+    }
+
+    /// The solvers fit only increasing and peaked shapes. They fit the other two to `-y`.
     pub(crate) fn sign(&self) -> f64 {
         if matches!(self.shape, Shape::Increasing | Shape::Peak) { 1.0 } else { -1.0 }
     }

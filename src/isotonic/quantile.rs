@@ -1,22 +1,22 @@
 //! Isotonic regression under the check loss, in O(n log n).
 //!
-//! The least loss of the rows so far, as a function of the last fitted value or anything below it,
-//! is convex and piecewise linear. A heap holds its kinks, each with the slope that it adds. A row
-//! adds a kink, and the rising part that this creates is flattened by taking slope off the top.
+//! Let `f(t)` be the least loss of the rows so far with no fitted value above `t`. It is convex,
+//! piecewise linear and non-increasing. A heap holds its kinks, each with the slope that it adds. A
+//! row adds a kink, and the rising part that this creates is flattened by taking slope off the top.
 
 use std::cell::Cell;
 use std::collections::BinaryHeap;
 
+use taufit_linalg::select::{from_key, key};
 use taufit_linalg::{Result, Runtime};
 
-use crate::chain::Chain;
-use crate::sort::{from_key, key};
+use crate::chain::{CHECK_EVERY, Chain};
+use crate::observation::Observation;
 
 /// Slopes that differ by less than this share of a row's are equal but for rounding.
 const EQUAL: f64 = 1e-9;
-/// Rows between two checks for an interrupt.
-pub(crate) const CHECK_EVERY: usize = 1 << 16;
 
+/// Kinks are ordered by `place` alone, which is the [`key`] of a response.
 struct Kink {
     place: u64,
     slope: Cell<f64>,
@@ -42,8 +42,8 @@ impl Ord for Kink {
     }
 }
 
-/// Writes the smallest non-decreasing fit at level `tau`. With `mirrored`, the responses are those
-/// of a decreasing fit negated, and it writes the largest fit at `1 - tau`, which is that smallest.
+/// Writes the smallest non-decreasing fit at level `tau`. With `mirrored`, the chain holds `-y` for
+/// a decreasing fit, whose smallest optimum is minus the largest one for `-y` at level `1 - tau`.
 pub(crate) fn fit(
     chain: &impl Chain,
     tau: f64,
@@ -59,7 +59,7 @@ pub(crate) fn fit(
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let (y, weight) = chain.get(row);
+        let Observation { y, weight } = chain.get(row);
         let (place, mut excess) = (key(y), rising * weight);
         while let Some(top) = kinks.peek().filter(|top| top.place > place) {
             if top.slope.get() > excess + leeway * weight {

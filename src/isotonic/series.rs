@@ -5,16 +5,20 @@ use std::ops::Range;
 use taufit_linalg::kernels::finite_range;
 use taufit_linalg::{Argument, Error, Result, Runtime, Values, require};
 
-use crate::Model;
+use crate::{Interval, Model};
 
-/// Responses are rescaled if their sum or their size is beyond these, by powers of two so that nothing is rounded.
+/// Responses are scaled down if their weighted sum could exceed `HUGE`, and up by `2^TINY_SHIFT` if
+/// all are below `TINY`. Every scale is a power of two, so that nothing is rounded.
 const HUGE: f64 = 1e307;
 const TINY: f64 = 1e-200;
+const TINY_SHIFT: i32 = 600;
 /// Weights are rescaled when the largest is this many times more or less than 1.
 const ORDINARY_WEIGHT: f64 = 1e6;
+/// They are shifted by at most this many binary places, so that the scale itself is finite.
+const MAX_SHIFT: f64 = 1000.0;
 /// A positive weight stays at least this, however far below the largest it is.
 const LEAST_WEIGHT: f64 = 1e-290;
-/// Rows that are checked at a time.
+/// Rows that are checked at a time, so that a converted copy of them stays in the first-level cache.
 const CHECKED: usize = 1024;
 
 /// Responses with optional positions and weights. Without `x`, the rows are in order.
@@ -27,7 +31,7 @@ pub struct Series<'a> {
 /// The map between the caller's units and the solvers'.
 #[derive(Clone, Copy)]
 pub(crate) struct Units {
-    /// Negative for a falling shape.
+    /// The factor on the responses, which is negative for a falling shape, and that on the weights.
     pub response: f64,
     pub weight: f64,
     /// The size of the largest response, in the solvers' units.
@@ -37,7 +41,25 @@ pub(crate) struct Units {
     pub has_zero_weights: bool,
     /// Whether [`Units::scaled_weight`] changes none of the weights.
     pub keeps_weights: bool,
-    bounds: (f64, f64),
+    bounds: Interval,
+}
+
+/// The largest absolute response, and the largest and the least weight.
+#[derive(Clone, Copy)]
+pub(crate) struct Extremes {
+    largest: f64,
+    heaviest: f64,
+    lightest: f64,
+}
+
+impl Extremes {
+    const NONE: Self = Self { largest: 0.0, heaviest: 0.0, lightest: f64::MAX };
+
+    fn include(&mut self, other: Self) {
+        self.largest = self.largest.max(other.largest);
+        self.heaviest = self.heaviest.max(other.heaviest);
+        self.lightest = self.lightest.min(other.lightest);
+    }
 }
 
 impl Units {
@@ -47,19 +69,14 @@ impl Units {
     }
 
     /// The bounds on the fit, in the solvers' units.
-    pub fn scaled_bounds(&self) -> (f64, f64) {
-        let (a, b) = (self.bounds.0 * self.response, self.bounds.1 * self.response);
-        (a.min(b), a.max(b))
+    pub fn scaled_bounds(&self) -> Interval {
+        Interval::spanning([self.bounds.low * self.response, self.bounds.high * self.response])
     }
 
     /// The map from a solver's value to the caller's. Clipping keeps a monotone fit optimal.
     pub fn restore(&self) -> impl Fn(f64) -> f64 + Copy + Sync + use<> {
-        let (factor, (low, high)) = (1.0 / self.response, self.bounds);
-        move |value| {
-            let value = value * factor;
-            let value = if value < low { low } else { value };
-            if value > high { high } else { value }
-        }
+        let (factor, bounds) = (1.0 / self.response, self.bounds);
+        move |value| bounds.clamp(value * factor)
     }
 }
 
@@ -95,21 +112,18 @@ impl<'a> Series<'a> {
         rows.into_iter().find_map(in_row).unwrap_or(Error::DataChanged)
     }
 
-    /// Checks every value. Returns the largest response, the largest weight, and minus the least.
-    pub(crate) fn extremes(&self, runtime: Runtime<'_>) -> Result<[f64; 3]> {
-        let raise = |all: &mut [f64; 3], more: [f64; 3]| {
-            *all = std::array::from_fn(|k| all[k].max(more[k]))
-        };
-        let visit = |(extremes, room): &mut ([f64; 3], Vec<f64>), index: usize, (): &mut ()| {
+    /// Checks every value on the way.
+    pub(crate) fn extremes(&self, runtime: Runtime<'_>) -> Result<Extremes> {
+        let visit = |(extremes, buffer): &mut (Extremes, Vec<f64>), index: usize, (): &mut ()| {
             let rows = index * CHECKED..self.len().min((index + 1) * CHECKED);
             for (argument, values) in self.arguments() {
-                match (argument, finite_range(values.view(rows.clone(), room))) {
+                match (argument, finite_range(values.view(rows.clone(), buffer))) {
                     (Argument::Column(_), Some(_)) => {}
                     (Argument::Response, Some((low, high))) => {
-                        raise(extremes, [high.max(-low), 0.0, f64::MIN])
+                        extremes.include(Extremes { largest: high.max(-low), ..Extremes::NONE })
                     }
-                    (Argument::Weights, Some((low, high))) if low >= 0.0 => {
-                        raise(extremes, [0.0, high, -low])
+                    (Argument::Weights, Some((lightest, heaviest))) if lightest >= 0.0 => {
+                        extremes.include(Extremes { largest: 0.0, heaviest, lightest })
                     }
                     _ => return Err(self.first_bad_value(rows)),
                 }
@@ -117,26 +131,25 @@ impl<'a> Series<'a> {
             Ok(())
         };
         let blocks = &mut vec![(); self.len().div_ceil(CHECKED)];
-        let least = [0.0, f64::from(self.weights.is_none()), f64::MIN];
-        let start = || (least, vec![0.0; self.len().min(CHECKED)]);
-        Ok(runtime
-            .fold(blocks, 2 * CHECKED, start, visit, |all, later| raise(&mut all.0, later.0))?
-            .0)
+        let none = Extremes { heaviest: f64::from(self.weights.is_none()), ..Extremes::NONE };
+        let start = || (none, vec![0.0; self.len().min(CHECKED)]);
+        let merge = |(all, _): &mut (Extremes, _), (later, _)| all.include(later);
+        runtime.fold(blocks, 2 * CHECKED, start, visit, merge).map(|(extremes, _)| extremes)
     }
 
     /// Checks the values and the model, and chooses the units.
     pub(crate) fn units(&self, model: Model, runtime: Runtime<'_>) -> Result<Units> {
         model.validate()?;
-        let [largest, heaviest, lightest] = self.extremes(runtime)?;
+        let Extremes { largest, heaviest, lightest } = self.extremes(runtime)?;
         require(heaviest > 0.0, || "weights are all zero".into())?;
         let ordinary = (1.0 / ORDINARY_WEIGHT..ORDINARY_WEIGHT).contains(&heaviest);
-        let weight =
-            if ordinary { 1.0 } else { 2f64.powi(-heaviest.log2().clamp(-1000.0, 1000.0) as i32) };
+        let shift = if ordinary { 0.0 } else { -heaviest.log2().clamp(-MAX_SHIFT, MAX_SHIFT) };
+        let weight = 2f64.powi(shift as i32);
         let headroom = HUGE / (self.len() as f64 * (heaviest * weight).max(1.0));
         let scale = match largest {
             _ if largest > headroom => 2f64.powi(-(largest / headroom).log2().ceil() as i32),
             TINY.. => 1.0,
-            _ => 2f64.powi(600),
+            _ => 2f64.powi(TINY_SHIFT),
         };
         Ok(Units {
             response: model.sign() * scale,
@@ -144,7 +157,7 @@ impl<'a> Series<'a> {
             largest: largest * scale,
             heaviest: heaviest * weight,
             has_zero_weights: lightest == 0.0,
-            keeps_weights: ordinary && -lightest >= LEAST_WEIGHT,
+            keeps_weights: ordinary && lightest >= LEAST_WEIGHT,
             bounds: model.bounds,
         })
     }

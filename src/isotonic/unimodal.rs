@@ -5,25 +5,29 @@
 
 use taufit_linalg::{Result, Runtime};
 
-use crate::chain::{Chain, Part};
+use crate::Interval;
+use crate::chain::{CHECK_EVERY, Chain, Stretch};
+use crate::observation::Observation;
 use crate::pava::{self, Segment};
-use crate::quantile::CHECK_EVERY;
 use crate::series::Units;
 
 /// Errors within this share of each other are equal but for rounding.
 const EQUAL: f64 = 1e-13;
 
-/// Squares span twice the range of a double. If the least error is below this and some were lost,
-/// they are measured again in a unit this much smaller, and the errors of poor fits overflow instead.
+/// Squared gaps span twice the exponents of a double. If the least error is below `RESOLVED` and
+/// some of its terms underflowed, all are measured again with `unit *= FINER`. The errors of poor
+/// fits then overflow instead, which does no harm.
 const RESOLVED: f64 = 1e-280;
 const FINER: f64 = 1e-140;
+/// Multiply-adds that take as long as one row of a pass.
+const ROW_COST: usize = 50;
 
 /// Sets `errors[k]` to the squared error, in units of `unit`, of the rising fit to rows `0..=k`
-/// within `bounds`. Returns whether any part of it was too small to count.
+/// within `bounds`. Returns whether any term of it may have underflowed.
 fn prefix_errors(
     chain: &impl Chain,
     unit: f64,
-    bounds: (f64, f64),
+    bounds: Interval,
     errors: &mut [f64],
     runtime: Runtime<'_>,
 ) -> Result<bool> {
@@ -39,7 +43,7 @@ fn prefix_errors(
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let (mean, weight) = chain.get(row);
+        let Observation { y: mean, weight } = chain.get(row);
         let mut block = Segment { start: row, sum: mean * weight, weight, mean };
         while let Some((top, _)) = stack.pop_if(|(top, _)| top.mean >= block.mean) {
             let pooled = top.pool(block);
@@ -47,8 +51,8 @@ fn prefix_errors(
             block = pooled;
         }
         let mut clipping = stack.last().map_or(0.0, |&(_, clipping)| clipping);
-        if !(bounds.0..=bounds.1).contains(&block.mean) {
-            clipping += squared(block.weight, block.mean - block.mean.clamp(bounds.0, bounds.1));
+        if !(bounds.low..=bounds.high).contains(&block.mean) {
+            clipping += squared(block.weight, block.mean - bounds.clamp(block.mean));
         }
         stack.push((block, clipping));
         *out = pooling + clipping;
@@ -69,12 +73,17 @@ fn best_turn(
         let mut passes = [(false, &mut *rising), (true, &mut falling[..])];
         let visit =
             |lost: &mut bool, _, (backward, errors): &mut (bool, &mut [f64])| -> Result<()> {
-                let part = Part { chain, rows: 0..len, backward: *backward };
+                let part = Stretch { chain, rows: 0..len, backward: *backward };
                 *lost |= prefix_errors(&part, unit, units.scaled_bounds(), errors, runtime)?;
                 Ok(())
             };
-        let lost =
-            runtime.fold(&mut passes, 50 * len, || false, visit, |lost, later| *lost |= later)?;
+        let lost = runtime.fold(
+            &mut passes,
+            ROW_COST * len,
+            || false,
+            visit,
+            |lost, later| *lost |= later,
+        )?;
 
         // Rising over all the rows is the same as letting the last of them fall.
         let error =
@@ -97,8 +106,9 @@ pub(crate) fn fit(
 ) -> Result<()> {
     let (turn, len) = (best_turn(chain, units, out, runtime)?, chain.len());
     let (left, right) = out.split_at_mut(turn);
-    pava::fit(&Part { chain, rows: 0..turn, backward: false }, |value| value, left, runtime)?;
-    pava::fit(&Part { chain, rows: turn..len, backward: true }, |value| value, right, runtime)?;
+    for (rows, backward, out) in [(0..turn, false, left), (turn..len, true, &mut *right)] {
+        pava::fit(&Stretch { chain, rows, backward }, |value| value, out, runtime)?;
+    }
     right.reverse();
     Ok(())
 }

@@ -4,7 +4,7 @@ use statrs::distribution::{Binomial, ContinuousCDF, Discrete, DiscreteCDF, Norma
 use taufit_linalg::{Result, Runtime, require};
 
 use super::polyline::{Place, tighten};
-use crate::Means;
+use crate::{Interval, Means};
 
 /// Halvings of [0, 1] that leave less than the spacing of doubles near 1.
 const BISECTIONS: usize = 54;
@@ -41,27 +41,28 @@ impl Bounds {
         upper.reverse();
         for (i, &j) in observed.iter().enumerate() {
             let rate = nodes.y[j];
-            let (below, above) = wilson(rate, nodes.weights[j], z);
+            let wilson = wilson(rate, nodes.weights[j], z);
             // Morris's bounds rest on rounded counts, so by themselves they can miss the estimate.
-            lower[i] = (1.0 - lower[i]).max(below).min(rate);
-            upper[i] = upper[i].min(above).max(rate);
+            lower[i] = (1.0 - lower[i]).max(wilson.low).min(rate);
+            upper[i] = upper[i].min(wilson.high).max(rate);
         }
         tighten(&mut lower, &mut upper);
         Ok(Self { x: observed.iter().map(|&j| nodes.x[j]).collect(), lower, upper })
     }
 
     /// The lower and upper bound, joined linearly and constant beyond the outer nodes.
-    pub fn at(&self, dose: f64) -> (f64, f64) {
+    pub fn at(&self, dose: f64) -> Interval {
         let place = Place::nearest(&self.x, dose);
-        (place.of(&self.lower), place.of(&self.upper))
+        Interval { low: place.of(&self.lower), high: place.of(&self.upper) }
     }
 }
 
-fn wilson(rate: f64, trials: f64, z: f64) -> (f64, f64) {
+/// The rates `p` with `(rate - p)^2 <= z^2 p (1 - p) / trials`.
+fn wilson(rate: f64, trials: f64, z: f64) -> Interval {
     let pull = z * z / trials;
     let centre = rate + pull / 2.0;
     let reach = z * ((rate * (1.0 - rate) + pull / 4.0) / trials).sqrt();
-    ((centre - reach) / (1.0 + pull), (centre + reach) / (1.0 + pull))
+    Interval { low: (centre - reach) / (1.0 + pull), high: (centre + reach) / (1.0 + pull) }
 }
 
 /// Morris's upper bounds, for nodes given from the highest rate down.

@@ -5,6 +5,12 @@ use taufit_linalg::{BLOCK_ROWS, Result, Runtime, Values, require};
 
 /// A proportion times its trials is whole to this relative error, even if it was kept as float32.
 const WHOLE: f64 = 2.0 * f32::EPSILON as f64;
+/// Rates are compared to 8 decimals, as in the R package cir.
+const RATE_SCALE: f64 = 1e8;
+
+pub(super) fn rounded(rate: f64) -> f64 {
+    (rate * RATE_SCALE).round_ties_even() / RATE_SCALE
+}
 
 /// Whether `test` holds for every row's number, value and weight, which is 1 by default.
 fn all_rows(

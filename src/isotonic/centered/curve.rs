@@ -6,8 +6,8 @@ use taufit_linalg::{Result, Runtime, require};
 use super::counts::is_binomial;
 use super::pools::{Level, pools};
 use crate::knots::centre;
-use crate::sort::{Record, Ties, with_sorted};
-use crate::{Knots, Loss, Model, Series};
+use crate::sort::{Record, with_sorted};
+use crate::{Interval, Knots, Model, Series};
 
 /// Means this close, relative to the size of their terms, are a tie that rounding has broken.
 /// Each was rounded a few times; without this, a change of units would move the knots.
@@ -16,19 +16,17 @@ const TIE: f64 = 4.0 * f64::EPSILON;
 /// The knots of the centered fit.
 ///
 /// Ties are pooled like violators, except at or beyond the model's bounds, where a flat run is no
-/// accident of sampling. For binomial data, 0 and 1 are bounds too. If the series only
-/// sums up other rows, `binomial` says whether those are.
+/// accident of sampling. For binomial data, 0 and 1 are bounds too. If the series is a summary
+/// of other rows, `binomial` says whether those rows are binomial.
 pub fn centered_knots(
     series: &Series<'_>,
     model: Model,
     binomial: Option<bool>,
     runtime: Runtime<'_>,
 ) -> Result<Knots> {
-    require(model.loss == Loss::Squared && !model.turns(), || {
-        "a centered fit is monotone, with squared loss".into()
-    })?;
+    require(model.is_pava(), || "a centered fit is monotone, with squared loss".into())?;
     let units = series.units(model, runtime)?;
-    let (mut floor, mut ceiling) = units.scaled_bounds();
+    let Interval { low: mut floor, high: mut ceiling } = units.scaled_bounds();
     if binomial.map_or_else(|| is_binomial(&series.y, series.weights.as_ref(), runtime), Ok)? {
         floor = floor.max(units.response.min(0.0));
         ceiling = ceiling.min(units.response.max(0.0));
@@ -40,18 +38,18 @@ pub fn centered_knots(
     };
 
     let (mut knots, restore) = (Knots::default(), units.restore());
-    with_sorted!(series, units, Ties::Averaged, true, runtime, sorted => {
-        let pools = pools(&sorted.0, violate, runtime)?;
+    with_sorted!(series, units, Ties::Either, runtime, sorted => {
+        let pools = pools(&sorted.rows, violate, runtime)?;
         ensure_room(4.0 * pools.len() as f64)?;
         for pool in &pools {
-            let (rows, y) = (&sorted.0[pool.rows.clone()], restore(pool.level.value));
+            let (rows, y) = (&sorted.rows[pool.rows.clone()], restore(pool.level.value));
             if pool.flat || pool.rows.start == 0 {
                 extend(&mut knots, rows[0].x(), y);
             }
             if !pool.flat {
                 extend(&mut knots, centre(rows), y);
             }
-            if pool.flat || pool.rows.end == sorted.0.len() {
+            if pool.flat || pool.rows.end == sorted.rows.len() {
                 extend(&mut knots, rows[rows.len() - 1].x(), y);
             }
         }

@@ -3,12 +3,12 @@
 use taufit_linalg::{Result, Runtime};
 
 use super::bounds::Bounds;
+use super::counts::rounded;
 use super::polyline::{Place, is_constant, tighten};
-use super::trial::rounded;
-use crate::Means;
+use crate::{Interval, Means};
 
-/// The least slope stops growing at this many gaps between doses. Otherwise it overtakes the true
-/// slope: with 600 doses, 90% intervals would cover half the time.
+/// `least slope = LEAST_RISE * min(gaps, MOST_GAPS) / range of doses`. Without the cap it overtakes
+/// the true slope: with 600 doses, 90% intervals would cover half the time.
 const MOST_GAPS: usize = 20;
 
 // The other constants are those of the R package cir, whose intervals these reproduce.
@@ -53,7 +53,7 @@ impl Delta {
         for &dose in &delta.dose {
             runtime.check()?;
             let rate = Place::nearest(x, dose).of(y);
-            let (lower, upper) = bounds.at(dose);
+            let Interval { low: lower, high: upper } = bounds.at(dose);
             let (rise, fall, local) = (upper - rate, rate - lower, slope(dose));
             let within = |from: f64, to: f64| {
                 let start = grid.partition_point(|&point| point < from);
@@ -73,7 +73,7 @@ impl Delta {
 
     /// The interval for a `target` within the curve's range. `curved` bows it outward between
     /// the points, as suits adaptive designs.
-    pub fn interval(&self, target: f64, curved: bool) -> (f64, f64) {
+    pub fn interval(&self, target: f64, curved: bool) -> Interval {
         // The rates are rounded, so a target at an end of the curve can be just beyond them.
         let place = Place::nearest(&self.rate, target);
         let (mut lower, mut upper) = if curved {
@@ -94,7 +94,7 @@ impl Delta {
         if let Some(crossing) = Place::find(&self.rate_lower, target) {
             upper = upper.min(crossing.of(&self.dose));
         }
-        (lower, upper)
+        Interval { low: lower, high: upper }
     }
 }
 

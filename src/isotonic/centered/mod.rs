@@ -11,7 +11,6 @@ mod polyline;
 mod pools;
 mod trial;
 
-pub use counts::event_rates;
-pub use counts::is_binomial;
+pub use counts::{event_rates, is_binomial};
 pub use curve::centered_knots;
 pub use trial::{DoseInterval, Pooling, Trial};

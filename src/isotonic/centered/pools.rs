@@ -3,9 +3,10 @@
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, Total};
 
+use crate::observation::Observation;
 use crate::sort::{Record, mean};
 
-/// Distinct x between looks at whether to stop: well under a millisecond.
+/// Distinct x between two checks for an interrupt: well under a millisecond.
 const CHECK_EVERY: usize = 1 << 12;
 
 /// The value of a pool, and the mean magnitude of its terms, which bounds its rounding error.
@@ -36,7 +37,10 @@ pub(super) fn pools<R: Record>(
         if count % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let (value, weight) = if let [row] = tied { (row.y(), row.weight()) } else { mean(tied) };
+        let Observation { y: value, weight } = match tied {
+            [row] => Observation { y: row.y(), weight: row.weight() },
+            _ => mean(tied),
+        };
         let mut pool = Pool {
             rows: start..start + tied.len(),
             level: Level { value, magnitude: value.abs() },

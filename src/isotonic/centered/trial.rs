@@ -4,16 +4,15 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, require};
 
 use super::bounds::Bounds;
+use super::counts::rounded;
 use super::delta::Delta;
 use super::polyline::{Place, is_constant};
 use super::pools::{Level, pools};
-use crate::Means;
 use crate::knots::centre;
 use crate::sort::{Record, Weighted};
+use crate::{Interval, Means};
 
-/// Rates are compared to 8 decimals, as in the R package cir.
-const RATE_SCALE: f64 = 1e8;
-/// The global interval is read off a grid with this many steps a gap between doses, as in cir.
+/// The global interval is read off a grid with this many steps in each gap, as in cir.
 const GLOBAL_STEPS: usize = 100;
 /// Intervals on this many nodes take seconds, or a minute if each has thousands of trials.
 const MAX_NODES: usize = 100_000;
@@ -47,12 +46,9 @@ pub enum DoseInterval {
 /// A fitted trial. A decreasing one is held with its doses negated.
 pub struct Trial {
     nodes: Means,
+    /// The number of distinct doses before pooling.
     doses: usize,
     increasing: bool,
-}
-
-pub(super) fn rounded(rate: f64) -> f64 {
-    (rate * RATE_SCALE).round_ties_even() / RATE_SCALE
 }
 
 impl Trial {
@@ -119,14 +115,14 @@ impl Trial {
         runtime: Runtime<'_>,
     ) -> Result<()> {
         let bounds = self.bounds(level, runtime)?;
-        let (first, last) = self.range();
+        let Interval { low: first, high: last } = self.tried();
         let [lowers, uppers] = out;
         for ((&dose, lower), upper) in doses.iter().zip(lowers).zip(uppers) {
             runtime.check()?;
             let dose = self.oriented(dose);
-            let (below, above) = bounds.at(dose);
-            *lower = if dose < first { 0.0 } else { below };
-            *upper = if dose > last { 1.0 } else { above };
+            let Interval { low, high } = bounds.at(dose);
+            *lower = if dose < first { 0.0 } else { low };
+            *upper = if dose > last { 1.0 } else { high };
         }
         Ok(())
     }
@@ -150,11 +146,11 @@ impl Trial {
             let place =
                 Place::find(&self.nodes.y, target).filter(|_| !is_constant(&self.nodes.y))?;
             let dose = place.of(&self.nodes.x);
-            let (lower, upper) = match &delta {
+            let Interval { low, high } = match &delta {
                 Some(delta) => delta.interval(target, method == DoseInterval::Curved),
                 None => self.global_interval(&bounds, target),
             };
-            let [dose, a, b] = [dose, lower.min(dose), upper.max(dose)].map(|x| self.oriented(x));
+            let [dose, a, b] = [dose, low.min(dose), high.max(dose)].map(|x| self.oriented(x));
             Some((dose, a.min(b), a.max(b)))
         };
         let [doses, lowers, uppers] = out;
@@ -168,11 +164,11 @@ impl Trial {
 
     /// From the last grid point whose upper bound is at most `target`, to the first whose lower
     /// bound is at least that.
-    fn global_interval(&self, bounds: &Bounds, target: f64) -> (f64, f64) {
-        let (first, last) = self.range();
+    fn global_interval(&self, bounds: &Bounds, target: f64) -> Interval {
+        let Interval { low: first, high: last } = self.tried();
         let steps = GLOBAL_STEPS * (self.doses - 1);
         let dose = |i: usize| (first + i as f64 * ((last - first) / steps as f64)).min(last);
-        let count_while = |holds: &dyn Fn((f64, f64)) -> bool| {
+        let count_while = |holds: &dyn Fn(Interval) -> bool| {
             let (mut low, mut high) = (0, steps + 1);
             while low < high {
                 let middle = usize::midpoint(low, high);
@@ -180,12 +176,13 @@ impl Trial {
             }
             low
         };
-        let too_low = count_while(&|(_, upper)| upper <= target);
-        let not_too_high = count_while(&|(lower, _)| lower < target);
-        (
-            too_low.checked_sub(1).map_or(f64::NEG_INFINITY, dose),
-            if not_too_high > steps { f64::INFINITY } else { dose(not_too_high) },
-        )
+        let too_low = count_while(&|rate| rate.high <= target);
+        let not_too_high = count_while(&|rate| rate.low < target);
+        let low = too_low.checked_sub(1).map_or(f64::NEG_INFINITY, dose);
+        Interval {
+            low,
+            high: if not_too_high > steps { f64::INFINITY } else { dose(not_too_high) },
+        }
     }
 
     fn bounds(&self, level: f64, runtime: Runtime<'_>) -> Result<Bounds> {
@@ -196,8 +193,9 @@ impl Trial {
         Bounds::new(&self.nodes, level, runtime)
     }
 
-    fn range(&self) -> (f64, f64) {
-        (self.nodes.x[0], self.nodes.x[self.nodes.x.len() - 1])
+    /// From the lowest dose that was tried to the highest.
+    fn tried(&self) -> Interval {
+        Interval { low: self.nodes.x[0], high: self.nodes.x[self.nodes.x.len() - 1] }
     }
 
     fn oriented(&self, dose: f64) -> f64 {
@@ -214,20 +212,6 @@ impl Pooling {
             Self::NoTies | Self::Uncentered => false,
         };
         rounded(a) > rounded(b) || (ties && rounded(a) == rounded(b))
-    }
-}
-
-impl Means {
-    fn push(&mut self, x: f64, y: f64, weight: f64) {
-        self.x.push(x);
-        self.y.push(y);
-        self.weights.push(weight);
-    }
-
-    /// Mirrors x, which turns a decreasing curve into an increasing one and leaves y as it is.
-    fn reflect(&mut self) {
-        self.x.iter_mut().for_each(|x| *x = 0.0 - *x);
-        [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(|all| all.reverse());
     }
 }
 

@@ -2,7 +2,11 @@
 //!
 //! Minimises the weighted loss of `y - fitted`, subject to `fitted[i] <= fitted[j]` wherever `i` is
 //! below `j`. A node without weight gets the midpoint of the values that would keep the order.
+//!
+//! A *node* is a vertex, a cell or a distinct point. `partition` splits the nodes again and again at
+//! a threshold; `loss` chooses the thresholds, and `order` finds which nodes lie above one.
 
+mod gain;
 mod loss;
 mod observations;
 mod order;
@@ -12,15 +16,17 @@ mod surface;
 use ndarray::ArrayView2;
 use taufit_linalg::{Result, Runtime, Table, Values, require};
 
-use crate::{Loss, Model};
-use observations::{Missing, Observation, Observations, range};
+use crate::observation::Observation;
+use crate::{Interval, Loss, Model};
+use observations::{Missing, Observations};
+use order::cloud::Cloud;
 use order::dag::Dag;
+use order::flow::Network;
 use order::grid::{Grid, orient};
-use order::lazy::Cloud;
+use order::highest::{Order, Side};
 use order::plane::Plane;
-use order::points::Points;
+use order::points::{Grouped, Points};
 use order::staircase::Staircase;
-use order::{Network, Order, Side};
 use partition::Part;
 pub use surface::{Choice, Corners, Surface};
 
@@ -30,7 +36,7 @@ pub struct Problem<'a> {
     pub weights: Option<Values<'a>>,
     pub loss: Loss,
     /// The least and the greatest fitted value allowed.
-    pub bounds: (f64, f64),
+    pub bounds: Interval,
 }
 
 impl Problem<'_> {
@@ -80,19 +86,19 @@ impl Problem<'_> {
         increasing: &[bool],
         runtime: Runtime<'_>,
     ) -> Result<Vec<f64>> {
-        let (points, data, nodes) = self.group(x, increasing, runtime)?;
+        let Grouped { points, data, node_of_row } = self.group(x, increasing, runtime)?;
         let values = self.solve_points(&points, data, runtime)?;
-        Ok(nodes.into_iter().map(|node| values[node as usize]).collect())
+        Ok(node_of_row.into_iter().map(|node| values[node as usize]).collect())
     }
 
-    /// The fit of [`Problem::on_points`], as what a [`Surface`] needs.
+    /// The points of the fit by [`Problem::on_points`] that a [`Surface`] needs to predict.
     pub fn corners(
         &self,
         x: &Table<'_>,
         increasing: &[bool],
         runtime: Runtime<'_>,
     ) -> Result<Corners> {
-        let (points, data, _) = self.group(x, increasing, runtime)?;
+        let Grouped { points, data, .. } = self.group(x, increasing, runtime)?;
         let occupied = data.occupied();
         let values = self.solve_points(&points, data, runtime)?;
         let kept = (0..points.count()).filter(|&node| occupied[node]);
@@ -105,12 +111,7 @@ impl Problem<'_> {
         observations::read(&self.y, self.weights.as_ref(), missing)
     }
 
-    fn group(
-        &self,
-        x: &Table<'_>,
-        increasing: &[bool],
-        runtime: Runtime<'_>,
-    ) -> Result<(Points, Observations, Vec<u32>)> {
+    fn group(&self, x: &Table<'_>, increasing: &[bool], runtime: Runtime<'_>) -> Result<Grouped> {
         let rows = self.read(Missing::Refused)?;
         Points::read(x, rows.len(), increasing)?.group(&rows, runtime)
     }
@@ -144,7 +145,7 @@ impl Problem<'_> {
             Loss::Maximum => loss::maximum::fit(order, data, runtime),
         }?;
         // For each of these losses, the clipped optimum is optimal within the bounds.
-        values.iter_mut().for_each(|value| *value = value.clamp(self.bounds.0, self.bounds.1));
+        values.iter_mut().for_each(|value| *value = self.bounds.clamp(*value));
         if occupied.contains(&false) {
             fill_empty(order, &occupied, &mut values, runtime)?;
         }
@@ -163,7 +164,7 @@ fn fill_empty(
     let envelope = |side: Side| -> Result<Vec<f64>> {
         let sign = side.sign();
         let known = values.iter().zip(occupied).map(|(&value, &has)| has.then_some(sign * value));
-        let least = range(known.clone().flatten()).0;
+        let least = Interval::spanning(known.clone().flatten()).low;
         let known: Vec<f64> = known.map(|value| value.unwrap_or(least)).collect();
         let sources = order.highest(side, &known, runtime)?;
         Ok(sources.into_iter().map(|source| sign * known[source as usize]).collect())

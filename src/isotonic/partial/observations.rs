@@ -3,7 +3,9 @@
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Argument, Error, Result, Values, require};
 
-use super::partition::scale_to;
+use super::gain::scale_to;
+use crate::Interval;
+use crate::observation::Observation;
 
 /// Nodes, rows and edges are numbered in 32 bits, and an edge is listed at both of its ends.
 pub const MAX_COUNT: usize = i32::MAX as usize;
@@ -12,12 +14,6 @@ const ROOM_PER_ROW: f64 = 20.0;
 /// Responses and weights are scaled to about this power of two: sums of their products cannot
 /// overflow, and small ones have the most room before they underflow.
 const WORKING_EXPONENT: i64 = 450;
-
-#[derive(Clone, Copy)]
-pub struct Observation {
-    pub y: f64,
-    pub weight: f64,
-}
 
 /// What to make of a NaN response that has no weight.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,10 +90,8 @@ impl Observations {
         (0..self.nodes()).map(|node| self.of(node).iter().any(|row| row.weight > 0.0)).collect()
     }
 
-    pub fn into_one_for_each_node(
-        self,
-        pool: impl Fn(&[Observation]) -> Observation,
-    ) -> Vec<Observation> {
+    /// One observation for each node, which `pool` makes of its rows.
+    pub fn into_pooled(self, pool: impl Fn(&[Observation]) -> Observation) -> Vec<Observation> {
         match self.starts {
             Some(_) => (0..self.nodes()).map(|node| pool(self.of(node))).collect(),
             None => self.rows,
@@ -105,7 +99,7 @@ impl Observations {
     }
 
     pub fn rescale_weights(&mut self) {
-        let heaviest = range(self.rows.iter().map(|row| row.weight)).1;
+        let heaviest = Interval::spanning(self.rows.iter().map(|row| row.weight)).high;
         let scale = scale_to(heaviest, WORKING_EXPONENT);
         for row in self.rows.iter_mut().filter(|row| row.weight > 0.0) {
             row.weight = (row.weight * scale).max(f64::MIN_POSITIVE);
@@ -115,16 +109,9 @@ impl Observations {
     /// Scales weights and responses by powers of two, and returns that of the responses.
     pub fn rescale(&mut self) -> f64 {
         self.rescale_weights();
-        let (low, high) = range(self.rows.iter().map(|row| row.y));
+        let Interval { low, high } = Interval::spanning(self.rows.iter().map(|row| row.y));
         let scale = scale_to(high.max(-low), WORKING_EXPONENT);
         self.rows.iter_mut().for_each(|row| row.y *= scale);
         scale
     }
-}
-
-/// The least and the greatest of some values.
-pub fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
-        (if value < low { value } else { low }, if value > high { value } else { high })
-    })
 }

@@ -2,46 +2,21 @@
 //!
 //! Give each node a gain: the rate at which its loss falls as its value rises past a threshold. The
 //! nodes fitted above the threshold are then the smallest upper set of greatest total gain, and the
-//! two sides of that cut are independent problems. Gains are integers, so that a cut is exact: no
-//! flow is left over by rounding, and a light node is not lost in a sum of heavy ones.
+//! two sides of that cut are independent problems.
 
 use taufit_linalg::{Result, Runtime};
 
-pub type Gain = i128;
+use super::gain::Gain;
+use crate::Interval;
 
-/// Parts of fewer nodes are solved before another thread could take them.
+/// A part of fewer nodes takes less time to solve than to hand to another thread.
 const PARALLEL_FROM: usize = 512;
-/// Sides more unequal than this are solved in turn, which keeps the recursion's depth logarithmic.
+/// Two sides are solved in turn if `small < large / LOPSIDED`, which keeps the depth logarithmic.
 const LOPSIDED: usize = 16;
-/// Asking whether to stop costs as much as cutting a part of a few nodes.
+/// Smaller parts do not check for an interrupt, which would cost as much as cutting them.
 const CHECK_FROM: usize = 64;
 
-/// Turns floats into gains, keeping 120 bits below a bound on the sum of their magnitudes.
-#[derive(Clone, Copy)]
-pub struct FixedPoint(f64);
-
-impl FixedPoint {
-    pub fn new(bound: f64) -> Self {
-        Self(scale_to(bound, 59))
-    }
-
-    /// In two halves, because a direct cast to 128 bits is a slow library call.
-    #[inline]
-    pub fn gain(self, value: f64) -> Gain {
-        let scaled = value * self.0;
-        let high = scaled as i64;
-        let low = ((scaled - high as f64) * (1u64 << 62) as f64) as i64;
-        (Gain::from(high) << 62) + Gain::from(low)
-    }
-}
-
-/// The power of two that brings `magnitude` nearest below `2^(exponent + 1)`.
-pub fn scale_to(magnitude: f64, exponent: i64) -> f64 {
-    let own = (magnitude.abs().to_bits() >> 52) as i64 - 1023;
-    f64::from_bits((((exponent - own).clamp(-1022, 1022) + 1023) as u64) << 52)
-}
-
-/// The order among some nodes, which include every node that lies between two of them.
+/// The order among some of the nodes. If two nodes are in a part, so is every node between them.
 pub trait Part: Send + Sized {
     type Scratch: Default;
 
@@ -63,23 +38,6 @@ pub trait Part: Send + Sized {
     }
 }
 
-/// The unmarked items and the marked ones, each in their present sequence.
-pub fn sides<T: Copy>(items: &[T], upper: &[bool]) -> [Vec<T>; 2] {
-    let marked = upper.iter().filter(|&&is_upper| is_upper).count();
-    let mut sides = [Vec::with_capacity(items.len() - marked), Vec::with_capacity(marked)];
-    for (&item, &is_upper) in items.iter().zip(upper) {
-        sides[usize::from(is_upper)].push(item);
-    }
-    sides
-}
-
-/// The values, ends included, to which earlier cuts have confined a part.
-#[derive(Clone, Copy)]
-pub struct Interval {
-    pub low: f64,
-    pub high: f64,
-}
-
 pub enum Step {
     /// The whole part has this value.
     Level(f64),
@@ -91,12 +49,12 @@ pub enum Step {
 pub trait Rule: Sync {
     type Scratch: Default;
 
-    /// The one value that this node would take by itself, or NaN if that is not known.
+    /// The node's optimum if there were no order, or NaN if that is not known or not unique.
     fn alone(&self, _node: u32) -> f64 {
         f64::NAN
     }
 
-    /// Finishes a part, or fills `gains`.
+    /// Finishes a part, or fills `gains`. Earlier cuts have confined its values to `within`.
     fn step(
         &self,
         nodes: &[u32],
@@ -160,13 +118,8 @@ fn solve<R: Rule, P: Part>(
                 task.take()
                     .map_or(Ok(()), |task| solve(task, rule, &mut Scratch::default(), runtime))
             };
-            return runtime.fold(
-                &mut [Some(large), Some(small)],
-                usize::MAX,
-                || (),
-                visit,
-                |(), ()| (),
-            );
+            let sides = &mut [Some(large), Some(small)];
+            return runtime.fold(sides, usize::MAX, || (), visit, |(), ()| ());
         }
         solve(small, rule, scratch, runtime)?;
         task = large;
@@ -181,10 +134,10 @@ fn divide<'a, R: Rule, P: Part>(
     scratch: &mut Scratch<R::Scratch, P::Scratch>,
     runtime: Runtime<'_>,
 ) -> Result<Option<[Task<'a, P>; 2]>> {
-    // Cuts would take such a part apart node by node.
+    // If the nodes' own optima are in order, they are the fit. Cuts would find them one by one.
     if part.is_in_order(|position| rule.alone(nodes[position])) {
         for (value, &node) in values.iter_mut().zip(&*nodes) {
-            *value = rule.alone(node).clamp(within.low, within.high);
+            *value = within.clamp(rule.alone(node));
         }
         return Ok(None);
     }
@@ -225,7 +178,7 @@ fn divide<'a, R: Rule, P: Part>(
     Ok(None)
 }
 
-/// The first `count` items of a buffer that only ever grows; they hold anything.
+/// The first `count` items of a buffer, which grows if it must. Their contents are left over.
 pub fn room<T: Default + Clone>(buffer: &mut Vec<T>, count: usize) -> &mut [T] {
     if buffer.len() < count {
         *buffer = vec![T::default(); count];

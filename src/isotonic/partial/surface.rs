@@ -5,10 +5,10 @@
 
 use taufit_linalg::{Result, Runtime, Table, require};
 
-use super::observations::range;
-use super::order::Side;
+use super::order::highest::Side;
 use super::order::points::Points;
 use super::order::tree::{Tree, search_all};
+use crate::Interval;
 
 /// The value to give within the range that keeps the order.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ pub struct Corners {
 }
 
 impl Corners {
-    /// Keeps the points that lack a point of their own level on one side or the other.
+    /// Keeps each point that has no other of the same value below it, or none above it.
     pub(super) fn of(
         points: &Points,
         values: &[f64],
@@ -36,13 +36,8 @@ impl Corners {
         let mut needed = vec![false; values.len()];
         search_all(&mut needed, runtime, |point, buffer| {
             envelopes.iter().any(|Envelope { tree, values, .. }| {
-                tree.highest(
-                    points.at(point),
-                    values[point].next_down(),
-                    Some(point as u32),
-                    buffer,
-                )
-                .is_none()
+                let just_lower = values[point].next_down();
+                tree.highest(points.at(point), just_lower, Some(point as u32), buffer).is_none()
             })
         })?;
         let kept = (0..values.len()).filter(|&point| needed[point]);
@@ -65,11 +60,8 @@ struct Envelope {
 impl Envelope {
     fn new(points: &Points, values: &[f64], side: Side) -> Self {
         let values: Vec<f64> = values.iter().map(|&y| side.sign() * y).collect();
-        Self {
-            tree: points.valued_tree(side, &values).0,
-            least: range(values.iter().copied()).0,
-            values,
-        }
+        let least = Interval::spanning(values.iter().copied()).low;
+        Self { tree: points.valued_tree(side, &values), values, least }
     }
 
     fn at(&self, point: &[f64], buffer: &mut Vec<f64>) -> f64 {

@@ -5,14 +5,14 @@ use std::ops::Range;
 use taufit_linalg::kernels::range;
 use taufit_linalg::simd::{Simd, arch, with_simd};
 
-use super::between;
 use super::group::GROUP;
 use super::hull::Hull;
-use super::rows::{CHUNK, GLANCE, Marks, Rows};
+use super::rows::{CHUNK, GLANCE, Marks, Rows, Totals};
 use super::stack::{Segment, Stack};
 use crate::chain::Chain;
+use crate::interval::between;
 
-/// A fit with a block for every this many rows is kept as its values, not as segments.
+/// A chunk's fit is kept as its values, not as segments, if `blocks > rows / DENSE`.
 const DENSE: usize = 8;
 
 /// A run of rows that are pooled.
@@ -86,21 +86,16 @@ impl Scratch {
             && DENSE * corners.len <= len
         {
             for run in corners.runs() {
-                let (start, (sum, weight)) =
-                    (run.start, rows.totals::<S, WEIGHTED>(simd, run.clone()));
-                self.blocks.push(Segment {
-                    start,
-                    sum,
-                    weight,
-                    mean: rows.mean(run, (sum, weight)),
-                });
+                let totals @ Totals { sum, weight } = rows.totals::<S, WEIGHTED>(simd, run.clone());
+                let (start, mean) = (run.start, rows.mean(run, totals));
+                self.blocks.push(Segment { start, sum, weight, mean });
             }
             return None;
         }
         let mut values = rows.responses[..len + 2 * GROUP].to_vec();
         if let Some(corners) = corners {
             for run in corners.into_long_runs() {
-                // The same steps, but a short run's are known to stay in bounds.
+                // Both arms do the same. With a constant `reach`, the first has no loop.
                 match run.end - run.start {
                     len @ 1..=GROUP => {
                         level::<S, WEIGHTED>(simd, rows, run.start, len, GROUP, &mut values)
@@ -136,6 +131,7 @@ fn condense_with<S: Simd>(
 #[with_simd(first_fall = arch())]
 #[inline(always)]
 fn first_fall_with<S: Simd>(_simd: S, responses: &[f64]) -> Option<f64> {
+    // Pairs that are compared without a branch, which lets the compiler vectorise them.
     const RUN: usize = 64;
     for (before, after) in responses.chunks(RUN).zip(responses[1..].chunks(RUN)) {
         let mut pairs = before.iter().zip(after);
@@ -148,7 +144,7 @@ fn first_fall_with<S: Simd>(_simd: S, responses: &[f64]) -> Option<f64> {
 
 /// Pools the `len` rows from `start` on in `values`, whose later rows are still the responses.
 ///
-/// It writes `reach` values, which are no fewer, and then puts back the responses that follow.
+/// It writes `reach >= len` values, and then puts back the responses that it overwrote past `len`.
 #[inline(always)]
 fn level<S: Simd, const WEIGHTED: bool>(
     simd: S,
@@ -177,8 +173,8 @@ fn swallowed<S: Simd, const WEIGHTED: bool>(
     if !responses.iter().step_by(GLANCE).all(|&y| y < top.mean) {
         return None;
     }
-    let ((low, high), (sum, weight)) =
-        (range(responses), rows.totals::<S, WEIGHTED>(simd, 0..rows.len));
+    let (low, high) = range(responses);
+    let Totals { sum, weight } = rows.totals::<S, WEIGHTED>(simd, 0..rows.len);
     let block = Segment { start: 0, sum, weight, mean: between(sum / weight, low, high) };
     (high < top.mean && high < top.pool(block).mean).then_some(block)
 }

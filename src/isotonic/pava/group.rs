@@ -26,12 +26,16 @@ static PLACES: [[u32; GROUP]; 256] = {
 };
 
 #[derive(Clone, Copy)]
-pub(super) struct Group<S>(pub S, pub [f32; GROUP]);
+pub(super) struct Group<S> {
+    /// The proof that the processor has these instructions.
+    pub simd: S,
+    pub lanes: [f32; GROUP],
+}
 
 /// The first expression where there is AVX2, with the named groups as vectors; else the second.
 macro_rules! either {
     ([$($name:ident = $group:ident),*], $avx2:expr, $plain:expr) => {{
-        $(let $name = $group.1;)*
+        $(let $name = $group.lanes;)*
         match S::F64_LANES {
             #[cfg(target_arch = "x86_64")]
             4.. => {
@@ -50,7 +54,7 @@ macro_rules! operators {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self(self.0, either!([a = self, b = other], $call(a, b), from_fn(|k| a[k].$method(b[k]))))
+                self.with(either!([a = self, b = other], $call(a, b), from_fn(|k| a[k].$method(b[k]))))
             }
         }
     )*};
@@ -59,41 +63,40 @@ operators!(Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps);
 
 impl<S: Simd> Group<S> {
     #[inline(always)]
+    fn with(self, lanes: [f32; GROUP]) -> Self {
+        Self { simd: self.simd, lanes }
+    }
+
+    #[inline(always)]
     pub fn splat(simd: S, value: f32) -> Self {
-        Self(simd, [value; GROUP])
+        Self { simd, lanes: [value; GROUP] }
     }
 
     #[inline(always)]
     pub fn load(simd: S, values: &[f32], at: usize) -> Self {
         let values: &[f32; GROUP] =
             values[at..at + GROUP].try_into().expect("the range is a group");
-        Self(simd, either!([], _mm256_loadu_ps(values.as_ptr()), *values))
+        Self { simd, lanes: either!([], _mm256_loadu_ps(values.as_ptr()), *values) }
     }
 
     #[inline(always)]
     pub fn store(self, values: &mut [f32], at: usize) {
-        values[at..at + GROUP].copy_from_slice(&self.1);
+        values[at..at + GROUP].copy_from_slice(&self.lanes);
     }
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        Self(
-            self.0,
-            either!([a = self], _mm256_andnot_ps(_mm256_set1_ps(-0.0), a), a.map(f32::abs)),
-        )
+        self.with(either!([a = self], _mm256_andnot_ps(_mm256_set1_ps(-0.0), a), a.map(f32::abs)))
     }
 
     /// The larger in each place, or `other` where `self` is NaN.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
-        Self(
-            self.0,
-            either!(
-                [a = self, b = other],
-                _mm256_max_ps(a, b),
-                from_fn(|k| if a[k] > b[k] { a[k] } else { b[k] })
-            ),
-        )
+        self.with(either!(
+            [a = self, b = other],
+            _mm256_max_ps(a, b),
+            from_fn(|k| if a[k] > b[k] { a[k] } else { b[k] })
+        ))
     }
 
     /// A bit for each place where `self` is above `other`, the first lowest.
@@ -110,49 +113,40 @@ impl<S: Simd> Group<S> {
     #[inline(always)]
     pub fn compress(self, kept: u8) -> Self {
         let places = PLACES[usize::from(kept)];
-        Self(
-            self.0,
-            either!(
-                [a = self],
-                _mm256_permutevar8x32_ps(a, pulp::cast(places)),
-                places.map(|place| a[place as usize % GROUP])
-            ),
-        )
+        self.with(either!(
+            [a = self],
+            _mm256_permutevar8x32_ps(a, pulp::cast(places)),
+            places.map(|place| a[place as usize % GROUP])
+        ))
     }
 
     /// The total of the values up to each place.
     #[inline(always)]
     pub fn running_totals(self) -> Self {
-        Self(
-            self.0,
-            either!(
-                [a = self],
-                {
-                    let twos = _mm256_add_ps(a, pulp::cast(_mm256_slli_si256::<4>(pulp::cast(a))));
-                    let fours =
-                        _mm256_add_ps(twos, pulp::cast(_mm256_slli_si256::<8>(pulp::cast(twos))));
-                    let halves = _mm256_permute_ps::<0xff>(fours);
-                    _mm256_add_ps(fours, _mm256_permute2f128_ps::<0x08>(halves, halves))
-                },
-                {
-                    let mut totals = a;
-                    (1..GROUP).for_each(|k| totals[k] += totals[k - 1]);
-                    totals
-                }
-            ),
-        )
+        self.with(either!(
+            [a = self],
+            {
+                let twos = _mm256_add_ps(a, pulp::cast(_mm256_slli_si256::<4>(pulp::cast(a))));
+                let fours =
+                    _mm256_add_ps(twos, pulp::cast(_mm256_slli_si256::<8>(pulp::cast(twos))));
+                let halves = _mm256_permute_ps::<0xff>(fours);
+                _mm256_add_ps(fours, _mm256_permute2f128_ps::<0x08>(halves, halves))
+            },
+            {
+                let mut totals = a;
+                (1..GROUP).for_each(|k| totals[k] += totals[k - 1]);
+                totals
+            }
+        ))
     }
 
     /// The last value, in every place.
     #[inline(always)]
     pub fn last(self) -> Self {
-        Self(
-            self.0,
-            either!(
-                [a = self],
-                _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)),
-                [a[GROUP - 1]; GROUP]
-            ),
-        )
+        self.with(either!(
+            [a = self],
+            _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)),
+            [a[GROUP - 1]; GROUP]
+        ))
     }
 }

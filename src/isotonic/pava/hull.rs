@@ -5,7 +5,8 @@
 //! are in single precision, eight to a vector, and one is dropped only if rounding cannot be the
 //! reason. So the rounds may miss a pool, but never make a wrong one, and they yield no value.
 //!
-//! Any chord will do. In noise, those of an *outline* drop nine points in ten at once.
+//! A point above any chord can be dropped. The *outline* is the hull of a sample of the points, and
+//! on noisy data its chords drop nine points in ten at once.
 
 use std::array::from_fn;
 
@@ -15,15 +16,16 @@ use super::group::{GROUP, Group};
 use super::points::{Errors, Point, Points, first_bits};
 use super::rows::{GLANCE, Marks, Rows};
 
-/// Rounds are made if more than one row in this many turns down, or if fewer rise.
+/// Rounds are skipped if `turns < rows / WORTH_ROUNDS < rises`: long rising runs branch predictably.
 const WORTH_ROUNDS: usize = 8;
-/// Rows look noisy if more than one glance in this many finds a fall, and as many find a turn.
+/// Rows look noisy if `min(falls, turns) > glances / NOISY`. Pure noise has about twice that.
 const NOISY: usize = 4;
 /// The outline is the hull of one point in this many. In noise, few of the others lie below it.
 const STRIDE: usize = 2 * GROUP;
-/// A step between two points is off by less than these multiples of the largest total and of the
-/// largest term, for each row that it spans.
-const ROUNDING: (f32, f32) = (1.5 * f32::EPSILON, 50.0 * f32::EPSILON);
+/// For each row that it spans, a step between two points is off by less than
+/// `TOTAL_ROUNDING * largest total + TERM_ROUNDING * largest term`.
+const TOTAL_ROUNDING: f32 = 1.5 * f32::EPSILON;
+const TERM_ROUNDING: f32 = 50.0 * f32::EPSILON;
 /// Terms below this may have lost their digits to underflow.
 const UNDERFLOW: f32 = 1e-20;
 
@@ -52,13 +54,8 @@ impl Hull {
         let mut points = Points::new(simd, room);
         let mut rises = None;
         if !looks_noisy(&rows.responses[..rows.len]) {
-            let marks = rises.insert(Marks::above(
-                simd,
-                &rows.responses[1..],
-                rows.responses,
-                rows.len - 1,
-            ));
-            let (rising, turns) = marks.count();
+            let marks = Marks::above(simd, &rows.responses[1..], rows.responses, rows.len - 1);
+            let (rising, turns) = rises.insert(marks).count();
             if WORTH_ROUNDS * turns < rows.len && WORTH_ROUNDS * rising > rows.len {
                 return None;
             }
@@ -68,7 +65,7 @@ impl Hull {
             // A first round on the responses themselves also pools equal ones.
             let mut numbers = first_rows(simd);
             for to in &mut points.rows.as_chunks_mut().0[1..=rows.len.div_ceil(GROUP)] {
-                (*to, numbers) = (numbers.1, numbers + Group::splat(simd, GROUP as f32));
+                (*to, numbers) = (numbers.lanes, numbers + Group::splat(simd, GROUP as f32));
             }
             points.keep(rises);
         } else {
@@ -94,12 +91,13 @@ fn looks_noisy(responses: &[f64]) -> bool {
 /// The numbers of rows at the first group of points.
 #[inline(always)]
 fn first_rows<S: Simd>(simd: S) -> Group<S> {
-    Group(simd, from_fn(|k| k as f32 + 1.0))
+    Group { simd, lanes: from_fn(|k| k as f32 + 1.0) }
 }
 
 /// Gives `points` the sum and the weight up to each of the `rows`.
 ///
-/// Any `fall` between two rows serves as the unit: sums that then overflow only drop no point.
+/// The unit is `fall`, the size of any fall between two rows. If a sum overflows in that unit, the
+/// comparisons fail and its point is kept, which is safe.
 #[inline(always)]
 fn graph<S: Simd, const WEIGHTED: bool>(
     rows: Rows<'_>,
@@ -112,14 +110,16 @@ fn graph<S: Simd, const WEIGHTED: bool>(
     points.len = rows.len;
     if !WEIGHTED {
         let terms = responses.map(|y| from_fn(|k| (y[k] - level) * unit));
-        return [accumulate(simd, terms, points.sums); 2];
+        let error = accumulate(simd, terms, points.sums);
+        return Errors { sum: error, weight: error };
     }
     let weight_unit = 1.0 / rows.weights[rows.len / 2];
     let weights = rows.weights.as_chunks::<GROUP>().0[..responses.len()].iter();
     let weights = weights.map(|w| from_fn(|k| w[k] * weight_unit));
     let terms =
         responses.zip(weights.clone()).map(|(y, w)| from_fn(|k| (y[k] - level) * unit * w[k]));
-    [accumulate(simd, terms, points.sums), accumulate(simd, weights, points.weights)]
+    let sum = accumulate(simd, terms, points.sums);
+    Errors { sum, weight: accumulate(simd, weights, points.weights) }
 }
 
 /// Writes the running totals of `terms` after the first group, and returns their error for each row.
@@ -130,22 +130,26 @@ fn accumulate<S: Simd>(
     totals: &mut [f32],
 ) -> Group<S> {
     let totals = &mut totals.as_chunks_mut::<GROUP>().0[1..=terms.len()];
-    let (mut carry, mut largest) = (Group::splat(simd, 0.0), [Group::splat(simd, UNDERFLOW); 2]);
+    let mut carry = Group::splat(simd, 0.0);
+    let [mut largest_total, mut largest_term] = [Group::splat(simd, UNDERFLOW); 2];
     // Here and in the rounds, two short loops overlap their steps better than one long one.
     for (terms, to) in terms.zip(&mut *totals) {
-        let terms = Group(simd, from_fn(|k| terms[k] as f32));
-        (*to, largest[1]) = (terms.1, terms.abs().max(largest[1]));
+        let terms = Group { simd, lanes: from_fn(|k| terms[k] as f32) };
+        (*to, largest_term) = (terms.lanes, terms.abs().max(largest_term));
     }
     for to in totals {
         let within = Group::load(simd, to, 0).running_totals();
         let total = carry + within;
-        (*to, carry, largest[0]) = (total.1, carry + within.last(), total.abs().max(largest[0]));
+        (*to, carry) = (total.lanes, carry + within.last());
+        largest_total = total.abs().max(largest_total);
     }
-    let [total, term] = largest.map(|sizes| sizes.1.into_iter().fold(0.0, f32::max));
-    Group::splat(simd, ROUNDING.0 * total + ROUNDING.1 * term)
+    let [total, term] =
+        [largest_total, largest_term].map(|sizes| sizes.lanes.into_iter().fold(0.0, f32::max));
+    Group::splat(simd, TOTAL_ROUNDING * total + TERM_ROUNDING * term)
 }
 
-/// Takes the place of the first few rounds, on `points` that are one a row and are yet to be numbered.
+/// Drops the points above the outline, in place of the first few rounds. It takes one point for each
+/// row, and fills in their `rows`.
 #[inline(always)]
 fn keep_below_outline<S: Simd, const WEIGHTED: bool>(
     points: &mut Points<'_, S, WEIGHTED>,

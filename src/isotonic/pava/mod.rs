@@ -23,15 +23,11 @@ pub(crate) use stack::{Segment, Stack};
 const WRITTEN: usize = 1 << 14;
 /// Levels of up to this many rows are written without a loop.
 const SHORT: usize = 16;
+/// Multiply-adds that take as long as pooling a row, and as writing one.
+const POOL_COST: usize = 8;
+const WRITE_COST: usize = 4;
 
-/// Keeps a rounded mean within what it is the mean of, so that equal values come back unchanged.
-#[inline(always)]
-fn between(mean: f64, low: f64, high: f64) -> f64 {
-    let mean = if mean > low { mean } else { low };
-    if mean < high { mean } else { high }
-}
-
-/// Sets the first `len` of `values`, and perhaps a few more: a fixed length needs no loop.
+/// Sets the first `len` of `values`. It may set up to [`SHORT`], since a fixed length needs no loop.
 #[inline(always)]
 fn fill(values: &mut [f64], len: usize, value: f64) {
     match values.first_chunk_mut::<SHORT>() {
@@ -49,9 +45,8 @@ pub(crate) fn pool(chain: &impl Chain, runtime: Runtime<'_>) -> Result<Stack> {
             Ok(())
         };
     let chunks = &mut vec![(); chain.len().div_ceil(CHUNK)];
-    Ok(runtime
-        .fold(chunks, 8 * CHUNK, start, visit, |(stack, _), (later, _)| stack.join(chain, later))?
-        .0)
+    let join = |(stack, _): &mut (Stack, Scratch), (later, _)| stack.join(chain, later);
+    runtime.fold(chunks, POOL_COST * CHUNK, start, visit, join).map(|(stack, _)| stack)
 }
 
 /// Writes `restore` of each row's fitted value.
@@ -63,7 +58,7 @@ pub(crate) fn fit(
 ) -> Result<()> {
     let stack = pool(chain, runtime)?;
     let runs = &mut out.chunks_mut(WRITTEN).collect::<Vec<_>>();
-    Ok(runtime.for_each(runs, 4 * WRITTEN, |index, out| {
+    Ok(runtime.for_each(runs, WRITE_COST * WRITTEN, |index, out| {
         write(&stack, chain, restore, index * WRITTEN, out)
     })?)
 }

@@ -7,11 +7,15 @@ use taufit_linalg::simd::Simd;
 use super::group::{GROUP, Group};
 use super::rows::Marks;
 
-/// The rounds end with one that drops less than one point in this many.
+/// The rounds end once `dropped < points / WORTH_A_ROUND`.
 const WORTH_A_ROUND: usize = 16;
 
 /// The most that rounding has done to the sum and the weight of a step, for each row that it spans.
-pub(super) type Errors<S> = [Group<S>; 2];
+#[derive(Clone, Copy)]
+pub(super) struct Errors<S> {
+    pub sum: Group<S>,
+    pub weight: Group<S>,
+}
 
 /// A group of points, or of steps between points.
 #[derive(Clone, Copy)]
@@ -59,11 +63,8 @@ impl<'a, S: Simd, const WEIGHTED: bool> Points<'a, S, WEIGHTED> {
     pub fn get(&self, at: usize) -> Point<S> {
         let (rows, sum) =
             (Group::load(self.simd, self.rows, at), Group::load(self.simd, self.sums, at));
-        Point {
-            rows,
-            sum,
-            weight: if WEIGHTED { Group::load(self.simd, self.weights, at) } else { rows },
-        }
+        let weight = if WEIGHTED { Group::load(self.simd, self.weights, at) } else { rows };
+        Point { rows, sum, weight }
     }
 
     /// The one point at that place, in every lane.
@@ -71,11 +72,8 @@ impl<'a, S: Simd, const WEIGHTED: bool> Points<'a, S, WEIGHTED> {
     pub fn splat(&self, at: usize) -> Point<S> {
         let (rows, sum) =
             (Group::splat(self.simd, self.rows[at]), Group::splat(self.simd, self.sums[at]));
-        Point {
-            rows,
-            sum,
-            weight: if WEIGHTED { Group::splat(self.simd, self.weights[at]) } else { rows },
-        }
+        let weight = if WEIGHTED { Group::splat(self.simd, self.weights[at]) } else { rows };
+        Point { rows, sum, weight }
     }
 
     /// Appends those of a group that are `kept`.
@@ -92,16 +90,14 @@ impl<'a, S: Simd, const WEIGHTED: bool> Points<'a, S, WEIGHTED> {
 
     /// A bit for each point that is not clearly above the chord between the two on either side.
     #[inline(always)]
-    pub fn may_be_corners(
-        [before, point, after]: [Point<S>; 3],
-        [error, weight_error]: Errors<S>,
-    ) -> u8 {
+    pub fn may_be_corners([before, point, after]: [Point<S>; 3], errors: Errors<S>) -> u8 {
         let (to, from) = (point - before, after - point);
         if !WEIGHTED {
-            return !((to.sum - (error + error) * to.rows) * from.rows).above(from.sum * to.rows);
+            return !((to.sum - (errors.sum + errors.sum) * to.rows) * from.rows)
+                .above(from.sum * to.rows);
         }
-        let (least, most) = (to.sum - error * to.rows, from.sum + error * from.rows);
-        let doubt = weight_error * (least.abs() * from.rows + most.abs() * to.rows);
+        let (least, most) = (to.sum - errors.sum * to.rows, from.sum + errors.sum * from.rows);
+        let doubt = errors.weight * (least.abs() * from.rows + most.abs() * to.rows);
         !(least * from.weight).above(most * to.weight + doubt)
     }
 
@@ -137,7 +133,7 @@ impl<'a, S: Simd, const WEIGHTED: bool> Points<'a, S, WEIGHTED> {
         self.rows[GROUP - 1..GROUP + self.len].windows(2).map(|run| whole(run[0])..whole(run[1]))
     }
 
-    /// The same, but for runs of one row.
+    /// The runs of more than one row.
     #[inline(always)]
     pub fn into_long_runs(mut self) -> impl Iterator<Item = Range<usize>> + use<'a, S, WEIGHTED> {
         let (len, mut starts) = (std::mem::take(&mut self.len), self.get(GROUP - 1).rows);

@@ -4,17 +4,24 @@ use std::ops::Range;
 
 use taufit_linalg::simd::{Lanes, Simd, SimdExt};
 
-use super::between;
 use super::group::GROUP;
+use crate::interval::between;
 
 /// Rows in a chunk: its arrays fit the first-level cache.
 pub(super) const CHUNK: usize = 1024;
-/// A look at one row in this many tells a chunk's shape at almost no cost.
+/// A chunk's shape is guessed from rows this far apart, at almost no cost.
 pub(super) const GLANCE: usize = 64;
 /// The mean of equal rows is off by less than this share, unless their products underflow.
 const ROUNDING: f64 = (CHUNK / GROUP + GROUP) as f64 * f64::EPSILON;
 
-/// The arrays go on for two groups past the rows, with finite values. Weights of 1 are left out.
+/// The weighted sum of some responses, and their weight.
+#[derive(Clone, Copy)]
+pub(super) struct Totals {
+    pub sum: f64,
+    pub weight: f64,
+}
+
+/// The arrays go on for two groups past the rows, with finite values. `weights` is empty if all are 1.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
     pub len: usize,
@@ -25,23 +32,24 @@ pub(super) struct Rows<'a> {
 impl Rows<'_> {
     /// The mean of a `run` of rows, given its [`Rows::totals`]. Equal rows come back unchanged.
     #[inline(always)]
-    pub fn mean(self, run: Range<usize>, (sum, weight): (f64, f64)) -> f64 {
+    pub fn mean(self, run: Range<usize>, Totals { sum, weight }: Totals) -> f64 {
         let (mean, first) = (sum / weight, self.responses[run.start]);
         let last = self.responses[run.end - 1];
         if last <= mean && mean <= first {
             return mean;
         }
-        // Either rounding did this, or the run is only a part of a pool.
+        // A whole pool's mean lies between its last and its first row. So either rounding has
+        // moved the mean, which is undone, or the run is only a part of a pool.
         let nearest = between(mean, last, first);
         let unexplained = (nearest - mean).abs() - ROUNDING * mean.abs();
         if unexplained * weight < f64::MIN_POSITIVE { nearest } else { mean }
     }
 
-    /// The weighted sum of a `run` of rows, and its weight. To be inlined into a kernel.
+    /// To be inlined into a kernel.
     #[inline(always)]
-    pub fn totals<S: Simd, const WEIGHTED: bool>(self, simd: S, run: Range<usize>) -> (f64, f64) {
+    pub fn totals<S: Simd, const WEIGHTED: bool>(self, simd: S, run: Range<usize>) -> Totals {
         static SHARES: [[f64; GROUP]; 2] = [[1.0; GROUP], [0.0; GROUP]];
-        // Adding to minus zero costs nothing.
+        // `-0.0 + x` is `x` for every `x`, so the compiler drops the first addition.
         let (mut totals, mut at) = ([simd.splat(-0.0); 2], run.start);
         while at + GROUP < run.end {
             self.add::<S, WEIGHTED>(simd, at, &[1.0; GROUP], &mut totals);
@@ -50,7 +58,7 @@ impl Rows<'_> {
         let shares = &SHARES.as_flattened()[(at + GROUP - run.end) % GROUP..];
         self.add::<S, WEIGHTED>(simd, at, shares, &mut totals);
         let count = f64::from((run.end - run.start) as u16);
-        (totals[0].sum(), if WEIGHTED { totals[1].sum() } else { count })
+        Totals { sum: totals[0].sum(), weight: if WEIGHTED { totals[1].sum() } else { count } }
     }
 
     /// Adds these `shares` of the group of rows from `at` on to a sum and a weight.
@@ -77,11 +85,13 @@ impl Rows<'_> {
 }
 
 /// A bit for each row of a chunk.
-pub(super) struct Marks([u8; CHUNK / GROUP]);
+pub(super) struct Marks {
+    bytes: [u8; CHUNK / GROUP],
+}
 
 impl Default for Marks {
     fn default() -> Self {
-        Self([0; CHUNK / GROUP])
+        Self { bytes: [0; CHUNK / GROUP] }
     }
 }
 
@@ -99,29 +109,29 @@ impl Marks {
             }
             *marks = bits as u8;
         }
-        marks.0[len / GROUP] &= (1 << (len % GROUP)) - 1;
+        marks.bytes[len / GROUP] &= (1 << (len % GROUP)) - 1;
         marks
     }
 
     /// The bytes that hold the first `len` bits.
     #[inline(always)]
     pub fn groups(&mut self, len: usize) -> &mut [u8] {
-        &mut self.0[..len.div_ceil(GROUP)]
+        &mut self.bytes[..len.div_ceil(GROUP)]
     }
 
-    /// The same, with the last of those bits set, and none after it.
+    /// Those bytes, after setting bit `len - 1` and clearing the later ones.
     #[inline(always)]
     pub fn ending(&mut self, len: usize) -> &[u8] {
         let (group, last) = ((len - 1) / GROUP, 1 << ((len - 1) % GROUP));
-        self.0[group] = self.0[group] & (last - 1) | last;
-        &self.0[..=group]
+        self.bytes[group] = self.bytes[group] & (last - 1) | last;
+        &self.bytes[..=group]
     }
 
     /// How many places are marked, and about how many runs they make.
     #[inline(always)]
     pub fn count(&self) -> (usize, usize) {
         let (mut marked, mut runs) = (0, 0);
-        for &word in self.0.as_chunks().0 {
+        for &word in self.bytes.as_chunks().0 {
             let word = u64::from_le_bytes(word);
             (marked, runs) = (marked + word.count_ones(), runs + (word & !word >> 1).count_ones());
         }
@@ -132,7 +142,7 @@ impl Marks {
     #[inline(always)]
     pub fn next(&self, mut at: usize) -> Option<usize> {
         loop {
-            match u64::from_le_bytes(*self.0.as_chunks().0.get(at / 64)?) >> (at % 64) {
+            match u64::from_le_bytes(*self.bytes.as_chunks().0.get(at / 64)?) >> (at % 64) {
                 0 => at = (at | 63) + 1,
                 bits => return Some(at + bits.trailing_zeros() as usize),
             }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::between;
 use super::rows::CHUNK;
 use crate::chain::Chain;
+use crate::interval::between;
 
 /// Rows of a rising run that are read at a time while they are pooled.
 const WINDOW: usize = 64;
 
-/// A run of rows that ends where the next segment starts.
+/// A *block* of pooled rows, or a rising run. It ends where the next segment starts.
 #[derive(Clone, Copy)]
 pub(crate) struct Segment {
     pub start: usize,
@@ -23,6 +23,11 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    #[inline(always)]
+    fn is_block(&self) -> bool {
+        self.weight > 0.0
+    }
+
     /// Pools a block with the `later` one, whose mean is lower.
     #[inline(always)]
     pub fn pool(self, later: Self) -> Self {
@@ -51,7 +56,7 @@ impl Stack {
 
     /// The last segment, unless it is a rising run.
     pub(super) fn top(&self) -> Option<Segment> {
-        self.segments.last().copied().filter(|top| top.weight > 0.0)
+        self.segments.last().copied().filter(|top| top.is_block())
     }
 
     /// The values of some rows of a rising run, if they are not the responses themselves.
@@ -85,12 +90,8 @@ impl Stack {
                     next = Some(values[row]);
                     break;
                 }
-                (sum, weight, last, taken) = (
-                    sum + values[row] * weights[row],
-                    weight + weights[row],
-                    values[row],
-                    taken + 1,
-                );
+                (sum, weight) = (sum + values[row] * weights[row], weight + weights[row]);
+                (last, taken) = (values[row], taken + 1);
             }
         }
         if taken > 0 {
@@ -109,7 +110,7 @@ impl Stack {
     /// Adds a block that ends at row `end`, pooling it with all that lies above it.
     pub(super) fn push(&mut self, chain: &impl Chain, mut block: Segment, end: usize) {
         while let Some(top) = self.segments.pop_if(|top| top.mean > block.mean) {
-            if top.weight > 0.0 {
+            if top.is_block() {
                 block = top.pool(block);
                 continue;
             }
@@ -146,19 +147,15 @@ impl Stack {
             if value[0] >= top.mean {
                 break;
             }
-            let block = if top.weight > 0.0 {
+            let block = if top.is_block() {
                 let mut block = self.segments.pop().unwrap_or(top);
                 start += self.pool_rows(chain, &mut block, start..end, false).0;
                 block
             } else {
                 chain.weights(start..start + 1, &mut weight);
+                let ([mean], [weight]) = (value, weight);
                 start += 1;
-                Segment {
-                    start: start - 1,
-                    sum: value[0] * weight[0],
-                    weight: weight[0],
-                    mean: value[0],
-                }
+                Segment { start: start - 1, sum: mean * weight, weight, mean }
             };
             self.push(chain, block, start);
         }
@@ -175,11 +172,12 @@ impl Stack {
         for (index, &segment) in segments.iter().enumerate() {
             let (rest, count) = (&segments[index + 1..], self.segments.len());
             let end = rest.first().map_or(last_end, |next| next.start);
-            if segment.weight > 0.0 {
+            if segment.is_block() {
                 self.push(chain, segment, end);
             } else {
                 self.push_run(chain, segment.start..end, segment.mean);
             }
+            // Once a segment stays unpooled, the rest are in order with it too.
             if self.segments.len() > count
                 && self.segments.last().is_some_and(|top| top.mean == segment.mean)
             {
@@ -193,7 +191,7 @@ impl Stack {
     /// Visits the parts of `rows` in order: with their level, or with `None` for a rising run.
     #[inline(always)]
     pub fn for_each(&self, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, Option<f64>)) {
-        let level = |segment: &Segment| (segment.weight > 0.0).then_some(segment.mean);
+        let level = |segment: &Segment| segment.is_block().then_some(segment.mean);
         let (before, later) = self
             .segments
             .split_at(self.segments.partition_point(|segment| segment.start <= rows.start));

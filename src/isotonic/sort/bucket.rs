@@ -1,8 +1,10 @@
 //! Sorting one bucket in cache, and arranging its tied rows.
 
 use taufit_linalg::interrupt::sort_by;
+use taufit_linalg::select::key;
 
-use super::{Record, key};
+use super::record::Record;
+use crate::observation::Observation;
 
 /// Up to this many rows, insertion is faster than any other sort.
 const FEW: usize = 24;
@@ -16,18 +18,17 @@ pub(crate) enum Ties {
     Averaged,
     /// They fall in y. No convex loss gains by rising along such a run.
     Falling,
+    /// Averaged where the record can hold a mean exactly, and otherwise falling.
+    Either,
 }
 
+#[derive(Default)]
 pub(super) struct Scratch<R> {
     copy: Vec<R>,
     starts: Vec<u32>,
 }
 
 impl<R: Record> Scratch<R> {
-    pub fn new() -> Self {
-        Self { copy: Vec::new(), starts: Vec::new() }
-    }
-
     /// A bucket is narrow, so its keys are about evenly spread: one counting pass nearly sorts it.
     pub fn sort(&mut self, rows: &mut [R]) {
         let order = |row: &R| key(row.x());
@@ -38,6 +39,7 @@ impl<R: Record> Scratch<R> {
             .iter()
             .map(order)
             .fold((u64::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+        // The leading bits of `key - low` number the cells, of which there are 1 to 4 for each row.
         let shift = (64 - (high - low).leading_zeros()).saturating_sub(rows.len().ilog2() + 2);
         let cell = |row: &R| ((order(row) - low) >> shift) as usize;
 
@@ -66,6 +68,7 @@ impl<R: Record> Scratch<R> {
                 start = end;
             }
         }
+        // Rows are out of order only within cells of a few, so an insertion sort finishes.
         for next in 1..rows.len() {
             let (row, mut place) = (rows[next], next);
             while place > 0 && rows[place - 1].x() > row.x() {
@@ -78,19 +81,19 @@ impl<R: Record> Scratch<R> {
 }
 
 /// The weighted mean of some rows, and their weight. Equal responses come back unchanged.
-pub(crate) fn mean<R: Record>(rows: &[R]) -> (f64, f64) {
+pub(crate) fn mean<R: Record>(rows: &[R]) -> Observation {
     let (mut sum, mut weight, mut low, mut high) = (0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY);
     for row in rows {
         (sum, weight) = (sum + row.y() * row.weight(), weight + row.weight());
         (low, high) = (low.min(row.y()), high.max(row.y()));
     }
-    ((sum / weight).max(low).min(high), weight)
+    Observation { y: (sum / weight).max(low).min(high), weight }
 }
 
 pub(super) fn arrange_ties<R: Record>(rows: &mut [R], ties: Ties) {
     for tied in rows.chunk_by_mut(|a, b| a.x() == b.x()).filter(|tied| tied.len() > 1) {
-        if ties == Ties::Averaged && R::EXACT {
-            let (mean, _) = mean(tied);
+        if ties != Ties::Falling && R::EXACT {
+            let mean = mean(tied).y;
             tied.iter_mut().for_each(|row| *row = R::new(row.x(), mean, row.weight()));
         } else {
             sort_by(tied, |a, b| key(b.y()).cmp(&key(a.y())));

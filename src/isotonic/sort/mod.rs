@@ -12,16 +12,16 @@ use std::slice::IterMut;
 
 use taufit_linalg::hash::stratified;
 use taufit_linalg::memory::ensure_room;
+use taufit_linalg::search::{BATCH, ranks};
 use taufit_linalg::{BLOCK_ROWS, Error, Result, Runtime, Strip};
 
 use crate::Series;
 use crate::chain::Chain;
+use crate::observation::Observation;
 use crate::series::Units;
 use bucket::{Scratch, arrange_ties};
 pub(crate) use bucket::{Ties, mean};
 pub(crate) use record::{Narrow, Plain, Record, Weighted};
-use taufit_linalg::search::{BATCH, ranks};
-pub(crate) use taufit_linalg::select::{from_key, key};
 
 /// Rows in a bucket, so that it and its copy stay in the second-level cache.
 const BUCKET_ROWS: usize = 1 << 13;
@@ -31,18 +31,22 @@ const MAX_BUCKETS: usize = 1 << 12;
 const OVERSAMPLING: usize = 16;
 /// The rows are moved by this many tasks at most, each with its own place in every bucket.
 const TASKS: usize = 32;
+/// Multiply-adds that take as long as one row in any of the three passes.
+const ROW_COST: usize = 40;
 
 /// The rows of positive weight, in order.
-pub(crate) struct Sorted<R>(pub Vec<R>);
+pub(crate) struct Sorted<R> {
+    pub rows: Vec<R>,
+}
 
 impl<R: Record> Chain for Sorted<R> {
     fn len(&self) -> usize {
-        self.0.len()
+        self.rows.len()
     }
 
     #[inline]
-    fn get(&self, row: usize) -> (f64, f64) {
-        (self.0[row].y(), self.0[row].weight())
+    fn get(&self, row: usize) -> Observation {
+        Observation { y: self.rows[row].y(), weight: self.rows[row].weight() }
     }
 
     fn is_weighted(&self) -> bool {
@@ -50,18 +54,18 @@ impl<R: Record> Chain for Sorted<R> {
     }
 
     fn tied(&self, row: usize) -> bool {
-        self.0[row].x() == self.0[row - 1].x()
+        self.rows[row].x() == self.rows[row - 1].x()
     }
 }
 
 /// Evaluates `$body` with `$sorted` bound to the sorted rows of a series, in their smallest form.
 macro_rules! with_sorted {
-    ($series:expr, $units:expr, $ties:expr, $narrow:expr, $runtime:expr, $sorted:ident => $body:expr) => {{
-        use $crate::sort::{Narrow, Plain, Weighted, is_narrow, sort};
+    ($series:expr, $units:expr, $ties:expr, $runtime:expr, $sorted:ident => $body:expr) => {{
+        use $crate::sort::{Narrow, Plain, Ties, Weighted, is_narrow, sort};
         if $series.weights.is_some() {
             let $sorted = sort::<Weighted>($series, $units, $ties, $runtime)?;
             $body
-        } else if $narrow && is_narrow($series, $units) {
+        } else if $ties != Ties::Averaged && is_narrow($series, $units) {
             let $sorted = sort::<Narrow>($series, $units, $ties, $runtime)?;
             $body
         } else {
@@ -78,50 +82,90 @@ pub(crate) fn is_narrow(series: &Series<'_>, units: Units) -> bool {
         && units.response.abs() == 1.0
 }
 
-/// Reads blocks of a series. Where it has no x, a row's number serves.
-struct Reader<'a, 'b> {
-    series: &'a Series<'b>,
+/// Some consecutive rows of a series. Where it has no x, a row's number serves.
+#[derive(Default)]
+struct Block {
     x: Strip,
     y: Strip,
     weights: Strip,
 }
 
-impl<'a, 'b> Reader<'a, 'b> {
-    fn new(series: &'a Series<'b>) -> Self {
-        let mut weights = Strip::default();
-        weights.fill(1.0);
-        Self { series, x: Strip::default(), y: Strip::default(), weights }
-    }
-
-    /// Reads `rows`, and visits each block with the number of its first row and its length.
-    fn each(
-        &mut self,
-        rows: Range<usize>,
-        with_y: bool,
-        runtime: Runtime<'_>,
-        mut visit: impl FnMut(&Self, usize, usize),
-    ) -> Result<()> {
-        for first in rows.clone().step_by(BLOCK_ROWS) {
-            runtime.check()?;
-            let block = first..rows.end.min(first + BLOCK_ROWS);
-            match &self.series.x {
-                Some(x) => x.read(block.clone(), &mut self.x),
-                None => self.x.iter_mut().zip(block.clone()).for_each(|(x, row)| *x = row as f64),
-            }
-            if let Some(weights) = &self.series.weights {
-                weights.read(block.clone(), &mut self.weights);
-            }
-            if with_y {
-                self.series.y.read(block.clone(), &mut self.y);
-            }
-            visit(self, first - rows.start, block.len());
-        }
-        Ok(())
-    }
-
+impl Block {
     #[inline(always)]
     fn record<R: Record>(&self, row: usize, units: Units) -> R {
         R::new(self.x[row], self.y[row] * units.response, units.scaled_weight(self.weights[row]))
+    }
+}
+
+/// Reads `rows`, and visits each block with its places among them.
+fn for_each_block(
+    series: &Series<'_>,
+    rows: Range<usize>,
+    with_y: bool,
+    runtime: Runtime<'_>,
+    mut visit: impl FnMut(&Block, Range<usize>),
+) -> Result<()> {
+    let mut block = Block::default();
+    block.weights.fill(1.0);
+    for start in rows.clone().step_by(BLOCK_ROWS) {
+        runtime.check()?;
+        let end = rows.end.min(start + BLOCK_ROWS);
+        match &series.x {
+            Some(x) => x.read(start..end, &mut block.x),
+            None => block.x.iter_mut().zip(start..end).for_each(|(x, row)| *x = row as f64),
+        }
+        if let Some(weights) = &series.weights {
+            weights.read(start..end, &mut block.weights);
+        }
+        if with_y {
+            series.y.read(start..end, &mut block.y);
+        }
+        visit(&block, start - rows.start..end - rows.start);
+    }
+    Ok(())
+}
+
+/// The rows that one task moves to their buckets.
+struct Task<'a, R> {
+    rows: Range<usize>,
+    /// The bucket of each row. Rows of no weight get one past the last, which is given no room.
+    labels: &'a mut [u16],
+    /// For each bucket, how many of these rows it gets, and where they go.
+    counts: Vec<usize>,
+    places: Vec<IterMut<'a, MaybeUninit<R>>>,
+}
+
+impl<R: Record> Task<'_, R> {
+    fn count(
+        &mut self,
+        series: &Series<'_>,
+        splitters: &[f64],
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        let (labels, counts) = (&mut *self.labels, &mut self.counts[..]);
+        for_each_block(series, self.rows.clone(), false, runtime, |block, rows| {
+            let batches = block.x.as_chunks().0.iter().zip(block.weights.as_chunks::<BATCH>().0);
+            for (labels, (x, weights)) in labels[rows].chunks_mut(BATCH).zip(batches) {
+                let ranks = ranks(splitters, x, |splitter, x| splitter <= x);
+                for (label, (rank, &weight)) in
+                    labels.iter_mut().zip(ranks.into_iter().zip(weights))
+                {
+                    *label = if weight > 0.0 { rank } else { splitters.len() + 1 } as u16;
+                    counts[usize::from(*label)] += 1;
+                }
+            }
+        })
+    }
+
+    fn scatter(&mut self, series: &Series<'_>, units: Units, runtime: Runtime<'_>) -> Result<()> {
+        let (labels, places) = (&*self.labels, &mut self.places[..]);
+        for_each_block(series, self.rows.clone(), true, runtime, |block, rows| {
+            for (row, &label) in labels[rows].iter().enumerate() {
+                if let Some(place) = places.get_mut(usize::from(label)).and_then(Iterator::next) {
+                    place.write(block.record(row, units));
+                }
+            }
+        })
     }
 }
 
@@ -144,80 +188,36 @@ fn distribute<R: Record>(
     let (len, splitters) = (series.len(), splitters(series));
     if splitters.is_empty() {
         let mut rows = Vec::with_capacity(len);
-        Reader::new(series).each(0..len, true, runtime, |reader, _, len| {
-            rows.extend(
-                (0..len)
-                    .filter(|&row| reader.weights[row] > 0.0)
-                    .map(|row| reader.record::<R>(row, units)),
-            );
+        for_each_block(series, 0..len, true, runtime, |block, places| {
+            let kept = (0..places.len()).filter(|&row| block.weights[row] > 0.0);
+            rows.extend(kept.map(|row| block.record::<R>(row, units)));
         })?;
         let sizes = vec![rows.len()];
         return Ok((rows, sizes));
     }
 
-    // Rows of no weight are counted in a last bucket, which is given no room.
     let (buckets, share) = (splitters.len() + 1, len.div_ceil(TASKS));
-    let mut labels = vec![0u16; len];
-    let mut tasks: Vec<_> =
-        labels.chunks_mut(share).map(|labels| (labels, vec![0; buckets + 1])).collect();
-    let count = |(): &mut (), task: usize, (labels, counts): &mut (&mut [u16], Vec<usize>)| {
-        Reader::new(series).each(
-            task * share..task * share + labels.len(),
-            false,
-            runtime,
-            |reader, first, len| {
-                let batches =
-                    reader.x.as_chunks().0.iter().zip(reader.weights.as_chunks::<BATCH>().0);
-                for (labels, (x, weights)) in
-                    labels[first..first + len].chunks_mut(BATCH).zip(batches)
-                {
-                    let ranks = ranks(&splitters, x, |splitter, x| splitter <= x);
-                    for (label, (rank, &weight)) in
-                        labels.iter_mut().zip(ranks.into_iter().zip(weights))
-                    {
-                        *label = if weight > 0.0 { rank } else { buckets } as u16;
-                        counts[usize::from(*label)] += 1;
-                    }
-                }
-            },
-        )
-    };
-    runtime.fold(&mut tasks, 40 * share, || (), count, |(), ()| ())?;
+    let (mut labels, mut tasks) = (vec![0; len], Vec::new());
+    for (first, labels) in (0..).step_by(share).zip(labels.chunks_mut(share)) {
+        let (rows, counts) = (first..first + labels.len(), vec![0; buckets + 1]);
+        tasks.push(Task { rows, labels, counts, places: Vec::with_capacity(buckets) });
+    }
+    let count = |(): &mut (), _, task: &mut Task<'_, R>| task.count(series, &splitters, runtime);
+    runtime.fold(&mut tasks, ROW_COST * share, || (), count, |(), ()| ())?;
 
-    let sizes: Vec<usize> =
-        (0..buckets).map(|bucket| tasks.iter().map(|(_, counts)| counts[bucket]).sum()).collect();
+    let size = |bucket| tasks.iter().map(|task| task.counts[bucket]).sum();
+    let sizes: Vec<usize> = (0..buckets).map(size).collect();
     let total = sizes.iter().sum();
     let mut rows = Vec::<R>::with_capacity(total);
     let mut rest = &mut rows.spare_capacity_mut()[..total];
-    let mut moves: Vec<_> =
-        tasks.iter().map(|(labels, _)| (&**labels, Vec::with_capacity(buckets))).collect();
     for bucket in 0..buckets {
-        for ((_, places), (_, counts)) in moves.iter_mut().zip(&tasks) {
-            places
-                .push(rest.split_off_mut(..counts[bucket]).expect("the counts add up").iter_mut());
+        for Task { counts, places, .. } in &mut tasks {
+            let room = rest.split_off_mut(..counts[bucket]).expect("the counts add up");
+            places.push(room.iter_mut());
         }
     }
-    let scatter =
-        |(): &mut (),
-         task: usize,
-         (labels, places): &mut (&[u16], Vec<IterMut<'_, MaybeUninit<R>>>)| {
-            Reader::new(series).each(
-                task * share..task * share + labels.len(),
-                true,
-                runtime,
-                |reader, first, len| {
-                    for (row, &label) in labels[first..first + len].iter().enumerate() {
-                        if let Some(place) =
-                            places.get_mut(usize::from(label)).and_then(Iterator::next)
-                        {
-                            place.write(reader.record(row, units));
-                        }
-                    }
-                },
-            )
-        };
-    runtime.fold(&mut moves, 40 * share, || (), scatter, |(), ()| ())?;
-    drop(moves);
+    let scatter = |(): &mut (), _, task: &mut Task<'_, R>| task.scatter(series, units, runtime);
+    runtime.fold(&mut tasks, ROW_COST * share, || (), scatter, |(), ()| ())?;
     // SAFETY: each task wrote one row for each label it counted, which is all the room it was
     // given. Zeroing the room first would be a pass on one thread that Ctrl-C could not stop.
     unsafe { rows.set_len(total) };
@@ -239,7 +239,7 @@ pub(crate) fn sort<R: Record>(
     ties: Ties,
     runtime: Runtime<'_>,
 ) -> Result<Sorted<R>> {
-    ensure_room(series.len() as f64 * (size_of::<R>() + 2) as f64 / 8.0)?;
+    ensure_room(series.len() as f64 * (size_of::<R>() + size_of::<u16>()) as f64 / 8.0)?;
     let (mut rows, sizes) = distribute::<R>(series, units, runtime)?;
     let mut rest = &mut rows[..];
     let mut buckets: Vec<_> =
@@ -252,11 +252,11 @@ pub(crate) fn sort<R: Record>(
         arrange_ties(bucket, ties);
         Ok(())
     };
-    runtime.fold(&mut buckets, 40 * BUCKET_ROWS, Scratch::new, visit, |_, _| ())?;
+    runtime.fold(&mut buckets, ROW_COST * BUCKET_ROWS, Scratch::default, visit, |_, _| ())?;
     // A row whose x changed after it was counted is in the wrong bucket.
     let ends = buckets.iter().flat_map(|bucket| bucket.first().into_iter().chain(bucket.last()));
     if !ends.map(R::x).is_sorted() || rows.is_empty() {
         return Err(Error::DataChanged);
     }
-    Ok(Sorted(rows))
+    Ok(Sorted { rows })
 }

@@ -1,6 +1,6 @@
 //! A row while it is sorted, in as few bytes as its types allow.
 
-pub(crate) trait Record: Copy + Send + Sync {
+pub(crate) trait Record: Copy + Default + Send + Sync {
     /// Whether a response keeps every digit, so that it can be replaced by a mean.
     const EXACT: bool = true;
     const WEIGHTED: bool = false;
@@ -15,42 +15,52 @@ pub(crate) trait Record: Copy + Send + Sync {
 }
 
 /// For x and y that are single precision or boolean, with no weights.
-#[derive(Clone, Copy)]
-pub(crate) struct Narrow(f32, f32);
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Narrow {
+    x: f32,
+    y: f32,
+}
 
-#[derive(Clone, Copy)]
-pub(crate) struct Plain(f64, f64);
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Plain {
+    x: f64,
+    y: f64,
+}
 
-#[derive(Clone, Copy)]
-pub(crate) struct Weighted(f64, f64, f64);
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Weighted {
+    x: f64,
+    y: f64,
+    weight: f64,
+}
 
 impl Record for Narrow {
     const EXACT: bool = false;
 
     fn new(x: f64, y: f64, _: f64) -> Self {
-        Self(x as f32, y as f32)
+        Self { x: x as f32, y: y as f32 }
     }
 
     fn x(&self) -> f64 {
-        self.0.into()
+        self.x.into()
     }
 
     fn y(&self) -> f64 {
-        self.1.into()
+        self.y.into()
     }
 }
 
 impl Record for Plain {
     fn new(x: f64, y: f64, _: f64) -> Self {
-        Self(x, y)
+        Self { x, y }
     }
 
     fn x(&self) -> f64 {
-        self.0
+        self.x
     }
 
     fn y(&self) -> f64 {
-        self.1
+        self.y
     }
 }
 
@@ -58,18 +68,18 @@ impl Record for Weighted {
     const WEIGHTED: bool = true;
 
     fn new(x: f64, y: f64, weight: f64) -> Self {
-        Self(x, y, weight)
+        Self { x, y, weight }
     }
 
     fn x(&self) -> f64 {
-        self.0
+        self.x
     }
 
     fn y(&self) -> f64 {
-        self.1
+        self.y
     }
 
     fn weight(&self) -> f64 {
-        self.2
+        self.weight
     }
 }

@@ -4,8 +4,9 @@
 
 use taufit_linalg::{Result, Runtime};
 
-use crate::partial::observations::{Observation, Observations};
-use crate::partial::order::{Order, Side};
+use crate::observation::Observation;
+use crate::partial::observations::Observations;
+use crate::partial::order::highest::{Order, Side};
 
 /// The mean of the smallest and the largest optimum, kept between the least response at or above
 /// each node and the greatest at or below it. Light nodes would otherwise be fitted far off.
@@ -18,9 +19,7 @@ pub fn fit(order: &impl Order, mut data: Observations, runtime: Runtime<'_>) -> 
         let violation = |(floor, ceiling): &(&Limit, &Limit)| floor.value - ceiling.value;
         let worst =
             floors.iter().zip(&ceilings).max_by(|a, b| violation(a).total_cmp(&violation(b)));
-        let ratio = worst.map_or(0.0, |(Limit { row: early, .. }, Limit { row: late, .. })| {
-            (early.y - late.y) / (early.weight.recip() + late.weight.recip())
-        });
+        let ratio = worst.map_or(0.0, |(floor, ceiling)| floor.row.error_to_meet(ceiling.row));
         if ratio <= error {
             break;
         }
@@ -49,13 +48,15 @@ fn tightest(
     side: Side,
     runtime: Runtime<'_>,
 ) -> Result<Vec<Limit>> {
+    // Limits from above are negated during the search, so that the tightest is always the highest.
     let own = |node| {
         let rows = data.of(node).iter().filter(|row| row.weight > 0.0);
-        rows.map(|&row| (side.sign() * row.y - (error / row.weight).min(0.25 * f64::MAX), row))
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .unwrap_or((f64::NEG_INFINITY, Observation { y: 0.0, weight: 0.0 }))
+        rows.map(|&row| Limit { value: side.sign() * row.y - row.slack(error), row })
+            .max_by(|a, b| a.value.total_cmp(&b.value))
+            .unwrap_or(Limit { value: f64::NEG_INFINITY, row: Observation::default() })
     };
-    let (values, rows): (Vec<_>, Vec<_>) = (0..data.nodes()).map(own).unzip();
+    let (values, rows): (Vec<_>, Vec<_>) =
+        (0..data.nodes()).map(own).map(|Limit { value, row }| (value, row)).unzip();
     let limit = |source: u32| Limit {
         value: side.sign() * values[source as usize],
         row: rows[source as usize],

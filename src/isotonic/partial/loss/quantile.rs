@@ -3,8 +3,10 @@
 
 use taufit_linalg::{Result, Runtime};
 
+use crate::Interval;
+use crate::partial::gain::{FixedPoint, Gain};
 use crate::partial::observations::Observations;
-use crate::partial::partition::{self, FixedPoint, Gain, Interval, Part, Rule, Step};
+use crate::partial::partition::{self, Part, Rule, Step};
 
 /// The level is lowered by this share, so that a tie which rounding has upset (nine times 0.1
 /// against 0.9) still goes to the smaller value.
@@ -34,24 +36,26 @@ impl Rule for Bisection {
         nodes: &[u32],
         within: Interval,
         gains: &mut [Gain],
-        open: &mut Vec<f64>,
+        candidates: &mut Vec<f64>,
     ) -> Step {
-        open.clear();
+        candidates.clear();
         let mut weight = 0.0;
         for &node in nodes {
             for row in self.data.of(node as usize) {
                 weight += row.weight;
-                open.push(row.y);
+                // Pushing and then taking back needs no branch.
+                candidates.push(row.y);
                 let possible = (row.weight > 0.0) & (within.low <= row.y) & (row.y <= within.high);
-                open.truncate(open.len() - usize::from(!possible));
+                candidates.truncate(candidates.len() - usize::from(!possible));
             }
         }
-        let Some(&first) = open.first() else { return Step::Level(within.low) };
-        if open.iter().all(|&y| y == first) {
+        let Some(&first) = candidates.first() else { return Step::Level(within.low) };
+        if candidates.iter().all(|&y| y == first) {
             return Step::Level(first);
         }
-        let middle = (open.len() - 1) / 2;
-        let (_, &mut median, later) = open.select_nth_unstable_by(middle, f64::total_cmp);
+        let middle = (candidates.len() - 1) / 2;
+        let (_, &mut median, later) = candidates.select_nth_unstable_by(middle, f64::total_cmp);
+        // The threshold must have a candidate above it, or the cut would narrow nothing.
         let threshold = if later.iter().any(|&y| y > median) { median } else { median.next_down() };
 
         let (fixed, slopes) = (FixedPoint::new(weight), [self.tau - 1.0, self.tau]);

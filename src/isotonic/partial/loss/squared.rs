@@ -2,20 +2,23 @@
 
 use taufit_linalg::{Result, Runtime, Total};
 
-use crate::partial::observations::{Observation, Observations};
-use crate::partial::partition::{self, FixedPoint, Gain, Interval, Part, Rule, Step};
+use crate::Interval;
+use crate::observation::Observation;
+use crate::partial::gain::{FixedPoint, Gain};
+use crate::partial::observations::Observations;
+use crate::partial::partition::{self, Part, Rule, Step};
 
-/// A side whose gains cancel in this many leading bits has the part's mean, up to their rounding.
-/// Cutting it off could go on one tie at a time.
+/// A side has the part's mean, up to rounding, if `|sum of gains| <= sum of |gains| / 2^CANCELLED_BITS`.
+/// A cut between two such sides is not made, since a level could then be split one tie at a time.
 const CANCELLED_BITS: u32 = 51;
 
 pub fn fit(whole: impl Part, mut data: Observations, runtime: Runtime<'_>) -> Result<Vec<f64>> {
     let (count, scale) = (data.nodes(), data.rescale());
-    let rule = Means(data.into_one_for_each_node(|rows| {
+    let pooled = data.into_pooled(|rows| {
         let summary = Summary::of(rows.iter().copied());
         Observation { y: summary.mean(), weight: summary.weight }
-    }));
-    let mut fitted = partition::fit(whole, count, &rule, runtime)?;
+    });
+    let mut fitted = partition::fit(whole, count, &AtMean { pooled }, runtime)?;
     fitted.iter_mut().for_each(|value| *value /= scale);
     Ok(fitted)
 }
@@ -35,12 +38,12 @@ impl Summary {
     #[inline]
     fn of(rows: impl Iterator<Item = Observation> + Clone) -> Self {
         let origin = rows.clone().find(|row| row.weight > 0.0).map_or(0.0, |row| row.y);
-        let (mut weight, mut sum, mut heaviest) = (0.0, 0.0, (0, 0.0));
+        let (mut weight, mut sum, mut heaviest, mut top_weight) = (0.0, 0.0, 0, 0.0);
         for (position, row) in rows.clone().enumerate() {
             weight += row.weight;
             sum += row.weight * (row.y - origin);
-            if row.weight > heaviest.1 {
-                heaviest = (position, row.weight);
+            if row.weight > top_weight {
+                (heaviest, top_weight) = (position, row.weight);
             }
         }
         let divisor = f64::max(weight, f64::MIN_POSITIVE);
@@ -51,7 +54,7 @@ impl Summary {
             rest.add(deviation);
             spread += deviation.abs();
         }
-        Self { centre, correction: rest.value() / divisor, weight, spread, heaviest: heaviest.0 }
+        Self { centre, correction: rest.value() / divisor, weight, spread, heaviest }
     }
 
     fn mean(&self) -> f64 {
@@ -59,7 +62,10 @@ impl Summary {
     }
 }
 
-struct Means(Vec<Observation>);
+struct AtMean {
+    /// The mean and the weight of each node.
+    pooled: Vec<Observation>,
+}
 
 /// What rounding left in the sum of the gains, and the node that was charged with it.
 #[derive(Default)]
@@ -68,11 +74,11 @@ struct Imbalance {
     position: usize,
 }
 
-impl Rule for Means {
+impl Rule for AtMean {
     type Scratch = Imbalance;
 
     fn alone(&self, node: u32) -> f64 {
-        let Observation { y, weight } = self.0[node as usize];
+        let Observation { y, weight } = self.pooled[node as usize];
         if weight > 0.0 { y } else { f64::NAN }
     }
 
@@ -83,9 +89,9 @@ impl Rule for Means {
         gains: &mut [Gain],
         imbalance: &mut Imbalance,
     ) -> Step {
-        let rows = nodes.iter().map(|&node| self.0[node as usize]);
+        let rows = nodes.iter().map(|&node| self.pooled[node as usize]);
         let summary = Summary::of(rows.clone());
-        let mean = summary.mean().clamp(within.low, within.high);
+        let mean = within.clamp(summary.mean());
         if summary.spread == 0.0 {
             return Step::Level(mean);
         }
@@ -104,14 +110,15 @@ impl Rule for Means {
         if !upper.contains(&true) {
             return true;
         }
-        let (mut won, mut upper_size, mut size) = (0, 0, 0);
+        let (mut upper_sum, mut upper_size, mut size) = (0, 0, 0);
         for (&gain, &is_upper) in gains.iter().zip(upper) {
             let mask = -Gain::from(is_upper);
-            won += gain & mask;
+            upper_sum += gain & mask;
             upper_size += gain.abs() & mask;
             size += gain.abs();
         }
-        let mut sums = [-won, won];
+        // The sums of the lower and the upper side, as they were before the imbalance was charged.
+        let mut sums = [-upper_sum, upper_sum];
         sums[usize::from(upper[imbalance.position])] += imbalance.total;
         let mut sides = sums.into_iter().zip([size - upper_size, upper_size]);
         sides.all(|(sum, size)| sum.abs() <= size >> CANCELLED_BITS)

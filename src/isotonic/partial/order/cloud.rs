@@ -1,17 +1,19 @@
 //! Cuts of points in three or more dimensions, with edges made only as they are needed.
 //!
-//! Even without its implied edges the order can have a quadratic number. So the cut is found on the
-//! edges known so far; each point that it leaves out of order gains one edge to a point that shows
-//! this; and the flow goes on. A cut that is best under some constraints and meets all is exact.
+//! Even without its implied edges, the order can have a quadratic number of them. So a cut is first
+//! found on the edges known so far. An upper point that lies below a lower one is out of order, and
+//! each of the two is a *witness* for the other. Each such point gains an edge to one witness, and
+//! the flow goes on. A cut that is best under some of the constraints and meets all is exact.
 
 use taufit_linalg::hash::mix;
 use taufit_linalg::{Result, Runtime};
 
-use super::Side;
 use super::flow::{Flow, Network};
+use super::highest::Side;
 use super::points::Points;
-use super::tree::{arrange, search_all};
-use crate::partial::partition::{Gain, Part};
+use super::tree::{Tree, arrange, search_all};
+use crate::partial::gain::Gain;
+use crate::partial::partition::Part;
 
 /// Rounds of a cut that link near points, whose edges stay useful in the halves. Later rounds link
 /// at random: where many points share their nearest, that would take a round for each of them.
@@ -40,8 +42,8 @@ impl Part for Cloud {
     ) -> Result<()> {
         let (points, edges) = (&self.points, &mut self.known.edges);
         let sequence = arrange(&points.coordinates, points.width);
-        let [mut below, mut above] =
-            [Side::Below, Side::Above].map(|side| points.tree(&sequence, side));
+        let [mut below, mut above] = [Side::Below, Side::Above]
+            .map(|side| Tree::new(&points.coordinates, points.width, &sequence, side));
         // The side on which each point was last seen to be in order. Two points that are out of
         // order cannot both have been, so only the others need a search.
         let mut cleared = vec![None; gains.len()];

@@ -1,9 +1,11 @@
 //! A directed acyclic graph, with its nodes numbered in a topological order.
 
+use ndarray::ArrayView2;
 use taufit_linalg::interrupt::sort_by;
 use taufit_linalg::{Error, Result, Runtime, require};
 
-use super::{Network, Order, Side, highest_along};
+use super::flow::Network;
+use super::highest::{Order, Side, highest_along};
 
 /// A longer cycle is shown by its two ends.
 const SHOWN_NODES: usize = 20;
@@ -16,11 +18,7 @@ pub struct Dag {
 }
 
 impl Dag {
-    pub fn new(
-        count: usize,
-        given: ndarray::ArrayView2<'_, i64>,
-        runtime: Runtime<'_>,
-    ) -> Result<Self> {
+    pub fn new(count: usize, given: ArrayView2<'_, i64>, runtime: Runtime<'_>) -> Result<Self> {
         require(given.ncols() == 2, || "edges must have two columns".into())?;
         Network::ensure_room(given.nrows())?;
         let mut edges = Vec::with_capacity(given.nrows());
@@ -29,10 +27,8 @@ impl Dag {
             let ends = [ends[0], ends[1]];
             for end in ends {
                 require((0..count as i64).contains(&end), || {
-                    format!(
-                        "edges contains {end} at row {row}, but the nodes are 0 to {}",
-                        count - 1
-                    )
+                    let last = count - 1;
+                    format!("edges contains {end} at row {row}, but the nodes are 0 to {last}")
                 })?;
             }
             edges.push(ends.map(|end| end as u32));
@@ -95,6 +91,7 @@ fn cycle_before(stuck: usize, edges: &[[u32; 2]], waiting: &[u32]) -> Vec<usize>
     for &[lower, upper] in edges.iter().filter(|edge| waiting[edge[0] as usize] > 0) {
         before[upper as usize] = lower as usize;
     }
+    // After as many steps as there are nodes, the walk is inside the cycle.
     let start = waiting.iter().fold(stuck, |node, _| before[node]);
     let walk = std::iter::successors(Some(start), |&node| {
         Some(before[node]).filter(|&next| next != start)

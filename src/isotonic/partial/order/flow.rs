@@ -1,18 +1,19 @@
 //! Cuts of any acyclic graph, by push-relabel maximum flow.
 //!
 //! A node of negative gain starts with that much excess, and one of positive gain with that much
-//! room. Excess moves down an edge freely, and up it only by undoing earlier flow. When no excess
-//! can reach any room, the nodes that can reach some are the smallest upper set of greatest gain.
+//! deficit. Excess moves down an edge freely, and up it only by undoing earlier flow. When no excess
+//! can reach a deficit, the nodes that can reach one are the smallest upper set of greatest gain.
 
 use std::collections::VecDeque;
 
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, require};
 
+use crate::partial::gain::Gain;
 use crate::partial::observations::MAX_COUNT;
-use crate::partial::partition::{Gain, Part};
+use crate::partial::partition::Part;
 
-/// The label of a node that cannot reach any room.
+/// The label of a node that cannot reach a deficit.
 const CUT_OFF: u32 = u32::MAX;
 /// Doubles held for each edge: its ends in a part and in the halves, its flow and its two arcs.
 const ROOM_PER_EDGE: f64 = 8.0;
@@ -50,6 +51,7 @@ impl Part for Network {
     }
 
     fn split(self, upper: &[bool], flow: &mut Flow) -> [Self; 2] {
+        // The labels are no longer needed, so their buffer takes the new number of each node.
         let (numbers, mut counts) = (&mut flow.labels, [0, 0]);
         for (number, &is_upper) in numbers.iter_mut().zip(upper) {
             *number = counts[usize::from(is_upper)];
@@ -75,19 +77,22 @@ struct Arc {
 
 #[derive(Default)]
 pub struct Flow {
-    /// Negative where there is room.
+    /// Negative where there is a deficit.
     excess: Vec<Gain>,
-    /// At most the number of arcs from each node to the nearest room.
+    /// At most the number of arcs from each node to the nearest deficit.
     labels: Vec<u32>,
     /// The arcs of node `v` lead down from `starts[2v]`, and up from `starts[2v + 1]`.
     starts: Vec<u32>,
     arcs: Vec<Arc>,
     /// The first arc of each node that may lead to a lower label.
     current: Vec<u32>,
+    /// The flow down each edge.
     amounts: Vec<Gain>,
     /// Whether each amount is positive, in a form that stays in the cache.
     carrying: Vec<bool>,
+    /// The nodes that can reach a deficit, nearest first.
     reached: Vec<u32>,
+    /// The nodes that may have excess to move.
     queue: VecDeque<u32>,
     queued: Vec<bool>,
 }
@@ -134,6 +139,7 @@ impl Flow {
         Ok(())
     }
 
+    /// Lists the arcs of each node, by a counting sort.
     fn connect(&mut self, edges: &[[u32; 2]]) {
         self.amounts.resize(edges.len(), 0);
         self.carrying.resize(edges.len(), false);
@@ -160,11 +166,11 @@ impl Flow {
 
     /// Where a node's downward arcs start, where its upward arcs start, and where those end.
     #[inline]
-    fn bounds(&self, node: usize) -> [usize; 3] {
+    fn arc_ranges(&self, node: usize) -> [usize; 3] {
         [0, 1, 2].map(|offset| self.starts[2 * node + offset] as usize)
     }
 
-    /// Makes the labels exact, and says whether any excess can still reach room.
+    /// Makes the labels exact, and says whether any excess can still reach a deficit.
     ///
     /// The farthest nodes are queued first, so that excess gathers on its way instead of crossing
     /// a long path in many small amounts.
@@ -180,7 +186,7 @@ impl Flow {
         while let Some(&node) = self.reached.get(next) {
             next += 1;
             let ([down, up, end], label) =
-                (self.bounds(node as usize), self.labels[node as usize] + 1);
+                (self.arc_ranges(node as usize), self.labels[node as usize] + 1);
             let mut reach = |arc: &Arc| {
                 if self.labels[arc.to as usize] == CUT_OFF {
                     self.labels[arc.to as usize] = label;
@@ -206,11 +212,11 @@ impl Flow {
         true
     }
 
-    /// Moves a node's excess to neighbours nearer to room. Returns the arcs read in relabelling.
+    /// Moves a node's excess to neighbours nearer a deficit. Returns the arcs read in relabelling.
     fn discharge(&mut self, node: usize) -> usize {
         let mut work = 0;
         while self.excess[node] > 0 && self.labels[node] != CUT_OFF {
-            let [down, up, end] = self.bounds(node);
+            let [down, up, end] = self.arc_ranges(node);
             let is_open =
                 |position: usize| position < up || self.carrying[self.arcs[position].edge as usize];
             let label_at = |position: usize| self.labels[self.arcs[position].to as usize];

@@ -2,7 +2,7 @@
 
 use taufit_linalg::{Result, Runtime};
 
-use super::{Order, Side, highest_along};
+use super::highest::{Order, Side, highest_along};
 
 pub struct Grid {
     /// The lengths of the axes that have more than one cell.
@@ -16,7 +16,8 @@ impl Grid {
 
     /// The edges along one axis, in order of their lower cell.
     fn edges_along(&self, axis: usize) -> impl DoubleEndedIterator<Item = [u32; 2]> {
-        let (slabs, length, stride) = around(&self.lengths, axis);
+        let (length, stride) = (self.lengths[axis], stride(&self.lengths, axis));
+        let slabs: usize = self.lengths[..axis].iter().product();
         (0..slabs)
             .flat_map(move |slab| slab * length * stride..((slab + 1) * length - 1) * stride)
             .map(move |cell| [cell as u32, (cell + stride) as u32])
@@ -35,16 +36,16 @@ impl Order for Grid {
     }
 }
 
-/// A shape as three axes: all that come before `axis`, itself, and all that come after.
-fn around(shape: &[usize], axis: usize) -> (usize, usize, usize) {
-    (shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product())
+/// How far apart two neighbours along `axis` are stored.
+fn stride(shape: &[usize], axis: usize) -> usize {
+    shape[axis + 1..].iter().product()
 }
 
 /// Reverses the axes along which the fit decreases. Doing it twice restores the cells.
 pub fn orient<T>(cells: &mut [T], shape: &[usize], increasing: &[bool]) {
     for axis in (0..shape.len()).filter(|&axis| !increasing[axis]) {
-        let (_, length, stride) = around(shape, axis);
-        for slab in cells.chunks_exact_mut(length * stride) {
+        let stride = stride(shape, axis);
+        for slab in cells.chunks_exact_mut(shape[axis] * stride) {
             slab.reverse();
             slab.chunks_exact_mut(stride).for_each(<[T]>::reverse);
         }

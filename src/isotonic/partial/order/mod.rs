@@ -1,52 +1,20 @@
-//! The kinds of order, and the way that each finds its cuts.
+//! The kinds of order. Each can search on one side of a node, and has a form in which it is cut.
+//!
+//! | Order                        | Searched as | Cut as      |
+//! |------------------------------|-------------|-------------|
+//! | a graph                      | `Dag`       | `Network`   |
+//! | a grid with one or two axes  | `Grid`      | `Staircase` |
+//! | a grid with more             | `Grid`      | `Network`   |
+//! | points in one or two columns | `Points`    | `Plane`     |
+//! | points in more               | `Points`    | `Cloud`     |
 
+pub mod cloud;
 pub mod dag;
-mod flow;
+pub mod flow;
 pub mod grid;
-pub mod lazy;
+pub mod highest;
+mod keyed;
 pub mod plane;
 pub mod points;
 pub mod staircase;
 pub mod tree;
-
-use taufit_linalg::{Result, Runtime};
-
-pub use flow::Network;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Side {
-    Below,
-    Above,
-}
-
-impl Side {
-    /// The factor that turns a search on this side into one for the highest value below.
-    pub fn sign(self) -> f64 {
-        if self == Self::Below { 1.0 } else { -1.0 }
-    }
-}
-
-pub trait Order {
-    /// For each node, a node of highest value among itself and those on one side of it.
-    fn highest(&self, side: Side, values: &[f64], runtime: Runtime<'_>) -> Result<Vec<u32>>;
-}
-
-/// [`Order::highest`] from edges `[lower, upper]`. They are listed so that every edge into a node
-/// comes before every edge out of it.
-fn highest_along(
-    edges: impl DoubleEndedIterator<Item = [u32; 2]>,
-    side: Side,
-    values: &[f64],
-) -> Vec<u32> {
-    let mut best: Vec<u32> = (0..values.len() as u32).collect();
-    let mut pass_on = |from: u32, to: u32| {
-        let (offered, held) = (best[from as usize], best[to as usize]);
-        best[to as usize] =
-            if values[offered as usize] > values[held as usize] { offered } else { held };
-    };
-    match side {
-        Side::Below => edges.for_each(|[lower, upper]| pass_on(lower, upper)),
-        Side::Above => edges.rev().for_each(|[lower, upper]| pass_on(upper, lower)),
-    }
-    best
-}

@@ -1,33 +1,39 @@
 //! Cuts of points in the plane, by one sweep and no edges.
 //!
 //! Points come in order of their first coordinate. Let `best(t)` be the greatest gain so far of an
-//! upper set with no point lower than `t`. It falls in steps. A positive gain adds a step at its
-//! height, and a negative one wears down the steps at or below its height, the nearest first.
+//! upper set with no point lower than `t`. It is a falling step function. A positive gain adds a
+//! step at its height, and a negative one is taken off the steps at or below it, the nearest first.
 
 use taufit_linalg::{Result, Runtime};
 
-use crate::partial::partition::{Gain, Part, room, sides};
+use super::keyed::Keyed;
+use crate::partial::gain::Gain;
+use crate::partial::partition::{Part, room};
 
-/// The rank of each point by its second coordinate, then its first.
-pub struct Plane(Vec<u32>);
+pub struct Plane {
+    /// The rank of each point by its second coordinate, then its first.
+    ranks: Vec<u32>,
+}
 
 impl Plane {
     /// `heights` are the second coordinates of distinct points in lexicographic order.
     pub fn new(heights: impl Iterator<Item = f64>) -> Self {
-        let mut sorted: Vec<(f64, u32)> = heights.zip(0..).collect();
-        sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut sorted = Keyed::numbered(heights);
+        sorted.sort_by(|a, b| a.key.total_cmp(&b.key));
         let mut ranks = vec![0; sorted.len()];
-        for (rank, (_, point)) in (0..).zip(sorted) {
-            ranks[point as usize] = rank;
+        for (rank, point) in (0..).zip(sorted) {
+            ranks[point.index as usize] = rank;
         }
-        Self(ranks)
+        Self { ranks }
     }
 }
 
 #[derive(Default)]
 pub struct Scratch {
+    /// How far `best` falls at each rank, for the ranks whose step is still `standing`.
     steps: Vec<Gain>,
     standing: BitTree,
+    /// The limits during a cut, and the new ranks during a split.
     numbers: Vec<u32>,
 }
 
@@ -41,10 +47,10 @@ impl Part for Plane {
         Scratch { steps, standing, numbers }: &mut Scratch,
         _: Runtime<'_>,
     ) -> Result<()> {
-        // A point belongs to the set if the later ones leave `t` below its limit.
+        // A point is in the best set if every later point that is left out ranks below `limit - 1`.
         let (steps, limits) = (room(steps, gains.len()), room(numbers, gains.len()));
         standing.reset(gains.len());
-        for ((&rank, &gain), limit) in self.0.iter().zip(gains).zip(limits.iter_mut()) {
+        for ((&rank, &gain), limit) in self.ranks.iter().zip(gains).zip(limits.iter_mut()) {
             let (mut rank, mut left) = (rank as usize, gain);
             if gain > 0 {
                 standing.insert(rank);
@@ -61,16 +67,16 @@ impl Part for Plane {
         }
 
         let mut lowest = 0;
-        for ((&rank, &limit), is_upper) in self.0.iter().zip(&*limits).zip(upper).rev() {
+        for ((&rank, &limit), is_upper) in self.ranks.iter().zip(&*limits).zip(upper).rev() {
             *is_upper = lowest < limit;
             lowest = if *is_upper { lowest } else { lowest.max(rank + 1) };
         }
         Ok(())
     }
 
-    fn split(mut self, upper: &[bool], scratch: &mut Scratch) -> [Self; 2] {
+    fn split(self, upper: &[bool], scratch: &mut Scratch) -> [Self; 2] {
         let new_ranks = room(&mut scratch.numbers, upper.len());
-        for (&rank, &is_upper) in self.0.iter().zip(upper) {
+        for (&rank, &is_upper) in self.ranks.iter().zip(upper) {
             new_ranks[rank as usize] = u32::from(is_upper);
         }
         let mut marked = 0;
@@ -79,8 +85,11 @@ impl Part for Plane {
             *entry = if is_upper == 1 { marked } else { rank - marked };
             marked += is_upper;
         }
-        self.0.iter_mut().for_each(|rank| *rank = new_ranks[*rank as usize]);
-        sides(&self.0, upper).map(Self)
+        let mut sides = [upper.len() - marked as usize, marked as usize].map(Vec::with_capacity);
+        for (&rank, &is_upper) in self.ranks.iter().zip(upper) {
+            sides[usize::from(is_upper)].push(new_ranks[rank as usize]);
+        }
+        sides.map(|ranks| Self { ranks })
     }
 }
 

@@ -6,9 +6,11 @@ use taufit_linalg::interrupt::sort_by;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Argument, BLOCK_ROWS, Block, Error, Result, Runtime, Table, require};
 
+use super::highest::{Order, Side};
+use super::keyed::Keyed;
 use super::tree::{Tree, arrange, search_all};
-use super::{Order, Side};
-use crate::partial::observations::{Observation, Observations};
+use crate::observation::Observation;
+use crate::partial::observations::Observations;
 
 /// Copies of the coordinates that a fit holds at most: its own, its parts' and its trees'.
 const COPIES: f64 = 7.0;
@@ -18,6 +20,13 @@ pub struct Points {
     /// One point after another, negated along the axes where the fit decreases.
     pub coordinates: Vec<f64>,
     pub width: usize,
+}
+
+/// The distinct points in lexicographic order, which are the nodes, with their observations.
+pub struct Grouped {
+    pub points: Points,
+    pub data: Observations,
+    pub node_of_row: Vec<u32>,
 }
 
 impl Points {
@@ -37,13 +46,10 @@ impl Points {
                 for (column, &rises) in increasing.iter().enumerate() {
                     let value = block.column(column)[row - first];
                     if !value.is_finite() {
-                        return Err(Error::BadValue {
-                            argument: Argument::Column(column),
-                            row,
-                            value,
-                        });
+                        let argument = Argument::Column(column);
+                        return Err(Error::BadValue { argument, row, value });
                     }
-                    // Adding zero makes the two zeros one.
+                    // Adding zero turns -0.0 into 0.0, so that they sort as equal.
                     coordinates.push(if rises { value } else { -value } + 0.0);
                 }
             }
@@ -66,26 +72,17 @@ impl Points {
         Self { coordinates, width: self.width }
     }
 
-    pub fn tree(&self, sequence: &[u32], side: Side) -> Tree {
-        Tree::new(&self.coordinates, self.width, sequence, side)
-    }
-
-    /// A tree with these values, and the sequence that keeps searches for near points together.
-    pub fn valued_tree(&self, side: Side, values: &[f64]) -> (Tree, Vec<u32>) {
+    /// A tree that finds the highest of `values` on one side of a point.
+    pub fn valued_tree(&self, side: Side, values: &[f64]) -> Tree {
         let sequence = arrange(&self.coordinates, self.width);
-        let mut tree = self.tree(&sequence, side);
+        let mut tree = Tree::new(&self.coordinates, self.width, &sequence, side);
         tree.assign(|point| values[point]);
-        (tree, sequence)
+        tree
     }
 
-    /// The distinct points in lexicographic order, their observations, and the node of each row.
-    /// Observations are sorted too, so that no sum depends on the order of the rows.
-    pub fn group(
-        self,
-        rows: &[Observation],
-        runtime: Runtime<'_>,
-    ) -> Result<(Self, Observations, Vec<u32>)> {
-        let mut sorted: Vec<(f64, u32)> = (0..rows.len() as u32).map(|row| (0.0, row)).collect();
+    /// Joins equal points. Their rows are sorted too, so that no sum depends on the caller's order.
+    pub fn group(self, rows: &[Observation], runtime: Runtime<'_>) -> Result<Grouped> {
+        let mut sorted = Keyed::numbered(rows.iter().map(|_| 0.0));
         let key = |row: usize, depth: usize| match depth.cmp(&self.width) {
             Ordering::Less => self.at(row)[depth],
             Ordering::Equal => rows[row].y,
@@ -95,32 +92,33 @@ impl Points {
         let mut runs = vec![(&mut sorted[..], 0)];
         while let Some((run, depth)) = runs.pop() {
             runtime.check()?;
-            run.iter_mut().for_each(|item| item.0 = key(item.1 as usize, depth));
-            sort_by(run, |a, b| a.0.total_cmp(&b.0));
+            run.iter_mut().for_each(|item| item.key = key(item.index as usize, depth));
+            sort_by(run, |a, b| a.key.total_cmp(&b.key));
             if depth <= self.width {
-                let ties = run.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1);
+                let ties = run.chunk_by_mut(|a, b| a.key == b.key).filter(|ties| ties.len() > 1);
                 runs.extend(ties.map(|ties| (ties, depth + 1)));
             }
         }
 
-        let (mut coordinates, mut starts, mut nodes) =
-            (Vec::new(), Vec::new(), vec![0; rows.len()]);
-        for (position, &(_, row)) in (0..).zip(&sorted) {
+        let (mut coordinates, mut starts) = (Vec::new(), Vec::new());
+        let mut node_of_row = vec![0; rows.len()];
+        for (position, &Keyed { index: row, .. }) in (0..).zip(&sorted) {
             if !coordinates.ends_with(self.at(row as usize)) {
                 coordinates.extend_from_slice(self.at(row as usize));
                 starts.push(position);
             }
-            nodes[row as usize] = starts.len() as u32 - 1;
+            node_of_row[row as usize] = starts.len() as u32 - 1;
         }
         starts.push(rows.len() as u32);
-        let rows = sorted.iter().map(|&(_, row)| rows[row as usize]).collect();
-        Ok((Self { coordinates, width: self.width }, Observations::grouped(rows, starts), nodes))
+        let rows = sorted.iter().map(|row| rows[row.index as usize]).collect();
+        let points = Self { coordinates, width: self.width };
+        Ok(Grouped { points, data: Observations::grouped(rows, starts), node_of_row })
     }
 }
 
 impl Order for Points {
     fn highest(&self, side: Side, values: &[f64], runtime: Runtime<'_>) -> Result<Vec<u32>> {
-        let (tree, _) = self.valued_tree(side, values);
+        let tree = self.valued_tree(side, values);
         let mut best = vec![0; values.len()];
         search_all(&mut best, runtime, |point, buffer| {
             tree.highest(self.at(point), values[point], None, buffer).unwrap_or(point as u32)

@@ -5,7 +5,8 @@
 
 use taufit_linalg::{Result, Runtime};
 
-use crate::partial::partition::{Gain, Part, room};
+use crate::partial::gain::Gain;
+use crate::partial::partition::{Part, room};
 
 /// The columns that a part has in one row.
 #[derive(Clone, Copy)]
@@ -14,11 +15,13 @@ struct Run {
     end: usize,
 }
 
-pub struct Staircase(Vec<Run>);
+pub struct Staircase {
+    runs: Vec<Run>,
+}
 
 impl Staircase {
     pub fn new(rows: usize, columns: usize) -> Self {
-        Self(vec![Run { start: 0, end: columns }; rows])
+        Self { runs: vec![Run { start: 0, end: columns }; rows] }
     }
 }
 
@@ -34,11 +37,11 @@ impl Part for Staircase {
     ) -> Result<()> {
         // `best[k]` is the greatest gain of the rows so far if the last starts `k` or more columns
         // into its run. For now, `upper` marks the cells where starting beats every later start.
-        let widest = self.0.iter().map(|run| run.end - run.start).max().unwrap_or(0);
+        let widest = self.runs.iter().map(|run| run.end - run.start).max().unwrap_or(0);
         let best = room(scratch, widest + 1);
         best[0] = 0;
         let (mut first, mut previous_start) = (0, usize::MAX);
-        for run in &self.0 {
+        for run in &self.runs {
             let (length, shift) = (run.end - run.start, previous_start - run.start);
             let (gains, upper) = (&gains[first..][..length], &mut upper[first..][..length]);
             let (mut suffix, mut greatest) = (0, best[length.saturating_sub(shift)]);
@@ -53,8 +56,9 @@ impl Part for Staircase {
             (first, previous_start) = (first + length, run.start);
         }
 
+        // From the last row back, take the first marked start that is not left of the later one.
         let mut column = 0;
-        for run in self.0.iter().rev() {
+        for run in self.runs.iter().rev() {
             first -= run.end - run.start;
             let row = &mut upper[first..][..run.end - run.start];
             let earliest = column.max(run.start) - run.start;
@@ -67,8 +71,8 @@ impl Part for Staircase {
     }
 
     fn split(mut self, mut upper: &[bool], _: &mut Vec<Gain>) -> [Self; 2] {
-        let mut upper_runs = Vec::with_capacity(self.0.len());
-        self.0.retain_mut(|run| {
+        let mut upper_runs = Vec::with_capacity(self.runs.len());
+        self.runs.retain_mut(|run| {
             let row;
             (row, upper) = upper.split_at(run.end - run.start);
             let middle = run.start + row.partition_point(|&is_upper| !is_upper);
@@ -78,12 +82,12 @@ impl Part for Staircase {
             run.end = middle;
             run.start < middle
         });
-        [self, Self(upper_runs)]
+        [self, Self { runs: upper_runs }]
     }
 
     fn is_in_order(&self, value: impl Fn(usize) -> f64) -> bool {
         let (mut first, mut previous) = (0, Run { start: 0, end: 0 });
-        self.0.iter().all(|&run| {
+        self.runs.iter().all(|&run| {
             let mut left = f64::MIN;
             let in_order = (run.start..run.end).zip(first..).all(|(column, position)| {
                 let own = value(position);

@@ -3,11 +3,12 @@
 use taufit_linalg::interrupt::checkpoint;
 use taufit_linalg::{Result, Runtime};
 
-use super::Side;
+use super::highest::Side;
+use super::keyed::Keyed;
 
 /// Points in a leaf. Reading a few more is cheaper than another level of unpredictable branches.
 const LEAF: usize = 8;
-/// Arranging asks whether to stop before it halves this many points.
+/// [`arrange`] checks for an interrupt before it halves this many points or more.
 const CHECKED_FROM: usize = 1 << 16;
 
 /// Where the points of `start..end` are halved.
@@ -17,11 +18,11 @@ fn middle(start: usize, end: usize) -> usize {
 
 /// The sequence in which a tree holds these points, which have `width` coordinates each.
 pub fn arrange(coordinates: &[f64], width: usize) -> Vec<u32> {
-    fn halve(items: &mut [(f64, u32)], coordinates: &[f64], width: usize, axis: usize) {
-        for (key, point) in items.iter_mut() {
-            *key = coordinates[*point as usize * width + axis];
+    fn halve(items: &mut [Keyed], coordinates: &[f64], width: usize, axis: usize) {
+        for Keyed { key, index } in items.iter_mut() {
+            *key = coordinates[*index as usize * width + axis];
         }
-        let compare = |a: &(f64, u32), b: &(f64, u32)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        let compare = |a: &Keyed, b: &Keyed| a.key.total_cmp(&b.key).then(a.index.cmp(&b.index));
         if items.len() <= LEAF {
             return items.sort_unstable_by(compare);
         }
@@ -34,10 +35,9 @@ pub fn arrange(coordinates: &[f64], width: usize) -> Vec<u32> {
         halve(left, coordinates, width, (axis + 1) % width);
         halve(right, coordinates, width, (axis + 1) % width);
     }
-    let mut items: Vec<_> =
-        (0..(coordinates.len() / width) as u32).map(|point| (0.0, point)).collect();
+    let mut items = Keyed::numbered(coordinates.chunks_exact(width).map(|_| 0.0));
     halve(&mut items, coordinates, width, 0);
-    items.into_iter().map(|(_, point)| point).collect()
+    items.into_iter().map(|item| item.index).collect()
 }
 
 #[inline]
@@ -45,7 +45,7 @@ fn at_or_below(point: &[f64], other: &[f64]) -> bool {
     point.iter().zip(other).fold(true, |all, (a, b)| all & (a <= b))
 }
 
-/// Looks below a point. To look above, it holds every coordinate negated.
+/// A tree searches below a query. One that is to search above holds every coordinate negated.
 pub struct Tree {
     width: usize,
     sign: f64,
@@ -62,7 +62,8 @@ pub struct Tree {
 struct Search<'a> {
     query: &'a [f64],
     skipped: Option<u32>,
-    /// Bit `k` reverses the order of the halves at depth `k`; the top bits rotate each leaf.
+    /// Bit `k` reverses the order of the halves at depth `k`; the top 16 bits say where to start
+    /// in a leaf, as a share of its points.
     route: u64,
     value: f64,
     found: Option<u32>,
@@ -130,13 +131,8 @@ impl Tree {
         skipped: Option<u32>,
         buffer: &mut Vec<f64>,
     ) -> Option<u32> {
-        self.run(Search {
-            query: self.oriented(query, buffer),
-            skipped,
-            route: 0,
-            value: floor,
-            found: None,
-        })
+        let query = self.oriented(query, buffer);
+        self.run(Search { query, skipped, route: 0, value: floor, found: None })
     }
 
     /// One of the points of highest value on the tree's side of `query`. A `route` of zero tends
@@ -177,10 +173,8 @@ impl Tree {
         }
         let first = start + (((search.route >> 48) as usize * (end - start)) >> 16);
         for position in (first..end).chain(start..first).rev() {
-            let (entry, point) = (
-                &self.entries[position * (self.width + 1)..][..self.width + 1],
-                self.points[position],
-            );
+            let entry = &self.entries[position * (self.width + 1)..][..self.width + 1];
+            let point = self.points[position];
             if (entry[0] > search.value) & at_or_below(&entry[1..], search.query)
                 && search.skipped != Some(point)
             {
