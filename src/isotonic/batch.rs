@@ -92,3 +92,30 @@ pub fn fit_groups(
     groups.iter().flatten().zip(grouped).for_each(|(&row, value)| out[row] = value);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::by_definition::{Random, assert_close, hull_slopes, responses_and_weights};
+
+    #[test]
+    fn each_row_of_a_matrix_and_each_group_is_fitted_alone() {
+        let (rows, model) = (Random::default().rows(60), Model::default());
+        let ([y, weights], mut out) = (responses_and_weights(&rows), [0.0; 60]);
+        let matrices =
+            [&y, &weights].map(|all| Array2::from_shape_vec((4, 15), all.clone()).unwrap());
+        let [y_rows, weight_rows] = matrices.each_ref().map(|matrix| matrix.view().into());
+        fit_each(&y_rows, None, Some(&weight_rows), model, &mut out, Runtime::SERIAL).unwrap();
+        assert_close(&out, &Vec::from_iter(rows.chunks(15).flat_map(hull_slopes)));
+
+        let series = Series::new(aview1(&y).into(), None, Some(aview1(&weights).into())).unwrap();
+        let codes = Vec::from_iter((0..60).map(|row| row % 3 * 2));
+        fit_groups(&series, &codes, model, &mut out, Runtime::SERIAL).unwrap();
+        for first in 0..3 {
+            let expected = hull_slopes(&Vec::from_iter(rows[first..].iter().copied().step_by(3)));
+            assert_close(&Vec::from_iter(out[first..].iter().copied().step_by(3)), &expected);
+        }
+    }
+}

@@ -121,3 +121,63 @@ impl<'a> Curve<'a> {
         look_up(ys, y, |knot, y| sign * knot < sign * y, values, out, runtime)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::aview1;
+
+    use super::*;
+    use crate::by_definition::{Random, assert_close};
+
+    fn by_scanning(xs: &[f64], ys: &[f64], step: bool, x: f64) -> f64 {
+        match xs.iter().rposition(|&knot| knot <= x) {
+            None => ys[0],
+            Some(k) if step || k + 1 == xs.len() => ys[k],
+            Some(k) => ys[k] + (ys[k + 1] - ys[k]) * (x - xs[k]) / (xs[k + 1] - xs[k]),
+        }
+    }
+
+    fn evaluated(curve: Curve<'_>, x: &[f64]) -> Result<Vec<f64>> {
+        let mut out = vec![0.0; x.len()];
+        curve.evaluate(&aview1(x).into(), &mut out, Runtime::SERIAL).map(|()| out)
+    }
+
+    #[test]
+    fn values_and_inverses_match_a_scan_of_the_knots() {
+        let mut random = Random::default();
+        for case in 0..80 {
+            let (knots, step, sign) = (1 + case / 4, case % 2 == 0, [1.0, -1.0][case / 2 % 2]);
+            let xs = Vec::from_iter((0..knots).map(|k| (3 * k + random.index(3)) as f64));
+            let mut ys = random.whole_numbers(knots, 9);
+            ys.sort_by(|a, b| (sign * a).total_cmp(&(sign * b)));
+            let curve = Curve::new(&xs, &ys, step).unwrap();
+            let x = Vec::from_iter((-8..BLOCK_ROWS as i32 + 5).map(|k| f64::from(k) / 4.0));
+            let expected = Vec::from_iter(x.iter().map(|&x| by_scanning(&xs, &ys, step, x)));
+            assert_close(&evaluated(curve, &x).unwrap(), &expected);
+
+            let targets = Vec::from_iter((-2..20).map(|k| f64::from(k) / 2.0));
+            let mut inverses = vec![0.0; targets.len()];
+            curve.invert(&aview1(&targets).into(), &mut inverses, Runtime::SERIAL).unwrap();
+            for (&target, x) in targets.iter().zip(inverses) {
+                let excess = |x| sign * (by_scanning(&xs, &ys, step, x) - target);
+                assert_eq!(x.is_nan(), excess(f64::MIN) > 0.0 || excess(f64::MAX) < 0.0);
+                assert!(x.is_nan() || excess(x) > -1e-12 && (x == xs[0] || excess(x - 1e-6) < 0.0));
+            }
+        }
+    }
+
+    #[test]
+    fn a_segment_may_be_wider_than_the_largest_double() {
+        let ends = [f64::MIN, f64::MAX];
+        let x = [f64::MIN, 0.0, f64::MAX];
+        assert_eq!(evaluated(Curve::new(&ends, &ends, false).unwrap(), &x).unwrap(), x);
+    }
+
+    #[test]
+    fn a_query_that_is_not_finite_is_named() {
+        let mut x = [0.0; BLOCK_ROWS + 9];
+        x[BLOCK_ROWS + 3] = f64::INFINITY;
+        let found = evaluated(Curve::new(&[0.0], &[0.0], true).unwrap(), &x);
+        assert!(matches!(found, Err(Error::BadValue { row, .. }) if row == BLOCK_ROWS + 3));
+    }
+}

@@ -184,3 +184,57 @@ pub fn distinct_means(series: &Series<'_>, runtime: Runtime<'_>) -> Result<Means
     });
     Ok(means)
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::aview1;
+
+    use super::*;
+    use crate::by_definition::{self, Random, assert_close, least_squares, responses_and_weights};
+
+    #[test]
+    fn knots_are_the_ends_of_the_levels_and_strict_knots_their_centres() {
+        let (mut random, runtime) = (Random::default(), Runtime::SERIAL);
+        for case in 0..200 {
+            let (rows, x) = (random.rows(1 + case % 10), random.whole_numbers(1 + case % 10, 8));
+            let [y, weights] = responses_and_weights(&rows);
+            let [y, xs, weights] = [&y, &x, &weights].map(|values| aview1(values).into());
+            let series = Series::new(y, Some(xs), Some(weights)).unwrap();
+            let fitted = least_squares(&rows, &|i, j| x[i] <= x[j]);
+            let mut order = Vec::from_iter(0..rows.len());
+            order.sort_by(|&i, &j| x[i].total_cmp(&x[j]));
+
+            let (mut ends, mut centres) = (Knots::default(), Knots::default());
+            for level in order.chunk_by(|&i, &j| fitted[i] == fitted[j]) {
+                [level[0], level[level.len() - 1]].iter().for_each(|&i| ends.push(x[i], fitted[i]));
+                let places = level.iter().map(|&i| Observation { y: x[i], ..rows[i] });
+                centres.push(by_definition::mean(places), fitted[level[0]]);
+            }
+            let found = knots(&series, Model::default(), runtime).unwrap();
+            assert_eq!(found.x, ends.x);
+            assert_close(&found.y, &ends.y);
+
+            let found = strict_knots(&series, Model::default(), runtime).unwrap();
+            assert!(found.y.is_sorted_by(|a, b| a < b));
+            if let [first, .., last] = &mut centres.x[..] {
+                (*first, *last) = (ends.x[0], ends.x[ends.x.len() - 1]);
+                assert_close(&found.x, &centres.x);
+                assert_close(&found.y, &centres.y);
+            } else {
+                assert_eq!(found.x, ends.x);
+                assert!(found.y.iter().all(|y| (y - fitted[0]).abs() < 1e-5));
+            }
+
+            let (found, mut means) = (distinct_means(&series, runtime).unwrap(), Means::default());
+            for tied in order.chunk_by(|&i, &j| x[i] == x[j]) {
+                let own = tied.iter().map(|&i| rows[i]);
+                means.push(
+                    x[tied[0]],
+                    by_definition::mean(own.clone()),
+                    own.map(|row| row.weight).sum(),
+                );
+            }
+            assert_eq!(found, means);
+        }
+    }
+}

@@ -13,6 +13,8 @@
 //! ```
 
 mod batch;
+#[cfg(test)]
+mod by_definition;
 pub mod centered;
 mod chain;
 mod curve;

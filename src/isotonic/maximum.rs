@@ -58,3 +58,21 @@ pub(crate) fn fit(chain: &impl Chain, out: &mut [f64], runtime: Runtime<'_>) -> 
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::by_definition::{Random, assert_close, middle_maximum_fit};
+
+    #[test]
+    fn the_fit_is_midway_between_the_extreme_optima() {
+        let mut random = Random::default();
+        for case in 0..300 {
+            let mut rows = random.rows(1 + case % 40);
+            rows.iter_mut().for_each(|row| row.weight = row.weight.powi(case as i32 % 5));
+            let mut fitted = vec![0.0; rows.len()];
+            fit(&rows, &mut fitted, Runtime::SERIAL).unwrap();
+            assert_close(&fitted, &middle_maximum_fit(&rows, &|i, j| i <= j));
+        }
+    }
+}

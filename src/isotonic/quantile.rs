@@ -78,3 +78,36 @@ pub(crate) fn fit(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::by_definition::{Random, smallest_quantile_fit};
+
+    #[test]
+    fn the_fit_is_the_smallest_optimum_in_either_direction() {
+        let mut random = Random::default();
+        for case in 0..300 {
+            let (rows, tau) = (random.rows(1 + case % 8), (1 + random.index(7)) as f64 / 8.0);
+            let mut fitted = vec![0.0; rows.len()];
+            fit(&rows, tau, false, &mut fitted, Runtime::SERIAL).unwrap();
+            assert_eq!(fitted, smallest_quantile_fit(&rows, tau, &|i, j| i <= j));
+
+            let negated = Vec::from_iter(rows.iter().map(|&row| Observation { y: -row.y, ..row }));
+            fit(&negated, tau, true, &mut fitted, Runtime::SERIAL).unwrap();
+            fitted.iter_mut().for_each(|value| *value = -*value);
+            assert_eq!(fitted, smallest_quantile_fit(&rows, tau, &|i, j| i >= j));
+        }
+    }
+
+    #[test]
+    fn a_tie_that_rounding_upsets_goes_to_the_smaller_value() {
+        for tenths in 1..10 {
+            let rows =
+                Vec::from_iter((1..=10).rev().map(|y| Observation { y: y.into(), weight: 1.0 }));
+            let mut fitted = [0.0; 10];
+            fit(&rows, f64::from(tenths) / 10.0, false, &mut fitted, Runtime::SERIAL).unwrap();
+            assert_eq!(fitted, [f64::from(tenths); 10]);
+        }
+    }
+}

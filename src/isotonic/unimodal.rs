@@ -112,3 +112,57 @@ pub(crate) fn fit(
     right.reverse();
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::aview1;
+
+    use super::*;
+    use crate::by_definition::{Random, assert_close, hull_slopes, responses_and_weights};
+    use crate::{Model, Series};
+
+    /// Fits both sides of every turn, and takes the first fit of least error.
+    fn best_of_all_turns(rows: &[Observation], bounds: Interval) -> Vec<f64> {
+        let turning_at = |turn: usize| -> Vec<f64> {
+            let falling = hull_slopes(&Vec::from_iter(rows[turn..].iter().rev().copied()));
+            let values = hull_slopes(&rows[..turn]).into_iter().chain(falling.into_iter().rev());
+            values.map(|value| value.clamp(bounds.low, bounds.high)).collect()
+        };
+        let error = |fit: &Vec<f64>| {
+            rows.iter()
+                .zip(fit)
+                .map(|(row, value)| row.weight * (row.y - value).powi(2))
+                .sum::<f64>()
+        };
+        let fits = Vec::from_iter((0..=rows.len()).map(turning_at));
+        let least = fits.iter().map(error).fold(f64::MAX, f64::min);
+        fits.into_iter().find(|fit| error(fit) <= least + 1e-9).unwrap()
+    }
+
+    fn peak(rows: &Vec<Observation>, bounds: Interval) -> Vec<f64> {
+        let [y, weights] = responses_and_weights(rows);
+        let series = Series::new(aview1(&y).into(), None, Some(aview1(&weights).into())).unwrap();
+        let units = series.units(Model { bounds, ..Model::default() }, Runtime::SERIAL).unwrap();
+        let mut fitted = vec![0.0; rows.len()];
+        fit(rows, units, &mut fitted, Runtime::SERIAL).unwrap();
+        fitted.into_iter().map(units.restore()).collect()
+    }
+
+    #[test]
+    fn the_fit_is_the_best_of_all_turns() {
+        let mut random = Random::default();
+        for case in 0..400 {
+            let rows = random.rows(1 + case % 30);
+            for bounds in [Interval::ALL, Interval { low: -1.0, high: 0.5 }] {
+                assert_close(&peak(&rows, bounds), &best_of_all_turns(&rows, bounds));
+            }
+        }
+    }
+
+    #[test]
+    fn errors_that_underflow_beside_a_huge_response_still_choose_the_turn() {
+        let y = [-1e200, 1.0, 3.0, 2.0, 9.0, 4.0];
+        let rows = y.map(|y| Observation { y, weight: 1.0 }).to_vec();
+        assert_eq!(peak(&rows, Interval::ALL), [-1e200, 1.0, 2.5, 2.5, 9.0, 4.0]);
+    }
+}

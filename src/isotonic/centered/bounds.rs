@@ -120,3 +120,49 @@ impl Count {
         events == 0 || events == self.trials + other.trials
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::by_definition::{Random, assert_close};
+
+    /// The probability of every outcome that is no larger than `counts` in dictionary order.
+    fn no_larger(counts: &[Count], rate: f64) -> f64 {
+        let Some((&Count { events, trials }, rest)) = counts.split_first() else { return 1.0 };
+        let ways = |k: u64| (0..k).map(|i| (trials - i) as f64 / (i + 1) as f64).product::<f64>();
+        let exactly =
+            |k: u64| ways(k) * rate.powi(k as i32) * (1.0 - rate).powi((trials - k) as i32);
+        (0..events).map(exactly).sum::<f64>() + exactly(events) * no_larger(rest, rate)
+    }
+
+    #[test]
+    fn morris_bounds_leave_the_tail_probability() {
+        let mut random = Random::default();
+        for case in 0..100 {
+            let count = |_| {
+                let trials = 1 + random.index(6);
+                Count { events: random.index(trials + 1) as u64, trials: trials as u64 }
+            };
+            let counts = Vec::from_iter((0..1 + case % 6).map(count));
+            let bounds = morris(counts.iter().rev().copied(), 0.05, Runtime::SERIAL).unwrap();
+            for (node, bound) in bounds.into_iter().rev().enumerate() {
+                match counts[node..].iter().all(|count| count.events == count.trials) {
+                    true => assert_eq!(bound, 1.0),
+                    false => assert_close(&[no_larger(&counts[node..], bound)], &[0.05]),
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn wilson_bounds_are_where_the_score_test_starts_to_reject() {
+        for (rate, trials) in [(0.0, 4.0), (0.3, 10.0), (0.5, 1000.0), (1.0, 1.0)] {
+            let Interval { low, high } = wilson(rate, trials, 2.0);
+            assert!(low < high);
+            assert_close(
+                &[low, high].map(|p| (rate - p).powi(2)),
+                &[low, high].map(|p| 4.0 * p * (1.0 - p) / trials),
+            );
+        }
+    }
+}

@@ -65,3 +65,51 @@ fn extend(knots: &mut Knots, x: f64, y: f64) {
     }
     knots.push(x, y);
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::aview1;
+
+    use super::*;
+    use crate::by_definition::{Random, assert_close, hull_slopes, mean, responses_and_weights};
+    use crate::observation::Observation;
+
+    fn centered(x: &[f64], rows: &[Observation]) -> Knots {
+        let [y, weights] = responses_and_weights(rows);
+        let [y, x, weights] = [&y[..], x, &weights].map(|values| aview1(values).into());
+        let series = Series::new(y, Some(x), Some(weights)).unwrap();
+        centered_knots(&series, Model::default(), None, Runtime::SERIAL).unwrap()
+    }
+
+    #[test]
+    fn each_level_of_the_isotonic_fit_becomes_a_knot_at_its_centre() {
+        let mut random = Random::default();
+        for case in 0..300 {
+            let mut rows = random.rows(1 + case % 25);
+            // The shift keeps the data from being binomial.
+            (0..).zip(&mut rows).for_each(|(index, row)| row.y += f64::from(10 + index / 2));
+            let x = Vec::from_iter((0..rows.len()).map(|row| row as f64 + 0.9 * random.uniform()));
+            let (fitted, order) = (hull_slopes(&rows), Vec::from_iter(0..rows.len()));
+            let mut expected = Knots { x: vec![x[0]], y: vec![fitted[0]] };
+            for level in order.chunk_by(|&i, &j| fitted[i] == fitted[j]) {
+                let centre = mean(level.iter().map(|&i| Observation { y: x[i], ..rows[i] }));
+                expected.push(if let [i] = *level { x[i] } else { centre }, fitted[level[0]]);
+            }
+            expected.push(x[x.len() - 1], fitted[x.len() - 1]);
+            if expected.y[0] == expected.y[expected.y.len() - 1] && expected.y.len() == 3 {
+                expected.x.remove(1);
+                expected.y.remove(1);
+            }
+            let found = centered(&x, &rows);
+            assert_close(&found.x, &expected.x);
+            assert_close(&found.y, &expected.y);
+        }
+    }
+
+    #[test]
+    fn runs_of_0_and_1_in_binary_data_stay_flat() {
+        let rows = [0.0, 0.0, 0.0, 1.0, 0.0, 1.0, 1.0].map(|y| Observation { y, weight: 1.0 });
+        let expected = Knots { x: vec![1.0, 3.0, 4.5, 6.0, 7.0], y: vec![0.0, 0.0, 0.5, 1.0, 1.0] };
+        assert_eq!(centered(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], &rows), expected);
+    }
+}

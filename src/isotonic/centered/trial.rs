@@ -240,3 +240,71 @@ fn check(rates: &Means, shrink_to: Option<f64>) -> Result<()> {
         format!("doses must be from {:e} to {MAX_GAP:e} apart: rescale dose", 1.0 / MAX_GAP)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::by_definition::{Random, assert_close};
+
+    const METHODS: [DoseInterval; 3] =
+        [DoseInterval::Local, DoseInterval::Curved, DoseInterval::Global];
+
+    fn trial(rates: Means, increasing: bool, pooling: Pooling) -> Trial {
+        Trial::new(rates, increasing, None, pooling, Runtime::SERIAL).unwrap()
+    }
+
+    /// The dose and its 90% bounds.
+    fn dose(trial: &Trial, target: f64, method: DoseInterval) -> [f64; 3] {
+        let mut out = [[0.0]; 3];
+        let parts = out.each_mut().map(|part| &mut part[..]);
+        trial.doses(&[target], 0.9, method, parts, Runtime::SERIAL).unwrap();
+        out.map(|[value]| value)
+    }
+
+    #[test]
+    fn each_rule_pools_its_own_kind_of_tie() {
+        let (x, y) = (vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0], vec![0.0, 0.0, 0.2, 0.2, 0.8, 0.6]);
+        let rates = Means { x, y, weights: vec![10.0; 6] };
+        let nodes = |pooling| trial(rates.clone(), true, pooling).nodes();
+        assert_eq!(nodes(Pooling::InteriorTies).x, [1.0, 2.0, 3.5, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::AllTies).x, [1.0, 1.5, 3.5, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::NoTies).x, [1.0, 2.0, 3.0, 4.0, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::Uncentered).y, [0.0, 0.0, 0.2, 0.2, 0.7, 0.7]);
+    }
+
+    #[test]
+    fn global_intervals_match_a_scan_and_every_method_can_be_mirrored() {
+        let mut random = Random::default();
+        for _ in 0..20 {
+            let y = (0..5).map(|dose| (4 * dose + random.index(5)) as f64 / 20.0).collect();
+            let mut rates = Means { x: vec![0.0, 1.0, 2.0, 3.0, 4.0], y, weights: vec![20.0; 5] };
+            let rising = trial(rates.clone(), true, Pooling::InteriorTies);
+            let grid = Vec::from_iter((0..=400).map(|step| f64::from(step) / 100.0));
+            let [mut lower, mut upper] = [[0.0; 401]; 2];
+            rising.rate_intervals(&grid, 0.9, [&mut lower, &mut upper], Runtime::SERIAL).unwrap();
+            let low = upper.iter().rposition(|&rate| rate <= 0.52).unwrap();
+            let high = lower.iter().position(|&rate| rate >= 0.52).unwrap();
+            assert_close(&dose(&rising, 0.52, DoseInterval::Global)[1..], &[grid[low], grid[high]]);
+
+            rates.reflect();
+            let falling = trial(rates, false, Pooling::InteriorTies);
+            for method in METHODS {
+                let [estimate, low, high] = dose(&rising, 0.52, method);
+                assert!(low < estimate && estimate < high);
+                assert_eq!(dose(&falling, 0.52, method), [-estimate, -high, -low]);
+            }
+        }
+    }
+
+    #[test]
+    fn on_a_straight_curve_the_local_interval_is_the_bounds_on_the_rate_over_the_slope() {
+        let x = Vec::from_iter((1..10).map(f64::from));
+        let y = x.iter().map(|x| x / 10.0).collect();
+        let trial = trial(Means { x, y, weights: vec![100.0; 9] }, true, Pooling::InteriorTies);
+        let (mut lower, mut upper) = ([0.0], [0.0]);
+        trial.rate_intervals(&[5.0], 0.9, [&mut lower, &mut upper], Runtime::SERIAL).unwrap();
+        let expected = [5.0, 5.0 - (upper[0] - 0.5) / 0.1, 5.0 + (0.5 - lower[0]) / 0.1];
+        assert_close(&dose(&trial, 0.5, DoseInterval::Local), &expected);
+        assert!(METHODS.iter().all(|&method| dose(&trial, 0.95, method)[0].is_nan()));
+    }
+}

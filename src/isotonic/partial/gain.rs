@@ -34,3 +34,16 @@ pub fn scale_to(magnitude: f64, exponent: i64) -> f64 {
     let own = (magnitude.abs().to_bits() >> 52) as i64 - 1023;
     f64::from_bits((((exponent - own).clamp(-1022, 1022) + 1023) as u64) << 52)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gain_is_the_scaled_value_even_far_below_the_bound() {
+        let fixed = FixedPoint::new(1.5);
+        for value in [1.5, -1.0 / 3.0, 1e-9, -7e-20, 0.0] {
+            assert_eq!(fixed.gain(value), (value * 2f64.powi(121)) as Gain);
+        }
+    }
+}

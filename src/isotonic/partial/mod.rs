@@ -175,3 +175,118 @@ fn fill_empty(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array2, aview1};
+
+    use super::*;
+    use crate::by_definition::*;
+
+    const LOSSES: [Loss; 3] = [Loss::Squared, Loss::Quantile(0.375), Loss::Maximum];
+
+    fn problem<'a>([y, weights]: &'a [Vec<f64>; 2], loss: Loss) -> Problem<'a> {
+        let weights = Some(aview1(weights).into());
+        Problem { y: aview1(y).into(), weights, loss, bounds: Interval::ALL }
+    }
+
+    #[test]
+    fn each_loss_matches_its_definition_on_points_with_ties() {
+        let mut random = Random::default();
+        for case in 0..210 {
+            let (rows, width) = (random.rows(1 + case % 7), 1 + case % 3);
+            let x = Array2::from_shape_simple_fn((rows.len(), width), || random.index(3) as f64);
+            let increasing = Vec::from_iter((0..width).map(|_| random.index(2) == 0));
+            let sign = |k: usize| if increasing[k] { 1.0 } else { -1.0 };
+            let below =
+                |i: usize, j: usize| (0..width).all(|k| sign(k) * (x[[j, k]] - x[[i, k]]) >= 0.0);
+            let expected = [
+                least_squares(&rows, &below),
+                smallest_quantile_fit(&rows, 0.375, &below),
+                middle_maximum_fit(&rows, &below),
+            ];
+            let columns = responses_and_weights(&rows);
+            for (loss, expected) in LOSSES.into_iter().zip(expected) {
+                let found = problem(&columns, loss).on_points(
+                    &x.view().into(),
+                    &increasing,
+                    Runtime::SERIAL,
+                );
+                assert_close(&found.unwrap(), &expected);
+            }
+        }
+    }
+
+    /// The three forms are cut by different algorithms. The grids are large enough for parallel parts,
+    /// and some of their cells have no weight.
+    #[test]
+    fn a_grid_has_one_fit_as_a_grid_as_points_and_as_a_graph() {
+        let (mut random, runtime) = (Random::default(), Runtime::PARALLEL);
+        for (shape, noise) in [([70, 1, 65], 9.0), ([9, 1, 8], 0.5), ([12, 11, 10], 9.0)] {
+            let (count, strides) = (shape.iter().product(), [shape[1] * shape[2], shape[2], 1]);
+            let x = Array2::from_shape_fn((count, 3), |(cell, k)| {
+                (cell / strides[k] % shape[k]) as f64
+            });
+            let y = x.rows().into_iter().map(|x| x[0] + x[1] - x[2] + noise * random.uniform());
+            let columns = [y.collect(), random.whole_numbers(count, 9)];
+            let mut edges = Vec::new();
+            for ((cell, k), _) in x.indexed_iter().filter(|&(_, &place)| place > 0.0) {
+                let [before, cell] = [cell - strides[k], cell].map(|cell| cell as i64);
+                edges.push(if k < 2 { [before, cell] } else { [cell, before] });
+            }
+            let (increasing, axes) =
+                ([true, true, false], Vec::from_iter((0..3).filter(|&k| shape[k] > 1)));
+            let (x, rising) = (
+                x.select(ndarray::Axis(1), &axes),
+                Vec::from_iter(axes.iter().map(|&k| increasing[k])),
+            );
+            for problem in LOSSES.map(|loss| problem(&columns, loss)) {
+                let on_grid = problem.on_grid(&shape, &increasing, runtime).unwrap();
+                assert_close(&problem.on_dag(ndarray::aview2(&edges), runtime).unwrap(), &on_grid);
+                assert_close(
+                    &problem.on_points(&x.view().into(), &rising, runtime).unwrap(),
+                    &on_grid,
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_node_without_weight_is_midway_between_its_neighbours() {
+        let columns = [vec![f64::NAN, 1.0, f64::NAN, 5.0, 9.0], vec![0.0, 1.0, 0.0, 1.0, 0.0]];
+        for problem in LOSSES.map(|loss| problem(&columns, loss)) {
+            assert_eq!(
+                problem.on_grid(&[5], &[true], Runtime::SERIAL).unwrap(),
+                [1.0, 1.0, 3.0, 5.0, 5.0]
+            );
+        }
+    }
+
+    #[test]
+    fn a_surface_from_the_corners_predicts_as_a_scan_of_all_the_points_does() {
+        let (mut random, runtime, increasing) = (Random::default(), Runtime::SERIAL, [true, false]);
+        let [x, new] =
+            [(); 2].map(|()| Array2::from_shape_simple_fn((300, 2), || random.index(25) as f64));
+        let y = x.rows().into_iter().map(|x| x[0] - x[1] + 40.0 * random.uniform()).collect();
+        let columns = [y, vec![1.0; 300]];
+        let (problem, table) = (problem(&columns, Loss::Squared), x.view().into());
+        let fitted = problem.on_points(&table, &increasing, runtime).unwrap();
+        let corners = problem.corners(&table, &increasing, runtime).unwrap();
+        assert!(corners.y.len() < 200);
+        let kept = Array2::from_shape_vec((corners.y.len(), 2), corners.x).unwrap();
+        let surface = Surface::new(&kept.view().into(), &corners.y, &increasing).unwrap();
+        let [lower, middle, upper] = [Choice::Lower, Choice::Middle, Choice::Upper].map(|choice| {
+            let mut out = [0.0; 300];
+            surface.predict(&new.view().into(), choice, &mut out, runtime).unwrap();
+            out
+        });
+        let all = Interval::spanning(fitted.iter().copied());
+        for (row, point) in new.rows().into_iter().enumerate() {
+            let under = (0..300).filter(|&i| x[[i, 0]] <= point[0] && x[[i, 1]] >= point[1]);
+            let over = (0..300).filter(|&i| x[[i, 0]] >= point[0] && x[[i, 1]] <= point[1]);
+            assert_eq!(lower[row], under.map(|i| fitted[i]).fold(all.low, f64::max));
+            assert_eq!(upper[row], over.map(|i| fitted[i]).fold(all.high, f64::min));
+            assert_eq!(middle[row], lower[row].midpoint(upper[row]));
+        }
+    }
+}

@@ -180,3 +180,49 @@ fn keep_below_outline<S: Simd, const WEIGHTED: bool>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use taufit_linalg::simd::{arch, with_simd};
+
+    use super::*;
+    use crate::by_definition::{Random, hull_slopes, responses_and_weights};
+    use crate::chain::Chain;
+    use crate::observation::Observation;
+    use crate::pava::rows::CHUNK;
+    use crate::pava::samples::samples;
+
+    /// The rows after which the rounds leave a point, if they are made.
+    #[with_simd(ends = arch())]
+    #[inline(always)]
+    fn ends_with<S: Simd>(simd: S, rows: &[Observation], weighted: bool) -> Option<Vec<usize>> {
+        let fall = rows.windows(2).map(|pair| pair[0].y - pair[1].y).find(|&fall| fall > 0.0)?;
+        let padded = |values: Vec<f64>| [values, vec![0.0; 2 * GROUP]].concat();
+        let [responses, weights] = responses_and_weights(rows).map(padded);
+        let rows = Rows { len: rows.len(), responses: &responses, weights: &weights };
+        let mut hull = Hull::new(rows.len, weighted);
+        Some(match weighted {
+            true => hull.corners::<S, true>(simd, rows, fall)?.runs().map(|run| run.end).collect(),
+            false => {
+                hull.corners::<S, false>(simd, rows, fall)?.runs().map(|run| run.end).collect()
+            }
+        })
+    }
+
+    #[test]
+    fn the_rounds_keep_every_corner_and_drop_most_noise_with_and_without_vectors() {
+        let mut random = Random::default();
+        for len in [2, 9, 100, 700, CHUNK - 3, CHUNK] {
+            for (index, rows) in samples(len, &mut random).iter().enumerate() {
+                let (fitted, weighted) = (hull_slopes(rows), rows.is_weighted());
+                let is_corner = |&end: &usize| end == len || fitted[end] - fitted[end - 1] > 1e-9;
+                for ends in [ends(rows, weighted), ends_with(pulp::Scalar::new(), rows, weighted)] {
+                    let is_long_noise = index < 4 && len >= 700;
+                    assert!(!is_long_noise || ends.as_ref().unwrap().len() < len / 10);
+                    let Some(ends) = ends else { continue };
+                    assert!((1..=len).filter(is_corner).all(|end| ends.contains(&end)));
+                }
+            }
+        }
+    }
+}

@@ -9,6 +9,8 @@ mod group;
 mod hull;
 mod points;
 mod rows;
+#[cfg(test)]
+mod samples;
 mod stack;
 
 use taufit_linalg::simd::{Simd, arch, with_simd};
@@ -92,4 +94,62 @@ fn write_with<S: Simd, C: Chain, F: Fn(f64) -> f64>(
             }
         },
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::samples::samples;
+    use super::*;
+    use crate::by_definition::{Random, assert_close, hull_slopes};
+    use crate::observation::Observation;
+
+    fn fitted(rows: &Vec<Observation>, runtime: Runtime<'_>) -> Vec<f64> {
+        let mut out = vec![0.0; rows.len()];
+        fit(rows, |value| value, &mut out, runtime).unwrap();
+        assert!(out.is_sorted());
+        out
+    }
+
+    #[test]
+    fn the_fit_is_the_slope_of_the_convex_hull() {
+        let mut random = Random::default();
+        for len in (1..20).chain([65, 500, CHUNK - 1, CHUNK, CHUNK + 1, 3 * CHUNK + 7]) {
+            for rows in samples(len, &mut random) {
+                assert_close(&fitted(&rows, Runtime::SERIAL), &hull_slopes(&rows));
+            }
+        }
+    }
+
+    /// A monotone fit is optimal if, in each level, the residuals sum to zero and no prefix of them
+    /// sums to less. This takes linear time, and so reaches series that are shared among tasks.
+    #[test]
+    fn joined_tasks_meet_the_conditions_of_optimality() {
+        for rows in samples(80 * CHUNK + 3, &mut Random::default()) {
+            let values = fitted(&rows, Runtime::PARALLEL);
+            assert!(values == fitted(&rows, Runtime::SERIAL));
+            let mut rows = rows.iter();
+            for level in values.chunk_by(|a, b| a == b) {
+                let (mut sum, mut tolerance) = (0.0, 0.0);
+                for (value, row) in level.iter().zip(&mut rows) {
+                    sum += row.weight * (row.y - value);
+                    tolerance += 1e-12 * row.weight * (row.y.abs() + value.abs());
+                    assert!(sum >= -tolerance);
+                }
+                assert!(sum <= tolerance);
+            }
+        }
+    }
+
+    #[test]
+    fn equal_responses_come_back_unchanged() {
+        let mut random = Random::default();
+        let row = |row| Observation {
+            y: if row < 2500 { 0.1 } else { 0.7 },
+            weight: 0.5 + random.uniform(),
+        };
+        let mut rows = Vec::from_iter((0..5000).map(row));
+        rows.swap(2499, 2500);
+        let values = fitted(&rows, Runtime::SERIAL);
+        assert!(values[..2499] == [0.1; 2499] && values[2501..] == [0.7; 2499]);
+    }
 }

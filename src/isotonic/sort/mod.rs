@@ -260,3 +260,61 @@ pub(crate) fn sort<R: Record>(
     }
     Ok(Sorted { rows })
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::aview1;
+
+    use super::*;
+    use crate::Model;
+    use crate::by_definition::Random;
+
+    /// `[x, y, weight]` of each row, as `sort` leaves them.
+    fn sorted<R: Record>(series: &Series<'_>, ties: Ties) -> Vec<[f64; 3]> {
+        let units = series.units(Model::default(), Runtime::SERIAL).unwrap();
+        let rows = sort::<R>(series, units, ties, Runtime::PARALLEL).unwrap().rows;
+        rows.iter().map(|row| [row.x(), row.y(), row.weight()]).collect()
+    }
+
+    #[test]
+    fn rows_come_in_the_order_of_a_comparison_sort() {
+        let mut random = Random::default();
+        let spreads: [fn(f64) -> f64; 4] =
+            [|u| u - 0.5, |u| u.powi(12), |u| (5.0 * u).floor(), |u| u.round() + 1e-5 * u];
+        for (len, spread) in [1, 23, 24, 700, 5 * BUCKET_ROWS + 1]
+            .into_iter()
+            .flat_map(|len| spreads.map(|spread| (len, spread)))
+        {
+            let x = Vec::from_iter((0..len).map(|_| f64::from(spread(random.uniform()) as f32)));
+            let y = random.whole_numbers(len, 4);
+            // The last response has no weight, and rows that tie in x and y are equal.
+            let weights = Vec::from_iter(y.iter().map(|y| if len > 1 { 3.0 - y } else { 2.0 }));
+            let mut expected = Vec::from_iter((0..len).map(|row| [x[row], y[row], weights[row]]));
+            expected.sort_by(|a, b| a[0].total_cmp(&b[0]).then(b[1].total_cmp(&a[1])));
+
+            let mut series = Series::new(aview1(&y).into(), Some(aview1(&x).into()), None).unwrap();
+            let unweighted = Vec::from_iter(expected.iter().map(|&[x, y, _]| [x, y, 1.0]));
+            assert!(sorted::<Plain>(&series, Ties::Falling) == unweighted);
+            assert!(sorted::<Narrow>(&series, Ties::Either) == unweighted);
+
+            let mut averaged = unweighted;
+            for tied in averaged.chunk_by_mut(|a, b| a[0] == b[0]) {
+                let mean = tied.iter().map(|row| row[1]).sum::<f64>() / tied.len() as f64;
+                tied.iter_mut().for_each(|row| row[1] = mean);
+            }
+            assert!(sorted::<Plain>(&series, Ties::Averaged) == averaged);
+
+            series.weights = Some(aview1(&weights).into());
+            expected.retain(|&[.., weight]| weight > 0.0);
+            assert!(sorted::<Weighted>(&series, Ties::Falling) == expected);
+        }
+    }
+
+    #[test]
+    fn values_unlike_those_that_were_checked_are_refused() {
+        let series = |y: &'static [f64]| Series::new(aview1(y).into(), None, None).unwrap();
+        let units = series(&[1.0, 2.0]).units(Model::default(), Runtime::SERIAL).unwrap();
+        let found = sort::<Plain>(&series(&[1.0, f64::NAN]), units, Ties::Falling, Runtime::SERIAL);
+        assert_eq!(found.err(), Some(Error::DataChanged));
+    }
+}

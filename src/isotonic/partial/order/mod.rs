@@ -17,4 +17,6 @@ mod keyed;
 pub mod plane;
 pub mod points;
 pub mod staircase;
+#[cfg(test)]
+mod tests;
 pub mod tree;

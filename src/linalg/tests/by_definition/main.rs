@@ -1,11 +1,12 @@
 //! Each fast routine against its definition, on shapes that leave partial vectors and tiles.
 
+mod factors;
+mod runtime;
+mod selection;
+
 use ndarray::{Array2, ShapeBuilder, s};
 use taufit_linalg::hash::{stratified, uniform};
-use taufit_linalg::select::{self, Weighted};
-use taufit_linalg::{
-    BLOCK_ROWS, Block, Interrupted, Runtime, Square, Strip, Table, Triangle, kernels,
-};
+use taufit_linalg::{BLOCK_ROWS, Block, Square, Strip, Table, Triangle, kernels};
 
 /// Small whole numbers, so that every sum of products is exact in any order.
 fn whole(key: usize) -> f64 {
@@ -151,35 +152,27 @@ fn checksum_sees_changes_swaps_and_bad_values() {
 }
 
 #[test]
-fn weighted_selection_matches_sorting() {
-    for count in [1, 5, 13, 200] {
-        let item = |index| Weighted {
-            key: (uniform(index as u64) * 1e9) as u64,
-            weight: whole(index).abs() + 1.0,
-            index,
-        };
-        let mut sorted: Vec<Weighted> = (0..count).map(item).collect();
-        sorted.sort_by_key(|item| item.key);
-        let mut total = 0.0;
-        for (rank, expected) in sorted.iter().enumerate() {
-            total += expected.weight;
-            let mut items: Vec<Weighted> = (0..count).map(item).collect();
-            assert_eq!(select::weighted(&mut items, total), rank);
-            assert_eq!(items[rank].index, expected.index);
-            assert!(items[..rank].iter().all(|item| item.key <= expected.key));
+fn ranges_see_every_place_of_a_partial_vector() {
+    for len in 1..70 {
+        for place in 0..len {
+            let mut values = vec![2.0; len];
+            for extreme in [-5.0, 7.0] {
+                values[place] = extreme;
+                let other = if len > 1 { 2.0 } else { extreme };
+                let expected = (f64::min(extreme, other), f64::max(extreme, other));
+                assert_eq!(kernels::finite_range(&values), Some(expected));
+            }
+            values[place] = f64::NAN;
+            assert_eq!(kernels::finite_range(&values), None);
         }
     }
 }
 
 #[test]
-fn a_fold_has_the_same_bits_in_parallel_and_can_be_stopped() {
-    let total = |runtime: Runtime<'_>| {
-        let visit = |sum: &mut f64, index, (): &mut ()| {
-            *sum += uniform(index as u64);
-            Ok(())
-        };
-        runtime.fold(&mut [(); 5000], 10_000, || 0.0, visit, |sum, later| *sum += later)
-    };
-    assert_eq!(total(Runtime::SERIAL), total(Runtime::PARALLEL));
-    assert_eq!(total(Runtime::new(true, &|| true)), Err(Interrupted));
+fn a_total_keeps_small_terms_beside_a_huge_one() {
+    let [mut first, mut second] = [taufit_linalg::Total::default(); 2];
+    [1.0, 1e30, 2.0].into_iter().for_each(|term| first.add(term));
+    [4.0, -1e30, 8.0].into_iter().for_each(|term| second.add(term));
+    first.merge(second);
+    assert_eq!(first.value(), 15.0);
 }
