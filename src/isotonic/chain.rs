@@ -79,9 +79,6 @@ impl Chain for InPlace<'_, '_> {
         };
         weights.read(rows, out);
         let units = self.units;
-        if units.keeps_weights {
-            return;
-        }
         vectorised(
             #[inline(always)]
             move || { out }.iter_mut().for_each(|weight| *weight = units.scaled_weight(*weight)),

@@ -73,9 +73,8 @@ fn look_up(
             return Err(Error::BadValue { argument, row: first + row, value });
         }
         let mut found = [[0; BATCH]; BLOCK_ROWS / BATCH];
-        for (found, queries) in
-            found.iter_mut().zip(strip.as_chunks().0).take(out.len().div_ceil(BATCH))
-        {
+        let batches = &strip.as_chunks().0[..out.len().div_ceil(BATCH)];
+        for (found, queries) in found.iter_mut().zip(batches) {
             *found = ranks(sorted, queries, &before);
         }
         values(strip, found.as_flattened(), out);
@@ -114,9 +113,7 @@ impl<'a> Curve<'a> {
         };
         let sign = if ys[0] <= ys[ys.len() - 1] { 1.0 } else { -1.0 };
         let values = |y: &[f64], ranks: &[usize], out: &mut [f64]| {
-            out.iter_mut()
-                .zip(y.iter().zip(ranks))
-                .for_each(|(out, (&y, &rank))| *out = value(y, rank));
+            out.iter_mut().enumerate().for_each(|(row, out)| *out = value(y[row], ranks[row]));
         };
         look_up(ys, y, |knot, y| sign * knot < sign * y, values, out, runtime)
     }

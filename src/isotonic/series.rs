@@ -39,8 +39,6 @@ pub(crate) struct Units {
     /// The largest weight, in the solvers' units.
     pub heaviest: f64,
     pub has_zero_weights: bool,
-    /// Whether [`Units::scaled_weight`] changes none of the weights.
-    pub keeps_weights: bool,
     bounds: Interval,
 }
 
@@ -157,7 +155,6 @@ impl<'a> Series<'a> {
             largest: largest * scale,
             heaviest: heaviest * weight,
             has_zero_weights: lightest == 0.0,
-            keeps_weights: ordinary && lightest >= LEAST_WEIGHT,
             bounds: model.bounds,
         })
     }

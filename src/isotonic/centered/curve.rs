@@ -40,7 +40,7 @@ pub fn centered_knots(
     let (mut knots, restore) = (Knots::default(), units.restore());
     with_sorted!(series, units, Ties::Either, runtime, sorted => {
         let pools = pools(&sorted.rows, violate, runtime)?;
-        ensure_room(4.0 * pools.len() as f64)?;
+        ensure_room(4.0 * pools.len() as f64)?; // A pool makes up to two knots.
         for pool in &pools {
             let (rows, y) = (&sorted.rows[pool.rows.clone()], restore(pool.level.value));
             if pool.flat || pool.rows.start == 0 {

@@ -62,7 +62,7 @@ impl Trial {
         runtime: Runtime<'_>,
     ) -> Result<Self> {
         check(&rates, shrink_to)?;
-        ensure_room(6.0 * rates.x.len() as f64)?;
+        ensure_room(6.0 * rates.x.len() as f64)?; // Three numbers for each row and each node.
         if !increasing {
             rates.reflect();
         }

@@ -86,7 +86,9 @@ impl Problem<'_> {
         increasing: &[bool],
         runtime: Runtime<'_>,
     ) -> Result<Vec<f64>> {
-        let Grouped { points, data, node_of_row } = self.group(x, increasing, runtime)?;
+        let rows = self.read(Missing::Refused)?;
+        let Grouped { points, data, node_of_row } =
+            Points::read(x, rows.len(), increasing)?.group(rows, runtime)?;
         let values = self.solve_points(&points, data, runtime)?;
         Ok(node_of_row.into_iter().map(|node| values[node as usize]).collect())
     }
@@ -98,7 +100,9 @@ impl Problem<'_> {
         increasing: &[bool],
         runtime: Runtime<'_>,
     ) -> Result<Corners> {
-        let Grouped { points, data, .. } = self.group(x, increasing, runtime)?;
+        let rows = self.read(Missing::Refused)?;
+        let Grouped { points, data, .. } =
+            Points::read(x, rows.len(), increasing)?.group(rows, runtime)?;
         let occupied = data.occupied();
         let values = self.solve_points(&points, data, runtime)?;
         let kept = (0..points.count()).filter(|&node| occupied[node]);
@@ -109,11 +113,6 @@ impl Problem<'_> {
     fn read(&self, missing: Missing) -> Result<Vec<Observation>> {
         Model { loss: self.loss, bounds: self.bounds, ..Model::default() }.validate()?;
         observations::read(&self.y, self.weights.as_ref(), missing)
-    }
-
-    fn group(&self, x: &Table<'_>, increasing: &[bool], runtime: Runtime<'_>) -> Result<Grouped> {
-        let rows = self.read(Missing::Refused)?;
-        Points::read(x, rows.len(), increasing)?.group(&rows, runtime)
     }
 
     fn solve_points(

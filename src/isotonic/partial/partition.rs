@@ -41,8 +41,8 @@ pub trait Part: Send + Sized {
 pub enum Step {
     /// The whole part has this value.
     Level(f64),
-    /// The gains are those at this threshold.
-    Cut(f64),
+    /// The gains are those at `threshold`, and no node above it is fitted lower than `least_above`.
+    Cut { threshold: f64, least_above: f64 },
 }
 
 /// How a loss chooses thresholds.
@@ -64,10 +64,9 @@ pub trait Rule: Sync {
     ) -> Step;
 
     /// Whether this cut shows that the whole part has the threshold as its value.
-    fn is_level(&self, gains: &[Gain], upper: &[bool], scratch: &Self::Scratch) -> bool;
-
-    /// The least value of a node that is above this threshold.
-    fn above(&self, threshold: f64) -> f64;
+    fn is_level(&self, _gains: &[Gain], _upper: &[bool], _: &Self::Scratch) -> bool {
+        false
+    }
 }
 
 struct Task<'a, P> {
@@ -147,16 +146,16 @@ fn divide<'a, R: Rule, P: Part>(
         if nodes.len() >= CHECK_FROM {
             runtime.check()?;
         }
-        let threshold = match rule.step(nodes, within, gains, &mut scratch.rule) {
+        let (threshold, least_above) = match rule.step(nodes, within, gains, &mut scratch.rule) {
             Step::Level(value) => break value,
-            Step::Cut(threshold) => threshold,
+            Step::Cut { threshold, least_above } => (threshold, least_above),
         };
         part.cut(gains, upper, &mut scratch.part, runtime)?;
         if rule.is_level(gains, upper, &scratch.rule) {
             break threshold;
         }
         let below = Interval { high: threshold, ..within };
-        let above = Interval { low: rule.above(threshold), ..within };
+        let above = Interval { low: least_above, ..within };
         match move_upper_last(nodes, upper, room(&mut scratch.moved, nodes.len())) {
             0 => within = above,
             count if count == nodes.len() => within = below,

@@ -217,7 +217,8 @@ mod tests {
                 let (fitted, weighted) = (hull_slopes(rows), rows.is_weighted());
                 let is_corner = |&end: &usize| end == len || fitted[end] - fitted[end - 1] > 1e-9;
                 for ends in [ends(rows, weighted), ends_with(pulp::Scalar::new(), rows, weighted)] {
-                    let is_long_noise = index < 4 && len >= 700;
+                    // The first two samples are plain noise.
+                    let is_long_noise = index < 2 && len >= 700;
                     assert!(!is_long_noise || ends.as_ref().unwrap().len() < len / 10);
                     let Some(ends) = ends else { continue };
                     assert!((1..=len).filter(is_corner).all(|end| ends.contains(&end)));

@@ -23,20 +23,9 @@ pub(crate) use stack::{Segment, Stack};
 
 /// Rows of the output that one task writes at a time.
 const WRITTEN: usize = 1 << 14;
-/// Levels of up to this many rows are written without a loop.
-const SHORT: usize = 16;
 /// Multiply-adds that take as long as pooling a row, and as writing one.
 const POOL_COST: usize = 8;
 const WRITE_COST: usize = 4;
-
-/// Sets the first `len` of `values`. It may set up to [`SHORT`], since a fixed length needs no loop.
-#[inline(always)]
-fn fill(values: &mut [f64], len: usize, value: f64) {
-    match values.first_chunk_mut::<SHORT>() {
-        Some(short) if len <= SHORT => *short = [value; SHORT],
-        _ => values[..len].fill(value),
-    }
-}
 
 /// The non-decreasing fit to `chain`.
 pub(crate) fn pool(chain: &impl Chain, runtime: Runtime<'_>) -> Result<Stack> {
@@ -80,17 +69,14 @@ fn write_with<S: Simd, C: Chain, F: Fn(f64) -> f64>(
         first..first + out.len(),
         #[inline(always)]
         |rows, level| {
-            let (len, rest) = (rows.len(), &mut out[rows.start - first..]);
-            match level {
-                Some(level) => fill(rest, len, restore(level)),
-                None => {
-                    if let Some(values) = stack.kept(rows.clone()) {
-                        rest.iter_mut().zip(values).for_each(|(out, &value)| *out = restore(value));
-                    } else {
-                        chain.responses(rows, &mut rest[..len]);
-                        rest[..len].iter_mut().for_each(|value| *value = restore(*value));
-                    }
-                }
+            let out = &mut out[rows.start - first..rows.end - first];
+            if let Some(level) = level {
+                out.fill(restore(level));
+            } else if let Some(values) = stack.kept(rows.clone()) {
+                out.iter_mut().zip(values).for_each(|(out, &value)| *out = restore(value));
+            } else {
+                chain.responses(rows, out);
+                out.iter_mut().for_each(|value| *value = restore(*value));
             }
         },
     );

@@ -112,7 +112,7 @@ impl<'a, S: Simd, const WEIGHTED: bool> Points<'a, S, WEIGHTED> {
     /// Makes rounds for as long as they pay.
     #[inline(always)]
     pub fn rounds(&mut self, errors: Errors<S>) {
-        let mut kept = Marks::default();
+        let mut kept = Marks::NONE;
         loop {
             let len = self.len;
             for (group, kept) in kept.groups(len).iter_mut().enumerate() {

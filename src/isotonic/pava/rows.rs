@@ -89,17 +89,13 @@ pub(super) struct Marks {
     bytes: [u8; CHUNK / GROUP],
 }
 
-impl Default for Marks {
-    fn default() -> Self {
-        Self { bytes: [0; CHUNK / GROUP] }
-    }
-}
-
 impl Marks {
+    pub const NONE: Self = Self { bytes: [0; CHUNK / GROUP] };
+
     /// The first `len` places at which `a` is above `b`. To be inlined into a kernel.
     #[inline(always)]
     pub fn above<S: Simd>(simd: S, a: &[f64], b: &[f64], len: usize) -> Self {
-        let mut marks = Self::default();
+        let mut marks = Self::NONE;
         let groups = a.as_chunks::<GROUP>().0.iter().zip(b.as_chunks::<GROUP>().0);
         for (marks, (a, b)) in marks.groups(len).iter_mut().zip(groups) {
             let mut bits = 0;

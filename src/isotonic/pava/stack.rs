@@ -168,10 +168,9 @@ impl Stack {
     /// Joins on the fit to the rows that follow.
     pub(super) fn join(&mut self, chain: &impl Chain, mut later: Stack) {
         self.values.append(&mut later.values);
-        let (segments, last_end) = (later.segments, later.end);
-        for (index, &segment) in segments.iter().enumerate() {
-            let (rest, count) = (&segments[index + 1..], self.segments.len());
-            let end = rest.first().map_or(last_end, |next| next.start);
+        for (index, &segment) in later.segments.iter().enumerate() {
+            let (rest, count) = (&later.segments[index + 1..], self.segments.len());
+            let end = rest.first().map_or(later.end, |next| next.start);
             if segment.is_block() {
                 self.push(chain, segment, end);
             } else {
@@ -179,13 +178,13 @@ impl Stack {
             }
             // Once a segment stays unpooled, the rest are in order with it too.
             if self.segments.len() > count
-                && self.segments.last().is_some_and(|top| top.mean == segment.mean)
+                && self.segments[self.segments.len() - 1].mean == segment.mean
             {
                 self.segments.extend_from_slice(rest);
                 break;
             }
         }
-        self.end = last_end;
+        self.end = later.end;
     }
 
     /// Visits the parts of `rows` in order: with their level, or with `None` for a rising run.

@@ -35,10 +35,8 @@ impl<R: Record> Scratch<R> {
         if !(FEW..TOO_MANY).contains(&rows.len()) {
             return sort_by(rows, |a, b| order(a).cmp(&order(b)));
         }
-        let (low, high) = rows
-            .iter()
-            .map(order)
-            .fold((u64::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+        let widen = |(low, high): (u64, u64), key| (low.min(key), high.max(key));
+        let (low, high) = rows.iter().map(order).fold((u64::MAX, 0), widen);
         // The leading bits of `key - low` number the cells, of which there are 1 to 4 for each row.
         let shift = (64 - (high - low).leading_zeros()).saturating_sub(rows.len().ilog2() + 2);
         let cell = |row: &R| ((order(row) - low) >> shift) as usize;

@@ -14,54 +14,40 @@ pub(crate) trait Record: Copy + Default + Send + Sync {
     }
 }
 
-/// For x and y that are single precision or boolean, with no weights.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Narrow {
-    x: f32,
-    y: f32,
-}
+macro_rules! unweighted {
+    ($name:ident, $float:ty) => {
+        #[derive(Clone, Copy, Default)]
+        pub(crate) struct $name {
+            x: $float,
+            y: $float,
+        }
 
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Plain {
-    x: f64,
-    y: f64,
+        impl Record for $name {
+            const EXACT: bool = <$float>::MANTISSA_DIGITS == f64::MANTISSA_DIGITS;
+
+            fn new(x: f64, y: f64, _: f64) -> Self {
+                Self { x: x as $float, y: y as $float }
+            }
+
+            fn x(&self) -> f64 {
+                self.x.into()
+            }
+
+            fn y(&self) -> f64 {
+                self.y.into()
+            }
+        }
+    };
 }
+unweighted!(Plain, f64);
+// For x and y that are single precision or boolean.
+unweighted!(Narrow, f32);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Weighted {
     x: f64,
     y: f64,
     weight: f64,
-}
-
-impl Record for Narrow {
-    const EXACT: bool = false;
-
-    fn new(x: f64, y: f64, _: f64) -> Self {
-        Self { x: x as f32, y: y as f32 }
-    }
-
-    fn x(&self) -> f64 {
-        self.x.into()
-    }
-
-    fn y(&self) -> f64 {
-        self.y.into()
-    }
-}
-
-impl Record for Plain {
-    fn new(x: f64, y: f64, _: f64) -> Self {
-        Self { x, y }
-    }
-
-    fn x(&self) -> f64 {
-        self.x
-    }
-
-    fn y(&self) -> f64 {
-        self.y
-    }
 }
 
 impl Record for Weighted {

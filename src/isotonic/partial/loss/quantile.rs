@@ -65,14 +65,6 @@ impl Rule for Bisection {
                 .map(|row| fixed.gain(row.weight * slopes[usize::from(row.y > threshold)]))
                 .sum();
         }
-        Step::Cut(threshold)
-    }
-
-    fn is_level(&self, _: &[Gain], _: &[bool], _: &Vec<f64>) -> bool {
-        false
-    }
-
-    fn above(&self, threshold: f64) -> f64 {
-        threshold.next_up()
+        Step::Cut { threshold, least_above: threshold.next_up() }
     }
 }

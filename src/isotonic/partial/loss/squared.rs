@@ -8,8 +8,8 @@ use crate::partial::gain::{FixedPoint, Gain};
 use crate::partial::observations::Observations;
 use crate::partial::partition::{self, Part, Rule, Step};
 
-/// A side has the part's mean, up to rounding, if `|sum of gains| <= sum of |gains| / 2^CANCELLED_BITS`.
-/// A cut between two such sides is not made, since a level could then be split one tie at a time.
+/// If `|sum of gains| <= sum of |gains| / 2^CANCELLED_BITS` on both sides of a cut, both have the
+/// part's mean up to rounding. Such a cut is not made: it could split a level one tie at a time.
 const CANCELLED_BITS: u32 = 51;
 
 pub fn fit(whole: impl Part, mut data: Observations, runtime: Runtime<'_>) -> Result<Vec<f64>> {
@@ -103,7 +103,7 @@ impl Rule for AtMean {
         // With a total of exactly zero, an empty cut proves that no node lies below the mean either.
         gains[summary.heaviest] -= total;
         *imbalance = Imbalance { total, position: summary.heaviest };
-        Step::Cut(mean)
+        Step::Cut { threshold: mean, least_above: mean }
     }
 
     fn is_level(&self, gains: &[Gain], upper: &[bool], imbalance: &Imbalance) -> bool {
@@ -122,9 +122,5 @@ impl Rule for AtMean {
         sums[usize::from(upper[imbalance.position])] += imbalance.total;
         let mut sides = sums.into_iter().zip([size - upper_size, upper_size]);
         sides.all(|(sum, size)| sum.abs() <= size >> CANCELLED_BITS)
-    }
-
-    fn above(&self, threshold: f64) -> f64 {
-        threshold
     }
 }

@@ -193,10 +193,8 @@ impl Flow {
                     self.reached.push(arc.to);
                 }
             };
-            self.arcs[down..up]
-                .iter()
-                .filter(|arc| self.carrying[arc.edge as usize])
-                .for_each(&mut reach);
+            let carries = |arc: &&Arc| self.carrying[arc.edge as usize];
+            self.arcs[down..up].iter().filter(carries).for_each(&mut reach);
             self.arcs[up..end].iter().for_each(reach);
         }
         let reached = &self.reached[sources..];

@@ -137,11 +137,8 @@ impl BitTree {
                 let descend = |item: usize, layer: &usize| {
                     64 * item + self.words[layer + item].ilog2() as usize
                 };
-                return Some(
-                    self.layers[..depth]
-                        .iter()
-                        .rfold(item - word.leading_zeros() as usize, descend),
-                );
+                let last = item - word.leading_zeros() as usize;
+                return Some(self.layers[..depth].iter().rfold(last, descend));
             }
             item = (item / 64).checked_sub(1)?;
         }

@@ -81,7 +81,7 @@ impl Points {
     }
 
     /// Joins equal points. Their rows are sorted too, so that no sum depends on the caller's order.
-    pub fn group(self, rows: &[Observation], runtime: Runtime<'_>) -> Result<Grouped> {
+    pub fn group(self, rows: Vec<Observation>, runtime: Runtime<'_>) -> Result<Grouped> {
         let mut sorted = Keyed::numbered(rows.iter().map(|_| 0.0));
         let key = |row: usize, depth: usize| match depth.cmp(&self.width) {
             Ordering::Less => self.at(row)[depth],

@@ -131,24 +131,22 @@ impl Tree {
         skipped: Option<u32>,
         buffer: &mut Vec<f64>,
     ) -> Option<u32> {
-        let query = self.oriented(query, buffer);
-        self.run(Search { query, skipped, route: 0, value: floor, found: None })
+        self.run(Search { query, skipped, route: 0, value: floor, found: None }, buffer)
     }
 
     /// One of the points of highest value on the tree's side of `query`. A `route` of zero tends
     /// to find a near one, and random routes spread over all of them.
     pub fn any(&self, query: &[f64], route: u64, buffer: &mut Vec<f64>) -> Option<u32> {
-        let query = self.oriented(query, buffer);
-        self.run(Search { query, skipped: None, route, value: f64::NEG_INFINITY, found: None })
+        self.run(
+            Search { query, skipped: None, route, value: f64::NEG_INFINITY, found: None },
+            buffer,
+        )
     }
 
-    fn oriented<'a>(&self, query: &[f64], buffer: &'a mut Vec<f64>) -> &'a [f64] {
+    fn run(&self, search: Search<'_>, buffer: &mut Vec<f64>) -> Option<u32> {
         buffer.clear();
-        buffer.extend(query.iter().map(|x| self.sign * x));
-        buffer
-    }
-
-    fn run(&self, mut search: Search<'_>) -> Option<u32> {
+        buffer.extend(search.query.iter().map(|x| self.sign * x));
+        let mut search = Search { query: buffer, ..search };
         self.visit(1, 0, self.points.len(), &mut search);
         search.found
     }
