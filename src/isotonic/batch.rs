@@ -7,9 +7,11 @@ use taufit_linalg::{Error, Result, Runtime, Values, require};
 
 use crate::{Model, Series, fit};
 
-/// The multiply-adds that a row of a series, and a series itself, are worth.
+/// Multiply-adds that take as long as one row of a series, and as setting a series up.
 const ROW_COST: usize = 30;
 const SERIES_COST: usize = 3000;
+/// Numbers held for each row of the groups: its place, its fit, and copies of x, y and its weight.
+const ROOM_PER_ROW: f64 = 5.0;
 
 /// Says which series an error came from. A bad value's row becomes its place among all of them.
 fn located(error: Error, first: usize, name: impl FnOnce() -> String) -> Error {
@@ -38,21 +40,13 @@ pub fn fit_each<'a>(
         "x, y, the weights and out differ in shape".into()
     })?;
     let visit = |(): &mut (), index: usize, out: &mut &mut [f64]| {
-        let series = Series::new(
-            y.row(index),
-            x.map(|x| x.row(index)),
-            weights.map(|weights| weights.row(index)),
-        )?;
+        let [x, weights] = [x, weights].map(|values| values.map(|values| values.row(index)));
+        let series = Series::new(y.row(index), x, weights)?;
         fit(&series, model, out, runtime)
             .map_err(|error| located(error, index * len, || format!("series {index}")))
     };
-    runtime.fold(
-        &mut out.chunks_mut(len).collect::<Vec<_>>(),
-        SERIES_COST + ROW_COST * len,
-        || (),
-        visit,
-        |(), ()| (),
-    )
+    let outs = &mut out.chunks_mut(len).collect::<Vec<_>>();
+    runtime.fold(outs, SERIES_COST + ROW_COST * len, || (), visit, |(), ()| ())
 }
 
 /// Fits the rows of each group as a series, and writes the fitted values in the order of the rows.
@@ -68,7 +62,7 @@ pub fn fit_groups(
         "y and the groups differ in length".into()
     })?;
     series.extremes(runtime)?;
-    ensure_room(5.0 * out.len() as f64)?;
+    ensure_room(ROOM_PER_ROW * out.len() as f64)?;
     let groups = Groups::new(codes)?;
     let mut grouped = vec![0.0; out.len()];
     let mut rest = &mut grouped[..];
@@ -97,4 +91,31 @@ pub fn fit_groups(
     runtime.fold(&mut tasks, cost, || (), visit, |(), ()| ())?;
     groups.iter().flatten().zip(grouped).for_each(|(&row, value)| out[row] = value);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::by_definition::{Random, assert_close, hull_slopes, responses_and_weights};
+
+    #[test]
+    fn each_row_of_a_matrix_and_each_group_is_fitted_alone() {
+        let (rows, model) = (Random::default().rows(60), Model::default());
+        let ([y, weights], mut out) = (responses_and_weights(&rows), [0.0; 60]);
+        let matrices =
+            [&y, &weights].map(|all| Array2::from_shape_vec((4, 15), all.clone()).unwrap());
+        let [y_rows, weight_rows] = matrices.each_ref().map(|matrix| matrix.view().into());
+        fit_each(&y_rows, None, Some(&weight_rows), model, &mut out, Runtime::SERIAL).unwrap();
+        assert_close(&out, &Vec::from_iter(rows.chunks(15).flat_map(hull_slopes)));
+
+        let series = Series::new(aview1(&y).into(), None, Some(aview1(&weights).into())).unwrap();
+        let codes = Vec::from_iter((0..60).map(|row| row % 3 * 2));
+        fit_groups(&series, &codes, model, &mut out, Runtime::SERIAL).unwrap();
+        for first in 0..3 {
+            let expected = hull_slopes(&Vec::from_iter(rows[first..].iter().copied().step_by(3)));
+            assert_close(&Vec::from_iter(out[first..].iter().copied().step_by(3)), &expected);
+        }
+    }
 }

@@ -13,23 +13,29 @@
 //! ```
 
 mod batch;
+#[cfg(test)]
+mod by_definition;
 pub mod centered;
 mod chain;
 mod curve;
 mod fit;
+mod interval;
 mod knots;
 mod maximum;
 mod model;
+mod observation;
 pub mod partial;
 mod pava;
 mod quantile;
 mod series;
+mod solve;
 mod sort;
 mod unimodal;
 
 pub use batch::{fit_each, fit_groups};
 pub use curve::Curve;
 pub use fit::fit;
+pub use interval::Interval;
 pub use knots::{Knots, Means, distinct_means, knots, strict_knots};
 pub use model::{Loss, Model, Shape};
 pub use series::Series;

@@ -4,16 +4,15 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Result, Runtime, require};
 
 use super::bounds::Bounds;
+use super::counts::rounded;
 use super::delta::Delta;
 use super::polyline::{Place, is_constant};
 use super::pools::{Level, pools};
-use crate::Means;
 use crate::knots::centre;
 use crate::sort::{Record, Weighted};
+use crate::{Interval, Means};
 
-/// Rates are compared to 8 decimals, as in the R package cir.
-const RATE_SCALE: f64 = 1e8;
-/// The global interval is read off a grid with this many steps a gap between doses, as in cir.
+/// The global interval is read off a grid with this many steps in each gap, as in cir.
 const GLOBAL_STEPS: usize = 100;
 /// Intervals on this many nodes take seconds, or a minute if each has thousands of trials.
 const MAX_NODES: usize = 100_000;
@@ -47,12 +46,9 @@ pub enum DoseInterval {
 /// A fitted trial. A decreasing one is held with its doses negated.
 pub struct Trial {
     nodes: Means,
+    /// The number of distinct doses before pooling.
     doses: usize,
     increasing: bool,
-}
-
-pub(super) fn rounded(rate: f64) -> f64 {
-    (rate * RATE_SCALE).round_ties_even() / RATE_SCALE
 }
 
 impl Trial {
@@ -66,7 +62,7 @@ impl Trial {
         runtime: Runtime<'_>,
     ) -> Result<Self> {
         check(&rates, shrink_to)?;
-        ensure_room(6.0 * rates.x.len() as f64)?;
+        ensure_room(6.0 * rates.x.len() as f64)?; // Three numbers for each row and each node.
         if !increasing {
             rates.reflect();
         }
@@ -119,14 +115,14 @@ impl Trial {
         runtime: Runtime<'_>,
     ) -> Result<()> {
         let bounds = self.bounds(level, runtime)?;
-        let (first, last) = self.range();
+        let Interval { low: first, high: last } = self.tried();
         let [lowers, uppers] = out;
         for ((&dose, lower), upper) in doses.iter().zip(lowers).zip(uppers) {
             runtime.check()?;
             let dose = self.oriented(dose);
-            let (below, above) = bounds.at(dose);
-            *lower = if dose < first { 0.0 } else { below };
-            *upper = if dose > last { 1.0 } else { above };
+            let Interval { low, high } = bounds.at(dose);
+            *lower = if dose < first { 0.0 } else { low };
+            *upper = if dose > last { 1.0 } else { high };
         }
         Ok(())
     }
@@ -150,11 +146,11 @@ impl Trial {
             let place =
                 Place::find(&self.nodes.y, target).filter(|_| !is_constant(&self.nodes.y))?;
             let dose = place.of(&self.nodes.x);
-            let (lower, upper) = match &delta {
+            let Interval { low, high } = match &delta {
                 Some(delta) => delta.interval(target, method == DoseInterval::Curved),
                 None => self.global_interval(&bounds, target),
             };
-            let [dose, a, b] = [dose, lower.min(dose), upper.max(dose)].map(|x| self.oriented(x));
+            let [dose, a, b] = [dose, low.min(dose), high.max(dose)].map(|x| self.oriented(x));
             Some((dose, a.min(b), a.max(b)))
         };
         let [doses, lowers, uppers] = out;
@@ -168,11 +164,11 @@ impl Trial {
 
     /// From the last grid point whose upper bound is at most `target`, to the first whose lower
     /// bound is at least that.
-    fn global_interval(&self, bounds: &Bounds, target: f64) -> (f64, f64) {
-        let (first, last) = self.range();
+    fn global_interval(&self, bounds: &Bounds, target: f64) -> Interval {
+        let Interval { low: first, high: last } = self.tried();
         let steps = GLOBAL_STEPS * (self.doses - 1);
         let dose = |i: usize| (first + i as f64 * ((last - first) / steps as f64)).min(last);
-        let count_while = |holds: &dyn Fn((f64, f64)) -> bool| {
+        let count_while = |holds: &dyn Fn(Interval) -> bool| {
             let (mut low, mut high) = (0, steps + 1);
             while low < high {
                 let middle = usize::midpoint(low, high);
@@ -180,12 +176,13 @@ impl Trial {
             }
             low
         };
-        let too_low = count_while(&|(_, upper)| upper <= target);
-        let not_too_high = count_while(&|(lower, _)| lower < target);
-        (
-            too_low.checked_sub(1).map_or(f64::NEG_INFINITY, dose),
-            if not_too_high > steps { f64::INFINITY } else { dose(not_too_high) },
-        )
+        let too_low = count_while(&|rate| rate.high <= target);
+        let not_too_high = count_while(&|rate| rate.low < target);
+        let low = too_low.checked_sub(1).map_or(f64::NEG_INFINITY, dose);
+        Interval {
+            low,
+            high: if not_too_high > steps { f64::INFINITY } else { dose(not_too_high) },
+        }
     }
 
     fn bounds(&self, level: f64, runtime: Runtime<'_>) -> Result<Bounds> {
@@ -196,8 +193,9 @@ impl Trial {
         Bounds::new(&self.nodes, level, runtime)
     }
 
-    fn range(&self) -> (f64, f64) {
-        (self.nodes.x[0], self.nodes.x[self.nodes.x.len() - 1])
+    /// From the lowest dose that was tried to the highest.
+    fn tried(&self) -> Interval {
+        Interval { low: self.nodes.x[0], high: self.nodes.x[self.nodes.x.len() - 1] }
     }
 
     fn oriented(&self, dose: f64) -> f64 {
@@ -214,20 +212,6 @@ impl Pooling {
             Self::NoTies | Self::Uncentered => false,
         };
         rounded(a) > rounded(b) || (ties && rounded(a) == rounded(b))
-    }
-}
-
-impl Means {
-    fn push(&mut self, x: f64, y: f64, weight: f64) {
-        self.x.push(x);
-        self.y.push(y);
-        self.weights.push(weight);
-    }
-
-    /// Mirrors x, which turns a decreasing curve into an increasing one and leaves y as it is.
-    fn reflect(&mut self) {
-        self.x.iter_mut().for_each(|x| *x = 0.0 - *x);
-        [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(|all| all.reverse());
     }
 }
 
@@ -255,4 +239,72 @@ fn check(rates: &Means, shrink_to: Option<f64>) -> Result<()> {
     require(rates.x.windows(2).all(is_gap), || {
         format!("doses must be from {:e} to {MAX_GAP:e} apart: rescale dose", 1.0 / MAX_GAP)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::by_definition::{Random, assert_close};
+
+    const METHODS: [DoseInterval; 3] =
+        [DoseInterval::Local, DoseInterval::Curved, DoseInterval::Global];
+
+    fn trial(rates: Means, increasing: bool, pooling: Pooling) -> Trial {
+        Trial::new(rates, increasing, None, pooling, Runtime::SERIAL).unwrap()
+    }
+
+    /// The dose and its 90% bounds.
+    fn dose(trial: &Trial, target: f64, method: DoseInterval) -> [f64; 3] {
+        let mut out = [[0.0]; 3];
+        let parts = out.each_mut().map(|part| &mut part[..]);
+        trial.doses(&[target], 0.9, method, parts, Runtime::SERIAL).unwrap();
+        out.map(|[value]| value)
+    }
+
+    #[test]
+    fn each_rule_pools_its_own_kind_of_tie() {
+        let (x, y) = (vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0], vec![0.0, 0.0, 0.2, 0.2, 0.8, 0.6]);
+        let rates = Means { x, y, weights: vec![10.0; 6] };
+        let nodes = |pooling| trial(rates.clone(), true, pooling).nodes();
+        assert_eq!(nodes(Pooling::InteriorTies).x, [1.0, 2.0, 3.5, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::AllTies).x, [1.0, 1.5, 3.5, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::NoTies).x, [1.0, 2.0, 3.0, 4.0, 5.5, 6.0]);
+        assert_eq!(nodes(Pooling::Uncentered).y, [0.0, 0.0, 0.2, 0.2, 0.7, 0.7]);
+    }
+
+    #[test]
+    fn global_intervals_match_a_scan_and_every_method_can_be_mirrored() {
+        let mut random = Random::default();
+        for _ in 0..20 {
+            let y = (0..5).map(|dose| (4 * dose + random.index(5)) as f64 / 20.0).collect();
+            let mut rates = Means { x: vec![0.0, 1.0, 2.0, 3.0, 4.0], y, weights: vec![20.0; 5] };
+            let rising = trial(rates.clone(), true, Pooling::InteriorTies);
+            let grid = Vec::from_iter((0..=400).map(|step| f64::from(step) / 100.0));
+            let [mut lower, mut upper] = [[0.0; 401]; 2];
+            rising.rate_intervals(&grid, 0.9, [&mut lower, &mut upper], Runtime::SERIAL).unwrap();
+            let low = upper.iter().rposition(|&rate| rate <= 0.52).unwrap();
+            let high = lower.iter().position(|&rate| rate >= 0.52).unwrap();
+            assert_close(&dose(&rising, 0.52, DoseInterval::Global)[1..], &[grid[low], grid[high]]);
+
+            rates.reflect();
+            let falling = trial(rates, false, Pooling::InteriorTies);
+            for method in METHODS {
+                let [estimate, low, high] = dose(&rising, 0.52, method);
+                assert!(low < estimate && estimate < high);
+                assert_eq!(dose(&falling, 0.52, method), [-estimate, -high, -low]);
+            }
+        }
+    }
+
+    #[test]
+    fn on_a_straight_curve_the_local_interval_is_the_bounds_on_the_rate_over_the_slope() {
+        let x = Vec::from_iter((1..10).map(f64::from));
+        let y = x.iter().map(|x| x / 10.0).collect();
+        let trial = trial(Means { x, y, weights: vec![100.0; 9] }, true, Pooling::InteriorTies);
+        let (mut lower, mut upper) = ([0.0], [0.0]);
+        trial.rate_intervals(&[5.0], 0.9, [&mut lower, &mut upper], Runtime::SERIAL).unwrap();
+        let expected = [5.0, 5.0 - (upper[0] - 0.5) / 0.1, 5.0 + (0.5 - lower[0]) / 0.1];
+        assert_close(&dose(&trial, 0.5, DoseInterval::Local), &expected);
+        assert!(METHODS.iter().all(|&method| dose(&trial, 0.95, method)[0].is_nan()));
+    }
 }

@@ -1,6 +1,6 @@
 //! A row while it is sorted, in as few bytes as its types allow.
 
-pub(crate) trait Record: Copy + Send + Sync {
+pub(crate) trait Record: Copy + Default + Send + Sync {
     /// Whether a response keeps every digit, so that it can be replaced by a mean.
     const EXACT: bool = true;
     const WEIGHTED: bool = false;
@@ -14,62 +14,58 @@ pub(crate) trait Record: Copy + Send + Sync {
     }
 }
 
-/// For x and y that are single precision or boolean, with no weights.
-#[derive(Clone, Copy)]
-pub(crate) struct Narrow(f32, f32);
+macro_rules! unweighted {
+    ($name:ident, $float:ty) => {
+        #[derive(Clone, Copy, Default)]
+        pub(crate) struct $name {
+            x: $float,
+            y: $float,
+        }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Plain(f64, f64);
+        impl Record for $name {
+            const EXACT: bool = <$float>::MANTISSA_DIGITS == f64::MANTISSA_DIGITS;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Weighted(f64, f64, f64);
+            fn new(x: f64, y: f64, _: f64) -> Self {
+                Self { x: x as $float, y: y as $float }
+            }
 
-impl Record for Narrow {
-    const EXACT: bool = false;
+            fn x(&self) -> f64 {
+                self.x.into()
+            }
 
-    fn new(x: f64, y: f64, _: f64) -> Self {
-        Self(x as f32, y as f32)
-    }
-
-    fn x(&self) -> f64 {
-        self.0.into()
-    }
-
-    fn y(&self) -> f64 {
-        self.1.into()
-    }
+            fn y(&self) -> f64 {
+                self.y.into()
+            }
+        }
+    };
 }
+unweighted!(Plain, f64);
+// For x and y that are single precision or boolean.
+unweighted!(Narrow, f32);
 
-impl Record for Plain {
-    fn new(x: f64, y: f64, _: f64) -> Self {
-        Self(x, y)
-    }
-
-    fn x(&self) -> f64 {
-        self.0
-    }
-
-    fn y(&self) -> f64 {
-        self.1
-    }
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Weighted {
+    x: f64,
+    y: f64,
+    weight: f64,
 }
 
 impl Record for Weighted {
     const WEIGHTED: bool = true;
 
     fn new(x: f64, y: f64, weight: f64) -> Self {
-        Self(x, y, weight)
+        Self { x, y, weight }
     }
 
     fn x(&self) -> f64 {
-        self.0
+        self.x
     }
 
     fn y(&self) -> f64 {
-        self.1
+        self.y
     }
 
     fn weight(&self) -> f64 {
-        self.2
+        self.weight
     }
 }
