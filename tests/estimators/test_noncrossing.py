@@ -72,6 +72,8 @@ def test_levels_that_do_not_cross_are_the_separate_fits():
     assert_array_equal(fit.summary().std_err, plain.summary().std_err)
 
 
+# From about six digits on, the last part is aliased.
+@pytest.mark.filterwarnings("ignore::taufit.CollinearityWarning")
 @pytest.mark.parametrize("digits", [4, 6, 8])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rounded_total_beside_its_parts(digits, seed):
@@ -83,7 +85,7 @@ def test_a_rounded_total_beside_its_parts(digits, seed):
     assert np.diff(fit.predict(x, rearrange=False)).min() > -1e-6
     fewer = tf.quantile_regression(parts, y, DECILES, noncrossing=True)
     apart = tf.quantile_regression(x, y, DECILES)
-    assert apart.loss.sum() < fit.loss.sum() <= fewer.loss.sum()
+    assert apart.loss.sum() < fit.loss.sum() <= fewer.loss.sum() * (1 + 10.0**-digits * fit.aliased.any())
 
 
 def test_a_factor_is_left_alone_when_nothing_crosses():
