@@ -3,6 +3,7 @@
 import datetime
 import pickle
 import pickletools
+import warnings
 from decimal import Decimal
 
 import duckdb
@@ -48,6 +49,14 @@ def columns(terms, data, **options):
     return np.column_stack(tf.rq(f"y ~ {terms}", data, **options)._training.data.x.values)
 
 
+def centred(x):
+    return x - x.mean()
+
+
+def trimmed(x):
+    return x.clip(upper=x.quantile(0.995))
+
+
 def panel():
     rng = np.random.default_rng(0)
     rows = pd.MultiIndex.from_product([list("abcde"), range(2000, 2012)], names=["unit", "year"])
@@ -90,20 +99,86 @@ def test_integers_stay_integers():
         *("centred(x)", "trimmed(x)", "lag(x.rank())", "I(x * np.arange(120))", "I(x * held['z'])"),
     ],
 )
-def test_a_term_that_mixes_rows_is_refused(term):
-    context = {
+def test_a_term_that_mixes_rows_is_fitted_and_does_not_predict(term):
+    context = {"centred": centred, "trimmed": trimmed, "held": {"z": DATA.z}}
+    names = {
+        "np": np,
         "pd": pd,
-        "centred": lambda x: x - x.mean(),
-        "trimmed": lambda x: x.clip(upper=x.quantile(0.995)),
-        "held": {"z": DATA.z},
+        "lag": pd.Series.shift,
+        "I": np.asarray,
+        **context,
+        **dict(DATA.items()),
     }
-    with pytest.raises(ValueError, match=r"depends on the other rows.*Make it a column"):
-        tf.rq(f"y ~ {term}", DATA, context=context)
+    expected = tf.rq("y ~ v", DATA.assign(v=eval(term, names)))
+    fit = tf.rq(f"y ~ {term}", DATA, context={"pd": pd, **context})
+    assert_array_equal(fit.coef, expected.coef)
+    assert_array_equal(fit.summary("iid").cov, expected.summary("iid").cov)
+    for one in (pickle.loads(pickle.dumps(fit)), fit):
+        with pytest.raises(tf.NotOfferedError, match=r"on the other rows.*Make it a column"):
+            one.predict(DATA)
 
 
-def test_filling_from_other_rows_is_refused():
-    with pytest.raises(ValueError, match="depends on the other rows"):
-        tf.rq("y ~ x.ffill().fillna(0)", DATA.assign(x=DATA.x.mask(DATA.index == 50)))
+def test_all_that_needs_new_rows_refuses_a_term_that_mixes_them():
+    fit = tf.rq("y ~ centred(x)", DATA)
+    for call in (
+        lambda: tf.from_json(fit.to_json(), context={"centred": centred}).predict(DATA),
+        lambda: fit.plot_curves(ax=Figure().subplots()),
+        lambda: tf.quantile_process("y ~ x.rank()", DATA).predict(DATA, 0.5),
+        lambda: tf.rq("y ~ x | pd.qcut(z, 4)", DATA).predict(DATA),
+    ):
+        with pytest.raises(tf.NotOfferedError, match="depends on the other rows"):
+            call()
+
+
+def test_filling_from_other_rows_does_not_predict():
+    fit = tf.rq("y ~ x.ffill().fillna(0)", DATA.assign(x=DATA.x.mask(DATA.index == 50)))
+    with pytest.raises(tf.NotOfferedError, match="depends on the other rows"):
+        fit.predict(DATA)
+
+
+def test_a_function_is_called_once_by_a_fit_and_its_rows_are_not_saved():
+    frame = {"x": DATA.x.to_numpy(copy=True), "y": DATA.y.to_numpy()}
+    calls = []
+    fit = tf.rq("y ~ f(x)", frame, context={"f": lambda x: calls.append(x) or x * x})
+    assert len(calls) == 1
+    frame["x"][:] = 0
+    assert_allclose(fit.predict(DATA), DATA.y - fit.residuals)
+    saved = pickle.dumps(tf.rq("y ~ x.clip(0).pow(2)", DATA))
+    assert DATA.x.to_numpy()[-1:].tobytes() not in saved
+
+
+def test_only_a_term_that_is_there_is_removed():
+    assert tf.rq("y ~ x - z - x:z", DATA).names == ["Intercept", "x"]
+    assert tf.rq("y ~ . - Q('z')", DATA[["y", "x", "z"]]).names == ["Intercept", "x"]
+    assert tf.rq("y ~ . - x:z", DATA[["y", "x", "z"]]).names == ["Intercept", "x", "z"]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("v**2 - 3 * v", "v**0.5", "2**-abs(v * 0.5)", "np.log(2) * v", "(v > 0) * np.exp(v / 9)"),
+        *("1 / (1 + abs(v / 0))", "v // 2 + v % 3", "np.floor(v / 2) + np.sign(-v)", "v == 2.0"),
+    ],
+)
+def test_arithmetic_is_that_of_pandas_to_the_bit(term, dtype):
+    v = pd.Series(np.linspace(-9, 9, 120)).astype(dtype)
+    frame = pd.DataFrame({"v": v, "y": DATA.y})
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", tf.CollinearityWarning)
+        assert_array_equal(columns(f"I({term})", frame)[:, 0], eval(term).dropna())
+
+
+def test_periods_and_intervals_through_arrow_and_json():
+    frame = DATA.assign(
+        p=pd.period_range("2020-01", periods=4, freq="M").repeat(30), v=pd.cut(DATA.k, [-1, 1.5, 9])
+    )
+    frame.loc[5, ["p", "v"]] = None
+    for terms in ("p + v", "I(p > p.min()) + I(v == v.max())"):
+        expected = tf.rq(f"y ~ {terms}", frame).predict(frame)
+        fit = tf.from_json(tf.rq(f"y ~ {terms}", pa.table(frame)).to_json())
+        for new in (frame, pa.table(frame), {"p": list(frame.p), "v": list(frame.v)}):
+            assert_array_equal(fit.predict(new), expected)
 
 
 def test_new_numbers_take_the_fitted_precision():
@@ -127,10 +202,10 @@ def test_the_response_may_mix_rows():
         ("y ~ x * x", r"write I\(x\*\*2\)"),
         ("y**2 ~ x", r"write I\(y\*\*2\)"),
         ("y ~ x | g^k", "write g:k"),
-        ("y ~ x - z", r"removes z.*I\(x - z\)"),
         ("y ~ . - frim", "removes frim"),
         ("y ~ x | firm[k]", r"C\(firm\):k \| firm"),
         ("y ~ lag(x) | firm", "by=unit, time=year"),
+        ("y ~ x.diff() | firm", "by=unit, time=year"),
         ("y ~ x.shift(1) | firm", "by=unit, time=year"),
         ("y ~ lag(x, by=firm) | firm", "by=unit, time=year"),
         ("y ~ lag(x, by=g, time=k)", "repeats the unit and time"),
@@ -203,6 +278,47 @@ def test_names_are_only_names():
     assert_allclose(
         columns("I(`g` == 'big (g') + exp(`x`)", big), np.c_[DATA.z > 0, np.exp(DATA.x)]
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["class", "yield", "lambda", "dose_\u00b5g", "\uff58", "n\u00ba.1"]
+)
+def test_a_name_that_python_would_not_read_needs_no_quotes(name):
+    frame = DATA.assign(**{name: DATA.z})
+    fit = tf.rq(f"y ~ exp({name}) + I({name} * x - {name}.mean())", frame)
+    assert fit.names[1] == f"exp({name})"
+    expected = tf.rq("y ~ exp(z) + I(z * x - z.mean())", DATA).predict(DATA)
+    assert_array_equal(tf.from_json(fit.to_json()).predict(frame), expected)
+
+
+def test_a_dot_takes_every_variable_and_no_stored_index():
+    frame = DATA[["y", "x"]].assign(**{"it`s": DATA.z}).sample(100, random_state=0)
+    assert_array_equal(columns(".", pa.table(frame)), frame.iloc[:, 1:])
+
+
+@pytest.mark.parametrize("library", [pl.from_pandas, pa.table, duckdb.from_df])
+def test_dates_meet_dates_in_every_library(library):
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(i) for i in range(120)]
+    frame, context = DATA.assign(t=days), {"a": days[9], "b": days[50]}
+    terms = "t.isin([a, b]) + t.between(a, b) + I(t > b)"
+    expected = columns(terms, frame, context=context)
+    assert_array_equal(columns(terms, library(frame), context=context), expected)
+    since = columns("I((t - a).dt.days)", library(frame), context=context)
+    assert_array_equal(since[:, 0], np.arange(120) - 9)
+
+
+def test_an_enum_of_duckdb_keeps_its_order():
+    frame = DATA.assign(g=pd.Categorical(DATA.g, ["west", "north", "south"], ordered=True))
+    for terms in ("g", "I(g > 'north')"):
+        assert_array_equal(columns(terms, duckdb.from_df(frame)), columns(terms, frame))
+
+
+@pytest.mark.parametrize("k", ["1W", "1MS", "1B"])
+def test_a_lag_that_would_vary_in_length_is_refused(k):
+    frame = DATA.assign(t=pd.date_range("2020", periods=120))
+    with pytest.raises(ValueError, match=r"not one of the times.*'7D'"):
+        tf.rq(f"y ~ lag(x, '{k}', time=t)", frame)
+    assert_array_equal(columns("lag(x, '7D', time=t)", frame)[:, 0], DATA.x[:-7])
 
 
 def test_a_term_is_found_as_it_was_typed():

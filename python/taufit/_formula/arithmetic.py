@@ -26,7 +26,24 @@ def operate(op: ast.AST, *operands: Any) -> Any:
         base, exponent = operands
         if base and exponent * math.log2(abs(base)) > _LARGEST_EXPONENT:
             raise ValueError("a power is too large for a float")
-    return unwrapping(function, list(map(_as_count, operands)))
+    counts = list(map(_as_count, operands))
+    return function(*counts) if _cannot_wrap(op, counts) else unwrapping(function, counts)
+
+
+def _cannot_wrap(op: ast.AST, operands: list[Any]) -> bool:
+    """Say whether the operands' extremes show that no integer overflows, which is quick to see."""
+    sizes = []
+    for one in operands:
+        if type(one) is int:
+            low = high = one
+        elif isinstance(one, (pd.Series, np.ndarray)) and one.dtype == np.int64 and one.size:
+            low, high = int(np.asarray(one).min()), int(np.asarray(one).max())
+        else:
+            return False
+        sizes.append(max(-low, high, 1))
+    if isinstance(op, ast.Pow):  # the last extremes are the exponent's
+        return low >= 0 and high < 63 and math.log2(sizes[0]) * high < 62
+    return math.prod(sizes) < _WRAPPED
 
 
 def unwrapping(function: Callable[..., Any], operands: Sequence[Any], own: bool = False) -> Any:
@@ -45,6 +62,8 @@ def unwrapping(function: Callable[..., Any], operands: Sequence[Any], own: bool 
         return result
     try:
         rounded = function(*map(as_float, operands))
+        if np.array_equal(result, rounded):
+            return result
         exact, rough = np.asarray(as_float(result), float), np.asarray(rounded, float)
         if (np.abs(exact - rough) > _WRAPPED)[np.isfinite(exact)].any():
             return rounded

@@ -148,7 +148,11 @@ class Budget:
     def _size(self, value: Any) -> _Size:
         """Return the size of plain data, and raise for anything else."""
         value = getattr(value, "__wrapped__", value) if not callable(value) else value
-        if value is None or value is pd.NaT or isinstance(value, (slice, *_SCALARS)):
+        if (
+            value is None
+            or value is pd.NaT
+            or isinstance(value, (slice, pd.Period, pd.Interval, *_SCALARS))
+        ):
             return _Size(numeric=type(value) is not int or abs(value) < 2**63)
         if isinstance(value, str):
             return _Size((), _letters(len(value)), False)

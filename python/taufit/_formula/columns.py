@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from taufit._formula.series import EXACT_INTEGERS, to_array
 from taufit._input.arrays import is_instance, is_readable
 from taufit._input.data import as_vector, bad_value
-from taufit._input.frames import is_arrow_number, pandas_values
+from taufit._input.frames import is_arrow_number, pandas_values, plain_values
 from taufit._input.labels import as_labels
 
 Mask = NDArray[np.bool_]
@@ -44,7 +44,9 @@ def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = F
     If ``labels``, numbers are labels too. They never pass through floats, which merge large ones.
     Plain numbers and plain text are read directly, and all else is read from `to_array`.
     """
-    if isinstance(data, pd.Series):
+    if (values := plain_values(data)) is not None and (not labels or values.dtype.kind != "f"):
+        data = values
+    elif isinstance(data, pd.Series):
         data = pandas_values(data)
     if type(data) is np.ndarray and data.ndim == 1 and is_readable(data):
         return _factorized(data, name) if labels else data
@@ -88,6 +90,9 @@ def _complete_text(data: Any) -> Any:
 
 
 def _factorized(data: Any, name: str) -> Labels:
+    if type(data) is np.ndarray and data.dtype.kind in "biu":
+        codes, values = as_labels(data, name)
+        return Labels(small_codes(codes, len(values)), values)
     try:
         codes, values = pd.factorize(data)
     except TypeError as error:

@@ -82,7 +82,7 @@ def design(
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
     texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)
     left, *factors = (Expression.bind(text, frame, scope) for text in texts)
-    response = evaluate(left, frame, learn=True, response=True)
+    response = evaluate(left, frame, learn=True)
     if not isinstance(response, Numeric) or response.width(False) != 1:
         raise TypeError(f"the response {left.name} must be one column of numbers")
     values = [evaluate(f, frame, learn=True, discrete=i >= first) for i, f in enumerate(factors)]

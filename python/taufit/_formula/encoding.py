@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._base.memory import allocate
+from taufit._base.refusal import refuse
 from taufit._core import MAX_COLUMNS
 from taufit._formula.budget import Budget
 from taufit._formula.columns import Level, Mask, Rows
@@ -24,7 +25,7 @@ from taufit._input.labels import as_labels
 
 @dataclass
 class Encoding:
-    """All that a fitted formula needs to encode new rows. It holds none of the training rows.
+    """All that a fitted formula needs to encode new rows. It saves none of the training rows.
 
     Attributes
     ----------
@@ -65,6 +66,15 @@ class Encoding:
 
     def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None, list[Absorbed]]:
         """Return the table of a frame's complete rows, the mask of the others, and the effects."""
+        for factor in self.factors:
+            if factor.mixes_rows():
+                refuse(
+                    "prediction",
+                    f"for this formula: the term {factor.text} gives a row a value that depends on "
+                    "the other rows. Make it a column of the frame, or write it with summaries and "
+                    "lags, which a fit understands: x - x.mean(), g.map(x.groupby(g).mean()), "
+                    "np.digitize(x, x.quantile([0.25, 0.75])) or x - lag(x)",
+                )
         frame = Frame(data, name, kept=False)
         budget = None if self.saved_width is None else Budget(frame.rows, self.saved_width)
         values = [

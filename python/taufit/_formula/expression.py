@@ -2,12 +2,14 @@
 
 import ast
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
+
+from formulaic.transforms import TRANSFORMS
 
 from taufit._formula.frame import Frame
 from taufit._formula.functions import FUNCTIONS, Categorical
@@ -38,6 +40,8 @@ class Expression:
     types : dict or None
         The fitted type of each column that new data must be brought to. It is None in a fit from
         taufit 0.1.0, which goes on reading its columns as it did.
+    mixing : bool or callable
+        `mixes_rows`, or the test that decides it. The test holds a few rows, and is never saved.
     """
 
     text: str
@@ -46,12 +50,14 @@ class Expression:
     states: dict[str, dict[str, Any]]
     summaries: dict[str, Any]
     types: dict[str, Any] | None = None
+    mixing: bool | Callable[[], bool] = False
 
     @classmethod
     def bind(cls, text: str, frame: Frame, scope: Mapping[str, Any]) -> Self:
         """Look each name up in the frame, then in the scope, then among the formula functions."""
         syntax = read(text, frame.names)
         self = cls(text, [], {}, {}, {}, {})
+        self.syntax = syntax
         for name in syntax.called:
             if callable(function := scope.get(name)) and not _is_built_in(name, function):
                 self.bound[name] = function
@@ -93,7 +99,7 @@ class Expression:
         modules = {k: one.name for k, one in self.bound.items() if isinstance(one, Module)}
         bound = {name: one for name, one in self.bound.items() if name not in modules}
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {**state, "bound": bound, "modules": modules}
+        return {**state, "bound": bound, "modules": modules, "mixing": self.mixes_rows()}
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
@@ -102,6 +108,12 @@ class Expression:
         self = cls(**{field.name: state[field.name] for field in fields(cls)})
         self.bound = self.bound | modules
         return self
+
+    def mixes_rows(self) -> bool:
+        """Say whether a row's value depends on the other rows, apart from summaries and lags."""
+        if callable(mixing := self.mixing):
+            self.mixing = mixing = mixing()
+        return mixing
 
     def named(self, name: str) -> Any:
         """Return what a name that is not a column stands for."""
@@ -121,10 +133,16 @@ class Expression:
     @property
     def is_labelled_column(self) -> bool:
         """Whether the text only takes a column as a factor, as ``C(year)`` does."""
+        return self.labelled_column is not None
+
+    @property
+    def labelled_column(self) -> str | None:
+        """The column that the text only takes as a factor."""
         match self.syntax.tree:
             case ast.Call(ast.Name(function), [ast.Name(name), *_]) if name in self.columns:
-                return function not in self.bound and FUNCTIONS.get(function) is Categorical
-        return False
+                called = self.bound.get(function, FUNCTIONS.get(function))
+                return name if called is Categorical or called is TRANSFORMS["C"] else None
+        return None
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """One factor's values as named columns: itself, a basis, or the contrasts of its levels."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,14 @@ from taufit._formula.columns import (
     take,
     to_labels,
 )
-from taufit._formula.evaluation import value_of
+from taufit._formula.evaluation import Evaluation
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
+from taufit._formula.inputs import gaps_in, operand, whole_column
+from taufit._formula.mixing import doubt
+from taufit._formula.values import columns_of
+from taufit._input.arrays import is_readable
 from taufit._input.labels import glance, used_codes
 
 Named = list[tuple[str, NDArray[Any]]]
@@ -173,15 +178,20 @@ def evaluate(
     learn: bool,
     discrete: bool = False,
     budget: Budget | None = None,
-    response: bool = False,
 ) -> Numeric | Discrete:
     """Evaluate a factor on all the rows. If ``discrete``, even numbers are taken as labels."""
     name = expression.name
-    value, missing = value_of(expression, frame, learn, discrete, budget, response)
-    if type(value) is np.ndarray and value.shape == (frame.rows,) and not discrete:
-        value = read_column(value, name)
-        if not isinstance(value, Labels):
-            return Numeric(name, {None: value}, missing)
+    if budget:
+        budget.spend(frame.rows)
+    value: Any
+    missing = None
+    if expression.is_column:
+        value = whole_column(expression, frame, expression.syntax.values[0], learn, discrete)
+    else:
+        value, missing = _computed(expression, frame, learn, budget)
+    plain = type(value) is np.ndarray and value.shape == (frame.rows,) and is_readable(value)
+    if plain and not discrete:
+        return Numeric(name, {None: value}, missing)
     metadata = getattr(value, "__formulaic_metadata__", None)
     value = getattr(value, "__wrapped__", value)
     discrete = discrete or bool(metadata and metadata.kind.value == "categorical")
@@ -216,6 +226,37 @@ def evaluate(
     if any(isinstance(part, Labels) for part in parts.values()):
         raise TypeError(f"the term {name} gives several columns, so they must be numeric")
     return Numeric(name, parts, missing, metadata)
+
+
+def _computed(
+    expression: Expression, frame: Frame, learn: bool, budget: Budget | None
+) -> tuple[Any, Mask | None]:
+    """Return a term's value, and the rows that are missing even if the value does not show it."""
+    syntax, arrays, gaps = expression.syntax, {}, []
+    labelled = expression.labelled_column
+    labels = None if labelled is None else whole_column(expression, frame, labelled, learn, True)
+    for name in expression.columns:
+        if name == labelled and syntax.uses[name] == 1:
+            continue
+        arrays[name], missing = operand(expression, frame, name, learn)
+        gaps += [missing] if name in syntax.unlagged else []
+        if budget:
+            budget.credit(arrays[name])
+    evaluation = Evaluation(expression, frame.rows, arrays, learn, budget, labels)
+    # The log of a negative number is NaN, and the row then counts as incomplete.
+    with np.errstate(all="ignore"):
+        try:
+            value = evaluation.value(syntax.tree)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ValueError(f"the term {expression.text} cannot be evaluated: {error}") from error
+        if learn:
+            expression.mixing = doubt(evaluation, value)
+    if syntax.handles_missing or (evaluation.lags and expression.types is None):
+        return value, None
+    gaps += (gaps_in(one) for lag in evaluation.lags.values() for one in columns_of(lag).values())
+    return value, reduce(either, gaps, None)
 
 
 def missing_in_any(values: list[Numeric | Discrete], threads: int | None = 1) -> Mask | None:

@@ -1,16 +1,16 @@
 """A data frame of any library, read one column at a time."""
 
 import difflib
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from taufit._formula.columns import Column, Rows, read_column
-from taufit._formula.series import ROW, to_held
+from taufit._formula.series import to_held
 from taufit._input.arrays import as_array, is_instance, refuse_dask
 from taufit._input.data import require_same_index
 from taufit._input.frames import library_of, native, pandas_labels, unwrapped
@@ -57,11 +57,6 @@ class Frame:
             data, what = self._native(name), self.describe(name)
             self._held[name] = to_held(data, what, self._opened.keep_order)
         return self._held[name]
-
-    @cached_property
-    def index(self) -> pd.RangeIndex:
-        """The index of every column inside a term."""
-        return pd.RangeIndex(self.rows, name=ROW)
 
     def is_arrow(self, name: str) -> bool:
         """Say whether polars or Arrow holds a column."""
@@ -134,6 +129,8 @@ def _column(values: Any, name: str) -> Any:
 
 
 def _open(data: Any, name: str) -> _Opened:
+    if is_instance(data := unwrapped(data), "duckdb", "DuckDBPyRelation"):
+        data = _with_ordered_enums(native(data))
     data = native(data)
     if isinstance(data, pd.DataFrame):
         return _open_pandas(data)
@@ -152,6 +149,16 @@ def _open(data: Any, name: str) -> _Opened:
         f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
         f"columns, not {type(data).__name__}{hint}"
     )
+
+
+def _with_ordered_enums(table: Any) -> Any:
+    """Return a table from DuckDB, which does not tell Arrow that its enums have an order."""
+    arrow = sys.modules["pyarrow"]
+    for j, field in enumerate(table.schema):
+        if arrow.types.is_dictionary(field.type):
+            ordered = arrow.dictionary(field.type.index_type, field.type.value_type, True)
+            table = table.set_column(j, field.name, table.column(j).cast(ordered))
+    return table
 
 
 def _open_pandas(data: pd.DataFrame) -> _Opened:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from formulaic.transforms import TRANSFORMS
 
+from taufit._formula.syntax import HANDLE_MISSING
 from taufit._formula.transforms import lag, ns
 
 
@@ -30,8 +31,8 @@ FUNCTIONS: dict[str, Any] = {
     "ns": ns,
 }
 
-# With one of these, an expression says itself what becomes of a missing value.
-HANDLE_MISSING = frozenset({"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"})
+# On a series, each of these is the same function of its array. pandas has its own of some others.
+ON_ARRAYS = frozenset({"I", "abs", *_NUMPY.split()})
 
 # None of these reads a file, runs text as code, or leads to an object that does.
 _SAFE = {

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -26,6 +25,10 @@ _REMEMBERED = 256
 _MOST_FACTORS = 2 * MAX_COLUMNS
 # formulaic copies a sum for each term that it adds, so a long one is bracketed in runs.
 _LONG_SUM = re.compile(r"(?<=\+)((?:\s*f\d+\s*\+){63}\s*f\d+\s*)(?=\+)")
+# Arrow and Parquet hold a pandas index that has no name in such a column, which is no variable.
+_STORED_INDEX = re.compile(r"__index_level_\d+__")
+# These methods of a series compare a row with its lag.
+_CHANGES = ("diff", "pct_change")
 
 
 class Parsed(NamedTuple):
@@ -51,8 +54,19 @@ def parse(formula: object, columns: Collection[str], reserved: Collection[str]) 
         skeleton.factors[int(i)] for i in re.findall(r"f(\d+)", left + right.partition("|")[2])
     ]
     used = {*reserved, *(name for text in texts for name in read(text, columns).values)}
-    others = tuple(f"`{name}`" for name in columns if name not in used)
-    return _parse(formula, others, tuple(f"`{name}`" for name in columns if name in used))
+    used.update(filter(_STORED_INDEX.fullmatch, columns))
+    # A column that the formula adds or removes as Q('name') must be that same factor.
+    spelt: dict[Any, str] = {
+        name: f"Q({name!r})" if "`" in name else f"`{name}`" for name in columns
+    }
+    spelt |= {name: text for text in skeleton.factors if (name := _lone_name(text)) in spelt}
+    others = tuple(text for name, text in spelt.items() if name not in used)
+    return _parse(formula, others, tuple(text for name, text in spelt.items() if name in used))
+
+
+def _lone_name(text: str) -> str | None:
+    tree = read(text, ()).tree
+    return tree.id if isinstance(tree, ast.Name) else None
 
 
 class _Skeleton(NamedTuple):
@@ -115,7 +129,8 @@ def _parse(formula: str, others: tuple[str, ...], used: tuple[str, ...]) -> Pars
         raise ValueError(f"the formula {formula!r} has its response on both sides")
     factors = dict.fromkeys(text for term in terms for text in term)
     labelling = [text for term in absorbed for text in term]
-    _require_all_used(skeleton, {response, *factors, *labelling, *others, *used})
+    if others:
+        _require_columns(skeleton, {response, *factors, *labelling, *others, *used})
     if absorbed:
         _require_panel_terms([response, *factors], labelling)
     position = {text: i for i, text in enumerate(factors)}
@@ -167,15 +182,11 @@ def _require_no_power(tree: Any, texts: dict[str, str], context: dict[str, Any])
         )
 
 
-def _require_all_used(skeleton: _Skeleton, used: set[str]) -> None:
-    """Raise for a factor that is only removed, though nothing had put it in."""
-    for i, count in Counter(re.findall(r"f(\d+)", skeleton.text)).items():
-        if count == 1 and (text := skeleton.factors[int(i)]) not in used:
-            name = text.strip("`")
-            raise ValueError(
-                f"the formula removes {name}, which is not among its terms; for a difference "
-                f"write I(x - {name})"
-            )
+def _require_columns(skeleton: _Skeleton, known: set[str]) -> None:
+    """Raise for a misspelt name that is removed from ".", since its column would stay in."""
+    for text in skeleton.factors:
+        if text not in known and (name := _lone_name(text)) is not None:
+            raise ValueError(f"the formula removes {name}, which is not a column of data")
 
 
 def _require_panel_terms(factors: list[str], labelling: list[str]) -> None:
@@ -189,7 +200,14 @@ def _require_panel_terms(factors: list[str], labelling: list[str]) -> None:
                     f"y ~ x + C({group}):{slope} | {group}"
                 )
     for text in factors + labelling:
-        for call in read(text, ()).lags:
+        syntax = read(text, ())
+        changes = [
+            node
+            for node in ast.walk(syntax.tree)
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _CHANGES
+            if ast.unparse(node.func) != "contr.diff"
+        ]
+        for call in (*syntax.lags, *changes):
             timed = len(call.args) > 3 or any(keyword.arg == "time" for keyword in call.keywords)
             if not (timed or "groupby" in ast.unparse(call.func)):
                 raise ValueError(

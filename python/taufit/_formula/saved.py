@@ -48,6 +48,7 @@ def save(encoding: Encoding) -> dict[str, Any]:
             ) from None
         factors.append(
             {"expression": factor.text, "columns": factor.columns, "levels": levels, **learnt}
+            | ({"mixes_rows": True} if factor.mixes_rows() else {})
         )
     return {
         "text": encoding.formula,
@@ -69,6 +70,7 @@ def load(state: object, context: Mapping[str, Any], width: int) -> Encoding:
     for one in listed(saved, dict, "factors"):
         one = dict(one)
         types = one.pop("types", None)
+        mixing = typed(one.pop("mixes_rows", False), bool, "mixes_rows")
         if types is not None:
             types = {name: _restored_type(t) for name, t in typed(types, dict, "types").items()}
         expression, columns, found, *learnt = fields(one, _FACTOR)
@@ -77,11 +79,8 @@ def load(state: object, context: Mapping[str, Any], width: int) -> Encoding:
             for d in learnt
         )
         columns = listed(columns, str, "columns")
-        factors.append(
-            Expression(
-                typed(expression, str, "expression"), columns, bound, states, summaries, types
-            )
-        )
+        expression = typed(expression, str, "expression")
+        factors.append(Expression(expression, columns, bound, states, summaries, types, mixing))
         _require_safe(factors[-1])
         levels.append(None if found is None else listed(found, (str, int, float, bool), "levels"))
     products = [
@@ -165,6 +164,10 @@ def _plain(value: Any) -> Any:
         return {"moment": moment.isoformat(), "type": _plain_type(pd.Index([moment]).dtype)}
     if isinstance(value, datetime.date):
         return {"date": value.isoformat()}
+    if isinstance(value, pd.Period):
+        return {"period": value.ordinal, "type": _plain_type(pd.PeriodDtype(value.freq))}
+    if isinstance(value, pd.Interval):
+        return {"interval": _plain([value.left, value.right]), "closed": value.closed}
     if isinstance(value, np.float32):
         return {"float32": _plain(float(value))}
     if isinstance(value, (np.number, np.bool_, np.str_)):
@@ -210,6 +213,10 @@ def _restored(value: Any, name: str, context: Mapping[str, Any]) -> Any:
             return pd.Timestamp(text).tz_convert(_restored_type(zoned).tz)
         case {"date": str(text)}:
             return datetime.date.fromisoformat(text)
+        case {"period": int(ordinal), "type": str(dtype)} if dtype.startswith("period["):
+            return pd.Period(ordinal=ordinal, freq=_restored_type(dtype).freq)
+        case {"interval": [left, right], "closed": str(closed)}:
+            return pd.Interval(inner(left), inner(right), closed)
         case {"float32": number}:
             return np.float32(float(inner(number)))
         case {"float": str(text)}:

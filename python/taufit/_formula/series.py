@@ -24,9 +24,9 @@ _NUMBERS = ("floating", "mixed-integer-float", "decimal", "empty")
 _MIXED = ("mixed", "mixed-integer")
 
 
-def to_series(column: Any, name: str, keep_order: bool = False) -> pd.Series:
-    """Return `to_array` as a series. Gaps make floats of booleans, and of integers that fit."""
-    return as_series(to_held(column, name, keep_order))
+def row_index(rows: int) -> pd.RangeIndex:
+    """Return the index of every column inside a term."""
+    return pd.RangeIndex(rows, name=ROW)
 
 
 def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Series:
@@ -35,7 +35,7 @@ def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Seri
 
 
 def to_held(column: Any, name: str, keep_order: bool) -> Any:
-    """Return the array inside `to_series`."""
+    """Return `to_array`, except that gaps make floats of booleans, and of integers that fit."""
     array = to_array(column, name, keep_order)
     if array.dtype.kind in "biu" and not isinstance(array, np.ndarray):
         floats = array.to_numpy(np.float64, na_value=np.nan)
@@ -81,17 +81,19 @@ def _from_arrow(column: Any, keep_order: bool) -> Any:
         if not any(span and span.months for span in spans):
             return pd.to_timedelta([s and s.days * _DAY + s.nanoseconds for s in spans]).array
     if not arrow.types.is_dictionary(column.type):
-        nullable = _nullable if column.null_count else None
+        nullable = _nullable if column.null_count and _nullable(column.type) else None
         return pandas_values(column.to_pandas(date_as_object=False, types_mapper=nullable))
     # Each chunk has its own dictionary, in which an entry may be null or repeated.
     chunks = getattr(column, "chunks", [column])
-    entries = arrow.chunked_array([chunk.dictionary for chunk in chunks]).drop_null().unique()
-    if not (keep_order or column.type.ordered):
-        entries = entries.sort()
-    index_in = import_extra("pyarrow.compute", "formula", "An Arrow column").index_in
-    codes = arrow.chunked_array([index_in(c.dictionary, entries).take(c.indices) for c in chunks])
+    dictionaries = [chunk.dictionary for chunk in chunks]
+    entries = _from_arrow(arrow.chunked_array(dictionaries), False)
+    places, categories = pd.factorize(entries, sort=not (keep_order or column.type.ordered))
+    parts = np.split(places, np.cumsum(list(map(len, dictionaries)))[:-1])
+    codes = arrow.chunked_array(
+        [arrow.array(part).take(chunk.indices) for part, chunk in zip(parts, chunks, strict=True)]
+    )
     return pd.Categorical.from_codes(
-        codes.fill_null(-1).to_numpy(), _from_arrow(entries, False), column.type.ordered
+        codes.fill_null(-1).to_numpy(), categories, column.type.ordered
     )
 
 
@@ -155,7 +157,7 @@ def _from_objects(array: Any, name: str) -> Any:
             return as_numbers(np.where(gaps, np.nan, array), name)
         except TypeError:  # they are not all numbers, so they are labels
             return array
-    if kind == "date":
+    if kind in ("date", "interval"):
         return array
     return pandas_values(pd.Series(np.where(gaps, None, array)).infer_objects())
 
@@ -183,7 +185,7 @@ def conform(series: pd.Series, fitted: Any, name: str) -> pd.Series:
     if isinstance(fitted, pd.CategoricalDtype):
         return _as_categories(series, fitted, name)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        series = to_series(series.astype(object), name)
+        series = as_series(to_held(series.astype(object), name, False))
     if isinstance(fitted, str):
         if series.dtype.kind == "f" and series.isna().all():
             return series.astype(object)
@@ -264,7 +266,14 @@ def as_untyped(series: pd.Series, from_arrow: bool) -> pd.Series:
     return series.astype(np.float64) if series.dtype.kind in "iuf" and not large else series
 
 
-def comparable(value: Any, other: Any) -> Any:
-    """Return a date as a time if it is compared with times, which is how Arrow's dates are held."""
-    times = isinstance(other, pd.Series) and other.dtype.kind == "M"
-    return pd.Timestamp(value) if times and type(value) is datetime.date else value
+def beside_times(operands: list[Any]) -> list[Any]:
+    """Return operands with their dates as times if one holds times, as Arrow's dates are held."""
+    if not any(isinstance(one, pd.Series) and one.dtype.kind == "M" for one in operands):
+        return operands
+
+    def as_time(value: Any) -> Any:
+        if type(value) in (list, tuple, set):
+            return type(value)(map(as_time, value))
+        return pd.Timestamp(value) if type(value) is datetime.date else value
+
+    return list(map(as_time, operands))

@@ -4,6 +4,8 @@ import ast
 import keyword
 import operator
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Container
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -35,6 +37,13 @@ _ALLOWED = (
     *(ast.Constant, ast.Name, ast.Load, ast.Attribute, ast.Subscript, ast.Slice, ast.Call),
     *(ast.keyword, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.Dict),
 )
+# pandas leaves these to NumPy. It has its own //, %, & and |.
+_ARITHMETIC = (
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd, ast.cmpop),
+    *(ast.Name, ast.Load, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare),
+)
+# With one of these, an expression says itself what becomes of a missing value.
+HANDLE_MISSING = frozenset({"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"})
 _HINTS = {
     ast.BitXor: "write powers with **, not ^",
     ast.BoolOp: "write & and |, not 'and' and 'or'",
@@ -43,7 +52,12 @@ _HINTS = {
 }
 # A string is matched first, so that backticks inside it stay as they are.
 _DOTTED = re.compile(r"(?<![\w.)\]`'\"])[^\W\d]\w*\.[\w.]*")
-_QUOTED = re.compile(rf"({STRING})|`([^`]*)`|({_DOTTED.pattern})")
+_WORD = r"(?<![\w.])[^\W\d]\w*\b(?!\s*=[^=])"
+_QUOTED = re.compile(rf"({STRING})|`([^`]*)`|({_DOTTED.pattern})|({_WORD})")
+# These mean nothing in a term, so they name columns, as in C(class) and log(yield).
+_FREE_WORDS = set(keyword.kwlist) - {
+    *("True", "False", "None", "and", "or", "not", "in", "is", "if", "else", "for")
+}
 _STAND_IN = re.compile(rf"{STRING}|_quoted_\d+_")
 
 
@@ -52,11 +66,20 @@ class Syntax(NamedTuple):
 
     tree: ast.expr
     values: tuple[str, ...]
+    # How often each of the values is read.
+    uses: Counter[str]
     called: tuple[str, ...]
     attributes: frozenset[str]
     # The calls that move values between rows, and the names that are read outside them.
     lags: tuple[ast.Call, ...]
     unlagged: frozenset[str]
+    # Whether it has only numbers, names, calls, and the operators that pandas leaves to NumPy.
+    arithmetic: bool
+
+    @property
+    def handles_missing(self) -> bool:
+        """Whether the expression says itself what becomes of a missing value."""
+        return not HANDLE_MISSING.isdisjoint((*self.called, *self.attributes))
 
 
 def read(text: str, columns: Container[str]) -> Syntax:
@@ -88,19 +111,31 @@ class _Quoted(NamedTuple):
     typed: str
 
 
+def _is_respelt(name: str) -> bool:
+    """Say whether Python reads a name as another, as it reads the micro sign as a Greek mu."""
+    return not unicodedata.is_normalized("NFKC", name)
+
+
 def _parse(text: str) -> tuple[ast.expr, dict[str, _Quoted]]:
     """Return the tree in which a stand-in replaces each name that Python would not read."""
     quoted: dict[str, _Quoted] = {}
 
     def stand_in(match: re.Match[str]) -> str:
-        string, name, dotted = match.groups()
+        string, name, dotted, word = match.groups()
         typed, method = match[0], ""
+        if word:
+            name = word
+            function = word == "lambda" and re.match(r"\s*[\w:]", text[match.end() :])
+            if function or not (word in _FREE_WORDS or _is_respelt(word)):
+                return word
         if dotted:
             name = typed
             if text.startswith("(", match.end()) and dotted != "as.factor":
                 name = typed = dotted.rpartition(".")[0]
                 method = dotted[len(name) :]
-            if all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+            parts = name.split(".")
+            plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+            if plain and not _is_respelt(name):
                 return match[0]
         if string:
             return match[0]
@@ -129,14 +164,24 @@ def _read(text: str, dotted: tuple[str, ...]) -> Syntax:
     names = [node for node in nodes if isinstance(node, ast.Name)]
     lags = tuple(node for node in nodes if isinstance(node, ast.Call) and _is_lag(node))
     lagged = {inner for node in lags for inner in ast.walk(node)}
+    uses = Counter(node.id for node in names if node not in called)
     return Syntax(
         tree,
-        tuple(dict.fromkeys(node.id for node in names if node not in called)),
+        tuple(uses),
+        uses,
         tuple(dict.fromkeys(node.id for node in names if node in called)),
         frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
         lags,
         frozenset(node.id for node in names if node not in lagged),
+        all(map(_is_arithmetic, nodes)),
     )
+
+
+def _is_arithmetic(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(int() | float()) | ast.Attribute(ast.Name("np")):
+            return True
+    return isinstance(node, _ARITHMETIC)
 
 
 def _is_lag(node: ast.Call) -> bool:

@@ -1,13 +1,16 @@
-"""The formula functions that formulaic lacks: lags in a panel, and R's natural splines."""
+"""Lags in a panel and R's natural splines, which formulaic lacks, and the call of a transform."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic.materializers.types import FactorValues
+from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_transform
 from numpy.typing import NDArray
 from scipy.interpolate import BSpline  # type: ignore[import-untyped]
+
+from taufit._formula.arithmetic import as_float
 
 # An interior knot that falls on a boundary moves this part of the way to the next knot, as in R.
 _NUDGE = 1 / 8
@@ -52,7 +55,14 @@ def _times(time: pd.Series, k: Any) -> tuple[pd.Series, pd.Series]:
     if time.dtype.kind in "mM":
         if isinstance(k, (int, float, np.number)) and not isinstance(k, np.timedelta64):
             raise ValueError("with dates, k must say how long the lag is, such as '7D' or '1MS'")
-        return time, time - pd.tseries.frequencies.to_offset(k)
+        before = time - (step := pd.tseries.frequencies.to_offset(k))
+        # From any other day, "1W" goes back only to Sunday, and "1MS" to the first of the month.
+        if isinstance(k, str) and (between := (before + step != time) & time.notna()).any():
+            raise ValueError(
+                f"{time[between].iloc[0]} is not one of the times that {k!r} steps through; write "
+                "days such as '7D', k=pd.DateOffset(months=1), or time=t.dt.to_period('M')"
+            )
+        return time, before
     periods = isinstance(time.dtype, pd.PeriodDtype)
     whole = periods or (time.dtype.kind in "iuf" and not (time % 1 > 0).any())
     if not whole or k != int(k):
@@ -115,3 +125,29 @@ def _interior_knots(
     if not ((low < inner) & (inner < high)).all():
         raise ValueError(f"the knots must lie strictly between {low:g} and {high:g}; give knots")
     return inner
+
+
+def transform(function: Any, arguments: list[Any], options: dict[str, Any], state: Any) -> Any:
+    """Apply a transform that learns from the data, so that one bad row spoils no other."""
+    data, *others = arguments
+    data = as_float(data)
+    x = np.asarray(data)
+    if x.ndim != 1 or x.dtype.kind != "f" or (finite := np.isfinite(x)).all():
+        value = function(data, *others, _state=state, **options)
+    elif not finite.any():
+        return x
+    else:
+
+        def spread(part: Any) -> Any:
+            whole = np.empty((len(x), *np.shape(part)[1:]), np.result_type(np.asarray(part), x))
+            whole.T[...] = x
+            whole[finite] = part
+            return whole
+
+        part = function(x[finite], *others, _state=state, **options)
+        whole = {k: spread(v) for k, v in part.items()} if isinstance(part, dict) else spread(part)
+        value = FactorValues(whole, getattr(part, "__formulaic_metadata__", None))
+    if function in (TRANSFORMS["cr"], TRANSFORMS["cc"]) and state["constraints"] is None:
+        # These columns sum to 1, so one must go beside an intercept.
+        return FactorValues(value, spans_intercept=True, drop_field=1)
+    return value

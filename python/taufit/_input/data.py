@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from taufit._core import BadValue
 from taufit._input.arrays import as_array, as_numbers, is_instance, is_readable
-from taufit._input.frames import native, read_block, read_frame, unwrapped
+from taufit._input.frames import native, plain_values, read_block, read_frame, unwrapped
 
 
 class Table:
@@ -147,6 +147,8 @@ def as_vector(data: Any, name: str) -> NDArray[Any]:
     """Return one column as a one-dimensional array that the core reads."""
     if type(data) is np.ndarray and data.ndim == 1 and is_readable(data) and len(data):
         return data
+    if (values := plain_values(data)) is not None and len(values):
+        return values
     return Table(data, name).only_column()
 
 
@@ -167,7 +169,7 @@ def require_same_index(arguments: dict[str, Any]) -> None:
     if pandas is None:
         return
     indexed = (pandas.DataFrame, pandas.Series)
-    given = zip(arguments, map(unwrapped, arguments.values()), strict=True)
+    given = ((name, unwrapped(data)) for name, data in arguments.items() if data is not None)
     indexes = [(name, data.index) for name, data in given if isinstance(data, indexed)]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._input.arrays import as_numbers, is_instance, is_readable, not_numeric
+from taufit._input.arrays import as_numbers, is_readable, not_numeric
 
 # The columns, and their names if they have any.
 Frame = tuple[list[NDArray[Any]], list[str] | None]
@@ -62,6 +62,19 @@ def native(data: Any) -> Any:
     return arrow.Table.from_struct_array(column) if arrow.types.is_struct(column.type) else column
 
 
+def plain_values(data: Any) -> NDArray[Any] | None:
+    """Return the array of a pandas or polars series if the core can read it as it is, or None."""
+    library, values = library_of(data), None
+    if library == "pandas":
+        if isinstance(data, sys.modules["pandas"].Series) and isinstance(data.dtype, np.dtype):
+            values = data.values
+    elif library == "polars":
+        polars = sys.modules["polars"]
+        if isinstance(data, polars.Series) and type(data.dtype) in (polars.Float64, polars.Int64):
+            values = data.to_numpy()
+    return values if values is not None and is_readable(values) else None
+
+
 def read_frame(data: Any, name: str) -> Frame | None:
     """Read a frame, a series or a record array; return None for anything else."""
     library = library_of(data := native(data))
@@ -95,19 +108,24 @@ def read_frame(data: Any, name: str) -> Frame | None:
 
 def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
     """Return the matrix and names of a numeric pandas frame that is one matrix, or is short."""
-    if not is_instance(data, "pandas", "DataFrame"):
+    if library_of(data) != "pandas" or not isinstance(data, sys.modules["pandas"].DataFrame):
         return None
     rows, columns = data.shape
     head = data if rows * columns <= _GLANCED_VALUES else data.iloc[:1]
     values = head.to_numpy()
-    # Two conversions share memory only if neither is a copy. One column could be a categorical.
-    # pandas 3 locks a view, so a short frame that is not locked is spared the second conversion.
-    likely = (
-        columns > 1 and is_readable(values) and (head is not data or not values.flags.writeable)
+    # pandas 3 locks a view. Before it, two conversions share memory only if neither is a copy.
+    # One column could be a categorical.
+    one_matrix = (
+        columns > 1
+        and is_readable(values)
+        and (
+            not values.flags.writeable
+            or (head is not data and np.may_share_memory(values, head.to_numpy()))
+        )
     )
-    if likely and np.may_share_memory(values, head.to_numpy()):
+    if one_matrix:
         values = values if head is data else data.to_numpy()
-    elif rows <= _COPIED_ROWS and all(map(_is_real, set(data.dtypes.values))):
+    elif rows <= _COPIED_ROWS and all(map(_is_real, set(data.dtypes.values.tolist()))):
         values = values if head is data and is_readable(values) else data.to_numpy(np.float64)
     else:
         return None
