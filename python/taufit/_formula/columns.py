@@ -44,7 +44,7 @@ def read_column(data: Any, name: str, labels: bool = False, keep_order: bool = F
     If ``labels``, numbers are labels too. They never pass through floats, which merge large ones.
     Plain numbers and plain text are read directly, and all else is read from `to_array`.
     """
-    if (values := plain_values(data)) is not None and (not labels or values.dtype.kind != "f"):
+    if (values := plain_values(data)) is not None:
         data = values
     elif isinstance(data, pd.Series):
         data = pandas_values(data)
@@ -131,10 +131,12 @@ def as_level(value: Any) -> Level:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
-def missing_in(column: Column) -> Mask | None:
-    """Return the mask of the missing values, or None if there are none."""
+def missing_in(column: Any) -> Mask | None:
+    """Return the mask of the missing values of labels or any array, or None if there are none."""
     if isinstance(column, Labels):
         missing = column.codes < 0
+    elif type(column) is not np.ndarray or column.dtype.kind not in "biuf":
+        missing = np.asarray(pd.isna(column))
     elif column.dtype.kind == "f":
         missing = np.isnan(column)
     else:

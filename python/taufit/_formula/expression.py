@@ -133,16 +133,11 @@ class Expression:
     @property
     def is_labelled_column(self) -> bool:
         """Whether the text only takes a column as a factor, as ``C(year)`` does."""
-        return self.labelled_column is not None
-
-    @property
-    def labelled_column(self) -> str | None:
-        """The column that the text only takes as a factor."""
         match self.syntax.tree:
             case ast.Call(ast.Name(function), [ast.Name(name), *_]) if name in self.columns:
                 called = self.bound.get(function, FUNCTIONS.get(function))
-                return name if called is Categorical or called is TRANSFORMS["C"] else None
-        return None
+                return called is Categorical or called is TRANSFORMS["C"]
+        return False
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """One factor's values as named columns: itself, a basis, or the contrasts of its levels."""
 
+import ast
 from functools import reduce
 from typing import Any
 
@@ -29,7 +30,7 @@ from taufit._formula.evaluation import Evaluation
 from taufit._formula.expression import Expression
 from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
-from taufit._formula.inputs import gaps_in, operand, whole_column
+from taufit._formula.inputs import operand, whole_column
 from taufit._formula.mixing import doubt
 from taufit._formula.values import columns_of
 from taufit._input.arrays import is_readable
@@ -185,8 +186,8 @@ def evaluate(
         budget.spend(frame.rows)
     value: Any
     missing = None
-    if expression.is_column:
-        value = whole_column(expression, frame, expression.syntax.values[0], learn, discrete)
+    if isinstance(tree := expression.syntax.tree, ast.Name):
+        value = whole_column(expression, frame, tree.id, learn, discrete)
     else:
         value, missing = _computed(expression, frame, learn, budget)
     plain = type(value) is np.ndarray and value.shape == (frame.rows,) and is_readable(value)
@@ -233,10 +234,10 @@ def _computed(
 ) -> tuple[Any, Mask | None]:
     """Return a term's value, and the rows that are missing even if the value does not show it."""
     syntax, arrays, gaps = expression.syntax, {}, []
-    labelled = expression.labelled_column
+    labelled = next(iter(syntax.values)) if expression.is_labelled_column else None
     labels = None if labelled is None else whole_column(expression, frame, labelled, learn, True)
-    for name in expression.columns:
-        if name == labelled and syntax.uses[name] == 1:
+    for name, uses in syntax.values.items():
+        if name not in expression.columns or (name == labelled and uses == 1):
             continue
         arrays[name], missing = operand(expression, frame, name, learn)
         gaps += [missing] if name in syntax.unlagged else []
@@ -255,7 +256,9 @@ def _computed(
             expression.mixing = doubt(evaluation, value)
     if syntax.handles_missing or (evaluation.lags and expression.types is None):
         return value, None
-    gaps += (gaps_in(one) for lag in evaluation.lags.values() for one in columns_of(lag).values())
+    gaps += (
+        missing_in(one) for lag in evaluation.lags.values() for one in columns_of(lag).values()
+    )
     return value, reduce(either, gaps, None)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from taufit._formula.columns import missing_in
 from taufit._formula.evaluation import Evaluation
 from taufit._formula.expression import Expression
-from taufit._formula.inputs import gaps_in
 from taufit._formula.series import row_index
 from taufit._formula.syntax import place
 from taufit._formula.values import columns_of, is_by_row, is_in_order
@@ -25,7 +25,7 @@ _ROUNDING = 1e-5
 # Besides the extreme rows, the sample has about this many from all over the frame.
 _SPREAD = 32
 # These give each row a value from that row alone, as NumPy's ufuncs and all of `.dt` do.
-_ROW_BY_ROW = frozenset({"where", "clip", "isna", "notna", "between", "abs", "fillna", "dt"})
+_ROW_BY_ROW = frozenset({"where", "clip", "isna", "notna", "between", "abs", "dt"})
 
 
 def doubt(whole: Evaluation, value: Any) -> Callable[[], bool] | bool:
@@ -41,7 +41,7 @@ def doubt(whole: Evaluation, value: Any) -> Callable[[], bool] | bool:
                 values[node] = lagged
     results = {node: columns_of(one) for node, one in values.items()}
     results = {
-        node: columns
+        node: {key: _array(column) for key, column in columns.items()}
         for node, columns in results.items()
         if columns and all(is_in_order(column, count) for column in columns.values())
     }
@@ -53,7 +53,7 @@ def doubt(whole: Evaluation, value: Any) -> Callable[[], bool] | bool:
         {name: array.take(rows) for name, array in whole.arrays.items()},
         {call: _taken(lag, rows) for call, lag in whole.lags.items()},
         {
-            node: {key: _taken(column, rows) for key, column in columns.items()}
+            node: {key: column.take(rows) for key, column in columns.items()}
             for node, columns in results.items()
         },
         # A single row is there twice, to stay a column.
@@ -85,10 +85,13 @@ def _is_plain(node: ast.AST, expression: Expression) -> bool:
     return all(_is_plain(inner, expression) for inner in ast.iter_child_nodes(node))
 
 
+def _array(column: Any) -> Any:
+    return pandas_values(column) if isinstance(column, pd.Series) else np.asarray(column)
+
+
 def _extremes(column: Any) -> set[int]:
     """Return the rows of the first gap and of the extremes, which filling or trimming changes."""
-    column = pandas_values(column) if isinstance(column, pd.Series) else column
-    gaps = gaps_in(column)
+    gaps = missing_in(column)
     rows = set() if gaps is None else {int(gaps.argmax())}
     if type(column) is np.ndarray and column.dtype.kind in "biuf":
         if gaps is None:
@@ -98,11 +101,11 @@ def _extremes(column: Any) -> set[int]:
     return rows
 
 
-def _taken(column: Any, rows: NDArray[np.intp]) -> Any:
-    """Return some rows of a series, a frame or an array, as the rows of a frame of their own."""
-    if isinstance(column, (pd.Series, pd.DataFrame)):
-        return column.take(rows).set_axis(row_index(len(rows)))
-    return np.asarray(column)[rows]
+def _taken(lag: Any, rows: NDArray[np.intp]) -> Any:
+    """Return some rows of a lag, as the rows of a frame of their own."""
+    if isinstance(lag, (pd.Series, pd.DataFrame)):
+        return lag.take(rows).set_axis(row_index(len(rows)))
+    return np.asarray(lag)[rows]
 
 
 class _Sample(NamedTuple):

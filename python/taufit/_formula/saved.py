@@ -16,7 +16,7 @@ from taufit._core import MAX_COLUMNS
 from taufit._formula.encoding import Encoding
 from taufit._formula.expression import Expression, Module
 from taufit._formula.functions import FUNCTIONS, SAFE_ATTRIBUTES
-from taufit._formula.series import DATE, OBJECT, TEXT
+from taufit._formula.inputs import DATE, OBJECT, TEXT
 from taufit._formula.syntax import place
 
 _FACTOR = ("expression", "columns", "levels", "bound", "states", "summaries")

@@ -65,9 +65,8 @@ class Syntax(NamedTuple):
     """A tree, with the names that it reads as values, calls, and takes as attributes."""
 
     tree: ast.expr
-    values: tuple[str, ...]
-    # How often each of the values is read.
-    uses: Counter[str]
+    # How often each is read, outermost first.
+    values: Counter[str]
     called: tuple[str, ...]
     attributes: frozenset[str]
     # The calls that move values between rows, and the names that are read outside them.
@@ -164,11 +163,9 @@ def _read(text: str, dotted: tuple[str, ...]) -> Syntax:
     names = [node for node in nodes if isinstance(node, ast.Name)]
     lags = tuple(node for node in nodes if isinstance(node, ast.Call) and _is_lag(node))
     lagged = {inner for node in lags for inner in ast.walk(node)}
-    uses = Counter(node.id for node in names if node not in called)
     return Syntax(
         tree,
-        tuple(uses),
-        uses,
+        Counter(node.id for node in names if node not in called),
         tuple(dict.fromkeys(node.id for node in names if node in called)),
         frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
         lags,
