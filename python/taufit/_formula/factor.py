@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic.materializers.types import FactorValues
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 from numpy.typing import NDArray
 
@@ -193,8 +194,9 @@ def evaluate(
     plain = type(value) is np.ndarray and value.shape == (frame.rows,) and is_readable(value)
     if plain and not discrete:
         return Numeric(name, {None: value}, missing)
-    metadata = getattr(value, "__formulaic_metadata__", None)
-    value = getattr(value, "__wrapped__", value)
+    metadata = None
+    if type(value) is FactorValues:
+        metadata, value = value.__formulaic_metadata__, value.__wrapped__
     discrete = discrete or bool(metadata and metadata.kind.value == "categorical")
 
     def column(part: Any) -> Any:

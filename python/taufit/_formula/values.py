@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic.materializers.types import FactorValues
 
 from taufit._formula.columns import Labels
 from taufit._formula.functions import Categorical
@@ -16,7 +17,7 @@ _LABELLED = (pd.Series, pd.DataFrame)
 def bare(value: Any) -> Any:
     """Return a value without what formulaic or ``C(...)`` has wrapped it in."""
     value = value.data if isinstance(value, Categorical) else value
-    return getattr(value, "__wrapped__", value)
+    return value.__wrapped__ if type(value) is FactorValues else value
 
 
 def is_by_row(value: Any, rows: int) -> bool:
