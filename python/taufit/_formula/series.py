@@ -1,4 +1,4 @@
-"""Any library's column as pandas would hold it, and a new column in the type of the fitted one."""
+"""Any library's column as pandas would hold it."""
 
 import datetime
 import sys
@@ -11,8 +11,6 @@ from taufit._base.extras import import_extra
 from taufit._input.arrays import as_array, as_numbers, is_instance, is_readable
 from taufit._input.frames import pandas_values, without_views
 
-# The types of columns that pandas may hold as objects. Any other type is a NumPy or pandas dtype.
-TEXT, DATE, OBJECT = "text", "date", "object"
 # The name of the index of every column inside a term. A table by group has another.
 ROW = "row of the frame"
 # Every integer up to here is a float.
@@ -24,9 +22,9 @@ _NUMBERS = ("floating", "mixed-integer-float", "decimal", "empty")
 _MIXED = ("mixed", "mixed-integer")
 
 
-def to_series(column: Any, name: str, keep_order: bool = False) -> pd.Series:
-    """Return `to_array` as a series. Gaps make floats of booleans, and of integers that fit."""
-    return as_series(to_held(column, name, keep_order))
+def row_index(rows: int) -> pd.RangeIndex:
+    """Return the index of every column inside a term."""
+    return pd.RangeIndex(rows, name=ROW)
 
 
 def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Series:
@@ -35,7 +33,7 @@ def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Seri
 
 
 def to_held(column: Any, name: str, keep_order: bool) -> Any:
-    """Return the array inside `to_series`."""
+    """Return `to_array`, except that gaps make floats of booleans, and of integers that fit."""
     array = to_array(column, name, keep_order)
     if array.dtype.kind in "biu" and not isinstance(array, np.ndarray):
         floats = array.to_numpy(np.float64, na_value=np.nan)
@@ -81,17 +79,19 @@ def _from_arrow(column: Any, keep_order: bool) -> Any:
         if not any(span and span.months for span in spans):
             return pd.to_timedelta([s and s.days * _DAY + s.nanoseconds for s in spans]).array
     if not arrow.types.is_dictionary(column.type):
-        nullable = _nullable if column.null_count else None
+        nullable = _nullable if column.null_count and _nullable(column.type) else None
         return pandas_values(column.to_pandas(date_as_object=False, types_mapper=nullable))
     # Each chunk has its own dictionary, in which an entry may be null or repeated.
     chunks = getattr(column, "chunks", [column])
-    entries = arrow.chunked_array([chunk.dictionary for chunk in chunks]).drop_null().unique()
-    if not (keep_order or column.type.ordered):
-        entries = entries.sort()
-    index_in = import_extra("pyarrow.compute", "formula", "An Arrow column").index_in
-    codes = arrow.chunked_array([index_in(c.dictionary, entries).take(c.indices) for c in chunks])
+    dictionaries = [chunk.dictionary for chunk in chunks]
+    entries = _from_arrow(arrow.chunked_array(dictionaries), False)
+    places, categories = pd.factorize(entries, sort=not (keep_order or column.type.ordered))
+    parts = np.split(places, np.cumsum(list(map(len, dictionaries)))[:-1])
+    codes = arrow.chunked_array(
+        [arrow.array(part).take(chunk.indices) for part, chunk in zip(parts, chunks, strict=True)]
+    )
     return pd.Categorical.from_codes(
-        codes.fill_null(-1).to_numpy(), _from_arrow(entries, False), column.type.ordered
+        codes.fill_null(-1).to_numpy(), categories, column.type.ordered
     )
 
 
@@ -155,7 +155,7 @@ def _from_objects(array: Any, name: str) -> Any:
             return as_numbers(np.where(gaps, np.nan, array), name)
         except TypeError:  # they are not all numbers, so they are labels
             return array
-    if kind == "date":
+    if kind in ("date", "interval"):
         return array
     return pandas_values(pd.Series(np.where(gaps, None, array)).infer_objects())
 
@@ -168,103 +168,14 @@ def widened(integers: Any) -> Any:
     return integers if integers.dtype == np.int64 else integers.astype(np.int64)
 
 
-def type_of(series: Any) -> Any:
-    """Return what `conform` needs to know of a fitted column."""
-    dtype = series.dtype
-    if isinstance(dtype, pd.StringDtype):
-        return TEXT
-    if pd.api.types.is_object_dtype(dtype):
-        return {"string": TEXT, "date": DATE}.get(pd.api.types.infer_dtype(series), OBJECT)
-    return np.dtype(np.int64) if dtype.kind in "iu" else dtype
+def beside_times(operands: list[Any]) -> list[Any]:
+    """Return operands with their dates as times if one holds times, as Arrow's dates are held."""
+    if not any(isinstance(one, pd.Series) and one.dtype.kind == "M" for one in operands):
+        return operands
 
+    def as_time(value: Any) -> Any:
+        if type(value) in (list, tuple, set):
+            return type(value)(map(as_time, value))
+        return pd.Timestamp(value) if type(value) is datetime.date else value
 
-def conform(series: pd.Series, fitted: Any, name: str) -> pd.Series:
-    """Return a new column in the ``fitted`` type, so that a term reads it as it read that one."""
-    if isinstance(fitted, pd.CategoricalDtype):
-        return _as_categories(series, fitted, name)
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        series = to_series(series.astype(object), name)
-    if isinstance(fitted, str):
-        if series.dtype.kind == "f" and series.isna().all():
-            return series.astype(object)
-        if fitted == TEXT and type_of(series) is not TEXT:
-            raise TypeError(f"{name} was text in the fit, but its type is {series.dtype}")
-        if fitted == DATE:
-            return _as_times(series, np.dtype("datetime64[s]"), name).dt.date
-        return series
-    if fitted.kind in "biuf":
-        return _as_numbers(series, fitted, name)
-    return _as_times(series, fitted, name) if fitted.kind in "mM" else series.astype(fitted)
-
-
-def _as_numbers(series: pd.Series, fitted: Any, name: str) -> pd.Series:
-    dtype = series.dtype
-    if dtype == fitted or (dtype.kind in "iu" and fitted.kind == "i"):
-        return series
-    if dtype.kind not in "biuf":
-        raise TypeError(f"{name} was numeric in the fit, but its type is {dtype}")
-    floats = series.astype(np.float64)
-    with np.errstate(all="ignore"):
-        if fitted.kind == "f":
-            return floats.astype(fitted)
-        # Fractions and gaps, which integers and booleans cannot hold, stay floats.
-        whole = floats.to_numpy().astype(fitted)
-    return pd.Series(whole) if (whole == floats).all() else floats
-
-
-def _as_times(series: pd.Series, fitted: Any, name: str) -> pd.Series:
-    if series.dtype == fitted:
-        return series
-    if series.isna().all():
-        return pd.Series(pd.NaT, series.index, fitted)
-    if series.dtype.kind not in ("O", fitted.kind):
-        what = "dates" if fitted.kind == "M" else "durations"
-        raise TypeError(f"{name} held {what} in the fit, but its type is {series.dtype}")
-    if fitted.kind == "m":
-        return pd.to_timedelta(series).astype(fitted)
-    if series.dtype.kind == "O":
-        zoned = {pd.Timestamp(moment).tz is not None for moment in series.dropna().unique()}
-        series = pd.to_datetime(series, format="mixed", utc=all(zoned))
-    zone = getattr(fitted, "tz", None)
-    if (zone is None) != (series.dt.tz is None):
-        fitted_as = "no time zone" if zone is None else f"the time zone {zone}"
-        raise ValueError(
-            f"{name} had {fitted_as} in the fit, and times with and without one cannot be "
-            "compared; say what they mean with .dt.tz_localize"
-        )
-    return series.astype(fitted)
-
-
-def _as_categories(series: pd.Series, fitted: Any, name: str) -> pd.Series:
-    categories = fitted.categories
-    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.equals(categories):
-        return pd.Series(pd.Categorical.from_codes(series.array.codes, dtype=fitted))
-    if categories.dtype.kind in "fmM":
-        series = conform(series, categories.dtype, name)
-    values = pd.Index(series.astype(object), dtype=object)
-    unseen = values[(categories.get_indexer(values) < 0) & values.notna()].unique()
-    if len(unseen):
-        if fitted.ordered:
-            raise ValueError(
-                f"{name} has the level {unseen[0]!r}, which has no place in the fitted order"
-            )
-        categories = categories.append(unseen)
-    codes = categories.get_indexer(values)
-    return pd.Series(pd.Categorical.from_codes(codes, categories, fitted.ordered))
-
-
-def as_untyped(series: pd.Series, from_arrow: bool) -> pd.Series:
-    """Return a column as it is read by a fit from taufit 0.1.0, which recorded no types."""
-    if from_arrow and isinstance(series.dtype, pd.DatetimeTZDtype):
-        return series.dt.tz_convert(None)
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        text = from_arrow and not series.cat.ordered
-        return series.astype(object) if text else series.cat.as_ordered()
-    large = series.dtype == np.int64 and series.abs().max() > EXACT_INTEGERS
-    return series.astype(np.float64) if series.dtype.kind in "iuf" and not large else series
-
-
-def comparable(value: Any, other: Any) -> Any:
-    """Return a date as a time if it is compared with times, which is how Arrow's dates are held."""
-    times = isinstance(other, pd.Series) and other.dtype.kind == "M"
-    return pd.Timestamp(value) if times and type(value) is datetime.date else value
+    return list(map(as_time, operands))
