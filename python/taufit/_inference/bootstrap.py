@@ -15,11 +15,12 @@ from taufit._base.records import require_shape
 from taufit._base.saved import Saved
 from taufit._base.types import Floats, Labels
 from taufit._base.warnings import BootstrapWarning, warn
+from taufit._inference.blocks import block_length
 from taufit._model.model import Model
 from taufit._report.subject import subject_lines
 from taufit._training.base import Failures, Scheme, Training
 
-_KINDS = ("exponential", "pairs", "wild", "gradient", "multiplier")
+_KINDS = ("exponential", "pairs", "wild", "gradient", "block", "multiplier")
 # Longer tables are printed with their middle left out.
 _PRINTED_COEFFICIENTS = 30
 _PRINTED_LEVELS = 4
@@ -36,6 +37,8 @@ class Draws(NamedTuple):
     units: int
     clusters: Labels | None
     failures: Failures
+    # The length of the blocks, for that kind.
+    block: int | None = None
 
     def complaint(self, model: Model) -> str:
         """Return the sentence that counts the draws without a solution."""
@@ -102,6 +105,11 @@ class Bootstrap(Saved):
     def kind(self) -> str:
         """The kind of bootstrap."""
         return self._drawn.kind
+
+    @property
+    def block(self) -> int | None:
+        """The length of the blocks, whether it was given or chosen; None for the other kinds."""
+        return self._drawn.block
 
     @property
     def approximate(self) -> bool:
@@ -178,8 +186,9 @@ class Bootstrap(Saved):
             raise ValueError(f"draw must be below {len(drawn.draws)}, not {number}")
         levels = self._model.levels if wild else self._model.levels[:1]
         values = allocate((len(levels), drawn.units), "the multipliers")
+        scheme = Scheme(drawn.kind, None, drawn.seed, drawn.block)
         for row, tau in zip(values, levels, strict=True):
-            row[:] = _core.bootstrap_multipliers(drawn.kind, drawn.seed, drawn.units, number, tau)
+            row[:] = _core.bootstrap_multipliers(scheme, drawn.units, number, tau)
         return values if wild and not self._model.single else values[0]
 
     def __repr__(self) -> str:
@@ -203,6 +212,8 @@ class Bootstrap(Saved):
         table += map(coefficient, shown(len(names), _PRINTED_COEFFICIENTS))
         title = f"Bootstrap: {len(drawn.draws):,} {drawn.kind} draws"
         title += " (approximate)" * self.approximate
+        if drawn.block is not None:
+            title += f", blocks of {drawn.block:,}"
         if drawn.clusters is not None:
             title += f", {drawn.units:,} clusters"
         lines = [f"{title}, seed {drawn.seed}", *subject_lines(model.schema, model.effects)]
@@ -238,17 +249,22 @@ def resample(
     seed: object,
     threads: object,
     progress: object,
+    block: object = None,
 ) -> Bootstrap:
     """Check the options of ``fit.bootstrap``, and draw."""
     count, name, key = as_count(draws, "draws", 2), as_choice(kind, "kind", _KINDS), as_seed(seed)
     workers = training.workers(threads)
     codes, labels = (None, None) if cluster is None else training.labels(cluster, "cluster")
+    units = model.schema.rows if labels is None else len(labels)
+    if block is not None and name != "block":
+        raise ValueError(f"block does not apply to kind={name!r}; use kind='block'")
+    length = block_length(model, training, codes, units, block) if name == "block" else None
     out = allocate((count, *model.coef.shape), "the draws")
     with reporting(progress, count * len(model.levels), "draw") as report:
-        failures = training.draw(Scheme(name, codes, key), out, workers, report)
-    units = model.schema.rows if labels is None else len(labels)
-    drawn = Draws(out, name, key, units, labels, failures)
+        failures = training.draw(Scheme(name, codes, key, length), out, workers, report)
+    drawn = Draws(out, name, key, units, labels, failures, length)
     if any(failures):
-        advice = "" if model.unidentified else ". kind='exponential' always has a solution"
+        has_remedy = not model.unidentified and name != "block"
+        advice = ". kind='exponential' always has a solution" * has_remedy
         warn(BootstrapWarning(drawn.complaint(model) + advice))
     return Bootstrap(model, drawn)

@@ -52,6 +52,17 @@ class Scheme(NamedTuple):
     # Each row's cluster, if rows are perturbed together.
     clusters: Integers | None
     seed: int
+    # The length of the blocks, for that kind.
+    block: int | None = None
+    # Draws x rows multipliers of the weights, if they are given instead of drawn.
+    factors: Floats | None = None
+
+    def by_row(self, rows: int, draw: int) -> Floats:
+        """Return each row's multiplier in one draw, for a kind that is the same at every level."""
+        if self.factors is not None:
+            return np.asarray(self.factors[draw])
+        drawn = _core.bootstrap_multipliers(self, rows, draw, 0.5)
+        return drawn if self.clusters is None else drawn[self.clusters]
 
 
 class Failures(NamedTuple):

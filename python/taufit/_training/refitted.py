@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from taufit._formula.design import Source
 
 # The kinds of bootstrap that change nothing but the weights.
-REWEIGHTING = ("exponential", "pairs")
+REWEIGHTING = ("exponential", "pairs", "block")
 
 # From a weight for each row to levels x coefficients, which are NaN where there is no estimate.
 Refit = Callable[[Floats], Floats]
@@ -57,7 +57,8 @@ class Refitted(InMemory):
         self, scheme: Scheme, out: Floats, threads: int | None, report: "_core.Progress"
     ) -> Failures:
         """Fill in the draws; see `Training`."""
-        as_choice(scheme.kind, "kind", REWEIGHTING)
+        if scheme.factors is None:
+            as_choice(scheme.kind, "kind", REWEIGHTING)
         self.require_unchanged()
         self.fill_draws(scheme, out, threads, report)
         failed = np.isnan(out[:, self.model.identified, 0]).any(axis=1)
@@ -68,12 +69,9 @@ class Refitted(InMemory):
     ) -> None:
         """Refit for each draw, with the weights times the draw's multipliers."""
         assert self._refit is not None
-        kind, clusters, seed = scheme
         weights = 1.0 if self.data.weights is None else self.data.weights
-        units = len(self.data.y) if clusters is None else int(clusters.max()) + 1
         for number, coef in enumerate(out):
-            factors = _core.bootstrap_multipliers(kind, seed, units, number, 0.5)
-            coef[:] = self._refit(weights * (factors if clusters is None else factors[clusters]))
+            coef[:] = self._refit(weights * scheme.by_row(len(self.data.y), number))
             if report:
                 report((number + 1) * len(coef))
 

@@ -13,6 +13,7 @@ from taufit._input.data import Data
 from taufit._model.model import Model
 from taufit._training.base import Failures, Scheme, Solved
 from taufit._training.exact import Exact, plain_fit
+from taufit._training.gradient import tilts
 from taufit._training.refitted import REWEIGHTING
 from taufit._training.sparse_proof import SparseProof
 from taufit._training.sums import Sums
@@ -71,19 +72,24 @@ class Sparse(Exact):
     ) -> Failures:
         """Fill in the draws; see `Training`."""
         narrow = self.data.x.columns <= _DENSE_BOOTSTRAP
-        if self._can_be_dense and (narrow or scheme.kind not in REWEIGHTING):
+        reweights = scheme.kind in REWEIGHTING or scheme.factors is not None
+        if self._can_be_dense and (narrow or not reweights):
             return super().draw(scheme, out, threads, report)
-        if scheme.kind not in REWEIGHTING:
-            storage = "fixed effects" if self.model.effects else "a sparse X of this size"
-            refuse(f"kind={scheme.kind!r}", f"with {storage}; use one of {REWEIGHTING}")
         if not out.size:
             raise ValueError("the model has only fixed effects, so there is no coefficient to draw")
         model, arrays = self.model, self.proof.arrays(self.rows("fit.bootstrap"))
+        if model.effects and scheme.kind == "gradient":
+            _core.gradient_draws(arrays, tilts(self, scheme, len(out)), out, threads, report)
+            return Failures(lost_rank=0, unbounded=int(np.isnan(out).any(axis=(1, 2)).sum()))
+        if not reweights:
+            storage = "fixed effects" if model.effects else "a sparse X of this size"
+            offered = (*REWEIGHTING, "gradient") if model.effects else REWEIGHTING
+            refuse(f"kind={scheme.kind!r}", f"with {storage}; use one of {offered}")
         draws = allocate((*out.shape[:2], 1 + model.schema.width), "the draws")
-        fitted, flat = (model.levels, len(model.aliased)), draws.reshape(len(out), -1)
-        _core.sparse_bootstrap(arrays, fitted, scheme, flat, threads, report)
+        aliased = len(model.aliased)
+        _core.sparse_bootstrap(arrays, model.levels, aliased, scheme, draws, threads, report)
         out[:] = draws[..., 1 - model.schema.intercept :]
-        return Failures(lost_rank=int(np.isnan(flat[:, 0]).sum()), unbounded=0)
+        return Failures(lost_rank=int(np.isnan(draws[:, 0, 0]).sum()), unbounded=0)
 
     @property
     def _can_be_dense(self) -> bool:

@@ -66,7 +66,7 @@ impl<'a> Band<'a> {
     ) -> Result<Ending> {
         self.load(copy, multipliers);
         let (mut rows, mut drawn) = (copy, None);
-        if self.kind == Kind::Pairs {
+        if self.kind.drops_rows() {
             rows = drawn.insert(rows.pick((0..rows.len()).filter(|&row| multipliers[row] > 0.0)));
             if rows.is_empty()
                 || Rank::new(rows, repeat_n(0.0, rows.width), context.runtime)?

@@ -2,6 +2,7 @@
 
 mod approximate;
 mod band;
+mod blocks;
 mod exact;
 mod fitted;
 mod multipliers;

@@ -9,6 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use taufit_linalg::hash::{GOLDEN, mix};
 use taufit_linalg::{BLOCK_ROWS, Runtime, require};
 
+use super::blocks::Blocks;
 use crate::Result;
 
 /// A batch of draws holds about this many numbers at most (64 MB).
@@ -29,6 +30,17 @@ pub enum Kind {
     Gradient,
     /// Approximate: one Newton step on the scores times standard normals, and no refit.
     Multiplier,
+    /// Multiplies the weights by the counts of circular blocks of this length (Politis and Romano).
+    Block(usize),
+    /// Multiplies them by the caller's own numbers, as for the replicates of a survey.
+    Given,
+}
+
+impl Kind {
+    /// Whether a draw can give rows a weight of zero.
+    pub(super) fn drops_rows(self) -> bool {
+        matches!(self, Self::Pairs | Self::Block(_) | Self::Given)
+    }
 }
 
 /// All that decides the multipliers of every draw.
@@ -40,12 +52,24 @@ pub struct Scheme<'a> {
     codes: Option<&'a [i64]>,
     /// The number of clusters, or of rows if there are none.
     units: usize,
+    /// For [`Kind::Given`], the multipliers of one draw after another.
+    given: &'a [f64],
 }
 
 impl<'a> Scheme<'a> {
     /// One multiplier for each row.
     pub fn by_row(kind: Kind, seed: u64, rows: usize) -> Self {
-        Self { kind, rows, seed, codes: None, units: rows }
+        Self { kind, rows, seed, codes: None, units: rows, given: &[] }
+    }
+
+    /// The caller's multipliers, `rows` for each draw. Further draws repeat them.
+    pub fn given(given: &'a [f64], rows: usize) -> Result<Self> {
+        let is_valid = |value: &f64| value.is_finite() && *value >= 0.0;
+        require(!given.is_empty() && given.len().is_multiple_of(rows), || {
+            "the multipliers and y differ in length".into()
+        })?;
+        require(given.iter().all(is_valid), || "a multiplier is negative or not finite".into())?;
+        Ok(Self { given, ..Self::by_row(Kind::Given, 0, rows) })
     }
 
     /// One multiplier for each cluster. `codes` number each row's cluster from 0.
@@ -55,7 +79,7 @@ impl<'a> Scheme<'a> {
         })?;
         let units = taufit_linalg::groups::count(codes)?;
         require(units > 1, || "cluster must have at least 2 distinct labels".into())?;
-        Ok(Self { kind, rows: codes.len(), seed, codes: Some(codes), units })
+        Ok(Self { kind, rows: codes.len(), seed, codes: Some(codes), units, given: &[] })
     }
 
     /// The multipliers of draw `number`, one for each cluster or else each row.
@@ -72,14 +96,22 @@ impl<'a> Scheme<'a> {
         }
     }
 
-    /// The same units with the normal law, and streams that no draw of this scheme uses.
+    /// Draws that move the fit about as far as this scheme's. Random ones have streams of their own.
     pub(super) fn pilot(&self) -> Self {
-        Self { kind: Kind::Multiplier, seed: !self.seed, ..*self }
+        let kind = match self.kind {
+            Kind::Block(_) | Kind::Given => self.kind,
+            _ => Kind::Multiplier,
+        };
+        Self { kind, seed: !self.seed, ..*self }
     }
 
     /// The draws in a batch, if the caller holds `held` numbers for each.
     pub(super) fn batch_size(&self, held: usize) -> usize {
-        let own = self.codes.map_or(0, |_| self.units) + self.units / BLOCK_ROWS + 1;
+        let stream = match self.kind {
+            Kind::Block(length) => 2 * self.units / length,
+            _ => self.units / BLOCK_ROWS,
+        };
+        let own = self.codes.map_or(0, |_| self.units) + stream + 1;
         (BATCH_NUMBERS / (held + own)).clamp(BATCH_DRAWS.0, BATCH_DRAWS.1)
     }
 
@@ -107,17 +139,20 @@ impl<'a> Scheme<'a> {
 pub(super) const COST: usize = 20;
 
 /// One draw's multipliers, a block of units at a time.
-pub(super) struct Stream {
+pub(super) struct Stream<'a> {
     kind: Kind,
     key: u64,
     tau: f64,
     units: usize,
     /// For pairs, how many of the picks fall in each block.
     picks: Vec<u64>,
+    /// The circular blocks that were drawn, or the caller's multipliers, if the kind has any.
+    blocks: Blocks,
+    given: &'a [f64],
 }
 
-impl Stream {
-    fn new(scheme: &Scheme<'_>, number: usize, tau: f64) -> Self {
+impl<'a> Stream<'a> {
+    fn new(scheme: &Scheme<'a>, number: usize, tau: f64) -> Self {
         let Scheme { kind, seed, units, .. } = *scheme;
         let key = mix(mix(seed).wrapping_add(GOLDEN.wrapping_mul(number as u64 + 1)));
         let mut picks = Vec::new();
@@ -130,7 +165,14 @@ impl Stream {
                 left -= count;
             }
         }
-        Self { kind, key, tau, units, picks }
+        let blocks = match kind {
+            Kind::Block(length) => {
+                Blocks::draw(units, length, &mut Xoshiro256PlusPlus::seed_from_u64(key))
+            }
+            _ => Blocks::default(),
+        };
+        let given = scheme.given.chunks(units.max(1)).cycle().nth(number).unwrap_or_default();
+        Self { kind, key, tau, units, picks, blocks, given }
     }
 
     fn fill(&self, index: usize, out: &mut [f64]) {
@@ -147,6 +189,8 @@ impl Stream {
             }
             Kind::Exponential => out.fill_with(|| Exp1.sample(&mut rng)),
             Kind::Multiplier => out.fill_with(|| rng.sample(StandardNormal)),
+            Kind::Block(_) => self.blocks.count(index * BLOCK_ROWS, out),
+            Kind::Given => out.copy_from_slice(&self.given[index * BLOCK_ROWS..][..out.len()]),
             Kind::Pairs => {
                 out.fill(0.0);
                 let len = out.len() as u32;
@@ -164,7 +208,7 @@ impl Stream {
 
 /// One draw's multipliers, by row.
 pub(super) enum Draw<'a> {
-    ByRow(Stream),
+    ByRow(Stream<'a>),
     /// Each row's cluster, and each cluster's multiplier.
     ByCluster(&'a [i64], Vec<f64>),
 }

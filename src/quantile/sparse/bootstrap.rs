@@ -7,35 +7,39 @@ use taufit_solver::sparse::{Columns, Fit, Model, fit};
 use crate::Result;
 use crate::bootstrap::Scheme;
 
-/// What `keep` makes of each draw's weights and fit. `scheme` has a multiplier for each of the
-/// `clusters` if there are any. The parts of the job are the draws at each level.
+/// What `keep` makes of each draw's fit, or `None` if the draw leaves no row any weight. The parts
+/// of the job are the draws at each level.
 pub fn bootstrap<T: Send>(
     model: &Model<'_>,
     taus: &[f64],
-    (scheme, clusters, draws): (&Scheme<'_>, Option<&[i64]>, usize),
+    scheme: &Scheme<'_>,
+    draws: usize,
     keep: impl Fn(Fit) -> T + Sync,
     runtime: Runtime<'_>,
 ) -> Result<Vec<Option<T>>> {
     let rows = model.rows();
-    require(clusters.is_none_or(|codes| codes.len() == rows), || "clusters do not match".into())?;
+    require(scheme.rows == rows, || "cluster and y differ in length".into())?;
     let visit = |kept: &mut Vec<Option<T>>, draw: usize, (): &mut ()| {
-        let multipliers = scheme.multipliers(draw, taus[0]);
-        let unit = |row: usize| clusters.map_or(row, |codes| codes[row] as usize);
-        let weights =
-            Vec::from_iter((0..rows).map(|row| model.weight(row) * multipliers[unit(row)]));
+        let mut weights = scheme.row_multipliers(draw);
+        weights.iter_mut().enumerate().for_each(|(row, weight)| *weight *= model.weight(row));
         if weights.iter().all(|&weight| weight == 0.0) {
             kept.push(None);
             return Ok(());
         }
-        let Model { x, sets, y, penalty, .. } = model;
-        let x = match x {
-            Columns::Dense(table) => Columns::Dense(table.reborrow()),
-            Columns::Sparse(csr) => Columns::Sparse(*csr),
-        };
-        let weights = Some(aview1(&weights).into());
-        let drawn = Model { x, sets: sets.clone(), y: y.reborrow(), weights, penalty };
+        let drawn = Model { weights: Some(aview1(&weights).into()), ..reborrow(model) };
         kept.push(Some(keep(fit(&drawn, taus, runtime.serial())?)));
         Ok(())
     };
     runtime.fold(&mut vec![(); draws], 1000 * rows, Vec::new, visit, Vec::extend)
+}
+
+/// The same model for a shorter time, so that a draw can replace some of its parts.
+pub(super) fn reborrow<'a>(model: &'a Model<'_>) -> Model<'a> {
+    let Model { x, sets, y, weights, penalty } = model;
+    let x = match x {
+        Columns::Dense(table) => Columns::Dense(table.reborrow()),
+        Columns::Sparse(csr) => Columns::Sparse(*csr),
+    };
+    let weights = weights.as_ref().map(|weights| weights.reborrow());
+    Model { x, sets: sets.clone(), y: y.reborrow(), weights, penalty }
 }

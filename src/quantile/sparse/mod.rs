@@ -2,7 +2,9 @@
 
 mod bootstrap;
 pub mod estimable;
+mod gradient;
 
 pub use taufit_solver::sparse::{Columns, Csr, Fit, Level, Model, fit, partial_out};
 
 pub use bootstrap::bootstrap;
+pub use gradient::{Tilts, gradient_draws};
