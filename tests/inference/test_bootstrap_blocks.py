@@ -8,6 +8,9 @@ from scipy import sparse
 from scipy.signal import lfilter
 
 import taufit as tf
+from taufit._fit.linear import LinearFit, model_of
+from taufit._input.data import Data
+from taufit._training.refitted import Refitted
 
 
 def series(rows, r=0.8, seed=0):
@@ -52,6 +55,21 @@ def test_a_draw_is_the_refit_under_its_counts(name):
         np.testing.assert_allclose(draw, refit(weights * boot.multipliers(number)).coef, atol=1e-8)
     again = refit(weights).bootstrap(4, "block", seed=2, block=boot.block, threads=1)
     np.testing.assert_array_equal(again.draws, boot.draws)
+
+
+def test_any_estimator_that_can_be_refitted_takes_blocks_and_replicates():
+    x, y = series(300)
+    fit = tf.quantile_regression(x, y, [0.3, 0.6])
+    model = model_of(fit)
+
+    def refit(weights):
+        return tf.quantile_regression(x, y, fit.tau, weights=weights).coef
+
+    other = LinearFit(model, Refitted(model, Data(x, y, None), None, None, refit))
+    replicates = np.random.default_rng(0).exponential(size=(300, 8))
+    for options in {"kind": "block", "block": 9, "draws": 8, "seed": 1}, {"replicates": replicates}:
+        np.testing.assert_allclose(other.summary(**options).cov, fit.summary(**options).cov)
+    assert other.bootstrap(2, "block").block > 5
 
 
 def test_censored_errors_grow_with_dependence():

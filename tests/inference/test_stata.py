@@ -47,6 +47,14 @@ def test_a_point_mass_has_no_errors():
         assert np.isnan(tf.quantile_regression(X, y > 2).summary("stata").std_err).all()
 
 
+def test_the_columns_must_span_a_constant():
+    X, y, _ = sample()
+    with pytest.raises(tf.NotOfferedError, match="without a constant"):
+        tf.quantile_regression(X, y, fit_intercept=False).summary("stata")
+    own = tf.quantile_regression(np.c_[np.ones(150), X], y, fit_intercept=False).summary("stata")
+    np.testing.assert_allclose(own.std_err, tf.quantile_regression(X, y).summary("stata").std_err)
+
+
 def test_fixed_effects_are_refused():
     X, y, labels = sample()
     with pytest.raises(tf.NotOfferedError, match="fixed effects"):

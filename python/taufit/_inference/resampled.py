@@ -18,6 +18,8 @@ from taufit._training.memory import totals
 _SOLVED_SHARE = 0.5
 # With fewer blocks in the data than this, intervals cover noticeably too little.
 _FEW_BLOCKS = 10
+# Likewise with fewer rows in the tail than this for each coefficient.
+_TAIL_ROWS = 5
 
 
 def by_bootstrap(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple[Covariance, str]:
@@ -105,6 +107,9 @@ def errors_of(
     data = job.training.rows("fit.summary")
     total, weighted = totals(data), data.weights is not None
     observations = round(total.weight) if job.frequency else total.rows
+    for k, tau in enumerate(job.model.levels):
+        if observations * min(tau, 1 - tau) < _TAIL_ROWS * len(job.model.names):
+            job.findings.caution(k, "the errors are rough: too few rows lie in the tail")
     return Errors(
         se=se,
         description=description,

@@ -20,6 +20,8 @@ from taufit._training.sums import require_whole
 _BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 # Two refits whose mean fitted values agree to this share of their terms are the same.
 _ROUNDING = 1e-13
+# Columns that leave less than this share of a constant unexplained, as dummies do, span it.
+_UNEXPLAINED = 1e-4
 
 
 def by_fitted_values(job: Job, bandwidth: object) -> Errors:
@@ -38,6 +40,12 @@ def by_fitted_values(job: Job, bandwidth: object) -> Errors:
     constant = [np.ones(len(data.y))] * model.schema.intercept
     columns = np.array([*constant, *columns_of(data.x)], np.float64)[free]
     means = columns @ (counts / counts.sum())
+    scaled, sizes = unit_rows(columns * np.sqrt(counts))
+    inverse = np.zeros((len(free), len(columns)))
+    inverse[free] = np.linalg.inv(triangle_of(scaled.T)) / sizes[:, None]
+    # This is the share of a constant that the columns explain.
+    if counts.sum() * np.sum((means @ inverse[free]) ** 2) < 1 - _UNEXPLAINED:
+        refuse("se='stata'", "without a constant: the fit at the mean row is then no quantile")
 
     taus = np.array(model.levels)
     widths = [_core.bandwidth(counts.sum(), tau, rule == "bofinger")[0] for tau in model.levels]
@@ -47,9 +55,6 @@ def by_fitted_values(job: Job, bandwidth: object) -> Errors:
     for k in np.flatnonzero(rises <= _ROUNDING * (np.abs(high) @ np.abs(means))).tolist():
         job.findings.withhold(k, None, "the fits at tau - h and tau + h are the same")
 
-    scaled, sizes = unit_rows(columns * np.sqrt(counts))
-    inverse = np.zeros((len(free), len(columns)))
-    inverse[free] = np.linalg.inv(triangle_of(scaled.T)) / sizes[:, None]
     sparsities = rises / (2 * np.array(widths))
     covariance = of_independent_rows(sparsities[:, None, None] * inverse, model.levels)
     title = f"Stata's qreg, equal spread, {_BANDWIDTHS[rule]} bandwidth"
