@@ -82,7 +82,7 @@ def _rejections(
     shared = 0.5 * rng.normal(size=(4, clusters or 1000))[:, codes]
     *columns, noise = (rng.normal(size=(4, 1000)) + shared) / np.sqrt(1.25)
     X = np.column_stack([columns[0] > 0, *columns[1:]])
-    u_shape = 0.0 if holds else 0.7 * X[:, 0] * (np.abs(noise) - 0.5)
+    u_shape = 0.0 if holds else 0.4 * X[:, 0] * (np.abs(noise) - 0.5)
     responses = {
         "no effect": noise + u_shape,
         "location": X.sum(axis=1) + noise + u_shape,
