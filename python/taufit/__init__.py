@@ -71,6 +71,7 @@ if TYPE_CHECKING:
     from taufit._fit.nested import nested_test as nested_test
     from taufit._inference.bootstrap import Bootstrap as Bootstrap
     from taufit._inference.hypothesis import HypothesisTest as HypothesisTest
+    from taufit._inference.process_tests import ProcessTest as ProcessTest
     from taufit._inference.summary import Summary as Summary
     from taufit._isotonic.curve import IsotonicCurve as IsotonicCurve
     from taufit._isotonic.curve_fit import isotonic_curve as isotonic_curve
@@ -111,6 +112,7 @@ else:
         "EfficientFit": "_estimators.efficient.estimator",
         "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
+        "ProcessTest": "_inference.process_tests",
         "IdentificationWarning": "_base.warnings",
         "InferenceWarning": "_base.warnings",
         "IsotonicCurve": "_isotonic.curve",

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from taufit._estimators.censored.censoring import Censoring
 from taufit._sklearn.forest.settings import Settings
 from taufit._sklearn.forest.trees import Trees
+from taufit._training.base import Scheme
+from taufit._training.gradient import Tilts
 
 # One dimension, of float64, float32, int64 or bool.
 Column: TypeAlias = NDArray[Any]
@@ -364,14 +366,14 @@ def bootstrap_censored(
     intercept: bool,
     censoring: Censoring,
     fit: tuple[list[float], NDArray[np.float64], int],
-    draws: tuple[str, NDArray[np.int64] | None, int],
+    scheme: Scheme,
     out: NDArray[np.float64],
     threads: int | None,
     progress: Progress,
 ) -> None:
     """Fill ``out`` as `bootstrap` does. The parts of ``progress`` are the draws.
 
-    ``fit`` is (levels, coefficients, checksum), and ``draws`` is (kind, clusters, seed).
+    ``fit`` is (levels, coefficients, checksum).
     """
 
 def bootstrap(
@@ -379,16 +381,14 @@ def bootstrap(
     x: Matrix,
     y: Column,
     weights: Column | None,
-    kind: str,
-    clusters: NDArray[np.int64] | None,
-    seed: int,
+    scheme: Scheme,
     out: NDArray[np.float64],
     threads: int | None,
     progress: Progress,
 ) -> tuple[int, int]:
     """Fill ``out`` (C order, draws x levels x coefficients), with NaN where there is no solution.
 
-    Return how many draws lost rank, and how many were unbounded. ``clusters`` holds codes from 0.
+    Return how many draws lost rank, and how many were unbounded.
     The parts of ``progress`` are the draws at each level.
     """
 
@@ -437,17 +437,23 @@ def sparse_checksum(arrays: SparseModel, threads: int | None) -> int:
 
 def sparse_bootstrap(
     arrays: SparseModel,
-    fitted: tuple[list[float], int],
-    draw: tuple[str, NDArray[np.int64] | None, int],
+    taus: list[float],
+    aliased: int,
+    scheme: Scheme,
     out: NDArray[np.float64],
     threads: int | None,
     progress: Progress,
 ) -> None:
-    """Fill a row of ``out`` for each draw with each level's constant and slopes.
+    """Fill draws x levels x (constant and slopes). A draw with more ``aliased`` columns is NaN."""
 
-    ``fitted`` is the levels and the number of aliased columns; a draw with more is NaN. ``draw``
-    is the kind, the clusters and the seed.
-    """
+def gradient_draws(
+    arrays: SparseModel,
+    tilts: Tilts,
+    out: NDArray[np.float64],
+    threads: int | None,
+    progress: Progress,
+) -> None:
+    """Fill draws x levels x slopes with the optima under linear terms, or NaN if there is none."""
 
 def null_keys(rows: NDArray[np.int64], labels: int) -> NDArray[np.int64]:
     """Return a random key for each label, such that each row's sum to 0 modulo `KEY_PRIME`."""
@@ -458,10 +464,8 @@ def partial_out(arrays: SparseModel, columns: NDArray[np.float64], threads: int 
 def bandwidth(rows: float, tau: float, bofinger: bool) -> tuple[float, float]:
     """Return h, and the distance between the normal quantiles at tau - h and tau + h."""
 
-def bootstrap_multipliers(
-    kind: str, seed: int, units: int, draw: int, tau: float
-) -> NDArray[np.float64]:
-    """Return one draw's multipliers for this many rows or clusters."""
+def bootstrap_multipliers(scheme: Scheme, rows: int, draw: int, tau: float) -> NDArray[np.float64]:
+    """Return one draw's multipliers for each cluster, or else for each row."""
 
 def pinball_loss(
     predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None

@@ -7,7 +7,7 @@ use taufit_quantile::RowSource;
 use taufit_quantile::censored::{self as core, Censoring, Fit, Rule};
 
 use super::arrays::{Array, Matrix};
-use super::bootstrap::scheme;
+use super::bootstrap::Perturbation;
 use super::quantile::{dense, fitting};
 use super::run::run_reporting;
 
@@ -74,15 +74,14 @@ pub fn bootstrap_censored<'py>(
     intercept: bool,
     censoring: Given<'py>,
     fit: (Vec<f64>, PyReadonlyArray2<'py, f64>, u64),
-    draws: (String, Option<PyReadonlyArray1<'py, i64>>, u64),
+    scheme: Perturbation<'py>,
     mut out: PyReadwriteArray3<'py, f64>,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<()> {
     let (data, censoring) = (dense(&x, &y, &weights, intercept)?, censoring.view()?);
     let (fit, out) = ((&fit.0[..], fit.1.as_slice()?, fit.2), out.as_slice_mut()?);
-    let codes = draws.1.as_ref().map(|codes| codes.as_slice()).transpose()?;
-    let scheme = scheme(&draws.0, draws.2, codes, data.rows())?;
+    let scheme = scheme.view(data.rows())?;
     let work = fitting(data.rows(), data.width(), out.len() / data.width().max(1), PASSES);
     run_reporting(py, threads, work, progress, |runtime| {
         core::bootstrap(&data, censoring, fit, &scheme, out, runtime)

@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use super::bayes::Posterior;
     #[pymodule_export]
-    use super::bootstrap::{bootstrap, bootstrap_multipliers};
+    use super::bootstrap::{bootstrap, bootstrap_multipliers, gradient_draws, sparse_bootstrap};
     #[pymodule_export]
     use super::censored::{bootstrap_censored, fit_censored};
     #[pymodule_export]
@@ -67,7 +67,7 @@ mod _core {
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
     #[pymodule_export]
-    use super::sparse::{partial_out, sparse_bootstrap, sparse_checksum, sparse_fit};
+    use super::sparse::{partial_out, sparse_checksum, sparse_fit};
     #[pymodule_export]
     use super::spline::quantile_spline;
 

@@ -2,10 +2,9 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
-use taufit_quantile::sparse::{self as core, Columns, Csr, Fit, Level, Model};
+use taufit_quantile::sparse::{self as core, Columns, Csr, Level, Model};
 
 use super::arrays::{Array, Matrix};
-use super::bootstrap::scheme;
 use super::run::{run, run_reporting};
 
 type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
@@ -32,7 +31,7 @@ pub struct Arrays<'py>(
 );
 
 impl Arrays<'_> {
-    fn model(&self) -> PyResult<Model<'_>> {
+    pub(super) fn model(&self) -> PyResult<Model<'_>> {
         let Self(x, sets, y, weights, penalty) = self;
         let x = match x {
             Covariates::Dense(matrix) => Columns::Dense(matrix.view()),
@@ -50,12 +49,12 @@ impl Arrays<'_> {
 }
 
 /// The multiply-adds of this many passes.
-fn work(model: &Model<'_>, passes: usize) -> f64 {
+pub(super) fn work(model: &Model<'_>, passes: usize) -> f64 {
     (8 * model.rows() + 4 * model.entries()) as f64 * passes as f64
 }
 
 /// A fit is worth about this many.
-const PASSES: usize = 60;
+pub(super) const PASSES: usize = 60;
 
 type Solved<'py> = (
     (f64, Vector<'py>, Vec<Vector<'py>>),
@@ -100,38 +99,6 @@ pub fn sparse_checksum(
 ) -> PyResult<u64> {
     let model = arrays.model()?;
     run(py, threads, work(&model, 1), |runtime| model.check(runtime))
-}
-
-/// Fills a row of `out` for each draw with each level's intercept and coefficients, or with NaN
-/// if the draw has more than `aliased` aliased columns.
-#[pyfunction]
-pub fn sparse_bootstrap(
-    py: Python<'_>,
-    arrays: Arrays<'_>,
-    fitted: (Vec<f64>, usize),
-    draw: (String, Option<PyReadonlyArray1<'_, i64>>, u64),
-    mut out: PyReadwriteArray2<'_, f64>,
-    threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<()> {
-    let ((taus, aliased), (kind, clusters, seed)) = (fitted, draw);
-    let (model, mut out) = (arrays.model()?, out.as_array_mut());
-    let codes = clusters.as_ref().map(|codes| codes.as_slice()).transpose()?;
-    let (scheme, draws) = (scheme(&kind, seed, codes, model.rows())?, out.nrows());
-    let keep = |fit: Fit| {
-        let levels = fit.levels.into_iter().filter(|_| fit.aliased.len() <= aliased);
-        Vec::from_iter(levels.flat_map(|level| [level.intercept].into_iter().chain(level.coef)))
-    };
-    let work = work(&model, PASSES * taus.len() * draws);
-    let kept = run_reporting(py, threads, work, progress, |runtime| {
-        model.check(runtime)?;
-        core::bootstrap(&model, &taus, (&scheme, codes, draws), keep, runtime)
-    })?;
-    out.fill(f64::NAN);
-    for (mut row, values) in out.rows_mut().into_iter().zip(kept) {
-        row.iter_mut().zip(values.into_iter().flatten()).for_each(|(out, value)| *out = value);
-    }
-    Ok(())
 }
 
 #[pyfunction]

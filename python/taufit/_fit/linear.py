@@ -120,6 +120,9 @@ class LinearFit(Fit):
         draws: int | None = None,
         kind: str | None = None,
         seed: "int | np.random.Generator | None" = None,
+        block: int | None = None,
+        replicates: Any = None,
+        scale: Any = None,
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Summary:
@@ -127,7 +130,7 @@ class LinearFit(Fit):
 
         Parameters
         ----------
-        se : {"nid", "iid", "ker", "rank", "boot"}, optional
+        se : {"nid", "iid", "ker", "rank", "boot", "stata"}, optional
             A sandwich with densities from two refits; one density for all rows; a sandwich with a
             kernel density; inversion of the rank-score test; or the bootstrap. The default is
             "nid", or "ker" for unweighted clusters and for dummies of many small groups. Where the
@@ -143,8 +146,13 @@ class LinearFit(Fit):
             Whether a weighted row is one observation, as in a survey, or that many.
         iid : bool, default True
             For "rank": whether all rows are taken to have the same spread.
-        draws, kind, seed : optional
+        draws, kind, seed, block : optional
             For "boot", as in `bootstrap`.
+        replicates : array-like of shape (n, R), or list of str, optional
+            A survey's replicate weights or, after `rq`, the names of their columns. The variance
+            is then ``scale * sum((b_r - b)**2)`` over the refits ``b_r`` under each.
+        scale : float or array-like of shape (R,), optional
+            The survey's factor for ``replicates``. By default it is read from their spread.
         threads, progress : optional
             As in `bootstrap`.
 
@@ -169,6 +177,7 @@ class LinearFit(Fit):
         """
         options = {"cluster": cluster, "bandwidth": bandwidth, "iid": iid}
         options |= {"draws": draws, "kind": kind, "seed": seed}
+        options |= {"block": block, "replicates": replicates, "scale": scale}
         given = {name: value for name, value in options.items() if value is not None}
         request = Request(se, level, weight_type, threads, progress, given)
         return summarize(*self._for_inference("summary"), self._losses_for_r1, request)
@@ -180,6 +189,7 @@ class LinearFit(Fit):
         cluster: Any = None,
         seed: "int | np.random.Generator | None" = None,
         *,
+        block: int | None = None,
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Bootstrap:
@@ -189,16 +199,19 @@ class LinearFit(Fit):
         ----------
         draws : int, default 200
             At least 2.
-        kind : {"exponential", "pairs", "wild", "gradient", "multiplier"}, default "exponential"
-            Random weights; resampling with replacement; random residuals on the fixed design;
-            Hagemann's wild gradient, for few clusters; or a linear approximation without refits.
-            Each draw of the first four is an exact optimum.
+        kind : {"exponential", "pairs", "wild", "gradient", "block", "multiplier"}
+            Random weights, the default; resampling with replacement; random residuals on the fixed
+            design; Hagemann's wild gradient, for few clusters; circular blocks, for a time series;
+            or a linear approximation without refits. Each draw of the others is an exact optimum.
         cluster : array-like or str, optional
             A label for each row of the data or, after `rq`, a column's name. Rows with one label
             are perturbed together. Not for "wild".
         seed : int or numpy.random.Generator, optional
             The same seed gives the same bits on any number of threads. By default a new one is
             chosen, and kept in the result.
+        block : int, optional
+            For "block": the rows in a block, or the clusters in the order of their labels. By
+            default it is chosen from the autocorrelation of the scores.
         threads : int, optional
             The most threads to use. The default is that of the fit.
         progress : bool, optional
@@ -228,7 +241,7 @@ class LinearFit(Fit):
         ((1000, 2), 0.04)
         """
         model, training = self._for_inference("bootstrap")
-        return resample(model, training, draws, kind, cluster, seed, threads, progress)
+        return resample(model, training, draws, kind, cluster, seed, threads, progress, block)
 
     def plot(
         self,

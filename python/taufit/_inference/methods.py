@@ -11,6 +11,7 @@ from taufit._base.types import Floats
 from taufit._base.warnings import InferenceWarning, warn
 from taufit._inference.bands import critical_value
 from taufit._inference.clustering import as_clusters, clustered, require_clusters, require_spread
+from taufit._inference.direct import directly
 from taufit._inference.doubts import Findings
 from taufit._inference.estimate import Errors, Intervals, Job
 from taufit._inference.rank import rank_intervals
@@ -71,7 +72,9 @@ def summarize(
         progress=request.progress,
     )
     estimate = _by_draws_alone if training.methods == ("boot",) else _by_sandwich
-    errors, codes = estimate(job, request.se, dict(request.options))
+    errors, codes = directly(job, request.se, dict(request.options)) or estimate(
+        job, request.se, dict(request.options)
+    )
     if reasons := findings.reasons()[known:]:
         warn(InferenceWarning(" ".join(reasons)))
     return Summary(model, training, errors, losses, codes)

@@ -21,6 +21,7 @@ from taufit._inference.bands import LargestT, critical_value, prediction_errors
 from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.least_squares import comparison
+from taufit._inference.process_tests import ProcessTest, process_test
 from taufit._inference.wald import Wald
 from taufit._model.model import Model
 from taufit._report.coefficients import Estimates
@@ -235,6 +236,27 @@ class Summary(Saved):
         """
         chosen = list(self._estimates.select(terms))
         return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))
+
+    def process_test(self, null: str, terms: Any = None, *, joint: bool = True) -> ProcessTest:
+        """Test a hypothesis about the slopes at all the fit's levels, by the largest t statistic.
+
+        Parameters
+        ----------
+        null : {"location", "location-scale", "no effect", "dominance"}
+            X only shifts y; X shifts and stretches y; the slopes are 0; or none is negative.
+        terms, joint
+            As in `equal_slopes_test`.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> fit = tf.quantile_regression(engel.data, engel.target, [0.1, 0.3, 0.5, 0.7, 0.9])
+        >>> fit.summary("nid").process_test("location").p_value < 0.01
+        True
+        """
+        chosen = list(self._estimates.select(terms))
+        return process_test(self._model, self._errors, null, chosen, as_flag(joint, "joint"))
 
     def uniform_band(self) -> tuple[Floats, Floats]:
         """Return lower and upper bounds that cover a coefficient at all the fit's levels at once.

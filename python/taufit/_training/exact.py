@@ -76,7 +76,7 @@ class Exact(InMemory):
     ) -> Failures:
         """Fill in the draws; see `Training`."""
         data, proof = self.solved("fit.bootstrap")
-        return Failures(*_core.bootstrap(proof, *data.arrays, *scheme, out, threads, report))
+        return Failures(*_core.bootstrap(proof, *data.arrays, scheme, out, threads, report))
 
 
 class Dense(Exact):
