@@ -71,6 +71,8 @@ if TYPE_CHECKING:
     from taufit._fit.nested import nested_test as nested_test
     from taufit._inference.bootstrap import Bootstrap as Bootstrap
     from taufit._inference.hypothesis import HypothesisTest as HypothesisTest
+    from taufit._inference.quantities import Estimate as Estimate
+    from taufit._inference.quantities import TableColumn as TableColumn
     from taufit._inference.summary import Summary as Summary
     from taufit._isotonic.curve import IsotonicCurve as IsotonicCurve
     from taufit._isotonic.curve_fit import isotonic_curve as isotonic_curve
@@ -83,6 +85,7 @@ if TYPE_CHECKING:
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
     from taufit._isotonic.regression import unimodal_regression as unimodal_regression
     from taufit._model.effects import Effects as Effects
+    from taufit._report.table import Latex as Latex
     from taufit._sample.loss import pinball_loss as pinball_loss
     from taufit._sample.quantile import quantile as quantile
     from taufit._sample.rearrange import rearrange as rearrange
@@ -109,6 +112,7 @@ else:
         "DoseResponse": "_isotonic.dose",
         "Effects": "_model.effects",
         "EfficientFit": "_estimators.efficient.estimator",
+        "Estimate": "_inference.quantities",
         "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
         "IdentificationWarning": "_base.warnings",
@@ -117,6 +121,7 @@ else:
         "IsotonicRegression": "_sklearn.isotonic",
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
+        "Latex": "_report.table",
         "NotOfferedError": "_base.refusal",
         "PreprocessingSolver": "_estimators.linear.method",
         "QuantileFit": "_fit.exact",
@@ -129,6 +134,7 @@ else:
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
+        "TableColumn": "_inference.quantities",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
         "dose_response": "_isotonic.dose",

@@ -86,7 +86,7 @@ def test_no_error_is_rounded_to_zero(unit):
 def test_terms_labels_and_stars():
     summary = tf.rq("y ~ x * g + z", DATA).summary()
     lines = summary.to_text({"z": "Zed", "g": "Area", 1: "Ex"}, stars=True).splitlines()[1:9:2]
-    assert [line.split()[0] for line in lines] == ["Zed", "Area[T.south]", "Area[T.west]", "Ex"]
+    assert [line.split("  ")[0] for line in lines] == ["Zed", "Area: south", "Area: west", "Ex"]
     expected = [sum(p < np.array([0.1, 0.05, 0.01])) for p in summary.p_value[[4, 2, 3, 1]]]
     assert [line.count("*") for line in lines] == expected
     with pytest.raises(ValueError, match="terms has 'q'"):

@@ -1,48 +1,75 @@
-"""Least squares on a fit's rows, as the line of comparison in plots."""
+"""Least squares on a fit's rows, for comparison in tables and plots."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._base.types import Integers
-from taufit._inference.bands import critical_value
-from taufit._inference.estimate import Errors
+from taufit._base.refusal import NotOfferedError
+from taufit._base.types import Floats, Integers
+from taufit._inference.combinations import t_intervals
+from taufit._inference.estimate import Errors, Intervals
 from taufit._input.data import Data
 from taufit._input.finite import columns_of
 from taufit._model.model import Model
-from taufit._report.paths import Comparison
 from taufit._training.base import Training
 
 # Rows are made dense a block at a time, of about this many values.
 _BLOCK_VALUES = 1 << 18
 
 
-def comparison(
-    model: Model, training: Training, errors: Errors, clusters: tuple[Integers, ...]
-) -> Comparison:
-    """Return the least-squares line and its interval, with a summary's weights and clusters."""
-    data, factor = training.for_least_squares(clusters)
-    frequency = errors.weights == "frequency"
-    coef, error = least_squares(
-        data, model.schema.intercept, model.aliased_mask, clusters, frequency
-    )
-    half = critical_value(errors.confidence, errors.df) * factor * error
-    return Comparison(f"Least squares, {100 * errors.confidence:g}% interval", coef, half)
+class LeastSquares(NamedTuple):
+    """Coefficients and their intervals as 1 x p, which are NaN where they are aliased."""
+
+    coef: Floats
+    intervals: Intervals
+    # The name of the errors.
+    se: str
+    # With fixed effects, this is the share of the variance within them.
+    r2: float
+
+
+class _Solution(NamedTuple):
+    coef: Floats
+    # The sandwich's errors, before any correction for the degrees of freedom.
+    spread: Floats
+    r2: float
 
 
 def least_squares(
+    model: Model, training: Training, errors: Errors, clusters: tuple[Integers, ...]
+) -> LeastSquares:
+    """Fit with a summary's weights, effects and clusters. The errors are HC1, or else CR1."""
+    if errors.censored_rows is not None:
+        raise NotOfferedError("least_squares does not apply here: censoring biases it")
+    data, inflation = training.for_least_squares(clusters)
+    frequency = errors.weights == "frequency"
+    found = _solve(data, model.schema.intercept, model.aliased_mask, clusters, frequency)
+    count, rank = errors.observations, model.rank
+    if clusters:
+        if model.effects:
+            # Effects that are nested in the clusters count as one intercept. The others have
+            # inflation^2 = rows / (rows - their number).
+            rows = len(data.y) if data.weights is None else np.count_nonzero(data.weights)
+            rank += max(round(rows * (1 - inflation**-2)), 1) - model.absorbed_rank
+        df = min(errors.clusters) - 1
+        factor = (count - 1) * (df + 1) / df if df else np.nan
+    else:
+        df, factor = count - rank, count
+    std_err = found.spread * np.sqrt(factor / (count - rank) if count > rank else np.nan)
+    degrees = np.full((1, 1), max(df, 1.0))
+    intervals = t_intervals(found.coef[None], std_err[None], degrees, errors.confidence)
+    return LeastSquares(found.coef[None], intervals, "CR1" if clusters else "HC1", found.r2)
+
+
+def _solve(
     data: Data,
     intercept: bool,
     aliased: NDArray[np.bool_],
-    clusters: Sequence[NDArray[np.int64]] = (),
-    frequency: bool = False,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return the weighted coefficients and their robust errors; NaN where they are aliased.
-
-    The errors are HC1, or CR1 for one or two sets of cluster codes.
-    """
+    clusters: Sequence[NDArray[np.int64]],
+    frequency: bool,
+) -> _Solution:
     width = int((~aliased).sum())
     triangle: Any = np.empty((0, width + 1))
     for _, block in _blocks(data, intercept, aliased):
@@ -70,20 +97,16 @@ def least_squares(
             influence /= np.sqrt(np.where(weights[rows] > 0, weights[rows], 1.0))[:, None]
         squares += np.square(influence).sum(axis=0)
 
-    count = len(data.y) if weights is None else (np.sum if frequency else np.count_nonzero)(weights)
-    variance = squares * count
     if groupings:
-        used = slice(None) if weights is None else weights > 0
-        fewest = min(len(np.unique(codes[used])) for codes in clusters)
         one, *more = (np.square(total).sum(axis=0) for total in sums)
-        variance = one + more[0] - more[1] if more else one
-        variance = variance * (count - 1) * (fewest / (fewest - 1) if fewest > 1 else np.nan)
-    coef, error = np.full((2, len(aliased)), np.nan)
+        squares = one + more[0] - more[1] if more else one
+    coef, spread = np.full((2, len(aliased)), np.nan)
     coef[~aliased] = estimate
-    if count > width:
-        variance = np.where(variance >= 0, variance, np.nan) / (count - width)
-        error[~aliased] = np.sqrt(variance) * units * size
-    return coef, error
+    spread[~aliased] = np.sqrt(np.where(squares >= 0, squares, np.nan)) * units * size
+    # The last column of the triangle splits the sum of the squares of y among the columns.
+    shares = np.square(triangle[:, width] / size)
+    total = shares[intercept:].sum()
+    return _Solution(coef, spread, float(1 - shares[width:].sum() / total) if total else np.nan)
 
 
 def _blocks(

@@ -1,12 +1,15 @@
-"""Linear restrictions, from a matrix, names or equations."""
+"""Linear restrictions and combinations, from a matrix, names or equations."""
 
+from collections.abc import Iterable, Mapping
 from importlib import import_module
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from taufit._base.extras import import_extra
 from taufit._base.types import Floats
+from taufit._inference.combinations import Combinations
 from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance
 from taufit._input.names import Names, operands
@@ -19,14 +22,19 @@ def as_restrictions(
     listed = [given] if isinstance(given, str) else given
     if isinstance(listed, (list, tuple)) and listed and all(isinstance(one, str) for one in listed):
         known = Names(names)
-        places = list(map(known.find, listed))
-        if None not in places:
+        terms = list(map(known.expand, listed))
+        if all(terms):
+            places = [j for term in terms for j in term]
             values = by_name(values, "values", listed)
+            if len(places) > len(listed) and np.shape(values) == (len(listed),):
+                values = np.repeat(values, list(map(len, terms)))
             given = np.equal.outer(np.array(places), range(len(names)))
         elif values is not None:
             raise ValueError("values cannot be given with equations, which hold their own")
         else:
-            given, values = _from_equations(listed, known, len(names))
+            parts = [_from_text(text, known, len(names), "restrictions") for text in listed]
+            given = np.vstack([part.matrix for part in parts])
+            values = -np.hstack([part.offset for part in parts])
     if is_instance(given, "pandas", "DataFrame"):
         values = by_name(values, "values", given.index)
     all_levels = getattr(given, "shape", ())[-1:] == (levels * len(names),)
@@ -44,6 +52,56 @@ def as_restrictions(
     return matrix, np.broadcast_to(right, len(matrix))
 
 
+def as_combinations(given: Any, names: list[str]) -> Combinations:
+    """Return the quantities that names, positions, expressions or rows of weights stand for."""
+    one = isinstance(given, (str, int, np.integer))
+    labelled = isinstance(given, Mapping) and all(isinstance(v, str) for v in given.values())
+    items = [given] if one else list(given) if labelled or isinstance(given, range) else given
+    if not isinstance(items, (list, tuple)) or not all(map(_is_term, items)):
+        return _from_weights(given, names)
+    if not items:
+        raise ValueError("terms is empty")
+    known, parts = Names(names), []
+    for item in items:
+        if isinstance(item, str):
+            if "=" in _hidden(item) and not known.expand(item):
+                raise ValueError(f"{item!r} is an equation; test it with wald_test")
+            places = known.expand(item)
+        elif 0 <= item < len(names):
+            places = {int(item): ""}
+        else:
+            raise ValueError(f"terms has {item}, but there are {len(names)} coefficients")
+        if places:
+            matrix = np.equal.outer(list(places), range(len(names))).astype(np.float64)
+            part = Combinations([names[j] for j in places], matrix, np.zeros(len(places)))
+        else:
+            part = _from_text(item, known, len(names), "terms")
+        if labelled:
+            levels = places.values() or [name.removeprefix(item)[2:] for name in part.names]
+            several = len(part.names) > 1
+            part = part._replace(names=[given[item] + f": {own}" * several for own in levels])
+        parts.append(part)
+    labels = [name for part in parts for name in part.names]
+    matrix, offset = np.vstack([p.matrix for p in parts]), np.hstack([p.offset for p in parts])
+    return Combinations(labels, matrix, offset, scalar=one and len(labels) == 1)
+
+
+def _is_term(item: object) -> bool:
+    return isinstance(item, (str, int, np.integer))
+
+
+def _from_weights(given: Any, names: list[str]) -> Combinations:
+    weights = _finite(by_name(given, "terms", names), "terms")
+    matrix = np.atleast_2d(weights).astype(np.float64)
+    if not len(matrix) or matrix.shape[1] != len(names):
+        raise ValueError(
+            f"terms must have {len(names)} weights a row, but has shape {matrix.shape}"
+        )
+    is_frame = is_instance(given, "pandas", "DataFrame")
+    labels = given.index if is_frame else [f"combination {i}" for i in range(len(matrix))]
+    return Combinations(list(map(str, labels)), matrix, scalar=weights.ndim == 1)
+
+
 def _finite(data: Any, name: str) -> Floats:
     array = as_floats(data, name)
     if not np.isfinite(array).all():
@@ -51,30 +109,63 @@ def _finite(data: Any, name: str) -> Floats:
     return array
 
 
-def _from_equations(equations: Any, names: Names, count: int) -> tuple[Any, Any]:
+def _from_text(text: str, names: Names, count: int, what: str) -> Combinations:
+    """Return the left less the right side of equations, for each level of any factor in them."""
     module = import_extra("formulaic.utils.constraints", "formula", "Reading equations")
+    labels, matrices, offsets = [], [], []
     try:
-        parsed = module.LinearConstraints.from_spec(
-            _with_symbols(", ".join(equations), names), [f"b{j}" for j in range(count)]
-        )
-    except (KeyError, RuntimeError, import_module("formulaic.errors").FormulaicError) as error:
+        for level, symbolic in _with_symbols(text, names).items():
+            parsed = module.LinearConstraints.from_spec(symbolic, [f"b{j}" for j in range(count)])
+            labels += [f"{text}: {level}" if level else text] * len(parsed.constraint_values)
+            matrices.append(parsed.constraint_matrix)
+            offsets.append(-parsed.constraint_values)
+    except (
+        KeyError,
+        RuntimeError,
+        ZeroDivisionError,
+        import_module("formulaic.errors").FormulaicError,
+    ) as error:
         raise ValueError(
-            f"restrictions {equations!r} are neither among the coefficients' names nor linear "
+            f"{what} {[text]!r} are neither among the coefficients' names nor linear "
             f"equations in them ({error}). Put a name with symbols between backticks"
         ) from None
-    return parsed.constraint_matrix, parsed.constraint_values
+    if not labels:
+        raise ValueError(f"{what} has {text!r}, which names no coefficient")
+    return Combinations(labels, _finite(np.vstack(matrices), what), np.hstack(offsets))
 
 
-def _with_symbols(text: str, names: Names) -> str:
-    """Return equations with b0, b1... for the coefficients, so that formulaic rewrites no name."""
+def _places(text: str) -> list[slice]:
+    """Return the places of the names in a text. An interaction is one name."""
     places: list[slice] = []
     for place in operands(text):
         interacts = places and text[places[-1].stop : place.start].strip() == ":"
         places.append(slice(places.pop().start, place.stop) if interacts else place)
+    return places
+
+
+def _hidden(text: str, symbols: Iterable[str] = repeat("b")) -> str:
+    """Return a text with a symbol in the place of each name."""
     pieces, end = [], 0
-    for place in places:
-        if (position := names.find(text[place])) is None:
-            raise KeyError(text[place])
-        pieces += [text[end : place.start], f" b{position} "]
+    for place, symbol in zip(_places(text), symbols, strict=False):
+        pieces += [text[end : place.start], f" {symbol} "]
         end = place.stop
     return "".join(pieces) + text[end:]
+
+
+def _with_symbols(text: str, names: Names) -> dict[str, str]:
+    """Return equations with b0, b1... for the coefficients, so that formulaic rewrites no name.
+
+    They are given for each level of the factors that they name, or else once for the level "".
+    """
+    terms = []
+    for place in _places(text):
+        if not (found := names.expand(text[place])):
+            raise KeyError(text[place])
+        terms.append({level if len(found) > 1 else "": j for j, level in found.items()})
+    factors = [term for term in terms if len(term) > 1]
+    if any(term.keys() != factors[0].keys() for term in factors):
+        raise ValueError(f"the factors in {text!r} have different levels; name their columns")
+    return {
+        level: _hidden(text, (f"b{term[level if len(term) > 1 else '']}" for term in terms))
+        for level in (factors[0] if factors else [""])
+    }

@@ -1,6 +1,6 @@
 """The standard errors of a fit, and the intervals and tests that follow from them."""
 
-from importlib import import_module
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,19 +12,26 @@ from taufit._base.display import read_only
 from taufit._base.memory import allocate
 from taufit._base.public import public
 from taufit._base.records import require_shape
-from taufit._base.refusal import NotOfferedError, refuse
 from taufit._base.saved import Saved
 from taufit._base.stepwise import covariance_of, lengths
 from taufit._base.types import Floats, Integers, Mask
 from taufit._inference import presentation
-from taufit._inference.bands import LargestT, critical_value, prediction_errors
+from taufit._inference.bands import LargestT
+from taufit._inference.combinations import degrees_of_coefficients, t_intervals
 from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
-from taufit._inference.least_squares import comparison
+from taufit._inference.least_squares import least_squares as fit_least_squares
+from taufit._inference.margins import margins
+from taufit._inference.predicted import quantile_interval
+from taufit._inference.presentation import Layout
+from taufit._inference.quantities import Estimate, TableColumn
+from taufit._inference.reported import Reporter
+from taufit._inference.restrictions import as_combinations
 from taufit._inference.wald import Wald
 from taufit._model.model import Model
 from taufit._report.coefficients import Estimates
-from taufit._report.paths import plot_paths
+from taufit._report.look import Look
+from taufit._report.paths import Comparison, plot_paths
 from taufit._report.table import Report
 from taufit._training.base import Gone, Remains, Training
 
@@ -59,7 +66,7 @@ class Summary(Saved):
     _errors: Errors
     # The fit's loss at each level, if it has a goodness of fit.
     _losses: list[float] | None
-    # Each row's cluster by each variable, for the least-squares interval in plots.
+    # Each row's cluster by each variable, for the errors of least squares.
     _codes: tuple[Integers, ...] = ()
 
     def __init__(
@@ -190,6 +197,87 @@ class Summary(Saved):
         """Sentences that say why errors are missing or unreliable."""
         return self._errors.findings.notes()
 
+    def estimate(self, terms: Any) -> Estimate:
+        """Estimate linear combinations of the coefficients, at each level.
+
+        Parameters
+        ----------
+        terms : str, list, dict or array
+            An expression such as ``"female + 40 * female:age"``, a list of them, or a dict from
+            them to labels. With a factor's name in it, an expression is estimated for each of the
+            factor's columns. Or an array of weights, with p in a row.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> summary = tf.quantile_regression(engel.data, engel.target, [0.1, 0.9]).summary("nid")
+        >>> summary.estimate("100 * x0").coef.round(1).tolist()
+        [40.2, 68.6]
+        """
+        return self._reporter.at_each_level(as_combinations(terms, self.names))
+
+    def contrast(self, tau: float, base: float, terms: Any = None) -> Estimate:
+        """Estimate the coefficients at one level less those at another, such as the 90-10 gap.
+
+        Parameters
+        ----------
+        tau, base : float
+            Two of the fit's levels.
+        terms : str, list, dict or array, optional
+            As in `estimate`. By default, every coefficient.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> summary = tf.quantile_regression(engel.data, engel.target, [0.1, 0.9]).summary("nid")
+        >>> round(summary.contrast(0.9, 0.1, "x0").coef, 3)
+        0.285
+        """
+        return self._reporter.contrast(tau, base, terms)
+
+    def margins(self, variable: Any, at: Mapping[Any, Any] | None = None) -> Estimate:
+        """Estimate how each quantile changes with a variable, on average over the training rows.
+
+        For numbers this is the derivative through every term that holds the variable. For a factor
+        it is the difference of each level from the base level. The mean uses the fit's weights,
+        and the errors take the rows as given.
+
+        Parameters
+        ----------
+        variable : str, int or list
+            A variable of the formula, or else a column of X by name or position; or several.
+        at : dict, optional
+            Values that variables take in every row, in place of their own. A list of values gives
+            a margin at each. It may fix ``variable`` too, for the derivative at a point.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> data = {"income": engel.data[:, 0], "food": engel.target}
+        >>> summary = tf.rq("food ~ log(income)", data).summary("nid")
+        >>> slope = summary.margins("income", at={"income": 1000})
+        >>> round(1000 * slope.coef / summary.coef[1].item(), 6)
+        1.0
+        """
+        wanted = margins(self._model, self._training, variable, at)
+        return self._reporter.at_each_level(wanted, "Margins, averaged over the rows")
+
+    def at(self, tau: float) -> TableColumn:
+        """Return the coefficients at one of the fit's levels, as a column for ``maketables``."""
+        return self._reporter.column(tau, self._intervals, self._r1())
+
+    def least_squares(self) -> TableColumn:
+        """Return least squares on the same rows, weights and effects, as a column like `at`.
+
+        Its errors are HC1, or CR1 with the summary's clusters. This needs the training rows.
+        """
+        self._training.rows("a least-squares fit")
+        fit = fit_least_squares(self._model, self._training, self._errors, self._codes)
+        return self._reporter.least_squares(fit)
+
     def wald_test(
         self, restrictions: Any, values: Any = None, *, joint: bool = False
     ) -> HypothesisTest:
@@ -199,7 +287,8 @@ class Summary(Saved):
         ----------
         restrictions : array-like, str or list of str
             ``R``, with a row for each restriction and p columns, or k p for ``coef.ravel()``. Or
-            names of coefficients, one row each. Or equations such as ``"x0 = 2 * x1"``.
+            names of coefficients, one row each; that of a factor stands for all its columns. Or
+            equations such as ``"x0 = 2 * x1"``.
         values : float or array-like, default 0
             The right-hand side: one number, or one for each restriction.
         joint : bool, default False
@@ -263,17 +352,7 @@ class Summary(Saved):
         >>> [end.round(1).item() for end in summary.quantile_interval([1000])]
         [619.7, 663.6]
         """
-        model, covariance, threads = self._model, self._errors.covariance, self._training.threads
-        covariance.require_joint()
-        if model.effects:
-            refuse("quantile_interval", "with fixed effects, whose own errors are not estimated")
-        new, count = model.schema.read(X), len(model.levels)
-        parts = covariance.roots, self._missing & ~self.aliased, model.schema.intercept
-        centre = new.filled(lambda x: model.at(x, False, threads), count)
-        half = new.filled(lambda x: prediction_errors(x, *parts, threads), count)
-        half *= critical_value(self.level, self.df)
-        levels = 0 if model.single else slice(None)
-        return (centre - half)[:, levels], (centre + half)[:, levels]
+        return quantile_interval(self._model, self._errors, X, self._training.threads)
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each level and coefficient.
@@ -282,18 +361,30 @@ class Summary(Saved):
         """
         return self._estimates.to_frame()
 
-    def to_text(self, terms: Any = None, *, digits: int = 3, stars: bool = False) -> str:
+    def to_text(
+        self,
+        terms: Any = None,
+        *,
+        digits: int = 3,
+        stars: bool = False,
+        intervals: bool | None = None,
+        notes: bool | str | Sequence[str] = True,
+    ) -> str:
         """Return a paper's table: the levels side by side, with errors in parentheses.
 
         Parameters
         ----------
         terms : str, int, list or dict, optional
             The coefficients to show, in order: names or positions, or a dict from them to labels.
-            The name of a factor or a spline stands for all its columns.
+            The name of a factor, a spline or an interaction stands for all its columns.
         digits : int, default 3
             The decimals. A row gets more if an error would show fewer than two digits.
         stars : bool, default False
             Whether to mark p-values below 0.1, 0.05 and 0.01.
+        intervals : bool, optional
+            Whether to show confidence intervals in place of the errors. ``se="rank"`` always does.
+        notes : bool, str or list of str, default True
+            Whether to add notes on the method and on the rows that are shown; or your own notes.
 
         Examples
         --------
@@ -307,7 +398,7 @@ class Summary(Saved):
         Observations             235      235
         ...
         """
-        return self._paper_table(terms, digits, stars).text()
+        return self._paper_table(Layout(terms, digits, stars, intervals, notes)).text()
 
     def to_latex(
         self,
@@ -315,6 +406,8 @@ class Summary(Saved):
         *,
         digits: int = 3,
         stars: bool = False,
+        intervals: bool | None = None,
+        notes: bool | str | Sequence[str] = True,
         caption: str | None = None,
         label: str | None = None,
     ) -> str:
@@ -322,14 +415,16 @@ class Summary(Saved):
 
         Parameters
         ----------
-        terms, digits, stars
+        terms, digits, stars, intervals, notes
             As in `to_text`.
         caption : str, optional
-            Plain text. It is escaped, as names and labels are.
+            It is escaped, as names, labels and notes are, unless it is a `Latex`.
         label : str, optional
             The key for references to the table.
         """
-        return self._paper_table(terms, digits, stars).latex(caption, label)
+        return self._paper_table(Layout(terms, digits, stars, intervals, notes)).latex(
+            caption, label
+        )
 
     def plot(
         self,
@@ -337,6 +432,8 @@ class Summary(Saved):
         *,
         band: str | None = "pointwise",
         least_squares: bool | None = None,
+        label: str | None = None,
+        color: Any = None,
         ax: Any = None,
     ) -> NDArray[Any]:
         """Draw each coefficient against tau. This needs the ``plot`` extra.
@@ -351,6 +448,10 @@ class Summary(Saved):
             Whether to draw the least-squares estimate and its robust interval, with the same
             weights and clusters. This needs the training rows. By default it is drawn, unless the
             fit is censored.
+        label : str, optional
+            The model's name in the legend, to tell it from others on the same axes.
+        color : matplotlib colour, optional
+            By default, the axes' next.
         ax : matplotlib.axes.Axes or array of them, optional
             One for each coefficient. By default, those of a new figure with a legend.
 
@@ -359,19 +460,19 @@ class Summary(Saved):
         ndarray of matplotlib.axes.Axes
             One for each coefficient drawn.
         """
-        table, label, line = self._estimates, None, None
+        table, shade, line = self._estimates, None, None
         if band is not None:
             kind = as_choice(band, "band", ("pointwise", "uniform"))
-            label = f"{100 * self.level:g}% {kind} band"
+            shade = f"{100 * self.level:g}% {kind} band"
             if kind == "uniform":
                 lower, upper = map(np.atleast_2d, self.uniform_band())
                 table = table._replace(lower=lower, upper=upper)
         uncensored = self.censored_rows is None
         if uncensored if least_squares is None else as_flag(least_squares, "least_squares"):
-            if not uncensored:
-                raise NotOfferedError("least_squares does not apply here: censoring biases it")
-            line = comparison(self._model, self._training, self._errors, self._codes)
-        return plot_paths(table, label, line, terms, ax)
+            mean = fit_least_squares(self._model, self._training, self._errors, self._codes)
+            name = "least squares" if label else f"Least squares, {100 * self.level:g}% interval"
+            line = Comparison(name, mean.coef[0], (mean.intervals.upper - mean.coef)[0])
+        return plot_paths(table, shade, line, terms, ax, Look(label, color))
 
     def __repr__(self) -> str:
         return presentation.full_table(self._model, self._errors, self._estimates).text()
@@ -385,12 +486,19 @@ class Summary(Saved):
         for values in (errors.findings.missing, *(errors.intervals or ())):
             require_shape(values, shape, "a table of errors")
 
-    def _paper_table(self, terms: Any, digits: object, stars: object) -> Report:
-        training, r1 = self._training, None
-        if self._losses is not None and (training.known_goodness or not isinstance(training, Gone)):
-            r1 = training.goodness("fit.r1").r1(self._losses)
+    def _paper_table(self, layout: Layout) -> Report:
         table = self._estimates
-        return presentation.paper_table(self._model, self._errors, table, r1, terms, digits, stars)
+        return presentation.paper_table(self._model, self._errors, table, self._r1(), layout)
+
+    def _r1(self) -> list[float] | None:
+        training = self._training
+        if self._losses is None or (isinstance(training, Gone) and not training.known_goodness):
+            return None
+        return training.goodness("fit.r1").r1(self._losses)
+
+    @property
+    def _reporter(self) -> Reporter:
+        return Reporter(self._model, self._errors)
 
     @property
     def _missing(self) -> Mask:
@@ -411,9 +519,8 @@ class Summary(Saved):
     def _intervals(self) -> Intervals:
         if own := self._errors.intervals:
             return Intervals._make(np.where(self._missing, np.nan, values) for values in own)
-        coef, half = self._model.coef, critical_value(self.level, self.df) * self._std_err
-        tail = import_module("scipy.special").stdtr(self.df, -np.abs(self._t_value))
-        return Intervals(self._std_err, coef - half, coef + half, 2 * tail)
+        df = degrees_of_coefficients(self._errors)
+        return t_intervals(self._model.coef, self._std_err, df, self.level)
 
     @property
     def _estimates(self) -> Estimates:
@@ -424,5 +531,6 @@ class Summary(Saved):
             t_value=self._t_value,
             aliased=self.aliased,
             confidence=self.level,
+            has_errors=presentation.has_errors(self._errors),
             **self._intervals._asdict(),
         )

@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from numbers import Integral
 
 STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _QUOTED = re.compile(rf"({STRING})|`([^`]*)`")
@@ -12,7 +13,9 @@ _START = re.compile(rf"{STRING}|`[^`]*`|[\d.]+[eE][-+]?\d+\b|[\w.]+|\{{")
 _NUMBER = re.compile(r"[\d.]+([eE][-+]?\d+)?")
 _ATTRIBUTE = re.compile(r"\.[\w.]+")
 # What follows a factor in the name of one of its columns, such as [T.north].
-_LEVEL = re.compile(r"(.+?)(\[[^][]*\])?", re.DOTALL)
+_LEVEL = re.compile(r"(.+?)(\[[^][]*\]|\[T\..*\])?", re.DOTALL)
+# A variable taken as a factor, once it has been spelled in the one way.
+_AS_FACTOR = re.compile(r"(?:C|factor|as_factor)\(([\w.]+)(?:,.*)?\)", re.DOTALL)
 
 
 def operands(text: str) -> Iterator[slice]:
@@ -69,26 +72,55 @@ class Names:
         return None
 
     def expand(self, term: str) -> dict[int, str]:
-        """Return the position of a name, or those of a factor's columns with the level of each."""
+        """Return the position of a name, or those of a term's columns with the levels of each.
+
+        The term may be a factor, a spline or an interaction of them. ``g`` also finds ``C(g)``.
+        """
         if (place := self.find(term)) is not None:
             return {place: ""}
         wanted = {_factors(term), _factors(term.removeprefix("`").removesuffix("`"))}
-        found = {}
+        found: dict[int, str] = {}
+        unwrapped: dict[int, str] = {}
         for place, name in enumerate(self._names):
-            starts = (match.start() for match in re.finditer(r"\[", name) if "]:" not in name)
-            if start := next((start for start in starts if _factors(name[:start]) in wanted), 0):
-                found[place] = name[start:]
-        return found
+            parts = parts_of(name) if "[" in name else []
+            factors = [_spelling(factor) for factor, _ in parts]
+            levels = ", ".join(key[1:-1].removeprefix("T.") for _, key in parts if key)
+            if parts and tuple(sorted(factors)) in wanted:
+                found[place] = levels
+            elif parts and tuple(sorted(map(_variable, factors))) in wanted:
+                unwrapped[place] = levels
+        return found or unwrapped
 
 
-def _factors(name: str) -> tuple[str, ...]:
-    """Return the factors of a column's name, each in one spelling, and sorted."""
+def find_variable(key: object, names: list[str], terms: Mapping[str, str], what: str) -> int:
+    """Return the position of a variable, given as that, as its name or as one of ``terms``."""
+    if isinstance(key, Integral) and 0 <= int(key) < len(names):
+        return int(key)
+    if isinstance(key, str) and (place := Names([*names, *terms]).find(key)) is not None:
+        return names.index([*names, *terms.values()][place])
+    raise ValueError(f"{what} must be one of the variables {names} or its position, not {key!r}")
+
+
+def parts_of(name: str) -> list[tuple[str, str]]:
+    """Return each factor in a column's name, and the key in brackets after it or else ""."""
     hidden = list(name)
     for place in operands(name):
         hidden[place] = "_" * (place.stop - place.start)
     parts = (name[slice(*match.span())].strip() for match in re.finditer("[^:]+", "".join(hidden)))
-    matches = filter(None, map(_LEVEL.fullmatch, parts))
-    return tuple(sorted(_spelling(match[1]) + (match[2] or "") for match in matches))
+    return [(match[1], match[2] or "") for match in map(_LEVEL.fullmatch, parts) if match]
+
+
+def _factors(name: str) -> tuple[str, ...]:
+    """Return the factors of a column's name, each in one spelling, and sorted."""
+    return tuple(sorted(_spelling(factor) + key for factor, key in parts_of(name)))
+
+
+def _variable(factor: str) -> str:
+    """Return the spelling of ``g`` for that of ``C(g)``, and any other factor as it is."""
+    if not (match := _AS_FACTOR.fullmatch(factor)):
+        return factor
+    quoted = re.fullmatch(r"_((?:[0-9a-f]{2})+)", match[1])
+    return _spelling(bytes.fromhex(quoted[1]).decode(errors="replace")) if quoted else match[1]
 
 
 def _spelling(factor: str) -> str:

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from taufit._base.display import shown
 from taufit._base.extras import import_extra
 from taufit._input.names import Names
+from taufit._report.labels import with_levels
 from taufit._report.table import DASH, Report, Section
 
 # The p-values below which a coefficient gets one, two and three stars.
 STARS = (0.1, 0.05, 0.01)
-_STARS_NOTE = "; ".join(f"{'*' * (i + 1)} p < {p:g}" for i, p in enumerate(STARS)) + "."
+STARS_NOTE = "; ".join(f"{'*' * (i + 1)} p < {p:g}" for i, p in enumerate(STARS)) + "."
 _SMALLEST_P = 1e-16
 # A longer table is printed with its middle left out.
 _PRINTED_ROWS = 300
@@ -33,21 +34,25 @@ class Estimates(NamedTuple):
     upper: NDArray[np.float64]
     aliased: NDArray[np.bool_]
     confidence: float
+    # False if the intervals do not come from the standard errors, which tables then leave out.
+    has_errors: bool = True
 
-    def select(self, terms: Any) -> dict[int, str]:
+    def select(self, terms: Any, labels: list[str] | None = None) -> dict[int, str]:
         """Return the labels of some coefficients, by position.
 
         ``terms`` is None for all, a name or position, several, or a mapping from them to labels.
-        The name of a factor or a spline stands for all its columns.
+        The name of a factor or a spline stands for all its columns. Where ``terms`` gives no label,
+        it is that in ``labels``, or else the name.
         """
+        labels = labels or self.names
         if terms is None:
-            return dict(enumerate(self.names))
+            return dict(enumerate(labels))
         chosen = {}
         for term in [terms] if isinstance(terms, (str, int, np.integer)) else terms:
             for j, level in (matches := self._matches(term)).items():
-                chosen[j] = self.names[j]
+                chosen[j] = labels[j]
                 if isinstance(terms, Mapping):
-                    chosen[j] = f"{terms[term]}{level * (len(matches) > 1)}"
+                    chosen[j] = with_levels(terms[term], level * (len(matches) > 1))
         if not chosen:
             raise ValueError("terms is empty")
         return chosen
@@ -76,19 +81,20 @@ class Estimates(NamedTuple):
     ) -> Report:
         """Return the full table, with a section for each level."""
         percent = f"{100 * self.confidence:g}%"
-        header = ["", "coef", "std err", "t", "p", f"{percent} lower", f"{percent} upper"]
+        header = ["", "coef", *["std err", "t"] * self.has_errors, "p"]
+        header += [f"{percent} lower", f"{percent} upper"]
 
         def row(k: int, j: int | None) -> list[str]:
             if j is None:
                 return ["..."] * len(header)
             if self.aliased[j]:
-                return [self.names[j], *[DASH] * 6]
-            p = self.p_value[k, j]
+                return [self.names[j], *[DASH] * (len(header) - 1)]
+            p, t = self.p_value[k, j], self.t_value[k, j]
+            errors = [_cell(self.std_err[k, j], ".5g"), _cell(t, ".2f" if abs(t) < 1e6 else ".3g")]
             return [
                 self.names[j],
                 _cell(self.coef[k, j], ".6g"),
-                _cell(self.std_err[k, j], ".5g"),
-                _cell(self.t_value[k, j], ".2f" if abs(self.t_value[k, j]) < 1e6 else ".3g"),
+                *errors * self.has_errors,
                 f"<{_SMALLEST_P:g}" if p < _SMALLEST_P else _cell(p, ".3g"),
                 _cell(self.lower[k, j], ".5g"),
                 _cell(self.upper[k, j], ".5g"),
@@ -106,10 +112,11 @@ class Estimates(NamedTuple):
         terms: dict[int, str],
         digits: int,
         stars: bool,
+        intervals: bool,
         footer: list[list[str]],
         notes: Sequence[str],
     ) -> Report:
-        """Return a paper's table: a column for each level, with errors in parentheses."""
+        """Return a paper's table: a column for each level, with errors or intervals beneath."""
         rows = []
         for j, label in terms.items():
             if self.aliased[j]:
@@ -119,10 +126,16 @@ class Estimates(NamedTuple):
             spec = _row_format(coef, errors, digits)
             marks = ["*" * sum(bool(p < cut) for cut in STARS) * stars for p in self.p_value[:, j]]
             rows.append([label, *(_cell(b, spec) + m for b, m in zip(coef, marks, strict=True))])
-            rows.append(["", *(DASH if math.isnan(e) else f"({e:{spec}})" for e in errors)])
+            if intervals:
+                ends = zip(self.lower[:, j], self.upper[:, j], strict=True)
+                below = [f"[{_cell(low, spec)}, {_cell(high, spec)}]" for low, high in ends]
+            else:
+                below = [f"({error:{spec}})" for error in errors]
+            pairs = zip(errors, below, strict=True)
+            rows.append(["", *(DASH if math.isnan(error) else cell for error, cell in pairs)])
         header = ["Quantile", *(f"{tau:g}" for tau in self.levels)]
         sections = [Section("", rows), Section("", footer)]
-        return Report([], header, sections, [*notes, *[_STARS_NOTE] * stars])
+        return Report([], header, sections, notes)
 
 
 def _cell(value: float, spec: str) -> str:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from taufit._base.extras import import_extra
 from taufit._input.data import Data
+from taufit._report.look import DEFAULT_LOOK, Look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 # More points than this only make the cloud solid and the file large.
 _MOST_POINTS = 20_000
 _LISTED_LEVELS = 9
+# In one colour, a curve is fainter the further its level is from the median, down to this.
+_FAINTEST = 0.35
 
 
 def draw_rows(ax: "Axes", x: NDArray[Any], data: Data) -> None:
@@ -33,13 +36,33 @@ def draw_levels(
     curves: NDArray[np.float64],
     levels: list[float],
     style: dict[str, Any],
+    look: Look = DEFAULT_LOOK,
+    band: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None,
 ) -> None:
-    """Draw a column of ``curves`` for each level, with a legend."""
+    """Draw a column of ``curves`` for each level, over its ``band``, with a legend.
+
+    Each level has a colour, unless ``look`` marks them as one model among several.
+    """
     colours = import_extra("matplotlib", "plot", "Plotting").colormaps["viridis"]
     # From the top down, as the curves lie.
     order = np.argsort(levels)[::-1]
     listed = np.linspace(0, len(order) - 1, min(len(order), _LISTED_LEVELS)).round()
+    distances = np.abs(np.array(levels) - 0.5)
+    colour = look.color
     for place, k in enumerate(order):
-        label = f"tau = {levels[k]:g}" if place in listed else None
-        ax.plot(grid, curves[:, k], color=colours(0.9 * levels[k]), label=label, **style)
+        label, alpha = f"tau = {levels[k]:g}" if place in listed else None, 1.0
+        if look == DEFAULT_LOOK:
+            colour = colours(0.9 * levels[k])
+        else:
+            alpha = 1 - 2 * (1 - _FAINTEST) * (distances[k] - distances.min())
+            if look.label is not None:
+                label = look.named() if k == distances.argmin() else None
+        (line,) = ax.plot(grid, curves[:, k], color=colour, alpha=alpha, label=label, **style)
+        colour = line.get_color()
+        if band is not None:
+            lower, upper = band[0][:, k], band[1][:, k]
+            if "marker" in style:
+                ax.vlines(grid, lower, upper, colour, alpha=0.25, linewidth=6)
+            else:
+                ax.fill_between(grid, lower, upper, color=colour, alpha=0.2, linewidth=0)
     ax.legend(fontsize="small")

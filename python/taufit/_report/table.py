@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from taufit._base.display import aligned
+from taufit._base.public import public
 
 # Stands for a number that is withheld. A note says why.
 DASH = "-"
@@ -30,11 +31,31 @@ _LATEX = str.maketrans(
         "[": "{[}",
         "]": "{]}",
         "*": "{*}",
+        "\N{MULTIPLICATION SIGN}": r"$\times$",
         "\n": " ",
         "\r": " ",
     }
 )
 _NUMBER = re.compile(r"(\(?)(<?-?\d[\d,.]*)(?:e([+-]\d+))?(\)?)(\**)")
+_INTERVAL = re.compile(r"\[(\S+), (\S+)\]")
+
+
+@public
+class Latex(str):
+    r"""Text that `Summary.to_latex` does not escape: a label, a caption or a note.
+
+    In a plot, matplotlib sets its mathematics.
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> engel = tf.datasets.load_engel()
+    >>> summary = tf.quantile_regression(engel.data, engel.target).summary("nid")
+    >>> r"$\beta_1$ & $0.560$" in summary.to_latex({"x0": tf.Latex(r"$\beta_1$")})
+    True
+    """
+
+    __slots__ = ()
 
 
 class Section(NamedTuple):
@@ -92,25 +113,28 @@ class Report(NamedTuple):
         width = len(self.header)
 
         def row(cells: list[str]) -> str:
-            return " & ".join([_escaped(cells[0]), *map(_latex_cell, cells[1:])]) + r" \\"
+            return " & ".join([escaped(cells[0]), *map(_latex_cell, cells[1:])]) + r" \\"
 
         lines = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}"]
-        lines += [] if caption is None else [rf"\caption{{{_escaped(caption)}}}"]
+        lines += [] if caption is None else [rf"\caption{{{escaped(caption)}}}"]
         lines += [] if label is None else [rf"\label{{{label}}}"]
         lines += [rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}", r"\toprule", row(self.header)]
         for heading, rows in self.sections:
             lines += [r"\midrule"]
             if heading:
-                lines += [rf"\multicolumn{{{width}}}{{l}}{{{_escaped(heading)}}} \\"]
+                lines += [rf"\multicolumn{{{width}}}{{l}}{{{escaped(heading)}}} \\"]
             lines += map(row, rows)
         lines += [r"\bottomrule", r"\end{tabular}"]
         if self.notes:
             lines += [r"\par\smallskip", r"\begin{minipage}{0.9\linewidth}\footnotesize"]
-            lines += [*map(_escaped, self.notes), r"\end{minipage}"]
+            lines += [*map(escaped, self.notes), r"\end{minipage}"]
         return "\n".join([*lines, r"\end{table}", ""])
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """Return LaTeX that prints a text as it is, unless the text is `Latex` already."""
+    if isinstance(text, Latex):
+        return text
     # TeX would join two hyphens into a dash.
     return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
 
@@ -119,8 +143,12 @@ def _latex_cell(cell: str) -> str:
     """Set a number as mathematics, for its minus sign, exponent and stars."""
     if cell == DASH:
         return "--"
+    if interval := _INTERVAL.fullmatch(cell):
+        return "$[" + ", ".join(_latex_cell(end).strip("$") for end in interval.groups()) + "]$"
+    if cell in ("inf", "-inf"):
+        return f"${cell[:-3]}\\infty$"
     if not (match := _NUMBER.fullmatch(cell)):
-        return _escaped(cell)
+        return escaped(cell)
     opening, digits, exponent, closing, stars = match.groups()
     power = rf" \times 10^{{{int(exponent)}}}" if exponent else ""
     marks = f"{{}}^{{{stars}}}" if stars else ""
