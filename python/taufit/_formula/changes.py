@@ -159,7 +159,7 @@ class Changes:
         return np.asarray(sum(parts))
 
     def _slopes(self, rows: Positions, x: Floats, low: float, high: float) -> Floats:
-        """Return columns x rows derivatives. Steps stay in the range, where the terms are defined."""
+        """Return columns x rows derivatives. Steps stay in the range of the variable."""
         step, active = _FIRST_STEP * (high - low), np.flatnonzero(~np.isnan(x))
         slopes = np.zeros((len(self._names), len(x)))
         settled = np.zeros(slopes.shape, np.bool_)
@@ -188,8 +188,8 @@ class Changes:
             step /= _RATIO
         term = self._names[int(np.argmin(settled[:, active[0]]))]
         raise ValueError(
-            f"{term} has no derivative at {self._variable} = {x[active[0]]:g}, where it jumps or is "
-            f"infinitely steep; choose another value of {self._variable!r} with at"
+            f"{term} has no derivative at {self._variable} = {x[active[0]]:g}, where it jumps "
+            f"or is infinitely steep; choose another value of {self._variable!r} with at"
         )
 
     def _blocks(self, alike: bool) -> Iterator[tuple[Positions, Floats]]:

@@ -1,5 +1,6 @@
 """Linear restrictions and combinations, from a matrix, names or equations."""
 
+import re
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from itertools import repeat
@@ -59,6 +60,8 @@ def as_combinations(given: Any, names: list[str]) -> Combinations:
     items = [given] if one else list(given) if labelled or isinstance(given, range) else given
     if not isinstance(items, (list, tuple)) or not all(map(_is_term, items)):
         return _from_weights(given, names)
+    if isinstance(given, (list, tuple)) and given and not any(isinstance(i, str) for i in given):
+        return _from_weights(given, names)
     if not items:
         raise ValueError("terms is empty")
     known, parts = Names(names), []
@@ -115,7 +118,9 @@ def _from_text(text: str, names: Names, count: int, what: str) -> Combinations:
     labels, matrices, offsets = [], [], []
     try:
         for level, symbolic in _with_symbols(text, names).items():
-            parsed = module.LinearConstraints.from_spec(symbolic, [f"b{j}" for j in range(count)])
+            parsed = module.LinearConstraints.from_spec(
+                _one_sign(symbolic), [f"b{j}" for j in range(count)]
+            )
             labels += [f"{text}: {level}" if level else text] * len(parsed.constraint_values)
             matrices.append(parsed.constraint_matrix)
             offsets.append(-parsed.constraint_values)
@@ -132,6 +137,11 @@ def _from_text(text: str, names: Names, count: int, what: str) -> Combinations:
     if not labels:
         raise ValueError(f"{what} has {text!r}, which names no coefficient")
     return Combinations(labels, _finite(np.vstack(matrices), what), np.hstack(offsets))
+
+
+def _one_sign(text: str) -> str:
+    """Return a text with each run of signs as one, since formulaic cannot read ``a + -2 * b``."""
+    return re.sub(r"[-+](\s*[-+])+", lambda run: "+-"[run[0].count("-") % 2], text)
 
 
 def _places(text: str) -> list[slice]:
