@@ -56,7 +56,7 @@ def between_levels(
         used = row != 0
         root = errors.covariance.joint_root(model.levels, used)
         spread = lengths(row[used] @ (root[first] - root[second]))
-        std_err[0, i] = np.nan if missing[used].any() else spread
+        std_err[0, i] = np.nan if (missing & used).any() else spread
         contrast = np.zeros((1, *model.coef.shape))
         contrast[0, first], contrast[0, second] = row, -row
         df[0, i] = errors.degrees_of_freedom(contrast)[0]
