@@ -10,7 +10,7 @@ from taufit._base.display import aligned, shown
 from taufit._base.refusal import refuse
 from taufit._base.types import Floats, Mask
 from taufit._fit.base import Fit
-from taufit._fit.curves import plot_curves
+from taufit._fit.curves import Curves, plot_curves
 from taufit._inference.bootstrap import Bootstrap, resample
 from taufit._inference.doubts import Findings
 from taufit._inference.methods import Request, summarize
@@ -236,18 +236,26 @@ class LinearFit(Fit):
         *,
         band: str | None = "pointwise",
         least_squares: bool | None = None,
+        label: str | None = None,
+        color: Any = None,
         ax: Any = None,
         **options: Any,
     ) -> NDArray[Any]:
         """Draw each coefficient against tau: `Summary.plot` of ``summary(**options)``."""
-        return self.summary(**options).plot(terms, band=band, least_squares=least_squares, ax=ax)
+        return self.summary(**options).plot(
+            terms, band=band, least_squares=least_squares, label=label, color=color, ax=ax
+        )
 
     def plot_curves(
         self,
         x: str | int | None = None,
         *,
         at: Mapping[Any, Any] | None = None,
+        by: str | int | None = None,
+        band: bool | str | Summary | None = None,
         points: bool = True,
+        label: str | None = None,
+        color: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the fitted quantiles against one variable. This needs the ``plot`` extra.
@@ -259,8 +267,16 @@ class LinearFit(Fit):
             out if there is only one.
         at : dict, optional
             Values for other variables. The rest are held at their median or commonest level.
+        by : str or int, optional
+            A variable for whose values the curves are drawn in a colour each: a factor's levels,
+            the quartiles of numbers, or a list in ``at``.
+        band : bool, "pointwise" or Summary, optional
+            Whether to shade `Summary.quantile_interval`: that of ``summary()``, or of this summary.
         points : bool, default True
             Whether to draw the training rows too, or a sample of 20,000 of them.
+        label, color : optional
+            A name in the legend and one colour for all levels, to tell the model from others on the
+            same axes. With ``by``, ``color`` is a list.
         ax : matplotlib.axes.Axes, optional
             By default, the axes of a new figure.
 
@@ -270,7 +286,8 @@ class LinearFit(Fit):
         """
         if self._model.effects:
             refuse("plot_curves", "for a fit with fixed effects")
-        return plot_curves(self._model, self._training, x, at, points, ax)
+        wanted = Curves(x, at, by, band, points, label, color)
+        return plot_curves(self._model, self._training, wanted, self.summary, ax)
 
     def __repr__(self) -> str:
         model, names = self._model, self.names

@@ -91,6 +91,10 @@ class Training(ABC):
         """Return the rows in memory, having checked that they are those that were fitted."""
         self.refuse(what)
 
+    def given_weights(self, what: str) -> NDArray[Any] | None:
+        """Return the weights that the user gave, without any that the estimator added."""
+        return self.rows(what).weights
+
     def solved(self, what: str) -> Solved:
         """Return the rows as the core's inference takes them."""
         self.refuse(what)

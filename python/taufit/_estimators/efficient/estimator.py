@@ -24,6 +24,10 @@ class _Equalised(Dense):
     equalised = True
     spread: Floats
 
+    def given_weights(self, what: str) -> Floats:
+        """Return the weights without the spread; see `Training`."""
+        return np.asarray(self.spread * np.asarray(self.rows(what).weights))
+
 
 @public
 class EfficientFit(QuantileFit):
