@@ -72,6 +72,8 @@ if TYPE_CHECKING:
     from taufit._inference.bootstrap import Bootstrap as Bootstrap
     from taufit._inference.hypothesis import HypothesisTest as HypothesisTest
     from taufit._inference.process_tests import ProcessTest as ProcessTest
+    from taufit._inference.quantities import Estimate as Estimate
+    from taufit._inference.quantities import TableColumn as TableColumn
     from taufit._inference.summary import Summary as Summary
     from taufit._isotonic.curve import IsotonicCurve as IsotonicCurve
     from taufit._isotonic.curve_fit import isotonic_curve as isotonic_curve
@@ -84,6 +86,7 @@ if TYPE_CHECKING:
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
     from taufit._isotonic.regression import unimodal_regression as unimodal_regression
     from taufit._model.effects import Effects as Effects
+    from taufit._report.table import Latex as Latex
     from taufit._sample.loss import pinball_loss as pinball_loss
     from taufit._sample.quantile import quantile as quantile
     from taufit._sample.rearrange import rearrange as rearrange
@@ -110,17 +113,19 @@ else:
         "DoseResponse": "_isotonic.dose",
         "Effects": "_model.effects",
         "EfficientFit": "_estimators.efficient.estimator",
+        "Estimate": "_inference.quantities",
         "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
-        "ProcessTest": "_inference.process_tests",
         "IdentificationWarning": "_base.warnings",
         "InferenceWarning": "_base.warnings",
         "IsotonicCurve": "_isotonic.curve",
         "IsotonicRegression": "_sklearn.isotonic",
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
+        "Latex": "_report.table",
         "NotOfferedError": "_base.refusal",
         "PreprocessingSolver": "_estimators.linear.method",
+        "ProcessTest": "_inference.process_tests",
         "QuantileFit": "_fit.exact",
         "QuantileFits": "_estimators.batch.result",
         "QuantileForestRegressor": "_sklearn.forest.estimator",
@@ -131,6 +136,7 @@ else:
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
+        "TableColumn": "_inference.quantities",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
         "dose_response": "_isotonic.dose",
