@@ -132,6 +132,11 @@ impl Frame {
         self.columns.len()
     }
 
+    /// The factor on one of the caller's columns.
+    pub fn scale(&self, column: usize) -> f64 {
+        self.columns[column].scale
+    }
+
     /// How far each column was moved by centring, in units of the first column.
     pub fn shifts(&self) -> impl Iterator<Item = f64> {
         self.columns.iter().map(|unit| unit.shift.abs())

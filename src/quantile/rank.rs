@@ -205,7 +205,20 @@ impl Rank {
             out.iter_mut().for_each(|out| *out = share / out.max(1.0).powi(2));
         };
         let other = Weighed { sample, factors: shortened, offsets, rounded, runtime }.rank()?;
-        Ok(if other.dropped() < rank.dropped() { other } else { rank })
+        if other.dropped() >= rank.dropped() {
+            return Ok(rank);
+        }
+        // That whitening leaves the huge rows huge. If they only made a column seem rounded, the
+        // rows as they are can still be whitened.
+        if rank.rounded.contains(&true) {
+            let exact = Weighed { sample, factors: equally, offsets, rounded: 0.0, runtime }.rank();
+            match exact {
+                Ok(exact) if exact.aliased == other.aliased => return Ok(exact),
+                Ok(_) | Err(Error::Unproved(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(other)
     }
 
     /// The columns that are not aliased.

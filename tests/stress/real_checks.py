@@ -1,6 +1,6 @@
 """Each check fits a real model in one way. It may return the fit's `Choice` among the optima."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,9 +15,6 @@ from support import EPS, METHODS, with_ones
 
 # The largest design, in entries, that is given to HiGHS or whose whole process is traced.
 SMALL = 6000
-# Slopes are constrained against each other only if their columns' sizes are within this ratio.
-# Beyond it the constraints are all but parallel, which is a documented limit.
-COMPARABLE = 1e5
 
 
 @dataclass
@@ -55,14 +52,18 @@ def _fit(X, y, tau, **options):
     return tf.quantile_regression(X, y, tau, threads=1, **options)
 
 
-def _assert_optimal(Z, y, tau, w, coef, dual, leniency=1):
-    """A feasible dual that leaves no gap proves `coef` optimal on the columns of `Z`."""
+def _assert_optimal(Z, y, tau, w, coef, dual, sizes=None):
+    """A feasible dual that leaves no gap proves `coef` optimal on the columns of `Z`.
+
+    The gap may be the rounding of the terms, with coefficients of these `sizes` or of their own.
+    """
+    sizes = abs(coef) if sizes is None else sizes
     w = np.ones(len(y)) if w is None else w
     assert np.all((w * (tau - 1 - 4 * EPS) <= dual) & (dual <= w * (tau + 4 * EPS))), "dual outside"
-    assert np.all(abs(dual @ Z) <= leniency * 1e-9 * (w @ abs(Z))), "dual not balanced"
+    assert np.all(abs(dual @ Z) <= 1e-9 * (w @ abs(Z))), "dual not balanced"
     residuals = y - Z @ coef
     loss = w @ np.maximum(tau * residuals, (tau - 1) * residuals)
-    rounding = leniency * 1e-13 * (w @ (abs(y) + abs(Z) @ abs(coef)))
+    rounding = 1e-13 * (w @ (abs(y) + abs(Z) @ sizes))
     assert loss - dual @ residuals <= rounding, "duality gap"
 
 
@@ -162,8 +163,6 @@ def bounds(rng, model):
 
 def constraints(rng, model):
     """The slopes sum to one, or are in order."""
-    sizes = abs(model.X).max(axis=0)
-    model = replace(model, X=model.X[:, sizes <= COMPARABLE * sizes[sizes > 0].min(initial=np.inf)])
     slopes = np.eye(1 + model.X.shape[1])[1:]
     total = LinearConstraint(slopes.sum(axis=0, keepdims=True), 1, 1)
     ordered = LinearConstraint(np.diff(slopes, axis=0, prepend=0), 0, np.inf)
@@ -205,12 +204,14 @@ def process(rng, model):
     if model.X.size <= SMALL:
         w, tau = _weights(rng, model), rng.uniform(0.01, 0.99)
         found = tf.quantile_process(model.X, model.y, weights=w, threads=1)
-        coef = found.coef[np.searchsorted(found.tau, tau) - 1]
+        piece, kept = np.searchsorted(found.tau, tau) - 1, ~found.aliased
         dual = (found.rank_scores([tau])[:, 0] - 1 + tau) * (1 if w is None else w)
-        kept = ~found.aliased
-        # The scores are interpolated between breakpoints, whose levels are rounded.
+        # A breakpoint's scores are shared by its two fits, b and c. If its level is off by d,
+        # their losses there differ by up to d w'|Z||b - c|. As d is some tens of eps, that is
+        # within the gap allowed to a single fit with the larger coefficients of the two.
+        sizes = abs(found.coef[max(piece - 1, 0) : piece + 2, kept]).max(axis=0)
         Z = with_ones(model.X)[:, kept]
-        _assert_optimal(Z, model.y, tau, w, coef[kept], dual, leniency=10)
+        _assert_optimal(Z, model.y, tau, w, found.coef[piece, kept], dual, sizes)
 
 
 def spline(rng, model):

@@ -187,7 +187,7 @@ impl<'a> Walk<'a> {
                         Ok(Stop::Paused)
                     }
                     None if walker.tau > 1.0 - TOP => {
-                        walker.record(&mut self.position, |_, _| ());
+                        walker.record(&mut self.position, |_, _| ())?;
                         Ok(Stop::Arrived)
                     }
                     None => Err(Error::Unproved("X is too close to singular")),
@@ -215,7 +215,7 @@ impl<'a> Walk<'a> {
                 self.above = self.above + usize::from(above) - usize::from(sides[row]);
                 sides[row] = above;
                 self.trace.scores.set(row, f64::from(above));
-            });
+            })?;
             self.position.above = sides;
             if step == Step::Arrived {
                 return Ok(Stop::Arrived);

@@ -1,6 +1,6 @@
 //! Scaling the rows of the terms, so that no tolerance depends on their units.
 
-use taufit_linalg::Runtime;
+use taufit_linalg::{BLOCK_ROWS, Runtime};
 use taufit_linalg::square::dot;
 
 use crate::Result;
@@ -33,6 +33,9 @@ pub(super) fn convert(
 ) -> Result<Vec<f64>> {
     let first = scale_rows(rows, |entries| normaliser(middle_size(entries.iter().copied())));
     View { frame, tau: 0.5 }.apply_to(rows, runtime)?;
+    // A constant column has the size that centring took from it.
+    let uncentred = |(&size, shift): (&f64, f64)| if size > 0.0 { size } else { shift * sizes[0] };
+    let sizes = &Vec::from_iter(sizes.iter().zip(frame.shifts()).map(uncentred));
     let second = scale_rows(rows, |entries| {
         let sized = entries.iter().zip(sizes).filter(|&(_, &size)| size > 0.0);
         let length: f64 = sized.map(|(entry, size)| entry.abs() / size).sum();
@@ -44,23 +47,29 @@ pub(super) fn convert(
 }
 
 /// The power of two that brings `size` to between 1 and 2; 1 for zero.
-fn normaliser(size: f64) -> f64 {
+pub(super) fn normaliser(size: f64) -> f64 {
     if size > 0.0 { 2f64.powi(-size.log2().floor().clamp(-1000.0, 1000.0) as i32) } else { 1.0 }
 }
 
 /// Multiplies each row, with its response, by what `factor` makes of its entries. Returns those.
 fn scale_rows(rows: &mut Rows, factor: impl Fn(&[f64]) -> f64) -> Vec<f64> {
     let mut all = Vec::with_capacity(rows.len());
-    for block in &mut rows.blocks {
-        let first = all.len();
+    for block in &rows.blocks {
         all.extend((0..block.len()).map(|row| factor(&Vec::from_iter(block.row(row)))));
+    }
+    multiply_rows(rows, &all);
+    all
+}
+
+/// Multiplies each row, with its response, by its factor.
+pub(super) fn multiply_rows(rows: &mut Rows, factors: &[f64]) {
+    for (block, factors) in rows.blocks.iter_mut().zip(factors.chunks(BLOCK_ROWS)) {
         let scale = |values: &mut [f64]| {
-            values.iter_mut().zip(&all[first..]).for_each(|(value, factor)| *value *= factor)
+            values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor)
         };
         (0..block.width()).for_each(|column| scale(block.column_mut(column)));
         scale(block.field_mut(RESPONSE));
     }
-    all
 }
 
 /// The geometric middle of the sizes that are not zero; 0 if all are.

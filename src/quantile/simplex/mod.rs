@@ -30,7 +30,7 @@ pub(crate) use drifting::Drifting;
 use interpolate::{cleaned, interpolate};
 use pricing::Others;
 pub(crate) use resumed::Resumed;
-use state::Simplex;
+use state::{Simplex, Slot};
 pub(crate) use sweep::Sweep;
 
 /// The pivots treat a residual as a tie within this share of `|y| + |x|'|b|`.
@@ -110,8 +110,9 @@ fn settle(
             }
             if verdict.wrong_count == 0 {
                 let ids = basis.field(field::ID);
-                let basis =
-                    ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
+                let slots = simplex.balanced_slots();
+                let duals = slots.iter().map(Slot::clamped);
+                let basis = ids.into_iter().map(|id| id as usize).zip(duals).collect();
                 let others = simplex.others(rows, candidate, &mut context.effort.pivots)?;
                 let unique = matches!(others, Others::None);
                 context.rival = match others {

@@ -26,6 +26,8 @@ pub(crate) const HELD: f64 = 0.5;
 pub(crate) const NOISE: f64 = 1024.0 * f64::EPSILON;
 /// Edges that shrink by this factor in one pivot keep too much of their former rounding error.
 const SHRINKAGE: f64 = 100.0;
+/// An edge this long leaves as many roundings in each update of the duals, so they are refined.
+const LONG: f64 = 1e4;
 
 /// How the linear term changes with the level.
 pub(crate) struct Drift {
@@ -87,9 +89,8 @@ impl Simplex<'_> {
     /// A pivot that rebuilds the inverse on leaving a nearly singular basis. Near ties lead through
     /// those, and their errors would stay in the duals and in every later breakpoint.
     fn careful_pivot(&mut self, release: Release) -> Result<Move> {
-        let longest = |simplex: &Self| simplex.edges.lengths.iter().copied().fold(0.0, f64::max);
-        let (before, moved) = (longest(self), self.pivot(release)?);
-        if before > SHRINKAGE * longest(self) {
+        let (before, moved) = (self.longest_edge(), self.pivot(release)?);
+        if before > SHRINKAGE * self.longest_edge() {
             self.refactor()?;
         }
         Ok(moved)
@@ -257,7 +258,15 @@ impl<'a> Walker<'a> {
     }
 
     /// Writes the present state to `position`, and reports each row that has newly taken a side.
-    pub fn record(&mut self, position: &mut Position, mut took_side: impl FnMut(usize, bool)) {
+    pub fn record(
+        &mut self,
+        position: &mut Position,
+        mut took_side: impl FnMut(usize, bool),
+    ) -> Result<()> {
+        // A walker that resumes from these scores takes them as exact, and would keep their error.
+        if self.simplex.longest_edge() > LONG {
+            self.simplex.refresh()?;
+        }
         for ((now, before), block) in self.sides.iter().zip(&self.recorded).zip(&self.rows.blocks) {
             let changed = now.above & !before.above
                 | before.above & !now.above
@@ -271,12 +280,12 @@ impl<'a> Walker<'a> {
         self.recorded.clone_from(&self.sides);
         position.tau = self.tau;
         position.coef.clone_from(&self.coef);
-        for ((to, slot), &place) in
-            position.basis.iter_mut().zip(&self.simplex.slots).zip(&self.places)
-        {
+        let slots = self.simplex.balanced_slots();
+        for ((to, slot), &place) in position.basis.iter_mut().zip(&*slots).zip(&self.places) {
             let (block, row) = locate(self.rows, place);
             *to = (block.field(ID)[row] as usize, (slot.dual - slot.low) / (slot.high - slot.low));
         }
+        Ok(())
     }
 
     /// Forgets the rounding that earlier moves have left in the residuals.

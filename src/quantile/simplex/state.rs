@@ -1,7 +1,9 @@
 //! The simplex's state: the basis with its duals, and the side of every other row.
 
+use std::borrow::Cow;
+
 use taufit_linalg::kernels::{add_transposed_product, sum};
-use taufit_linalg::square::norm;
+use taufit_linalg::square::{dot, norm};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::TIE;
@@ -20,6 +22,12 @@ const FLAT: f64 = 8.0 * f64::EPSILON;
 const FORGIVEN: f64 = 64.0;
 /// No optimum is claimed once that error is this share of the heaviest row's weight.
 const BLIND: f64 = 0.01;
+/// A basis dual that is outside its interval by this many flat slopes is not simply cut back.
+const OVERSHOOT: f64 = 64.0;
+/// It is moved in by this many projections at most. One is usual.
+const PROJECTIONS: usize = 32;
+/// Updates that have left this many flat slopes in `Z'd + c` have spoilt the inverse too.
+const DRIFTED: f64 = 1e4;
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
 pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
 
@@ -35,6 +43,11 @@ pub(super) struct Slot {
 
 impl Slot {
     const ARTIFICIAL: Slot = Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 };
+
+    /// The point of the interval that is nearest to the dual.
+    pub fn clamped(&self) -> f64 {
+        self.dual.max(self.low).min(self.high)
+    }
 }
 
 /// Releasing `slot` so that its fitted value goes up (`sign` 1) or down (-1).
@@ -155,10 +168,13 @@ impl<'a> Simplex<'a> {
         self.updates = 0;
     }
 
+    pub fn longest_edge(&self) -> f64 {
+        self.edges.lengths.iter().copied().fold(0.0, f64::max)
+    }
+
     /// Whether rounding hides the slope of even the heaviest row, so that nothing can be proved.
     pub fn is_blind(&self) -> bool {
-        let hidden =
-            self.flat * self.edges.lengths.iter().fold(0.0, |longest, length| length.max(longest));
+        let hidden = self.flat * self.longest_edge();
         let sees = |block: &Block| {
             block
                 .field(HIGH)
@@ -223,8 +239,22 @@ impl<'a> Simplex<'a> {
         self.slots.iter().map(|slot| slot.row.expect("an optimum has no artificial row"))
     }
 
-    pub fn basis_duals(&self) -> impl Iterator<Item = f64> {
-        self.slots.iter().map(|slot| slot.dual.max(slot.low).min(slot.high))
+    /// The basis slots, with no dual outside its interval by more than the rounding of the sums.
+    ///
+    /// Where basis rows are nearly dependent, an edge is long, and a slope that counts as flat can
+    /// put a dual far outside. Cutting it back alone would unbalance `Z'd` by as much. So all the
+    /// duals move, by the least change in `Z'd` that brings it in, which is that flat slope.
+    pub fn balanced_slots(&self) -> Cow<'_, [Slot]> {
+        let mut slots = Cow::from(&self.slots);
+        for _ in 0..PROJECTIONS {
+            let is_far = |slot: &Slot| (slot.dual - slot.clamped()).abs() > OVERSHOOT * self.flat;
+            let Some(far) = slots.iter().position(is_far) else { break };
+            let factor = (slots[far].dual - slots[far].clamped()) / self.edges.lengths[far].powi(2);
+            for (k, slot) in slots.to_mut().iter_mut().enumerate() {
+                slot.dual -= factor * dot(self.edges.edge(k), self.edges.edge(far));
+            }
+        }
+        slots
     }
 
     /// The side of each row. A basis row is on both, since its residual must be zero.
@@ -300,6 +330,9 @@ impl<'a> Simplex<'a> {
         // The errors of the rows are independent, so they add up as the root of their number.
         let of_rows = self.magnification * (total.mass * a_row).sqrt();
         self.flat = self.leniency * FLAT * total.mass.max(of_rows);
+        if self.updates > 0 && norm(&self.excess) > DRIFTED * self.flat {
+            return self.refactor();
+        }
         self.absorb_excess();
         Ok(())
     }

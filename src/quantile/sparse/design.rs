@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use taufit_linalg::kernels::{absolute_product, add_transposed_product, product};
+use taufit_linalg::kernels::{absolute_product, add_transposed_product, product, range};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, mapped_dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
@@ -261,6 +261,35 @@ impl Design {
         indices.truncate(written);
         values.truncate(written);
         self.sparse_width = sparse.len();
+    }
+
+    /// The largest size of an entry in each reduced column.
+    pub fn largest(&self) -> Vec<f64> {
+        let mut largest = vec![0.0f64; self.reduced_width()];
+        for (value, &column) in self.sparse.values.iter().zip(&self.sparse.indices) {
+            largest[column as usize] = largest[column as usize].max(value.abs());
+        }
+        for block in &self.blocks {
+            for (column, largest) in largest[self.sparse_width..].iter_mut().enumerate() {
+                let (low, high) = range(&block.column(column)[..block.len()]);
+                *largest = largest.max(high).max(-low);
+            }
+        }
+        largest
+    }
+
+    /// Brings each reduced column's largest entry below 2, exactly, and returns the factors.
+    pub fn scale_by_largest(&mut self) -> Vec<f64> {
+        let scale = |size: f64| 2f64.powi(-size.max(1.0).log2().min(1000.0) as i32);
+        let factors = Vec::from_iter(self.largest().into_iter().map(scale));
+        let entries = self.sparse.values.iter_mut().zip(&self.sparse.indices);
+        entries.for_each(|(value, &column)| *value *= factors[column as usize]);
+        for block in &mut self.blocks {
+            for (column, factor) in factors[self.sparse_width..].iter().enumerate() {
+                block.column_mut(column).iter_mut().for_each(|value| *value *= factor);
+            }
+        }
+        factors
     }
 }
 

@@ -41,6 +41,23 @@ const PIVOTS: usize = 40;
 /// Within a band it may take at least this many times as many.
 const BAND_PIVOTS: usize = 4;
 
+/// One way to set up the problem.
+struct Attempt {
+    /// The share below which a direction counts as null.
+    aliased: f64,
+    /// Whether the pivots allowed grow with the groups too.
+    patient: bool,
+    /// See [`Layout::scale_by_largest`].
+    by_largest: bool,
+}
+
+/// Each is made if rounding has defeated those before. The one that drops more columns is last.
+const ATTEMPTS: [Attempt; 3] = [
+    Attempt { aliased: rank::ALIASED, patient: false, by_largest: false },
+    Attempt { aliased: rank::ALIASED, patient: false, by_largest: true },
+    Attempt { aliased: rank::NEARLY_ALIASED, patient: true, by_largest: false },
+];
+
 /// The solution at one level.
 pub struct Level {
     /// One for each column of X.
@@ -74,8 +91,11 @@ pub struct Fit {
 pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit> {
     check_levels(taus)?;
     let mut reported = 0;
-    let mut attempt = |aliased: f64, patient: bool| {
-        let layout = Layout::new(model, aliased, runtime)?;
+    let mut attempt = |Attempt { aliased, patient, by_largest }| {
+        let mut layout = Layout::new(model, aliased, runtime)?;
+        if by_largest {
+            layout.scale_by_largest();
+        }
         let (design, mut levels) = (&layout.design, Vec::new());
         let normal = Normal::new(design, runtime)?;
         let last = 1000 + 50 * if patient { design.width() } else { design.reduced_width() };
@@ -88,10 +108,11 @@ pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit>
         }
         Ok(Fit { levels, aliased: layout.aliased(), rank: design.width() })
     };
-    match attempt(rank::ALIASED, false) {
-        Err(Error::Unproved(_)) => attempt(rank::NEARLY_ALIASED, true),
+    let [first, later @ ..] = ATTEMPTS;
+    later.into_iter().fold(attempt(first), |outcome, next| match outcome {
+        Err(Error::Unproved(_) | Error::Overflow) => attempt(next),
         outcome => outcome,
-    }
+    })
 }
 
 /// `last` is the number of pivots allowed once the interior point can come no closer.

@@ -15,6 +15,8 @@ pub(super) const ALIASED: f64 = 1e-10;
 pub(super) const NEARLY_ALIASED: f64 = 1e-7;
 /// A row from the first sample is taken if this share of it is new, which keeps the factors tame.
 const WELL_SPREAD: f64 = 1e-2;
+/// Columns are in units of their typical entry. One this large calls for a second look.
+const HUGE: f64 = 1e6;
 /// Finding the *latest* aliased columns takes a null vector for each. Past this many entries in
 /// all, the elimination's own choice stands.
 const NULL_ENTRIES: usize = 1 << 24;
@@ -59,6 +61,16 @@ fn independent(design: &Design, share: f64, runtime: Runtime<'_>) -> Result<(Vec
     basis.complete(|row| 1.0 + uniform(row as u64), share, runtime)?;
     if basis.missing() == 0 {
         return Ok((Vec::from_iter(0..width), true));
+    }
+
+    // A huge entry hides what else is new in its row. Rank does not depend on the units.
+    if design.largest().iter().any(|&size| size > HUGE) {
+        let mut scaled = design.clone();
+        scaled.scale_by_largest();
+        let other = independent(&scaled, share, runtime)?;
+        if other.0.len() > basis.echelon.rank() {
+            return Ok(other);
+        }
     }
 
     // A column that is constant in every group is a null vector of its own.

@@ -2,6 +2,10 @@
 //!
 //! No solver holds an infinite interval, so each is cut off at a *cap*. That relaxes the problem,
 //! and an optimum that leaves no row beyond a capped end is optimal without the caps.
+//!
+//! A row that needs more than the cap is lengthened, and the columns are whitened anew with it.
+//! Limits that tie a small column to large ones are all but parallel in the units of the data, and
+//! their duals are huge. With the long rows in the whitening they are neither.
 
 mod report;
 
@@ -12,7 +16,7 @@ use taufit_linalg::{Runtime, require};
 
 use super::Restricted;
 use super::terms::{Term, Terms};
-use super::units::{column_sizes, convert};
+use super::units::{column_sizes, convert, multiply_rows, normaliser};
 use crate::fit::{Viewed, choose, survey_rows, working_numbers};
 use crate::frame::View;
 use crate::levels::{Job, Solved, whole};
@@ -20,8 +24,8 @@ use crate::pass::{Collect, ColumnSums, Scan, weights};
 use crate::pinned::Pinned;
 use crate::preprocess::Plan;
 use crate::problem::field::{HIGH, ID, LOW};
-use crate::problem::{Context, Effort, Linear};
-use crate::rank::Rank;
+use crate::problem::{Context, Effort, Linear, Vertex};
+use crate::rank::{Rank, whiten};
 use crate::residuals::residuals;
 use crate::rows::Rows;
 use crate::simplex::Resumed;
@@ -29,11 +33,18 @@ use crate::start::Start;
 use crate::survey::{Span, Survey};
 use crate::{Dense, Error, MAX_COLUMNS, Method, Result, RowSource, crossover};
 
-/// The first cap, in total weights. The data cannot push a bound harder than with one.
-const FIRST_CAP: f64 = 4.0;
-/// A cap that proves too low rises by this factor, until the data would be lost in its rounding.
-const CAP_GROWTH: f64 = 256.0;
-const LAST_CAP: f64 = 1e13;
+/// The cap, in total weights. The data cannot push a bound harder than with one.
+const CAP: f64 = 4.0;
+/// If it proves too low, the rows whose duals are above this share of it grow by this factor.
+const STRAINED: f64 = 1.0 / 16.0;
+const GROWTH: f64 = 64.0;
+/// Rounding can hide the entry of a large column beside that of a small one, and the solve then
+/// fails before any dual is known. All the rows grow by this factor, until the entry shows.
+const LEAP: f64 = (1 << 20) as f64;
+/// A long row blurs the data along it. At the answer none is longer than its dual needs by this factor.
+const TOO_LONG: f64 = 1024.0;
+/// A chain of limits grows link by link, and a link of 1e20 takes eleven rounds.
+const MAX_ROUNDS: usize = 256;
 /// Up to this many rows a column, plus this many, pivots from a near basis beat a new fit.
 const RESUMED_ROWS: (usize, usize) = (40, 4000);
 
@@ -68,7 +79,8 @@ pub(super) struct Model<'a, 'd> {
     pinned: Pinned,
     /// A term's dual in the caller's units, over that of its pinned row.
     dual_units: Vec<f64>,
-    cap: f64,
+    /// How many times its first length each pinned row has.
+    stretches: Vec<f64>,
     resumed: Option<Resumption<'a>>,
 }
 
@@ -128,9 +140,9 @@ impl<'a, 'd> Model<'a, 'd> {
             complete: size >= rows,
             terms,
             dual_units: factors.iter().map(|&factor| frame.dual(factor)).collect(),
+            stretches: vec![1.0; factors.len()],
             pinned,
             survey: Survey { whitening: rank.whitening(&frame.kept), frame, sample, passes },
-            cap: FIRST_CAP,
             resumed: None,
         })
     }
@@ -153,33 +165,109 @@ impl<'a, 'd> Model<'a, 'd> {
     }
 
     fn solve_within_caps(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
-        while self.cap < LAST_CAP {
+        let mut leaps = self.leaps();
+        for round in 0..MAX_ROUNDS {
             let capped = self.set_intervals(scale);
-            let solved = self.solve_capped(hint);
-            if let Err(Error::Unproved(_)) = solved {
+            let factors = match self.solve_capped(hint) {
+                Ok(solved) => {
+                    let gaps = self.gaps(&solved.vertex);
+                    let within = |(&gap, capped): (&f64, &[bool; 2])| {
+                        gap == 0.0 || !capped[usize::from(gap > 0.0)]
+                    };
+                    if !gaps.iter().zip(&capped).all(within) {
+                        self.growths(&solved.vertex)?
+                    } else if let Some(factors) = self.shrinkages(&solved.vertex)? {
+                        factors
+                    } else {
+                        return self.report(solved, &gaps, scale);
+                    }
+                }
+                Err(Error::Unproved(_)) if leaps > 0 => {
+                    leaps -= 1;
+                    vec![LEAP; self.terms.len()]
+                }
+                Err(error @ Error::Unproved(_)) => {
+                    self.task.terms.require_feasible(self.task.runtime)?;
+                    return Err(error);
+                }
+                Err(error) => return Err(error),
+            };
+            if round == 0 {
                 self.task.terms.require_feasible(self.task.runtime)?;
             }
-            let solved = solved?;
-            let mut gaps = self.pinned_residuals(&solved.vertex.coef);
-            for &(id, _) in &solved.vertex.basis {
-                id.checked_sub(self.source.rows()).into_iter().for_each(|term| gaps[term] = 0.0);
+            match self.stretch(&factors) {
+                Err(Error::Unproved(_)) => break,
+                outcome => outcome?,
             }
-            let within =
-                |(&gap, capped): (&f64, &[bool; 2])| gap == 0.0 || !capped[usize::from(gap > 0.0)];
-            if gaps.iter().zip(&capped).all(within) {
-                return self.report(solved, &gaps, scale);
-            }
-            if self.cap == FIRST_CAP {
-                self.task.terms.require_feasible(self.task.runtime)?;
-            }
-            self.cap *= CAP_GROWTH;
         }
         Err(Error::Unproved("the constraints are all but infeasible, or all but parallel"))
     }
 
+    fn cap(&self) -> f64 {
+        CAP * self.pinned.row_weight * self.source.rows() as f64
+    }
+
+    /// How many leaps span the sizes of the constrained columns.
+    fn leaps(&self) -> usize {
+        let Survey { frame, whitening, .. } = &self.survey;
+        let is_constrained = |place: usize| self.task.terms.is_constrained(self.columns[place]);
+        let sizes = frame.kept.iter().zip(&whitening.sizes).filter(|kept| is_constrained(*kept.0));
+        let sizes = sizes.map(|(&place, &size)| size / frame.scale(place));
+        let span = sizes.clone().fold(0.0, f64::max) / sizes.fold(f64::MAX, f64::min);
+        span.log(LEAP) as usize
+    }
+
+    /// Factors that lengthen the pinned rows whose duals at `vertex` are at the cap, or near it.
+    fn growths(&self, vertex: &Vertex) -> Result<Vec<f64>> {
+        let factor = |dual: &f64| if dual.abs() > STRAINED * self.cap() { GROWTH } else { 1.0 };
+        Ok(self.pinned_duals(vertex)?.iter().map(factor).collect())
+    }
+
+    /// Factors that take back what rows have grown beyond their duals' need, if any is too long.
+    fn shrinkages(&self, vertex: &Vertex) -> Result<Option<Vec<f64>>> {
+        if self.stretches.iter().all(|&stretch| stretch <= TOO_LONG) {
+            return Ok(None);
+        }
+        let needless = |(dual, stretch): (&f64, &f64)| stretch.min(STRAINED * self.cap() / dual.abs());
+        let duals = self.pinned_duals(vertex)?;
+        let needless = Vec::from_iter(duals.iter().zip(&self.stretches).map(needless));
+        let factors = needless.iter().map(|&excess| normaliser(excess.max(1.0)));
+        Ok(needless.iter().any(|&excess| excess > TOO_LONG).then(|| factors.collect()))
+    }
+
+    /// Multiplies the pinned rows by these factors, and whitens the columns with them.
+    fn stretch(&mut self, factors: &[f64]) -> Result<()> {
+        let mut pinned = Pinned { rows: self.pinned.rows.clone(), ..self.pinned };
+        multiply_rows(&mut pinned.rows, factors);
+        self.survey.whitening = whiten(&pinned.after(&self.survey.sample), self.task.runtime)?;
+        (self.pinned, self.resumed) = (pinned, None);
+        for values in [&mut self.dual_units, &mut self.stretches] {
+            values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+        }
+        Ok(())
+    }
+
+    /// The residuals of the pinned rows.
+    fn gaps(&self, vertex: &Vertex) -> Vec<f64> {
+        let mut gaps = self.pinned_residuals(&vertex.coef);
+        for &(id, _) in &vertex.basis {
+            id.checked_sub(self.source.rows()).into_iter().for_each(|term| gaps[term] = 0.0);
+        }
+        gaps
+    }
+
+    /// The duals of the pinned rows.
+    fn pinned_duals(&self, vertex: &Vertex) -> Result<Vec<f64>> {
+        let mut duals = self.pinned.rows.scan(&vertex.duals(), self.task.runtime)?;
+        for &(id, dual) in vertex.basis.iter().filter(|&&(id, _)| id >= self.pinned.first) {
+            duals[id - self.pinned.first] = dual;
+        }
+        Ok(duals)
+    }
+
     /// Returns which ends of each interval were cut off.
     fn set_intervals(&mut self, scale: f64) -> Vec<[bool; 2]> {
-        let cap = self.cap * self.pinned.row_weight * self.source.rows() as f64;
+        let cap = self.cap();
         let set = |(row, (term, unit)): (usize, (&Term, &f64))| {
             let ends = term.interval(scale).map(|end| end / unit);
             for (field, end) in [LOW, HIGH].into_iter().zip(ends) {

@@ -3,7 +3,6 @@
 use super::Model;
 use crate::fit::finish;
 use crate::levels::Solved;
-use crate::pass::Scan;
 use crate::problem::Vertex;
 use crate::restricted::Restricted;
 use crate::restricted::terms::Origin;
@@ -57,10 +56,8 @@ impl Model<'_, '_> {
     /// Leaves only the caller's rows in `vertex`, and returns the terms' duals in the caller's units.
     fn take_pinned_duals(&self, vertex: &mut Vertex) -> Result<Vec<f64>> {
         let rows = self.source.rows();
-        let mut duals = self.pinned.rows.scan(&vertex.duals(), self.task.runtime)?;
-        for (id, dual) in vertex.basis.extract_if(.., |&mut (id, _)| id >= rows) {
-            duals[id - rows] = dual;
-        }
+        let duals = self.pinned_duals(vertex)?;
+        vertex.basis.retain(|&(id, _)| id < rows);
         vertex.exceptions.retain(|&id| id < rows);
         Ok(duals.iter().zip(&self.dual_units).map(|(dual, unit)| dual * unit).collect())
     }

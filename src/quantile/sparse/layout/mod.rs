@@ -144,6 +144,18 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Scales each column of X by its largest value, instead of its typical one.
+    ///
+    /// Typical values suit a column with a few wild ones. Where several columns span tens of
+    /// digits, they leave rows so unlike in size that elimination loses the smaller entries.
+    pub fn scale_by_largest(&mut self) {
+        for (&column, factor) in self.kept.iter().zip(self.design.scale_by_largest()) {
+            if let Some(of_x) = column.checked_sub(self.labelled) {
+                self.column_scales[of_x] *= factor;
+            }
+        }
+    }
+
     fn shares(&self, set: &[i64], count: usize) -> Vec<f64> {
         let mut sums = vec![0.0; count];
         self.ids

@@ -26,6 +26,8 @@ use keys::best_key;
 const ZERO: f64 = 512.0 * f64::EPSILON;
 /// A dual is at a bound within this share of its interval, beside the rounding of the sums.
 const AT_BOUND: f64 = 1e-11;
+/// The final duals balance each column to this share of its weighted size, or prove nothing.
+const BALANCED: f64 = 1e-8;
 /// Rows of one pattern have one preference, so it can be indifferent to a column of X. A small
 /// coefficient is then preferred, by about this share of a row's weight.
 const SMALL_SLOPES: f64 = 1e-3;
@@ -64,6 +66,8 @@ pub(super) struct Simplex<'a> {
     residuals: Vec<f64>,
     ties: Vec<f64>,
     zeros: Vec<f64>,
+    /// See [`least_floor`].
+    least_floor: f64,
     /// What has been taken from each response to make its tie exact; see [`Simplex::steady`].
     shifts: Vec<f64>,
     above: Vec<bool>,
@@ -72,6 +76,8 @@ pub(super) struct Simplex<'a> {
     target: Vec<f64>,
     errors: [Vec<f64>; 2],
     preferred: Vec<f64>,
+    /// The most that `X'd` could change by, in each column.
+    masses: Vec<f64>,
     /// 1 to seek the most preferred optimum, and -1 the least.
     lean: f64,
     /// For each slot: its dual, and how far that may be off.
@@ -129,10 +135,12 @@ impl<'a> Simplex<'a> {
             residuals: near,
             ties: Vec::new(),
             zeros: Vec::new(),
+            least_floor: least_floor(problem.response),
             is_basic: vec![false; design.rows()],
             target: Vec::new(),
             errors,
             preferred,
+            masses,
             shifts: Vec::new(),
             lean: 1.0,
             duals: Vec::new(),
@@ -174,6 +182,7 @@ impl<'a> Simplex<'a> {
             };
             let Some(&release) = releases.iter().max_by_key(gain) else {
                 if measured {
+                    self.require_balance()?;
                     return Ok(true);
                 }
                 self.measure()?;
@@ -199,11 +208,33 @@ impl<'a> Simplex<'a> {
     }
 
     pub fn vertex(&self) -> Vertex<'_> {
+        let Self { coef, residuals, above, .. } = self;
+        Vertex { coef, residuals, above, basis: self.feasible_duals().collect() }
+    }
+
+    /// The basis rows, with their duals cut back to their intervals.
+    fn feasible_duals(&self) -> impl Iterator<Item = (usize, f64)> {
         let Problem { low, high, .. } = self.problem;
         let slots = self.basis.rows.iter().zip(&self.duals);
-        let basis = slots.map(|(&row, dual)| (row, dual.clamp(low[row], high[row])));
-        let Self { coef, residuals, above, .. } = self;
-        Vertex { coef, residuals, above, basis: basis.collect() }
+        slots.map(|(&row, dual)| (row, dual.clamp(low[row], high[row])))
+    }
+
+    /// `-X'd`, where the basis rows have these duals.
+    fn imbalance(&self, duals: impl Iterator<Item = (usize, f64)>) -> Vec<f64> {
+        let mut left = self.target.clone();
+        for (row, dual) in duals {
+            self.problem.design.all_entries(row).for_each(|(column, x)| left[column] -= dual * x);
+        }
+        left
+    }
+
+    /// Fails unless the duals prove the vertex, which a basis that is all but singular can prevent.
+    fn require_balance(&self) -> Result<()> {
+        let left = self.imbalance(self.feasible_duals());
+        if left.iter().zip(&self.masses).all(|(left, mass)| left.abs() <= BALANCED * mass) {
+            return Ok(());
+        }
+        Err(Error::Unproved("rounding hides the duals"))
     }
 
     /// The coefficients that interpolate the basis rows, refined in twice the precision.
@@ -238,6 +269,7 @@ impl<'a> Simplex<'a> {
         self.zeros = design.sizes(&self.coef, runtime)?;
         self.ties = design.times(&self.interpolate(noise, 0), runtime)?;
         let floor = typical(design.rows(), |row| self.zeros[row] + response[row].abs());
+        let floor = floor.max(self.least_floor);
         self.is_basic.fill(false);
         self.basis.rows.iter().for_each(|&row| self.is_basic[row] = true);
         let mut pulls = vec![0.0; design.rows()];
@@ -261,8 +293,8 @@ impl<'a> Simplex<'a> {
     #[inline(always)]
     fn place(&mut self, row: usize, residual: f64, tie: f64) {
         let tied = residual.abs() <= self.zeros[row] || self.is_basic[row];
-        if let Some(shift) = self.shifts.get_mut(row).filter(|_| tied && !self.is_basic[row]) {
-            *shift += residual;
+        if !self.shifts.is_empty() && tied && !self.is_basic[row] {
+            self.shifts[row] += residual;
         }
         self.residuals[row] = if tied { 0.0 } else { residual };
         self.ties[row] = if self.is_basic[row] { 0.0 } else { tie };
@@ -278,13 +310,10 @@ impl<'a> Simplex<'a> {
     /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
     /// Duals that may be final are to be `refined`.
     fn price(&mut self, choosy: bool, refined: bool) -> Vec<Release> {
-        let Problem { design, low, high, preference, .. } = self.problem;
+        let Problem { low, high, preference, .. } = self.problem;
         self.duals = self.basis.combination(self.target.clone());
         if refined {
-            let mut left = self.target.clone();
-            for (&row, dual) in self.basis.rows.iter().zip(&self.duals) {
-                design.all_entries(row).for_each(|(column, x)| left[column] -= dual * x);
-            }
+            let left = self.imbalance(self.basis.rows.iter().copied().zip(self.duals.clone()));
             add_scaled(&mut self.duals, 1.0, &self.basis.combination(left));
         }
         let [first, second] = self.errors.clone().map(|error| self.basis.combination(error));
@@ -328,6 +357,18 @@ impl<'a> Simplex<'a> {
         complete(&mut self.basis, |row| self.residuals[row].abs(), self.runtime)?;
         self.measure()
     }
+}
+
+/// The typical size of the responses that are not zero, if nearly all are; otherwise 0.
+///
+/// The fit is then often zero, and the terms of a typical row are the rounding of the coefficients.
+/// Measured against those alone, that rounding would give each tied row a side, anew at each basis.
+fn least_floor(response: &[f64]) -> f64 {
+    if typical(response.len(), |row| response[row]) > 0.0 {
+        return 0.0;
+    }
+    let others = Vec::from_iter(response.iter().copied().filter(|&value| value != 0.0));
+    if others.is_empty() { 0.0 } else { typical(others.len(), |at| others[at]) }
 }
 
 fn complete(
