@@ -25,6 +25,9 @@ const ROUNDED: f64 = 1e-7;
 const ABRUPT: f64 = 1e-3;
 /// An earlier column takes part in a cancellation if its term is this share of the column.
 const INVOLVED: f64 = 1e-3;
+/// Data is rounded with its offset, and a sample decides whether a modest one is taken away. So an
+/// offset counts in the size of such a column up to this many times what centring leaves.
+const MODEST_OFFSET: f64 = 100.0;
 /// Centring is exact, so of the offset that it removed only this share counts as such a term.
 const OFFSET_SHARE: f64 = 1e-3;
 /// A round trusts a remainder down to this share of its terms: its square then has five digits.
@@ -85,6 +88,13 @@ struct Sizes {
     noise: Vec<f64>,
 }
 
+impl Sizes {
+    /// The size that the rounding of a column's data is measured against.
+    fn stored(&self, column: usize) -> f64 {
+        self.raw[column].min(MODEST_OFFSET * self.centred[column])
+    }
+}
+
 /// Whether a column has only one value beside zero, as the intercept and dummies do.
 fn is_indicator(sample: &Rows, column: usize) -> bool {
     let values = sample.blocks.iter().flat_map(|block| block.column(column));
@@ -103,7 +113,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
     /// What indicators leave is not: they only take offsets away.
     fn is_rounding(&self, transform: &Square, j: usize, remainder: f64, sizes: &Sizes) -> bool {
         let term = |k: usize| transform.column(j)[k].abs() * sizes.centred[k];
-        let share = remainder / term(j);
+        let share = remainder / (transform.column(j)[j].abs() * sizes.stored(j));
         if share >= self.rounded {
             return false;
         }
@@ -151,7 +161,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
                 let aliased = columns.iter().map(|&column| column == Column::Aliased).collect();
                 let tolerance = |j: usize| match columns[j] {
                     Column::Aliased if rounded[j] => {
-                        ROUNDED * sizes[j] * transform.column(j)[j].abs()
+                        ROUNDED * all.stored(j) * transform.column(j)[j].abs()
                     }
                     Column::Aliased => ALIASED * terms(transform.column(j), &all.noise),
                     _ => 0.0,

@@ -1,7 +1,7 @@
 //! Scaling the rows of the terms, so that no tolerance depends on their units.
 
-use taufit_linalg::{BLOCK_ROWS, Runtime};
 use taufit_linalg::square::dot;
+use taufit_linalg::{BLOCK_ROWS, Runtime};
 
 use crate::Result;
 use crate::frame::{Frame, View};
@@ -33,9 +33,15 @@ pub(super) fn convert(
 ) -> Result<Vec<f64>> {
     let first = scale_rows(rows, |entries| normaliser(middle_size(entries.iter().copied())));
     View { frame, tau: 0.5 }.apply_to(rows, runtime)?;
-    // A constant column has the size that centring took from it.
+    // A constant column has no size once centred. It counts as the smallest, so that the rows that
+    // hold it are alike in length, and no longer than their duals need.
     let uncentred = |(&size, shift): (&f64, f64)| if size > 0.0 { size } else { shift * sizes[0] };
-    let sizes = &Vec::from_iter(sizes.iter().zip(frame.shifts()).map(uncentred));
+    let uncentred = Vec::from_iter(sizes.iter().zip(frame.shifts()).map(uncentred));
+    let given = uncentred.iter().enumerate().map(|(j, size)| size / frame.scale(j));
+    let least = given.filter(|&size| size > 0.0).fold(f64::MAX, f64::min);
+    let constant = |j: usize| sizes[j] == 0.0 && uncentred[j] > 0.0;
+    let size = |j: usize| if constant(j) { least * frame.scale(j) } else { sizes[j] };
+    let sizes = &Vec::from_iter((0..sizes.len()).map(size));
     let second = scale_rows(rows, |entries| {
         let sized = entries.iter().zip(sizes).filter(|&(_, &size)| size > 0.0);
         let length: f64 = sized.map(|(entry, size)| entry.abs() / size).sum();

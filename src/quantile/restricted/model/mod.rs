@@ -15,7 +15,7 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, require};
 
 use super::Restricted;
-use super::terms::{Term, Terms};
+use super::terms::{Origin, Term, Terms};
 use super::units::{column_sizes, convert, multiply_rows, normaliser};
 use crate::fit::{Viewed, choose, survey_rows, working_numbers};
 use crate::frame::View;
@@ -39,8 +39,9 @@ const CAP: f64 = 4.0;
 const STRAINED: f64 = 1.0 / 16.0;
 const GROWTH: f64 = 64.0;
 /// Rounding can hide the entry of a large column beside that of a small one, and the solve then
-/// fails before any dual is known. All the rows grow by this factor, until the entry shows.
+/// fails before any dual is known. The short rows then grow by this factor, up to this many times.
 const LEAP: f64 = (1 << 20) as f64;
+const MAX_LEAPS: usize = 12;
 /// A long row blurs the data along it. At the answer none is longer than its dual needs by this factor.
 const TOO_LONG: f64 = 1024.0;
 /// A chain of limits grows link by link, and a link of 1e20 takes eleven rounds.
@@ -127,7 +128,15 @@ impl<'a, 'd> Model<'a, 'd> {
         // A term can identify a column that the data does not.
         let offsets =
             frame.shifts().zip(&sizes).map(|(shift, &size)| shift * f64::from(size > 0.0));
-        let rank = Rank::of_data(&pinned.after(&sample), &Vec::from_iter(offsets), runtime)?;
+        let (all, offsets) = (pinned.after(&sample), Vec::from_iter(offsets));
+        let mut rank = Rank::of_data(&all, &offsets, runtime)?;
+        // What a constraint adds to a column is not the rounding of the data, however small it is.
+        if rank.rounded.contains(&true) && task.terms.matrix.nrows() > 0 {
+            let in_data = Rank::of_data(&sample, &offsets, runtime)?.rounded;
+            if rank.rounded.iter().zip(in_data).any(|(&rounded, in_data)| rounded && !in_data) {
+                rank = Rank::new(&all, offsets.into_iter(), runtime)?;
+            }
+        }
         frame.kept = rank.kept();
         sample.retain_columns(&frame.kept);
         pinned.rows.retain_columns(&frame.kept);
@@ -165,7 +174,7 @@ impl<'a, 'd> Model<'a, 'd> {
     }
 
     fn solve_within_caps(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
-        let mut leaps = self.leaps();
+        let mut failures = 0;
         for round in 0..MAX_ROUNDS {
             let capped = self.set_intervals(scale);
             let factors = match self.solve_capped(hint) {
@@ -182,13 +191,10 @@ impl<'a, 'd> Model<'a, 'd> {
                         return self.report(solved, &gaps, scale);
                     }
                 }
-                Err(Error::Unproved(_)) if leaps > 0 => {
-                    leaps -= 1;
-                    vec![LEAP; self.terms.len()]
-                }
                 Err(error @ Error::Unproved(_)) => {
                     self.task.terms.require_feasible(self.task.runtime)?;
-                    return Err(error);
+                    failures += 1;
+                    self.leaps().filter(|_| failures <= MAX_LEAPS).ok_or(error)?
                 }
                 Err(error) => return Err(error),
             };
@@ -207,14 +213,21 @@ impl<'a, 'd> Model<'a, 'd> {
         CAP * self.pinned.row_weight * self.source.rows() as f64
     }
 
-    /// How many leaps span the sizes of the constrained columns.
-    fn leaps(&self) -> usize {
-        let Survey { frame, whitening, .. } = &self.survey;
-        let is_constrained = |place: usize| self.task.terms.is_constrained(self.columns[place]);
-        let sizes = frame.kept.iter().zip(&whitening.sizes).filter(|kept| is_constrained(*kept.0));
-        let sizes = sizes.map(|(&place, &size)| size / frame.scale(place));
-        let span = sizes.clone().fold(0.0, f64::max) / sizes.fold(f64::MAX, f64::min);
-        span.log(LEAP) as usize
+    /// Factors that lengthen the constraints' rows, if any is far shorter than the largest column
+    /// that they hold.
+    fn leaps(&self) -> Option<Vec<f64>> {
+        let (Survey { frame, whitening, .. }, terms) = (&self.survey, self.task.terms);
+        let sizes = frame.kept.iter().zip(&whitening.sizes);
+        let sizes = sizes.filter(|&(&place, _)| terms.is_constrained(self.columns[place]));
+        let largest = sizes.map(|(&place, size)| size / frame.scale(place)).fold(0.0, f64::max);
+        let factor = |(term, unit): (&Term, &f64)| {
+            let Origin::Constraint(row) = term.origin else { return 1.0 };
+            let entry = terms.matrix.row(row).fold(0.0, |most, entry| entry.abs().max(most));
+            let length = entry * unit / frame.dual(1.0);
+            if length > 0.0 && length * LEAP < largest { LEAP } else { 1.0 }
+        };
+        let factors = Vec::from_iter(self.terms.iter().zip(&self.dual_units).map(factor));
+        factors.contains(&LEAP).then_some(factors)
     }
 
     /// Factors that lengthen the pinned rows whose duals at `vertex` are at the cap, or near it.
@@ -228,10 +241,11 @@ impl<'a, 'd> Model<'a, 'd> {
         if self.stretches.iter().all(|&stretch| stretch <= TOO_LONG) {
             return Ok(None);
         }
-        let needless = |(dual, stretch): (&f64, &f64)| stretch.min(STRAINED * self.cap() / dual.abs());
+        let needless =
+            |(dual, stretch): (&f64, &f64)| stretch.min(STRAINED * self.cap() / dual.abs());
         let duals = self.pinned_duals(vertex)?;
         let needless = Vec::from_iter(duals.iter().zip(&self.stretches).map(needless));
-        let factors = needless.iter().map(|&excess| normaliser(excess.max(1.0)));
+        let factors = needless.iter().map(|&excess| normaliser((2.0 * excess / TOO_LONG).max(1.0)));
         Ok(needless.iter().any(|&excess| excess > TOO_LONG).then(|| factors.collect()))
     }
 

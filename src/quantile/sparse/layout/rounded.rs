@@ -2,6 +2,8 @@
 //!
 //! The rule is that of a dense fit, on each row less the first of its group.
 
+use std::mem::replace;
+
 use taufit_linalg::hash::stratified;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
 
@@ -16,25 +18,47 @@ const FEW_COLUMNS: usize = 64;
 /// A first look takes this many rows a column, plus this many. What it finds is checked on all.
 const SAMPLE: (usize, usize) = (2, 64);
 
+/// The reduced columns of X that earlier ones span, and those of them that differ by rounding.
+#[derive(Default)]
+struct Lost {
+    aliased: Vec<usize>,
+    rounded: Vec<usize>,
+}
+
 impl Layout {
     /// The reduced columns, apart from those that differ from earlier ones only by rounding.
     pub(super) fn distinct_columns(&self, runtime: Runtime<'_>) -> Result<Vec<usize>> {
         let (rows, width) = (self.design.rows(), self.design.reduced_width());
         let first = if width <= FEW_COLUMNS { 0 } else { self.design.sparse_width };
-        let mut rounded = Vec::new();
+        let mut lost = Lost::default();
         // A penalty tells such columns apart.
         if width > first + 1 && rows == self.ids.len() {
             let count = rows.min(SAMPLE.0 * (width - first) + SAMPLE.1);
-            rounded = self.rounded(first, count, runtime)?;
-            if !rounded.is_empty() && count < rows {
-                rounded = self.rounded(first, rows, runtime)?;
+            lost = self.lost(first, count, runtime)?;
+            // A column that is mostly zeros can be spanned exactly on the few rows of a sample.
+            if count < rows && (!lost.rounded.is_empty() || self.any_is_graded(&lost.aliased)) {
+                lost = self.lost(first, rows, runtime)?;
             }
         }
-        Ok((0..width).filter(|column| !rounded.contains(column)).collect())
+        Ok((0..width).filter(|column| !lost.rounded.contains(column)).collect())
     }
 
-    /// Those columns from `first` on that do so on `count` of the rows.
-    fn rounded(&self, first: usize, count: usize, runtime: Runtime<'_>) -> Result<Vec<usize>> {
+    /// Whether any of these columns has entries of several sizes, as a dummy has not.
+    fn any_is_graded(&self, columns: &[usize]) -> bool {
+        if columns.is_empty() {
+            return false;
+        }
+        let mut seen = vec![None; self.design.reduced_width()];
+        columns.iter().for_each(|&column| seen[column] = Some(0.0));
+        let mut entries = (0..self.design.rows()).flat_map(|row| self.design.entries(row));
+        entries.any(|(column, value)| {
+            let before = seen[column].as_mut().filter(|_| value != 0.0);
+            before.is_some_and(|size| ![0.0, value.abs()].contains(&replace(size, value.abs())))
+        })
+    }
+
+    /// What `count` of the rows show of the columns from `first` on.
+    fn lost(&self, first: usize, count: usize, runtime: Runtime<'_>) -> Result<Lost> {
         let design = &self.design;
         // Offsets are in units of a leading column of size 1. It gets a row of its own, the last.
         let width = 1 + design.reduced_width() - first;
@@ -67,11 +91,14 @@ impl Layout {
         for ((offset, centre), scale) in of_x.zip(centres).zip(&self.column_scales) {
             *offset += (centre * scale).abs();
         }
-        let rounded = match Rank::of_data(&sample, &offsets, runtime) {
-            Err(crate::Error::Unproved(_)) => return Ok(Vec::new()),
-            rank => rank?.rounded,
+        let rank = match Rank::of_data(&sample, &offsets, runtime) {
+            Err(crate::Error::Unproved(_)) => return Ok(Lost::default()),
+            rank => rank?,
         };
-        let columns = (1..width).filter(|&j| rounded[j]).map(|j| first + j - 1);
-        Ok(columns.filter(|&column| column >= self.labelled).collect())
+        let of_x = |flags: &[bool]| {
+            let columns = (1..width).filter(|&j| flags[j]).map(|j| first + j - 1);
+            columns.filter(|&column| column >= self.labelled).collect()
+        };
+        Ok(Lost { aliased: of_x(&rank.aliased), rounded: of_x(&rank.rounded) })
     }
 }

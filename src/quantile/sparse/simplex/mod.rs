@@ -24,9 +24,14 @@ use keys::best_key;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
+/// Responses are scaled to about 1, so typical terms below this may be mere rounding.
+const VANISHING: f64 = 1e-8;
 /// A dual is at a bound within this share of its interval, beside the rounding of the sums.
 const AT_BOUND: f64 = 1e-11;
-/// The final duals balance each column to this share of its weighted size, or prove nothing.
+/// The rounding of a column's sum, as a share of its weighted size. Duals that balance it less well
+/// are *rough*, and are refined.
+const SUMMED: f64 = 4.0 * f64::EPSILON;
+/// Refined duals balance it to this share, or prove nothing.
 const BALANCED: f64 = 1e-8;
 /// Rows of one pattern have one preference, so it can be indifferent to a column of X. A small
 /// coefficient is then preferred, by about this share of a row's weight.
@@ -66,8 +71,6 @@ pub(super) struct Simplex<'a> {
     residuals: Vec<f64>,
     ties: Vec<f64>,
     zeros: Vec<f64>,
-    /// See [`least_floor`].
-    least_floor: f64,
     /// What has been taken from each response to make its tie exact; see [`Simplex::steady`].
     shifts: Vec<f64>,
     above: Vec<bool>,
@@ -118,7 +121,7 @@ impl<'a> Simplex<'a> {
         let masses = design.transposed_times::<true>(&Vec::from_iter(ends));
         let errors = [1, 2].map(|seed: usize| {
             let sign = |column: usize| 2.0 * uniform((seed << 32 | column) as u64) - 1.0;
-            masses.iter().enumerate().map(|(j, mass)| 4.0 * f64::EPSILON * mass * sign(j)).collect()
+            masses.iter().enumerate().map(|(j, mass)| SUMMED * mass * sign(j)).collect()
         });
         let mut preferred = design.transposed_times::<false>(problem.preference);
         for (j, value) in preferred.iter_mut().rev().take(problem.slopes).enumerate() {
@@ -135,7 +138,6 @@ impl<'a> Simplex<'a> {
             residuals: near,
             ties: Vec::new(),
             zeros: Vec::new(),
-            least_floor: least_floor(problem.response),
             is_basic: vec![false; design.rows()],
             target: Vec::new(),
             errors,
@@ -168,25 +170,27 @@ impl<'a> Simplex<'a> {
     pub fn run(&mut self, budget: usize) -> Result<bool> {
         // Rounding can make the preference circle among optima, so it is given up in the end.
         let choosy = 1000 + 10 * self.problem.design.reduced_width();
-        let mut measured = true;
+        let (mut measured, mut rough) = (true, false);
         loop {
             self.runtime.check()?;
             if self.pivots == UNSTEADY && self.shifts.is_empty() {
                 self.steady()?;
-                measured = true;
+                (measured, rough) = (true, true);
             }
-            let releases = self.price(self.pivots < choosy, measured);
+            let releases = self.price(self.pivots < choosy, measured && rough);
             let gain = |release: &&Release| {
                 let row = self.basis.rows[release.slot];
                 key(release.excess / (self.problem.high[row] - self.problem.low[row]))
             };
             let Some(&release) = releases.iter().max_by_key(gain) else {
-                if measured {
-                    self.require_balance()?;
+                if !measured {
+                    self.measure()?;
+                    measured = true;
+                } else if self.is_balanced(if rough { BALANCED } else { SUMMED }) {
                     return Ok(true);
+                } else if std::mem::replace(&mut rough, true) {
+                    return Err(Error::Unproved("rounding hides the duals"));
                 }
-                self.measure()?;
-                measured = true;
                 continue;
             };
             if self.pivots + releases.len() / 8 >= budget {
@@ -228,13 +232,10 @@ impl<'a> Simplex<'a> {
         left
     }
 
-    /// Fails unless the duals prove the vertex, which a basis that is all but singular can prevent.
-    fn require_balance(&self) -> Result<()> {
+    /// Whether the duals balance each column to this `share` of its weighted size.
+    fn is_balanced(&self, share: f64) -> bool {
         let left = self.imbalance(self.feasible_duals());
-        if left.iter().zip(&self.masses).all(|(left, mass)| left.abs() <= BALANCED * mass) {
-            return Ok(());
-        }
-        Err(Error::Unproved("rounding hides the duals"))
+        left.iter().zip(&self.masses).all(|(left, mass)| left.abs() <= share * mass)
     }
 
     /// The coefficients that interpolate the basis rows, refined in twice the precision.
@@ -269,7 +270,7 @@ impl<'a> Simplex<'a> {
         self.zeros = design.sizes(&self.coef, runtime)?;
         self.ties = design.times(&self.interpolate(noise, 0), runtime)?;
         let floor = typical(design.rows(), |row| self.zeros[row] + response[row].abs());
-        let floor = floor.max(self.least_floor);
+        let floor = if floor < VANISHING { floor.max(least_floor(response)) } else { floor };
         self.is_basic.fill(false);
         self.basis.rows.iter().for_each(|&row| self.is_basic[row] = true);
         let mut pulls = vec![0.0; design.rows()];
@@ -308,7 +309,7 @@ impl<'a> Simplex<'a> {
     }
 
     /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
-    /// Duals that may be final are to be `refined`.
+    /// Rough duals that may be final are to be `refined`.
     fn price(&mut self, choosy: bool, refined: bool) -> Vec<Release> {
         let Problem { low, high, preference, .. } = self.problem;
         self.duals = self.basis.combination(self.target.clone());
