@@ -1,7 +1,7 @@
 //! Scaling the rows of the terms, so that no tolerance depends on their units.
 
-use taufit_linalg::Runtime;
 use taufit_linalg::square::dot;
+use taufit_linalg::{BLOCK_ROWS, Runtime};
 use taufit_solver::data::field::RESPONSE;
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::units::{Frame, View};
@@ -33,6 +33,15 @@ pub(super) fn convert(
 ) -> Result<Vec<f64>> {
     let first = scale_rows(rows, |entries| normaliser(middle_size(entries.iter().copied())));
     View { frame, tau: 0.5 }.apply_to(rows, runtime)?;
+    // A constant column has no size once centred. It counts as the smallest, so that the rows that
+    // hold it are alike in length, and no longer than their duals need.
+    let uncentred = |(&size, shift): (&f64, f64)| if size > 0.0 { size } else { shift * sizes[0] };
+    let uncentred = Vec::from_iter(sizes.iter().zip(frame.shifts()).map(uncentred));
+    let given = uncentred.iter().enumerate().map(|(j, size)| size / frame.scale(j));
+    let least = given.filter(|&size| size > 0.0).fold(f64::MAX, f64::min);
+    let constant = |j: usize| sizes[j] == 0.0 && uncentred[j] > 0.0;
+    let size = |j: usize| if constant(j) { least * frame.scale(j) } else { sizes[j] };
+    let sizes = &Vec::from_iter((0..sizes.len()).map(size));
     let second = scale_rows(rows, |entries| {
         let sized = entries.iter().zip(sizes).filter(|&(_, &size)| size > 0.0);
         let length: f64 = sized.map(|(entry, size)| entry.abs() / size).sum();
@@ -44,23 +53,29 @@ pub(super) fn convert(
 }
 
 /// The power of two that brings `size` to between 1 and 2; 1 for zero.
-fn normaliser(size: f64) -> f64 {
+pub(super) fn normaliser(size: f64) -> f64 {
     if size > 0.0 { 2f64.powi(-size.log2().floor().clamp(-1000.0, 1000.0) as i32) } else { 1.0 }
 }
 
 /// Multiplies each row, with its response, by what `factor` makes of its entries. Returns those.
 fn scale_rows(rows: &mut Rows, factor: impl Fn(&[f64]) -> f64) -> Vec<f64> {
     let mut all = Vec::with_capacity(rows.len());
-    for block in &mut rows.blocks {
-        let first = all.len();
+    for block in &rows.blocks {
         all.extend((0..block.len()).map(|row| factor(&Vec::from_iter(block.row(row)))));
+    }
+    multiply_rows(rows, &all);
+    all
+}
+
+/// Multiplies each row, with its response, by its factor.
+pub(super) fn multiply_rows(rows: &mut Rows, factors: &[f64]) {
+    for (block, factors) in rows.blocks.iter_mut().zip(factors.chunks(BLOCK_ROWS)) {
         let scale = |values: &mut [f64]| {
-            values.iter_mut().zip(&all[first..]).for_each(|(value, factor)| *value *= factor)
+            values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor)
         };
         (0..block.width()).for_each(|column| scale(block.column_mut(column)));
         scale(block.field_mut(RESPONSE));
     }
-    all
 }
 
 /// The geometric middle of the sizes that are not zero; 0 if all are.

@@ -4,7 +4,7 @@ use taufit_linalg::square::add_scaled;
 
 use super::interpolate::{cleaned, interpolate};
 use super::pricing::Others;
-use super::state::Simplex;
+use super::state::{Simplex, Slot};
 use super::tolerances::TIE;
 use crate::band::verify::Verify;
 use crate::data::collinearity::terms;
@@ -56,8 +56,9 @@ pub(super) fn settle(
             }
             if verdict.wrong_count == 0 {
                 let ids = basis.field(field::ID);
-                let basis =
-                    ids.into_iter().map(|id| id as usize).zip(simplex.basis_duals()).collect();
+                let slots = simplex.balanced_slots();
+                let duals = slots.iter().map(Slot::clamped);
+                let basis = ids.into_iter().map(|id| id as usize).zip(duals).collect();
                 let others = simplex.others(rows, candidate, &mut context.effort.pivots)?;
                 let unique = matches!(others, Others::None);
                 context.rival = match others {
