@@ -3,12 +3,10 @@
 //! rows keeps one simplex instead.
 
 use taufit_linalg::kernels::{add_transposed_product, product};
-use taufit_linalg::square::dot;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
-use taufit_solver::band::repair::repair;
+use taufit_solver::band::grow::{Growing, doubtful, is_endless};
 use taufit_solver::band::screen::Screen;
 use taufit_solver::data::collinearity::Rank;
-use taufit_solver::data::field::{HIGH, LOW};
 use taufit_solver::data::pass::{EachRow, Scan, block_cost};
 use taufit_solver::data::residuals::{Judged, ZERO, judge};
 use taufit_solver::data::rows::{Collect, Rows};
@@ -25,13 +23,9 @@ use crate::{Error, Result};
 /// The narrowest band has this many rows a column, plus this many, plus this many times
 /// `sqrt(n p)`, which is a few times what a step of a hundredth in tau leaves to chance.
 const NARROWEST: (f64, f64, f64) = (10.0, 60.0, 0.5);
-/// A band grows by this factor when it fails, and shrinks by this one when it does not.
-const GROWTH: f64 = 3.0;
+/// How a band that fails grows. Each solve starts with `DECAY` times the share of the last.
+const BAND: Growing = Growing { share: 0.0, growth: 3.0, widest: 0.6, repairs: 3 };
 const DECAY: f64 = 0.85;
-/// Beyond this share of the rows, it takes them all.
-const WIDEST: f64 = 0.6;
-/// Rounds of promoting wrongly globbed rows before it grows.
-const REPAIRS: usize = 3;
 /// Up to this many rows, the steps of a walk are quicker on all of them than on a band.
 const GLIDING_ROWS: usize = 600;
 /// From this many rows a column, a solve without a guess gets one from a subsample.
@@ -40,8 +34,6 @@ const PILOT_FROM: usize = 3000;
 const PILOT_ERRORS: f64 = 2.0;
 /// An interval shorter than this, for each unit of weight, is a point.
 const POINT: f64 = 1e-13;
-/// The objective falls for ever along a ray if its slope is beyond this share of its terms.
-const FALLING: f64 = 1e-10;
 
 pub(super) struct Solver<'a> {
     pub sample: &'a Sample,
@@ -50,8 +42,7 @@ pub(super) struct Solver<'a> {
     /// The sample's rows. Those whose dual is fixed have the interval [0, 0], and are in `linear`.
     rows: Rows,
     linear: Linear,
-    /// The rows in the next band.
-    band: f64,
+    band: Growing,
     /// Kept from one step of a walk to the next, where the rows are few.
     kept: Option<Drifting<'a>>,
 }
@@ -61,7 +52,7 @@ impl<'a> Solver<'a> {
         let mut context = Context::new(runtime, &sample.whitening, sample.start.dither);
         context.preference = sample.preference.clone();
         let (rows, linear) = (sample.rows.clone(), Linear::zero(sample.rows.width));
-        Self { sample, weights, context, rows, linear, band: 0.0, kept: None }
+        Self { sample, weights, context, rows, linear, band: BAND, kept: None }
     }
 
     pub fn runtime(&self) -> Runtime<'a> {
@@ -171,13 +162,13 @@ impl<'a> Solver<'a> {
             let sum = self.linear.sum.iter().map(|sum| sum * size / count).collect();
             let linear = Linear { sum, mass: self.linear.mass * size / count };
             guess = doubtful(exactly(&mut self.context, &mut few, &linear, start, 1.0))?.ok();
-            self.band = 2.0 * PILOT_ERRORS * count * (width as f64 / size).sqrt();
+            self.band.share = 2.0 * PILOT_ERRORS * (width as f64 / size).sqrt();
         }
         let found = match guess {
             Some(guess) => self.solve(&guess.coef),
             None => self.solve_all(start),
         };
-        self.band = 0.0;
+        self.band = BAND;
         found
     }
 
@@ -187,22 +178,18 @@ impl<'a> Solver<'a> {
         self.runtime().check()?;
         let (count, width) = (self.weights.len() as f64, self.rows.width as f64);
         let narrowest = NARROWEST.0 * width + NARROWEST.1 + NARROWEST.2 * (count * width).sqrt();
-        self.band = narrowest.max(DECAY * self.band.min(count));
-        while self.band < WIDEST * count {
-            let screen =
-                Screen::closest(&self.context, &self.sample.probe, guess, self.band / count)?;
-            let mut split = self.rows.scan(&screen, self.runtime())?;
-            let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
-                doubtful(exactly(context, near, linear, guess, 0.25))
-            };
-            let (rows, linear) = (&self.rows, &self.linear);
-            match repair(&mut self.context, rows, linear, &mut split, None, REPAIRS, finish)? {
-                Ok(vertex) => return Ok(Some(vertex)),
-                Err(failure) if self.is_endless(&failure)? => return Ok(None),
-                Err(_) => self.band *= GROWTH,
-            }
+        let Self { context, rows, linear, band, sample, .. } = self;
+        band.share = (narrowest / count).max(DECAY * band.share.min(1.0));
+        let cut = |context: &Context<'_>, share| {
+            rows.scan(&Screen::closest(context, &sample.probe, guess, share)?, context.runtime)
+        };
+        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+            exactly(context, near, linear, guess, 0.25)
+        };
+        match band.solve(context, rows, linear, None, cut, finish)? {
+            Some(outcome) => Ok(outcome.ok()),
+            None => self.solve_all(guess),
         }
-        self.solve_all(guess)
     }
 
     /// As [`Solver::solve`], for a problem that is close to the last one that this or
@@ -259,19 +246,8 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// Whether the objective of all the rows falls for ever along the failure's ray.
     fn is_endless(&self, failure: &Failure) -> Result<bool> {
-        let Some(ray) = &failure.ray else { return Ok(false) };
-        let falls = |block: &Block, out: &mut [f64]| {
-            product(block, ray, out);
-            let intervals = block.field(LOW).iter().zip(block.field(HIGH));
-            for (rate, (low, high)) in out.iter_mut().zip(intervals) {
-                *rate = (*rate * low).min(*rate * high);
-            }
-        };
-        let mut falls = self.rows.scan(&EachRow(falls), self.runtime())?;
-        falls.push(dot(&self.linear.sum, ray));
-        Ok(falls.iter().sum::<f64>() > FALLING * falls.iter().map(|fall| fall.abs()).sum::<f64>())
+        is_endless(&self.context, &self.rows, &self.linear, failure)
     }
 }
 
@@ -289,13 +265,5 @@ fn exactly(
         simplex::solve(context, rows, linear, start)
     } else {
         crossover::solve(context, rows, linear, start, softness)
-    }
-}
-
-/// Makes a solve that proved nothing a failure, for a caller that has more to try.
-fn doubtful(outcome: Result<Outcome>) -> Result<Outcome> {
-    match outcome {
-        Err(Error::Unproved(_)) => Ok(Err(Failure::default())),
-        outcome => outcome,
     }
 }

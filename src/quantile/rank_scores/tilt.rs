@@ -1,12 +1,9 @@
 //! The fitted problem with a linear term added, solved on a band that all such terms share.
 
-use taufit_linalg::kernels::product;
-use taufit_linalg::square::dot;
-use taufit_linalg::{Block, Runtime};
+use taufit_linalg::Runtime;
+use taufit_solver::band::grow::{Growing, is_endless};
 use taufit_solver::band::metric::Metric;
-use taufit_solver::band::repair::repair;
 use taufit_solver::band::screen::{Screen, Split};
-use taufit_solver::data::field::{HIGH, LOW};
 use taufit_solver::data::pass::{ColumnSums, Scan, weights};
 use taufit_solver::data::residuals::{Judged, ZERO, judge};
 use taufit_solver::data::rows::Rows;
@@ -27,11 +24,8 @@ const KERNEL: f64 = 0.25;
 const MARGIN: f64 = 1.5;
 /// It holds at least this many rows a column, plus this many.
 const LEAST_ROWS: (usize, usize) = (8, 64);
-/// A band that fails grows by this factor, and beyond this share all the rows are taken.
-const GROWTH: f64 = 3.0;
-const WIDEST: f64 = 0.5;
-/// Rounds of promoting wrongly globbed rows before it does.
-const REPAIRS: usize = 4;
+/// How a band that fails grows.
+const BAND: Growing = Growing { share: 0.0, growth: 3.0, widest: 0.5, repairs: 4 };
 
 /// An optimum, and the rows that it passes through.
 pub(super) struct Optimum {
@@ -78,7 +72,7 @@ impl<'a> Tilted<'a> {
         let error = (tau * (1.0 - tau) * width / count).sqrt();
         let least = (LEAST_ROWS.0 * rows.width + LEAST_ROWS.1) as f64 / count;
         let share = (2.0 * MARGIN * cutoff * error).max(least);
-        if share < WIDEST {
+        if share < BAND.widest {
             let (context, mut sample) = (tilted.context(runtime), survey.sample);
             let eps = Preprocessing::default().eps;
             let (metric, _) = Metric::estimate(&context, &mut sample, centre, KERNEL, eps)?;
@@ -131,47 +125,29 @@ impl<'a> Tilted<'a> {
             simplex::solve(context, rows, linear, start)
         };
 
-        if let Some(Band { sample, metric, share, split }) = &self.band {
-            let (mut share, mut first) = (*share, Some(split));
-            while share < WIDEST {
-                let mut split = match first.take() {
-                    Some(split) => split.clone(),
-                    None => self.cut(&context, sample, metric, share)?,
-                };
-                let origin = Some((self.centre, metric));
-                let solve = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
-                    solve(context, near, linear)
-                };
-                match repair(&mut context, rows, &linear, &mut split, origin, REPAIRS, solve) {
-                    Ok(Ok(vertex)) => return Ok(Some(optimum(vertex, rows, tie))),
-                    Ok(Err(failure)) if self.falls(failure.ray.as_deref(), &linear, runtime)? => {
-                        return Ok(None);
-                    }
-                    Ok(Err(_)) | Err(Error::Unproved(_)) => share *= GROWTH,
-                    Err(error) => return Err(error),
-                }
-            }
+        let mut found = None;
+        if let Some(band) = &self.band {
+            let mut first = Some(&band.split);
+            let cut = |context: &Context<'_>, share| match first.take() {
+                Some(split) => Ok(split.clone()),
+                None => self.cut(context, &band.sample, &band.metric, share),
+            };
+            let (origin, mut growing) =
+                (Some((self.centre, &band.metric)), Growing { share: band.share, ..BAND });
+            found = growing.solve(
+                &mut context,
+                rows,
+                &linear,
+                origin,
+                cut,
+                |context, near, linear| solve(context, near, linear),
+            )?;
         }
-        match solve(&mut context, rows, &linear)? {
+        match found.map_or_else(|| solve(&mut context, rows, &linear), Ok)? {
             Ok(vertex) => Ok(Some(optimum(vertex, rows, tie))),
-            Err(failure) if self.falls(failure.ray.as_deref(), &linear, runtime)? => Ok(None),
+            Err(failure) if is_endless(&context, rows, &linear, &failure)? => Ok(None),
             Err(_) => Err(Error::Unproved("X is too close to singular")),
         }
-    }
-
-    /// Whether the objective of all the rows falls for ever along `ray`.
-    fn falls(&self, ray: Option<&[f64]>, linear: &Linear, runtime: Runtime<'_>) -> Result<bool> {
-        let Some(ray) = ray else { return Ok(false) };
-        let duals = |block: &Block, out: &mut [f64]| {
-            product(block, ray, out);
-            for (out, (low, high)) in
-                out.iter_mut().zip(block.field(LOW).iter().zip(block.field(HIGH)))
-            {
-                *out = if *out > 0.0 { *low } else { *high };
-            }
-        };
-        let sums = self.design.rows.scan(&ColumnSums(duals), runtime)?;
-        Ok(dot(&sums, ray) + dot(&linear.sum, ray) > 0.0)
     }
 }
 

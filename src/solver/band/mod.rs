@@ -1,5 +1,6 @@
 //! Bands: screen the rows near a fit, verify that the others keep their sides, and repair if not.
 
+pub mod grow;
 pub(crate) mod hessian;
 pub mod metric;
 pub mod repair;

@@ -1,8 +1,8 @@
 //! From the interior point to an exact vertex: the simplex, on the rows still in doubt.
 
 use super::frisch_newton::{Course, locate};
+use crate::band::grow::Growing;
 use crate::band::metric::Metric;
-use crate::band::repair::repair;
 use crate::band::screen::Screen;
 use crate::data::pass::Scan;
 use crate::data::rows::Rows;
@@ -14,10 +14,8 @@ use crate::{Result, simplex};
 const UNDECIDED: (f64, f64) = (1.4, 30.0);
 /// The simplex gets this many rows for each of those, which is nearly always enough.
 const SET_PER_UNDECIDED: f64 = 3.0;
-/// A working set that proves too small grows by this factor.
-const GROWTH: usize = 4;
-/// Rounds of promoting wrongly signed rows before it does.
-const REPAIRS: usize = 4;
+/// A working set that proves too small grows fast, since the simplex on it is cheap.
+const CROSSOVER_BAND: Growing = Growing { share: 0.0, growth: 4.0, widest: 0.5, repairs: 4 };
 /// With many pinned rows and this many columns, locating the very basis costs less than the pivots.
 pub const WIDE: usize = 96;
 
@@ -38,7 +36,7 @@ pub fn solve(
         return simplex::solve_pinned(context, pinned, rows, linear, &centre, true);
     }
     let undecided = UNDECIDED.0 * context.width() as f64 + UNDECIDED.1;
-    let mut size = (SET_PER_UNDECIDED * undecided) as usize;
+    let size = (SET_PER_UNDECIDED * undecided) as usize;
     if rows.len() <= 2 * size {
         return simplex::solve(context, rows, linear, start);
     }
@@ -49,16 +47,15 @@ pub fn solve(
     let centre = &located.coef;
 
     Metric::new(located.metric).assign(rows, context.runtime)?;
-    while 2 * size < rows.len() {
-        let screen = Screen::closest(context, rows, centre, size as f64 / rows.len() as f64)?;
-        let mut split = rows.scan(&screen, context.runtime)?;
-        let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
-            simplex::solve(context, near, linear, centre)
-        };
-        if let Ok(vertex) = repair(context, rows, linear, &mut split, None, REPAIRS, finish)? {
-            return Ok(Ok(vertex));
-        }
-        size *= GROWTH;
+    let (rows, share) = (&*rows, size as f64 / rows.len() as f64);
+    let cut = |context: &Context<'_>, share| {
+        rows.scan(&Screen::closest(context, rows, centre, share)?, context.runtime)
+    };
+    let finish = |context: &mut Context<'_>, near: &mut Rows, linear: &Linear| {
+        simplex::solve(context, near, linear, centre)
+    };
+    match (Growing { share, ..CROSSOVER_BAND }).solve(context, rows, linear, None, cut, finish)? {
+        Some(outcome) => Ok(outcome),
+        None => simplex::solve(context, rows, linear, centre),
     }
-    simplex::solve(context, rows, linear, centre)
 }
