@@ -7,7 +7,7 @@ use taufit_linalg::kernels::{add_transposed_product, finite_range};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{BLOCK_ROWS, Runtime, Table, Values, require};
 use taufit_solver::data::checks::{check_levels, check_size, increasing};
-use taufit_solver::data::field::{ID, RESPONSE};
+use taufit_solver::data::field::{HIGH, ID, RESPONSE};
 use taufit_solver::data::pass::{ColumnSums, Scan, weights};
 use taufit_solver::data::rows::{Collect, Rows};
 use taufit_solver::data::source::Viewed;
@@ -16,7 +16,7 @@ use taufit_solver::data::units::{View, is_ordinary};
 use taufit_solver::fit::levels::whole;
 use taufit_solver::fit::method::prefers_simplex;
 use taufit_solver::problem::Context;
-use taufit_solver::simplex::Sweep;
+use taufit_solver::simplex::Resumed;
 use taufit_solver::{Dense, Method, RowSource, fit};
 
 use crate::{Error, Result};
@@ -99,6 +99,8 @@ fn each<State: Default + Send>(
 struct Design {
     survey: Survey,
     rows: Rows,
+    /// Half of each weight.
+    halves: Vec<f64>,
     ids: Vec<usize>,
     column_sums: Vec<f64>,
 }
@@ -111,14 +113,15 @@ impl Design {
             .scan(&Collect, runtime)?;
         let ids = rows.field(ID).into_iter().map(|id| id as usize).collect();
         let column_sums = rows.scan(&ColumnSums(weights), runtime)?;
-        Ok(Self { survey, rows, ids, column_sums })
+        Ok(Self { survey, halves: rows.field(HIGH), rows, ids, column_sums })
     }
 }
 
 /// A task's simplex on a [`Design`].
 struct Worker<'a> {
     context: Context<'a>,
-    sweep: Sweep<'a>,
+    simplex: Resumed<'a>,
+    rows: Rows,
     response: Vec<f64>,
 }
 
@@ -126,11 +129,8 @@ impl<'a> Worker<'a> {
     fn new(design: &'a Design, runtime: Runtime<'a>) -> Result<Self> {
         let mut context = Context::new(runtime, &design.survey.whitening, 0.0);
         context.preference.clone_from(&design.column_sums);
-        Ok(Self {
-            sweep: Sweep::new(&context, design.rows.clone())?,
-            context,
-            response: Vec::new(),
-        })
+        let simplex = Resumed::new(&context, &design.rows, Vec::new())?;
+        Ok(Self { context, simplex, rows: design.rows.clone(), response: Vec::new() })
     }
 
     /// Puts `y` in place and starts from least squares. False if `y` is bad or needs other units.
@@ -141,7 +141,7 @@ impl<'a> Worker<'a> {
             return false;
         }
         let mut moments = vec![0.0; design.rows.width];
-        for (block, ids) in self.sweep.rows.blocks.iter_mut().zip(design.ids.chunks(BLOCK_ROWS)) {
+        for (block, ids) in self.rows.blocks.iter_mut().zip(design.ids.chunks(BLOCK_ROWS)) {
             block
                 .field_mut(RESPONSE)
                 .iter_mut()
@@ -150,7 +150,7 @@ impl<'a> Worker<'a> {
             add_transposed_product(block, block.field(RESPONSE), &mut moments);
         }
         moments.iter_mut().for_each(|moment| *moment /= design.ids.len() as f64);
-        self.sweep.restart(design.survey.whitening.least_squares(&moments));
+        self.simplex.restart(design.survey.whitening.least_squares(&moments));
         true
     }
 }
@@ -192,7 +192,8 @@ pub fn fit_responses<'a>(
             };
             if y.shape()[0] == rows && worker.load(design, &y) {
                 for &level in &order {
-                    let vertex = whole(worker.sweep.solve(&mut worker.context, taus[level])?)?;
+                    worker.rows.set_intervals(&design.halves, taus[level]);
+                    let vertex = whole(worker.simplex.solve(&mut worker.context, &worker.rows)?)?;
                     let (coef, loss) = design.survey.frame.restore(&vertex.coef, vertex.loss)?;
                     results.set_level(level, &coef, loss, vertex.unique);
                 }

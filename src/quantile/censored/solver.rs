@@ -14,7 +14,7 @@ use taufit_solver::data::survey::survey_rows;
 use taufit_solver::fit::method::prefers_simplex;
 use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Failure, Linear, Outcome, Vertex};
-use taufit_solver::simplex::{self, Drifting};
+use taufit_solver::simplex::{self, Resumed};
 
 use super::follow_up::has_events_above;
 use super::sample::Sample;
@@ -44,7 +44,7 @@ pub(super) struct Solver<'a> {
     linear: Linear,
     band: Growing,
     /// Kept from one step of a walk to the next, where the rows are few.
-    kept: Option<Drifting<'a>>,
+    kept: Option<Resumed<'a>>,
 }
 
 impl<'a> Solver<'a> {
@@ -198,9 +198,9 @@ impl<'a> Solver<'a> {
         if self.weights.len() <= GLIDING_ROWS {
             let mut kept = match self.kept.take() {
                 Some(kept) => kept,
-                None => Drifting::new(&self.context, &self.rows, guess)?,
+                None => Resumed::new(&self.context, &self.rows, guess.to_vec())?,
             };
-            match doubtful(kept.solve(&mut self.context, &self.rows, &self.linear))? {
+            match doubtful(kept.solve_drifted(&mut self.context, &self.rows, &self.linear))? {
                 Ok(vertex) => {
                     self.kept = Some(kept);
                     return Ok(Some(vertex));

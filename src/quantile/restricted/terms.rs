@@ -142,18 +142,18 @@ impl Terms<'_> {
         // At a feasible point all duals vanish, so their rounding is set by the intervals.
         let start = vec![0.0; kept.len()];
         let none = Linear { sum: start.clone(), mass: terms.len() as f64 };
-        let mut search = simplex::Resumed::new((&context, runtime), rows, &none, start, [])?;
-        let vertex = match search.solve(&mut context) {
+        let mut search = simplex::Resumed::with_limits(&context, runtime, &rows, &none, start, [])?;
+        let vertex = match search.solve(&mut context, &rows) {
             Ok(Ok(vertex)) => vertex,
             Ok(Err(_)) | Err(Error::Unproved(_)) => return Ok(()),
             Err(error) => return Err(error),
         };
-        if search.rows.loss(&vertex.coef, terms.len()) == 0.0 {
+        if rows.loss(&vertex.coef, terms.len()) == 0.0 {
             return Ok(());
         }
 
         // The rows with a dual cannot all hold.
-        let mut duals = search.rows.scan(&vertex.duals(), runtime)?;
+        let mut duals = rows.scan(&vertex.duals(), runtime)?;
         vertex.basis.iter().for_each(|&(row, dual)| duals[row] = dual);
         let involved = || terms.iter().zip(&duals).filter(|(_, dual)| dual.abs() > 1e-9);
         let mut listed = Vec::from_iter(involved().filter_map(|(term, _)| match term.origin {

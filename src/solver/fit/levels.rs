@@ -7,6 +7,7 @@ use taufit_linalg::memory::ensure_room;
 
 use super::method::Method;
 use crate::data::checks::working_numbers;
+use crate::data::field::HIGH;
 use crate::data::pass::{ColumnSums, Scan, weights};
 use crate::data::rows::{Collect, Rows};
 use crate::data::source::{RowSource, Viewed};
@@ -15,7 +16,7 @@ use crate::data::units::{View, set_level};
 use crate::interior_point::crossover;
 use crate::preprocess::{self, Plan, grid};
 use crate::problem::{Context, Effort, Linear, Outcome, Pinned, Start, Vertex};
-use crate::simplex::{self, Sweep};
+use crate::simplex::{self, Resumed};
 use crate::{Error, Result};
 
 /// A warm simplex takes this many levels in a row, after which a cold start costs little.
@@ -115,11 +116,12 @@ impl<'a, S: RowSource> Job<'a, S> {
         let checksum = Cell::new(None);
         let data = self.viewed(0.5, &checksum);
         let mut context = Context::new(self.runtime, &self.survey.whitening, start.dither);
-        let rows = self.collect(&mut context, &data)?;
-        let mut sweep = Sweep::new(&context, rows)?;
-        sweep.restart(start.coef.clone());
+        let mut rows = self.collect(&mut context, &data)?;
+        let halves = rows.field(HIGH);
+        let mut simplex = Resumed::new(&context, &rows, start.coef.clone())?;
         for &tau in taus {
-            let vertex = whole(sweep.solve(&mut context, tau)?)?;
+            rows.set_intervals(&halves, tau);
+            let vertex = whole(simplex.solve(&mut context, &rows)?)?;
             let effort =
                 Effort { passes: data.passes.get(), ..std::mem::take(&mut context.effort) };
             keep(Solved { vertex, effort, checksum: checksum.get() });

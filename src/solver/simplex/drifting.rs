@@ -1,15 +1,12 @@
-//! One simplex kept while the dual intervals and the linear term drift, as in a walk up the levels.
+//! A [`Resumed`] simplex whose linear term changes too, as in a walk up the levels.
 //!
-//! The basis stays a vertex, so each new problem is a few pivots away. Rows whose interval is a point
-//! are carried along, idle, until it opens.
+//! Rows whose interval is a point are carried along, idle, until it opens.
 
 use taufit_linalg::BLOCK_ROWS;
 use taufit_linalg::square::add_scaled;
 
-use super::interpolate::interpolate;
 use super::line_search::{LENGTH, RESIDUAL, SLACK, advance};
-use super::settle::settle;
-use super::state::Simplex;
+use super::resumed::Resumed;
 use crate::Result;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Linear, Outcome};
@@ -20,38 +17,19 @@ const TIED: f64 = 64.0;
 /// usual gap between two of them.
 const STALE: f64 = 1e-5;
 
-pub struct Drifting<'a> {
-    simplex: Simplex<'a>,
-    /// Where the residuals were last loaded.
-    origin: Vec<f64>,
-}
-
-impl<'a> Drifting<'a> {
-    pub fn new(context: &Context<'a>, rows: &Rows, start: &[f64]) -> Result<Self> {
-        let mut simplex = Simplex::new(context, rows, &Linear::zero(rows.width))?;
-        simplex.idling = true;
-        Ok(Self { simplex, origin: start.to_vec() })
-    }
-
-    /// The proved optimum of the same rows with their new intervals. After anything else, the
-    /// simplex must be dropped.
-    pub fn solve(
+impl Resumed<'_> {
+    /// As [`Resumed::solve`], with a new linear term. It leaves the simplex ready to glide.
+    pub fn solve_drifted(
         &mut self,
         context: &mut Context<'_>,
         rows: &Rows,
         linear: &Linear,
     ) -> Result<Outcome> {
-        let start = self.point(context);
+        (self.coef, self.simplex.idling) = (self.point(context), true);
         self.take(context, rows, linear);
-        let outcome = settle(&mut self.simplex, context, rows, &start)?;
-        if let Ok(vertex) = &outcome {
-            self.origin.clone_from(&vertex.coef);
-            // Looking for another optimum has moved the basis to it.
-            if !vertex.unique {
-                let basis = rows.pick_tight(&self.simplex.basis().collect::<Vec<_>>());
-                self.origin = interpolate(&basis, &self.simplex.edges, context.whitening);
-            }
-            self.simplex.load_residuals(rows, &self.origin)?;
+        let outcome = self.solve(context, rows)?;
+        if outcome.is_ok() {
+            self.simplex.load_residuals(rows, &self.coef)?;
         }
         Ok(outcome)
     }
@@ -89,7 +67,7 @@ impl<'a> Drifting<'a> {
 
     fn point(&self, context: &Context<'_>) -> Vec<f64> {
         let mut point = context.whitening.transform.times(&self.simplex.displacement);
-        add_scaled(&mut point, 1.0, &self.origin);
+        add_scaled(&mut point, 1.0, &self.coef);
         point
     }
 

@@ -15,12 +15,9 @@ mod resumed;
 mod settle;
 mod solve;
 mod state;
-mod sweep;
 pub mod tolerances;
 mod whiten;
 
-pub use drifting::Drifting;
 pub use resumed::Resumed;
 pub use solve::solve;
 pub(crate) use solve::solve_pinned;
-pub use sweep::Sweep;

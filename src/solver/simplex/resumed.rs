@@ -1,4 +1,6 @@
-//! A simplex that starts from rows known to be in the basis, or nearly so.
+//! One simplex kept over many problems on the same X.
+//!
+//! A change of the dual intervals leaves the basis a vertex, so the next optimum is a few pivots away.
 
 use taufit_linalg::square::{add_scaled, norm};
 use taufit_linalg::{BLOCK_ROWS, Runtime};
@@ -13,42 +15,57 @@ use crate::problem::{Context, Linear, Outcome};
 /// A row is adopted if at least this share of it is independent of those before it.
 const INDEPENDENT: f64 = 1e-6;
 
+/// Every call must be given the rows that it was made with. Only their intervals may change, and
+/// their responses before a restart.
 pub struct Resumed<'a> {
-    /// Their intervals may be changed between solves.
-    pub rows: Rows,
-    simplex: Simplex<'a>,
-    coef: Vec<f64>,
+    pub(super) simplex: Simplex<'a>,
+    /// A point that passes through the basis.
+    pub(super) coef: Vec<f64>,
 }
 
 impl<'a> Resumed<'a> {
+    /// A simplex with no basis yet, and no linear term.
+    pub fn new(context: &Context<'a>, rows: &Rows, start: Vec<f64>) -> Result<Self> {
+        Ok(Self { simplex: Simplex::new(context, rows, &Linear::zero(rows.width))?, coef: start })
+    }
+
+    /// A simplex on rows of which some are limits, which may be kept for longer than `context`.
+    ///
     /// `start` passes close to the rows at the positions `likely`, of which the likeliest are first.
-    pub fn new(
-        (context, runtime): (&Context<'_>, Runtime<'a>),
-        rows: Rows,
+    pub fn with_limits(
+        context: &Context<'_>,
+        runtime: Runtime<'a>,
+        rows: &Rows,
         linear: &Linear,
         start: Vec<f64>,
         likely: impl IntoIterator<Item = usize>,
     ) -> Result<Self> {
-        let mut simplex = Simplex::outliving(context, runtime, &rows, linear)?;
+        let mut simplex = Simplex::outliving(context, runtime, rows, linear)?;
         simplex.open = true;
-        if let Some(basis) = independent(&rows, &context.whitening.sizes, likely, runtime)? {
+        if let Some(basis) = independent(rows, &context.whitening.sizes, likely, runtime)? {
             for (slot, row) in simplex.slots.iter_mut().zip(basis) {
                 slot.row = Some(row);
             }
             simplex.refactor()?;
         }
-        Ok(Self { rows, simplex, coef: start })
+        Ok(Self { simplex, coef: start })
     }
 
-    /// Goes on from the last optimum. After a failure it must not be called again.
-    pub fn solve(&mut self, context: &mut Context<'_>) -> Result<Outcome> {
-        self.simplex.set_intervals(&self.rows);
-        let outcome = settle(&mut self.simplex, context, &self.rows, &self.coef)?;
+    /// Forgets the basis, and starts the next solve from `coef`.
+    pub fn restart(&mut self, coef: Vec<f64>) {
+        self.simplex.forget_basis();
+        self.coef = coef;
+    }
+
+    /// Goes on from the last optimum. After a failure, the simplex must be restarted or dropped.
+    pub fn solve(&mut self, context: &mut Context<'_>, rows: &Rows) -> Result<Outcome> {
+        self.simplex.set_intervals(rows);
+        let outcome = settle(&mut self.simplex, context, rows, &self.coef)?;
         match &outcome {
             Ok(vertex) if vertex.unique => self.coef.clone_from(&vertex.coef),
             // Looking for another optimum has moved the basis to it.
             Ok(_) => {
-                let basis = self.rows.pick_tight(&self.simplex.basis().collect::<Vec<_>>());
+                let basis = rows.pick_tight(&self.simplex.basis().collect::<Vec<_>>());
                 self.coef = interpolate(&basis, &self.simplex.edges, context.whitening);
             }
             Err(_) => {}

@@ -37,7 +37,8 @@ pub(crate) fn solve_pinned(
         nearest.sort_by(|&a, &b| residuals[a].abs().total_cmp(&residuals[b].abs()));
     }
     let linear = &pinned.floored(linear);
-    let mut all = Resumed::new((context, context.runtime), all, linear, start.to_vec(), nearest)?;
-    let outcome = all.solve(context)?;
+    let outcome =
+        Resumed::with_limits(context, context.runtime, &all, linear, start.to_vec(), nearest)?
+            .solve(context, &all)?;
     Ok(outcome.map(|vertex| Vertex { loss: rows.loss(&vertex.coef, pinned.first), ..vertex }))
 }

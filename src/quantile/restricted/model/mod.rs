@@ -90,6 +90,7 @@ pub(super) struct Model<'a, 'd> {
 /// A simplex on all the rows, followed by the pinned ones.
 struct Resumption<'a> {
     simplex: Resumed<'a>,
+    rows: Rows,
     checksum: Option<u64>,
 }
 
@@ -288,7 +289,7 @@ impl<'a, 'd> Model<'a, 'd> {
             let ends = term.interval(scale).map(|end| end / unit);
             for (field, end) in [LOW, HIGH].into_iter().zip(ends) {
                 self.pinned.rows.set(row, field, end.max(-cap).min(cap));
-                if let Some(Resumption { simplex: Resumed { rows, .. }, .. }) = &mut self.resumed {
+                if let Some(Resumption { rows, .. }) = &mut self.resumed {
                     rows.set(rows.len() - self.terms.len() + row, field, end.max(-cap).min(cap));
                 }
             }
@@ -314,10 +315,10 @@ impl<'a, 'd> Model<'a, 'd> {
         {
             self.resumed = Some(self.resume(survey.frame.coordinates(coef), basis)?);
         }
-        if let Some(Resumption { simplex, checksum }) = &mut self.resumed {
+        if let Some(Resumption { simplex, rows: held, checksum }) = &mut self.resumed {
             let mut context = Context::new(runtime, &survey.whitening, 0.0);
-            let mut vertex = whole(simplex.solve(&mut context)?)?;
-            vertex.loss = simplex.rows.loss(&vertex.coef, rows);
+            let mut vertex = whole(simplex.solve(&mut context, held)?)?;
+            vertex.loss = held.loss(&vertex.coef, rows);
             let effort = Effort { passes: 1, ..context.effort };
             return Ok(Solved { vertex, effort, checksum: *checksum });
         }
@@ -352,8 +353,9 @@ impl<'a, 'd> Model<'a, 'd> {
             (0..ids.len()).filter(|&row| basis.binary_search(&(ids[row] as usize)).is_ok());
         let (rows, none) =
             (self.pinned.after(&data), self.pinned.floored(&Linear::zero(data.width)));
-        let simplex = Resumed::new((&context, runtime), rows, &none, start, held.chain(fitted))?;
-        Ok(Resumption { simplex, checksum: checksum.get() })
+        let simplex =
+            Resumed::with_limits(&context, runtime, &rows, &none, start, held.chain(fitted))?;
+        Ok(Resumption { simplex, rows, checksum: checksum.get() })
     }
 
     fn viewed<'b>(&'b self, checksum: &'b Cell<Option<u64>>) -> Viewed<'b, Dense<'d>> {
@@ -365,7 +367,7 @@ impl<'a, 'd> Model<'a, 'd> {
     pub fn duals(&self, solution: &Restricted) -> Result<Vec<f64>> {
         let mut duals = vec![0.0; self.source.rows()];
         match &self.resumed {
-            Some(resumed) => solution.proof.dual_of_held(&resumed.simplex.rows, &mut duals),
+            Some(resumed) => solution.proof.dual_of_held(&resumed.rows, &mut duals),
             None => solution.proof.dual(&self.source, &mut duals, self.task.runtime)?,
         }
         Ok(duals)
