@@ -16,7 +16,6 @@
 //! The method only locates the solution, on the dithered response. The simplex finishes.
 
 use taufit_linalg::kernels::product;
-use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
@@ -83,7 +82,7 @@ pub(crate) fn locate(
         (&scaling, &rows.blocks, scales)
     };
     let linear = transform.transposed_times(&linear.sum);
-    let mut path = Path::new(context, rows, (design, scales), course)?;
+    let mut path = Path::new(context, rows, design, scales, course)?;
     let unit = path.softness / course.softness;
     let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
     for _ in 0..MAX_ITERATIONS {
@@ -94,25 +93,25 @@ pub(crate) fn locate(
         let Some(factor) = gram.cholesky() else { break };
         let (mut direction, factor) = (gradient.clone(), curvature.insert(factor));
         // What the pinned rows add to the rate of descent, along the step and infinitely far on.
-        let mut pinned_pulls = [0.0; 2];
+        let (mut pinned_pull, mut pinned_final) = (0.0, 0.0);
         if let Some(pinned) = context.pinned {
             let mut centre = transform.times(&moved);
             add_scaled(&mut centre, 1.0, course.start);
             let own = std::mem::take(&mut direction);
             direction =
                 pinned.newton_step(&centre, transform, &gram, &mut gradient, context.runtime)?;
-            let near = dot(&gradient, &direction) - dot(&own, &direction);
-            pinned_pulls = [near, pinned.final_descent(&transform.times(&direction))];
+            pinned_pull = dot(&gradient, &direction) - dot(&own, &direction);
+            pinned_final = pinned.final_descent(&transform.times(&direction));
         } else {
             factor.solve_normal(&mut direction);
         }
 
         let (decrement, pull) = (dot(&gradient, &direction), dot(&linear, &direction));
         let full = path.try_step(Some(&direction), 1.0)?;
-        if full.final_descent + (1.0 - 1e-9) * pull + pinned_pulls[1] > 0.0 {
+        if full.final_descent + (1.0 - 1e-9) * pull + pinned_final > 0.0 {
             return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
         }
-        let pull = pull + pinned_pulls[0];
+        let pull = pull + pinned_pull;
         let Some((length, trial)) =
             line_search(full, decrement, pull, |step| path.try_step(None, step))?
         else {
@@ -143,54 +142,31 @@ struct Path<'a> {
     states: Vec<Block>,
     softness: f64,
     /// The last factor on the softness, and the rows that were undecided then.
-    hardening: (f64, f64),
+    hardening: f64,
+    undecided: f64,
 }
 
 impl<'a> Path<'a> {
     fn new(
         context: &Context<'a>,
         rows: &Rows,
-        (design, scales): (&'a [Block], Vec<f64>),
+        design: &'a [Block],
+        scales: Vec<f64>,
         course: &Course<'_>,
     ) -> Result<Self> {
         let (runtime, dither, width) = (context.runtime, context.dither, rows.width);
-        let mut sizes = rows
-            .pick(rows.spread(PROBE))
-            .values(|block, out| dithered(block, course.start, dither, out));
-        sizes.iter_mut().for_each(|size| *size = size.abs());
-        let cap = quantile(&mut sizes, 0.9);
-        let typical = sizes.iter().map(|size| size.min(cap)).sum::<f64>() / sizes.len() as f64;
-        let softness = course.softness * typical.max(1e-6 * dither);
+        let probe = rows.pick(rows.spread(PROBE));
+        let residuals = probe.values(|block, out| dithered(block, course.start, dither, out));
+        let softness = course.softness * passes::capped_mean_size(residuals).max(1e-6 * dither);
 
         let mut states = vec![Block::zeros(0, 0, 0); rows.blocks.len()];
         runtime.for_each(&mut states, block_cost(width, 0), |index, state| {
             let (given, mut residuals) = (&rows.blocks[index], Strip::default());
             dithered(given, course.start, dither, &mut residuals);
-            *state = Block::zeros(given.len(), 0, passes::FIELDS);
-            passes::begin(state, given, &residuals, softness);
+            *state = passes::begin(given, &residuals, softness);
         })?;
-        Ok(Self {
-            runtime,
-            design,
-            scales,
-            states,
-            softness,
-            hardening: (HARDENING, f64::INFINITY),
-        })
-    }
-
-    fn sum<R: Send>(
-        &mut self,
-        cost: usize,
-        start: fn(usize) -> R,
-        visit: impl Fn(&mut R, &mut Block, &Block) + Sync,
-        merge: fn(&mut R, R),
-    ) -> Result<R> {
-        let visit = |summary: &mut R, index: usize, state: &mut Block| {
-            visit(summary, state, &self.design[index]);
-            Ok(())
-        };
-        self.runtime.fold(&mut self.states, cost, || start(self.scales.len()), visit, merge)
+        let (hardening, undecided) = (HARDENING, f64::INFINITY);
+        Ok(Self { runtime, design, scales, states, softness, hardening, undecided })
     }
 
     fn scaled(&self, vector: &[f64]) -> Vec<f64> {
@@ -199,31 +175,24 @@ impl<'a> Path<'a> {
 
     fn advance(&mut self, step: f64) -> Result<Equations> {
         let (softness, width) = (self.softness, self.scales.len());
-        let visit = |sums: &mut Equations, state: &mut Block, design: &Block| {
-            passes::advance(state, design, step, softness, sums)
+        let visit = |sums: &mut Equations, index: usize, state: &mut Block| -> Result<()> {
+            passes::advance(state, &self.design[index], step, softness, sums);
+            Ok(())
         };
-        let Equations { mut gram, gradient } = self.sum(
-            block_cost(width, triangle_cost(width)),
-            Equations::new,
-            visit,
-            Equations::merge,
-        )?;
+        let (cost, empty) = (block_cost(width, triangle_cost(width)), || Equations::new(width));
+        let Equations { mut gram, gradient } =
+            self.runtime.fold(&mut self.states, cost, empty, visit, Equations::merge)?;
         gram.scale_both_sides(&self.scales);
         Ok(Equations { gram, gradient: self.scaled(&gradient) })
     }
 
     /// Tries a step along `direction`, or along the last one given.
     fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
-        let (softness, cost) = (self.softness, block_cost(direction.map_or(0, <[f64]>::len), 0));
-        let direction = direction.map(|direction| self.scaled(direction));
-        let visit = |sums: &mut Trial, state: &mut Block, design: &Block| {
-            if let Some(direction) = &direction {
-                let [_, rises] = state.fields_mut();
-                product(design, direction, rises);
-            }
-            passes::try_step(state, step, softness, sums);
-        };
-        self.sum(cost, |_| Trial::default(), visit, Trial::merge)
+        let (design, cost) = (self.design, block_cost(direction.map_or(0, <[f64]>::len), 0));
+        let rises = direction.map(|direction| self.scaled(direction)).map(|direction| {
+            move |index: usize, out: &mut [f64]| product(&design[index], &direction, out)
+        });
+        passes::try_step(&mut self.states, rises, step, self.softness, cost, self.runtime)
     }
 
     /// Lowers the softness after a step that left `undecided` rows, on the way to `wanted`.
@@ -231,17 +200,26 @@ impl<'a> Path<'a> {
         if step < STUCK {
             return;
         }
-        let (last, before) = self.hardening;
         let usual = HARDENING.max(0.5 * wanted / undecided);
-        let tied = undecided > TIED * before;
+        let tied = undecided > TIED * self.undecided;
         let factor = if tied {
-            (last * last).max(FASTEST_HARDENING).max(0.3 * dither / self.softness).min(usual)
+            self.hardening
+                .powi(2)
+                .max(FASTEST_HARDENING)
+                .max(0.3 * dither / self.softness)
+                .min(usual)
         } else {
             usual
         };
         self.softness *= factor;
-        self.hardening = (factor, undecided);
+        (self.hardening, self.undecided) = (factor, undecided);
     }
+}
+
+/// How fast the barrier falls at the end of a step.
+struct Point {
+    step: f64,
+    descent: f64,
 }
 
 /// A step of at most 1 near which the barrier stops falling, by safeguarded secants.
@@ -254,23 +232,30 @@ pub(crate) fn line_search(
     pull: f64,
     mut try_step: impl FnMut(f64) -> Result<Trial>,
 ) -> Result<Option<(f64, Trial)>> {
-    let (mut short, mut long) = ((0.0, decrement), (1.0, full.descent + pull));
+    let mut short = Point { step: 0.0, descent: decrement };
+    let mut long = Point { step: 1.0, descent: full.descent + pull };
     let (mut step, mut trial) = (1.0, full);
     for _ in 0..MAX_TRIALS {
         let descent = trial.descent + pull;
         if !descent.is_finite() {
             break;
         }
-        if long.1 >= 0.0 || descent.abs() <= FLAT_ENOUGH * decrement || short.0 > 0.99 * long.0 {
+        if long.descent >= 0.0
+            || descent.abs() <= FLAT_ENOUGH * decrement
+            || short.step > 0.99 * long.step
+        {
             return Ok(Some((step, trial)));
         }
         // A gross overshoot flattens the slope, so the secant then falls far beyond the root.
-        let overshot = short.0 == 0.0 && (long.0 < 1.0 || long.1 < -3.0 * short.1);
-        let share = (short.1 / (short.1 - long.1)).clamp(0.1, if overshot { 0.3 } else { 0.9 });
-        step = short.0 + share * (long.0 - short.0);
+        let overshot =
+            short.step == 0.0 && (long.step < 1.0 || long.descent < -3.0 * short.descent);
+        let share = (short.descent / (short.descent - long.descent))
+            .clamp(0.1, if overshot { 0.3 } else { 0.9 });
+        step = short.step + share * (long.step - short.step);
         trial = try_step(step)?;
-        let point = (step, trial.descent + pull);
-        *(if point.1 > 0.0 { &mut short } else { &mut long }) = point;
+        let point = Point { step, descent: trial.descent + pull };
+        let end = if point.descent > 0.0 { &mut short } else { &mut long };
+        *end = point;
     }
     Ok(None)
 }

@@ -1,14 +1,21 @@
 //! The fused passes of an iteration over one block.
 
 use taufit_linalg::kernels::{add_gram, add_transposed_product};
+use taufit_linalg::select::quantile;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{Block, Square, Strip};
+use taufit_linalg::{Block, Runtime, Square, Strip};
 
+use crate::Result;
 use crate::data::field::{HIGH, LOW};
 
-/// The fields of a block's state: `r`; how fast the step raises the fitted value; `S`; half the length of the
-/// dual interval, and its middle; `t`; where `t` is headed if `r` stays; and `dt/dr`.
+/// The fields of a block's state. First `r`, and how fast the step raises the fitted value.
+pub(crate) const RESIDUAL: usize = 0;
+pub(crate) const RISE: usize = 1;
+/// After `S` come half the length of the dual interval, and its middle.
+pub(crate) const HALF: usize = 3;
+pub(crate) const MIDDLE: usize = 4;
+/// The last three are `t`, where `t` is headed if `r` stays, and `dt/dr`.
 pub(crate) const FIELDS: usize = 8;
 
 /// The share of its way to a bound that a dual may go in one step.
@@ -18,16 +25,18 @@ const LEAST_SLOPE: f64 = 0.01;
 /// Of a larger residual only the sign matters, and its square could overflow.
 const WILD: f64 = 1e100;
 
+/// The mean size of `values`, with the largest tenth capped. It sets the first softness.
+pub(crate) fn capped_mean_size(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut sizes = Vec::from_iter(values.into_iter().map(f64::abs));
+    let cap = quantile(&mut sizes, 0.9);
+    sizes.iter().map(|size| size.min(cap)).sum::<f64>() / sizes.len() as f64
+}
+
 /// Puts each row on its central path.
 #[with_simd(begin = arch())]
 #[inline(always)]
-pub(crate) fn begin_with<S: Simd>(
-    simd: S,
-    state: &mut Block,
-    given: &Block,
-    start: &[f64],
-    softness: f64,
-) {
+pub(crate) fn begin_with<S: Simd>(simd: S, given: &Block, start: &[f64], softness: f64) -> Block {
+    let mut state = Block::zeros(given.len(), 0, FIELDS);
     let [residuals, _, spans, halves, middles, duals, aims] = state.fields_mut();
     let (softness, wild) = (simd.splat(softness), simd.splat(WILD));
     for at in simd.steps(residuals.len()) {
@@ -42,6 +51,7 @@ pub(crate) fn begin_with<S: Simd>(
         dual.store(duals, at);
         dual.store(aims, at);
     }
+    state
 }
 
 /// The Newton equations `Z'QZ db = Z'd`, without the linear term.
@@ -125,15 +135,28 @@ impl Trial {
     }
 }
 
-#[with_simd(try_step = arch())]
-#[inline(always)]
-pub(crate) fn try_step_with<S: Simd>(
-    simd: S,
-    state: &mut Block,
+/// Tries a step on all blocks. If its direction is new, `rises` fills them in for a block's index.
+pub(crate) fn try_step(
+    states: &mut [Block],
+    rises: Option<impl Fn(usize, &mut [f64]) + Sync>,
     step: f64,
     softness: f64,
-    sums: &mut Trial,
-) {
+    block_cost: usize,
+    runtime: Runtime<'_>,
+) -> Result<Trial> {
+    let visit = |sums: &mut Trial, index: usize, state: &mut Block| {
+        if let Some(rises) = &rises {
+            rises(index, state.field_mut(RISE));
+        }
+        try_block(state, step, softness, sums);
+        Ok(())
+    };
+    runtime.fold(states, block_cost, Trial::default, visit, Trial::merge)
+}
+
+#[with_simd(try_block = arch())]
+#[inline(always)]
+fn try_block_with<S: Simd>(simd: S, state: &mut Block, step: f64, softness: f64, sums: &mut Trial) {
     let [residuals, rises, spans, halves, middles] = state.fields_mut();
     let (zero, softness) = (simd.splat(0.0), simd.splat(softness));
     let [mut descent, mut final_descent, mut weight, mut second, mut fourth] = [zero; 5];

@@ -10,7 +10,7 @@ use taufit_linalg::{BLOCK_ROWS, Strip};
 use super::glob::Glob;
 use super::{Band, Narrowing, Path, Stop};
 use crate::Result;
-use crate::interior_point::passes::FIELDS;
+use crate::interior_point::passes::{FIELDS, RESIDUAL, RISE};
 use crate::sparse::design::select_rows;
 
 /// A band has at most this share of the rows, which are at least this many.
@@ -144,7 +144,7 @@ impl Path<'_> {
         self.runtime.for_each(&mut runs, self.design.block_cost(), |index, sides| {
             let (state, mut reaches) = (&self.states[index], Strip::default());
             self.design.block_product::<true>(index, &errors, &mut reaches);
-            let rows = state.field(0).iter().zip(state.field(1)).zip(reaches.iter());
+            let rows = state.field(RESIDUAL).iter().zip(state.field(RISE)).zip(reaches.iter());
             for (side, ((residual, rise), reach)) in sides.iter_mut().zip(rows) {
                 let rise = rise / (1.0 - factor);
                 let margin = MARGINS[0] * reach + MARGINS[1] * rise.abs() + MARGINS[2] * softness;

@@ -12,7 +12,6 @@ use std::borrow::Cow;
 
 use taufit_linalg::hash::{stratified, uniform};
 use taufit_linalg::kernels::add_transposed_product;
-use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
@@ -22,7 +21,7 @@ use super::normal::Normal;
 use super::problem::Problem;
 use crate::data::field;
 use crate::interior_point::line_search;
-use crate::interior_point::passes::{self, Equations, Trial};
+use crate::interior_point::passes::{self, Equations, HALF, MIDDLE, RESIDUAL, RISE, Trial};
 use crate::{Error, Result};
 use glob::Glob;
 
@@ -135,8 +134,7 @@ impl<'a> Path<'a> {
                 response[at] = problem.response[row];
                 (low[at], high[at]) = (problem.low[row] - shift, problem.high[row] - shift);
             }
-            *state = Block::zeros(len, 0, passes::FIELDS);
-            passes::begin(state, &given, given.field(field::RESPONSE), softness);
+            *state = passes::begin(&given, given.field(field::RESPONSE), softness);
         })?;
         let progress = Progress {
             softness,
@@ -304,26 +302,15 @@ impl<'a> Path<'a> {
     /// Tries a step along `direction`, or along the last one given.
     fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
         let (design, softness) = (&*self.design, self.progress.softness);
-        let visit = |sums: &mut Trial, index: usize, state: &mut Block| {
-            if let Some(direction) = direction {
-                let [_, rises] = state.fields_mut();
-                design.block_product::<false>(index, direction, rises);
-            }
-            passes::try_step(state, step, softness, sums);
-            Ok(())
-        };
-        self.runtime.fold(
-            &mut self.states,
-            design.block_cost(),
-            Trial::default,
-            visit,
-            Trial::merge,
-        )
+        let rises = direction.map(|direction| {
+            |index: usize, out: &mut [f64]| design.block_product::<false>(index, direction, out)
+        });
+        passes::try_step(&mut self.states, rises, step, softness, design.block_cost(), self.runtime)
     }
 
     fn residual(&self, row: usize) -> f64 {
         let (state, at) = (&self.states[row / BLOCK_ROWS], row % BLOCK_ROWS);
-        state.field(0)[at] - self.progress.step * state.field(1)[at]
+        state.field(RESIDUAL)[at] - self.progress.step * state.field(RISE)[at]
     }
 
     fn residuals(&self) -> Vec<f64> {
@@ -336,8 +323,8 @@ impl<'a> Path<'a> {
         let runs = values.chunks_mut(BLOCK_ROWS).zip(given.chunks(BLOCK_ROWS));
         for (state, (values, given)) in self.states.iter().zip(runs) {
             let len = values.len();
-            let field = |field: usize| &state.field(field)[..len];
-            let (residuals, rises, halves, middles) = (field(0), field(1), field(3), field(4));
+            let [residuals, rises, halves, middles] =
+                [RESIDUAL, RISE, HALF, MIDDLE].map(|field| &state.field(field)[..len]);
             vectorised(
                 #[inline(always)]
                 || {
@@ -387,7 +374,11 @@ impl<'a> Path<'a> {
         for (index, state) in self.states.iter_mut().enumerate() {
             let rows = (index * BLOCK_ROWS..).take(state.len());
             let ids = rows.map(|row| self.ids.as_ref().map_or(row, |ids| ids[row]));
-            state.field_mut(0).iter_mut().zip(ids).for_each(|(r, id)| *r += size * noise(id));
+            state
+                .field_mut(RESIDUAL)
+                .iter_mut()
+                .zip(ids)
+                .for_each(|(r, id)| *r += size * noise(id));
         }
         (self.progress.dithered, self.progress.pace) = (true, HARDENING);
     }
@@ -396,10 +387,7 @@ impl<'a> Path<'a> {
 /// The mean size of a sample of values, with the largest tenth capped.
 pub(super) fn typical(rows: usize, value: impl Fn(usize) -> f64) -> f64 {
     let count = rows.min(256);
-    let sample = (0..count).map(|k| value(stratified(k, count, rows, 0)).abs());
-    let mut sizes = Vec::from_iter(sample);
-    let cap = quantile(&mut sizes, 0.9);
-    sizes.iter().map(|size| size.min(cap)).sum::<f64>() / count as f64
+    passes::capped_mean_size((0..count).map(|k| value(stratified(k, count, rows, 0))))
 }
 
 /// The factor on the margins, and the softness that the next try waits for.
