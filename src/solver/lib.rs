@@ -40,6 +40,7 @@ pub use taufit_linalg::{Argument, Error, Result};
 pub use data::checks::MAX_COLUMNS;
 pub use data::dense::Dense;
 pub use data::finite::is_finite;
+pub use data::per_column::PerColumn;
 pub use data::source::RowSource;
 pub use fit::method::Method;
 pub use fit::proof::Proof;

@@ -37,9 +37,10 @@ const MOVING: usize = 3;
 const DITHER: f64 = 1e-7;
 /// Along a unit edge, a slope or a row's rate below this is rounding.
 const FLAT: f64 = 1e-10;
-/// Kinks are sought within this many times the slope along a unit edge, plus this over the rows.
-/// That nearly always holds the lowest point, and few kinks more.
-const WINDOW: (f64, f64) = (12.0, 25.0);
+/// Kinks are sought within `WINDOW_SLOPES * slope + WINDOW_ROWS / rows` along a unit edge. That
+/// nearly always holds the lowest point, and few kinks more.
+const WINDOW_SLOPES: f64 = 12.0;
+const WINDOW_ROWS: f64 = 25.0;
 /// A descent takes two to five pivots a column, and is cut off at this many.
 const MAX_PIVOTS_A_COLUMN: usize = 100;
 /// A valley must be lower by this many typical residuals a row, to be more than rounding.
@@ -235,7 +236,8 @@ impl Descent {
     fn line_search(&mut self, slot: usize, slope: f64) -> Option<usize> {
         let (fitted, rates) = (self.tableau.column(FITTED), self.tableau.column(MOVING + slot));
         let (length, sign) = (self.edges[slot].length, slope.signum());
-        let window = (WINDOW.0 * slope.abs() / length + WINDOW.1 / self.rows.len() as f64) / length;
+        let window =
+            (WINDOW_SLOPES * slope.abs() / length + WINDOW_ROWS / self.rows.len() as f64) / length;
         // Only a flat edge can have no kink ahead.
         for limit in [sign * window, sign * f64::MAX, -sign * f64::MAX] {
             self.kinks.clear();

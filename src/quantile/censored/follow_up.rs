@@ -3,8 +3,7 @@
 //! Beyond the end of follow-up, a fit can still rest on a corner of rows that are all events by
 //! chance, or on the censored rows themselves. It then has hardly any events above it.
 
-/// A fit needs as many events above it as it has coefficients, or this share of the rows that should
-/// be above it if that is fewer.
+/// A fit needs `min(columns, SEEN * rows that should be above it)` events above it.
 const SEEN: f64 = 0.05;
 
 /// `row` says whether a row is an event, and whether it is on or above the fit.

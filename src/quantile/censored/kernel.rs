@@ -15,11 +15,11 @@ use crate::Result;
 
 /// The most kernel terms that a fit may take, which is a few minutes' work.
 const MOST_TERMS: f64 = 2e11;
-/// The default bandwidth is found from this many rows' neighbours, by this many halvings of this
-/// range of its logarithm.
+/// The default bandwidth is found from the neighbours of `PROBE` rows, by `HALVINGS` bisections of
+/// its logarithm within `LOG_RANGE`.
 const PROBE: usize = 48;
 const HALVINGS: usize = 10;
-const LOG_RANGE: (f64, f64) = (-6.0, 4.0);
+const LOG_RANGE: std::ops::Range<f64> = -6.0..4.0;
 /// Residuals are rounded to this share of their typical size, so that ties survive any units.
 const RESOLUTION: f64 = 1.0 / (1u64 << 30) as f64;
 
@@ -108,7 +108,7 @@ impl Kernel {
         let (count, mut near) = (weights.len(), Vec::new());
         let probes = PROBE.min(count);
         let wanted = probes as f64 * weights.iter().sum::<f64>() / (count as f64).cbrt();
-        let (mut low, mut high) = LOG_RANGE;
+        let (mut low, mut high) = (LOG_RANGE.start, LOG_RANGE.end);
         for _ in 0..HALVINGS {
             let (middle, mut weight) = (0.5 * (low + high), 0.0);
             self.bandwidth = middle.exp();

@@ -10,8 +10,8 @@ use crate::Result;
 
 /// A fit that is within the limits for less than this share of the weight must show evidence.
 const MOSTLY: f64 = 0.5;
-/// That is a score of `sqrt(p)` plus this, which choosing the p coefficients seldom gives by chance,
-/// or else this many rows a column that the logit expects to be within the limits.
+/// Evidence is a score of `sqrt(columns) + SCORE_MARGIN`, which chance seldom gives, or else
+/// `EXPECTED_ROWS * columns` rows that the logit expects to be within the limits.
 const SCORE_MARGIN: f64 = 1.0;
 const EXPECTED_ROWS: usize = 10;
 

@@ -21,7 +21,10 @@ const MAX_STEPS: usize = 40;
 const EQUAL: f64 = 1e-6;
 
 /// The chances of censoring at the lower and at the upper limit. Empty where no row is censored.
-pub(super) struct Chances([Vec<f64>; 2]);
+pub(super) struct Chances {
+    at_lower: Vec<f64>,
+    at_upper: Vec<f64>,
+}
 
 impl Chances {
     pub fn new(
@@ -33,13 +36,13 @@ impl Chances {
         let side = |offset: fn(&Room) -> f64| {
             chances(sample, &Vec::from_iter(rooms.iter().map(offset)), weights, runtime)
         };
-        Ok(Self([side(|room| -room.below)?, side(|room| room.above)?]))
+        Ok(Self { at_lower: side(|room| -room.below)?, at_upper: side(|room| room.above)? })
     }
 
     /// For each of `count` rows, a score that is positive if its quantile is within the limits.
     pub fn scores(&self, count: usize, tau: f64) -> Vec<f64> {
         let mut scores = vec![1.0f64; count];
-        for (chances, allowed) in self.0.iter().zip([tau, 1.0 - tau]) {
+        for (chances, allowed) in [(&self.at_lower, tau), (&self.at_upper, 1.0 - tau)] {
             for (score, chance) in scores.iter_mut().zip(chances) {
                 *score = score.min(1.0 - chance / allowed - EQUAL);
             }

@@ -17,7 +17,7 @@ use crate::Result;
 /// A step without an optimum is halved, since rows crossed within it push the fit up for too long.
 /// The walk ends at a step of this share of the usual one.
 const SHORTEST: f64 = 1.0 / 40.0;
-/// A step covers at most this many usual steps' share of the way to 1, where the odds grow fast.
+/// The odds grow fast near 1, so a step is at most `TAIL * usual step * (1 - tau)`.
 const TAIL: f64 = 10.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]

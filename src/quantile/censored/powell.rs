@@ -28,14 +28,17 @@ const MAX_ROUNDS: usize = 50;
 const KINKS: usize = 4096;
 /// A fitted value that moves less than this along an edge stays where it is but for rounding.
 const STILL: f64 = 1e-10;
-/// Restarts times columns: this many for each distinct row, within these bounds. More find a lower
-/// valley in a few samples of a hundred, and it is seldom lower by a thousandth.
-const RESTARTS: (usize, usize, usize) = (3, 250, 1000);
-/// Among many rows the valleys hardly differ, so restarts are at most this over the cost of one.
+/// `restarts * columns = clamp(RESTARTS_A_ROW * distinct rows, FEWEST_RESTARTS, MOST_RESTARTS)`. More
+/// find a lower valley in a few samples of a hundred, and it is seldom lower by a thousandth.
+const RESTARTS_A_ROW: usize = 3;
+const FEWEST_RESTARTS: usize = 250;
+const MOST_RESTARTS: usize = 1000;
+/// Among many rows the valleys hardly differ, so `restarts * cost of one <= RESTART_BUDGET`.
 const RESTART_BUDGET: usize = 1_000_000;
-/// They lie this many standard errors away, evenly in the logarithm.
-const JUMPS: (f64, f64) = (0.5, 60.0);
-/// They go on from any valley within this many typical residuals of the lowest.
+/// A restart jumps between these numbers of standard errors, evenly in the logarithm.
+const SHORTEST_JUMP: f64 = 0.5;
+const LONGEST_JUMP: f64 = 60.0;
+/// Restarts go on from any valley within this many typical residuals of the lowest.
 const PROMISING: f64 = 0.3;
 
 /// A local minimum.
@@ -53,7 +56,7 @@ fn affordable(sample: &Sample) -> usize {
 
 /// Whether restarts are too few to be relied on alone.
 pub(super) fn is_large(sample: &Sample) -> bool {
-    affordable(sample) * sample.rows.width < RESTARTS.1
+    affordable(sample) * sample.rows.width < FEWEST_RESTARTS
 }
 
 /// The lowest minimum found from the ordinary fit, and from points about the best so far.
@@ -94,14 +97,14 @@ fn explore(problem: &Limited<'_, '_>, mut origin: Vec<f64>) -> Result<Vec<f64>> 
 fn restart(problem: &Limited<'_, '_>, descent: &mut Descent) -> Result<Vec<f64>> {
     let (sample, runtime, tau) = (problem.solver.sample, problem.solver.runtime(), problem.tau);
     let (count, width) = (descent.distinct_rows(), sample.rows.width);
-    let restarts = (RESTARTS.0 * count).clamp(RESTARTS.1, RESTARTS.2).div_ceil(width);
+    let restarts = (RESTARTS_A_ROW * count).clamp(FEWEST_RESTARTS, MOST_RESTARTS).div_ceil(width);
     let error = (count as f64 * tau * (1.0 - tau)).sqrt().recip();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     let mut point = vec![0.0; width];
     let mut least = descent.run(&mut point, runtime)?;
     let (mut best, mut centre) = (point.clone(), point.clone());
     for _ in 0..restarts.min(affordable(sample)) {
-        let distance = error * JUMPS.0 * (JUMPS.1 / JUMPS.0).powf(rng.random());
+        let distance = error * SHORTEST_JUMP * (LONGEST_JUMP / SHORTEST_JUMP).powf(rng.random());
         for (to, from) in point.iter_mut().zip(&centre) {
             *to = from + distance * rng.sample::<f64, _>(StandardNormal);
         }

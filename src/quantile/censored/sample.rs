@@ -15,8 +15,9 @@ use taufit_solver::{Dense, RowSource};
 
 use crate::Result;
 
-/// The radius of a band is set from this many rows, plus one in this many.
-const PROBE: (usize, usize) = (512, 40);
+/// The radius of a band is set from `LEAST_PROBE + rows / PROBE_STEP` rows.
+const LEAST_PROBE: usize = 512;
+const PROBE_STEP: usize = 40;
 
 pub(super) struct Sample {
     pub frame: Frame,
@@ -52,7 +53,7 @@ impl Sample {
         }
         Metric::new(whitening.transform.clone()).assign(&mut rows, runtime)?;
         Ok(Self {
-            probe: rows.pick(rows.spread(PROBE.0 + rows.len() / PROBE.1)),
+            probe: rows.pick(rows.spread(LEAST_PROBE + rows.len() / PROBE_STEP)),
             weights: rows.values(weights),
             preference: rows.scan(&ColumnSums(weights), runtime)?,
             frame,

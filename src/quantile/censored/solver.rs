@@ -4,6 +4,7 @@
 
 use taufit_linalg::kernels::{add_transposed_product, product};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
+use taufit_solver::PerColumn;
 use taufit_solver::band::grow::{Growing, doubtful, is_endless};
 use taufit_solver::band::screen::Screen;
 use taufit_solver::data::collinearity::Rank;
@@ -20,9 +21,10 @@ use super::follow_up::has_events_above;
 use super::sample::Sample;
 use crate::{Error, Result};
 
-/// The narrowest band has this many rows a column, plus this many, plus this many times
-/// `sqrt(n p)`, which is a few times what a step of a hundredth in tau leaves to chance.
-const NARROWEST: (f64, f64, f64) = (10.0, 60.0, 0.5);
+/// The narrowest band has `NARROWEST + BY_CHANCE * sqrt(rows * columns)` rows. The second term is a
+/// few times what a step of a hundredth in tau leaves to chance.
+const NARROWEST: PerColumn = PerColumn { each: 10, plus: 60 };
+const BY_CHANCE: f64 = 0.5;
 /// How a band that fails grows. Each solve starts with `DECAY` times the share of the last.
 const BAND: Growing = Growing { share: 0.0, growth: 3.0, widest: 0.6, repairs: 3 };
 const DECAY: f64 = 0.85;
@@ -177,7 +179,7 @@ impl<'a> Solver<'a> {
     pub fn solve(&mut self, guess: &[f64]) -> Result<Option<Vertex>> {
         self.runtime().check()?;
         let (count, width) = (self.weights.len() as f64, self.rows.width as f64);
-        let narrowest = NARROWEST.0 * width + NARROWEST.1 + NARROWEST.2 * (count * width).sqrt();
+        let narrowest = NARROWEST.at(self.rows.width) as f64 + BY_CHANCE * (count * width).sqrt();
         let Self { context, rows, linear, band, sample, .. } = self;
         band.share = (narrowest / count).max(DECAY * band.share.min(1.0));
         let cut = |context: &Context<'_>, share| {

@@ -5,8 +5,9 @@ use taufit_linalg::select::{self, Weighted, key};
 use super::limits::{GAIN, Limited};
 use crate::Result;
 
-/// The shares of the chosen weight that are dropped as too near a limit: by the logit, and by a fit.
-const TRIMMED: (f64, f64) = (0.1, 0.03);
+/// The shares of the chosen weight that are dropped as too near a limit.
+const TRIMMED_BY_LOGIT: f64 = 0.1;
+const TRIMMED_BY_FIT: f64 = 0.03;
 /// The last step is taken up to this many times, while it lowers Powell's objective.
 const REPEATS: usize = 4;
 /// Scores within this share of each other are tied, and stay or go together.
@@ -15,11 +16,11 @@ const TIED: f64 = 1e-7;
 /// The estimate. `None` if the rows chosen do not determine it.
 pub(super) fn estimate(problem: &mut Limited<'_, '_>) -> Result<Option<Vec<f64>>> {
     let scores = problem.scores()?;
-    let Some(mut coef) = refit(problem, &scores, TRIMMED.0, None)? else { return Ok(None) };
+    let Some(mut coef) = refit(problem, &scores, TRIMMED_BY_LOGIT, None)? else { return Ok(None) };
     let mut least = f64::INFINITY;
     for _ in 0..REPEATS {
         let margins = problem.margins(&coef)?;
-        let Some(next) = refit(problem, &margins, TRIMMED.1, Some(&coef))? else { break };
+        let Some(next) = refit(problem, &margins, TRIMMED_BY_FIT, Some(&coef))? else { break };
         let loss = problem.loss(&next)?;
         if loss >= (1.0 - GAIN) * least {
             break;

@@ -13,7 +13,9 @@ use crate::Result;
 const IN_BAG: u32 = u32::MAX;
 
 /// For each tree, the leaf of each rank, or [`IN_BAG`].
-struct Unseen(Vec<Vec<u32>>);
+struct Unseen {
+    nodes: Vec<Vec<u32>>,
+}
 
 impl Unseen {
     fn new(forest: &Forest<'_>, runtime: Runtime<'_>) -> Result<Self> {
@@ -32,11 +34,11 @@ impl Unseen {
                 }
             }
         })?;
-        Ok(Self(nodes))
+        Ok(Self { nodes })
     }
 
     fn leaves<'a>(&self, forest: &Forest<'a>, rank: u32) -> impl Iterator<Item = Leaf<'a>> {
-        let nodes = self.0.iter().map(move |nodes| nodes[rank as usize]).enumerate();
+        let nodes = self.nodes.iter().map(move |nodes| nodes[rank as usize]).enumerate();
         nodes.filter(|&(_, node)| node != IN_BAG).map(|(tree, node)| forest.leaf(tree, node))
     }
 }

@@ -19,7 +19,7 @@ use super::banded::Banded;
 use super::levels::Levels;
 use crate::Result;
 
-/// The run ends with products of this share of a row's weight times the dither.
+/// The run ends at a mean product of `ACCURACY * row weight * dither`.
 const ACCURACY: f64 = 1e-3;
 /// The cuts of a link start with multipliers that add up to this share of a band's weight.
 const FIRST_FORCE: f64 = 0.05;

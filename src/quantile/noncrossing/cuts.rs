@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use taufit_linalg::kernels::{product, range};
 use taufit_linalg::square::{dot, norm};
 use taufit_linalg::{BLOCK_ROWS, Block, Strip};
-use taufit_solver::RowSource;
 use taufit_solver::band::metric::Metric;
 use taufit_solver::data::field::{HIGH, ID};
 use taufit_solver::data::pass::Pass;
 use taufit_solver::data::residuals::ZERO;
 use taufit_solver::data::units::View;
+use taufit_solver::{PerColumn, RowSource};
 
 use super::levels::Levels;
 use super::link::Cut;
 use crate::Result;
 
-/// A search offers a link this many cuts for each column, plus this many.
-const OFFERED: (usize, usize) = (2, 4);
+/// The cuts that a search offers a link.
+const OFFERED: PerColumn = PerColumn { each: 2, plus: 4 };
 /// Levels nearly cross if their gap at some row is no more than this share of its mean.
 const NEARLY: f64 = 1.0 / 3.0;
 
@@ -55,7 +55,7 @@ impl Levels<'_, '_> {
             steps: links.iter().map(|&link| self.step(link)).collect(),
             metric: &setting.metric,
             fingerprint: setting.fingerprint(),
-            count: OFFERED.0 * width + OFFERED.1,
+            count: OFFERED.at(width),
         };
         let mut lists = setting.scan(0.5, &search)?;
         lists.iter_mut().for_each(|list| list.prune(search.count));

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use taufit_linalg::square::dot;
 use taufit_linalg::{Strip, Triangle};
-use taufit_solver::RowSource;
 use taufit_solver::data::collinearity::terms;
 use taufit_solver::data::field::{HIGH, ID, LOW, RESPONSE};
 use taufit_solver::data::residuals::{Judged, ZERO, dither_residuals, dithered, judge};
 use taufit_solver::problem::Vertex;
 use taufit_solver::sparse::part::{Optimum, Part, Row, Standing};
 use taufit_solver::sparse::problem::Whole;
+use taufit_solver::{PerColumn, RowSource};
 
 use super::cuts::entries;
 use super::levels::Levels;
@@ -29,8 +29,8 @@ const MOST_FORCE: f64 = 1e12;
 const COLLINEAR: f64 = 1e5;
 /// The pivots keep to this many rows for each coefficient.
 const PIVOT_BAND: usize = 4;
-/// A run may take this many pivots for each coefficient, plus this many.
-const PIVOTS: (usize, usize) = (20, 2000);
+/// The most pivots that a run may take, where the columns are the coefficients of all its levels.
+const PIVOTS: PerColumn = PerColumn { each: 20, plus: 2000 };
 /// A term below this share of a level's fitted values is what refinement leaves of a zero.
 const LEFT_OF_ZERO: f64 = 1e-24;
 
@@ -85,7 +85,7 @@ impl Levels<'_, '_> {
         let scaling = Triangle::diagonal(&scales);
         let transform =
             if whitening.condition > COLLINEAR { &whitening.transform } else { &scaling };
-        let (budget, runtime) = (PIVOTS.0 * unknowns + PIVOTS.1, setting.context.runtime);
+        let (budget, runtime) = (PIVOTS.at(unknowns), setting.context.runtime);
         let outcome = self.stack(run, transform)?.solve(PIVOT_BAND * unknowns, budget, runtime);
         let Optimum { coef, rows: standings, unique, pivots } = match outcome {
             Ok(Some(optimum)) => optimum,

@@ -3,19 +3,19 @@
 use std::ops::Range;
 
 use taufit_linalg::memory::ensure_room;
-use taufit_solver::RowSource;
 use taufit_solver::band::screen::Screen;
 use taufit_solver::data::checks::working_numbers;
 use taufit_solver::data::pass::Scan;
 use taufit_solver::data::units::set_level;
+use taufit_solver::{PerColumn, RowSource};
 
 use super::cuts::Closest;
 use super::levels::Levels;
 use crate::Result;
 
-/// A band has at least this many rows for each column, plus this many.
-const LEAST_BAND: (usize, usize) = (6, 16);
-/// It holds the rows that its level could pass on moving this many times the depth of a crossing.
+/// The fewest rows in a band.
+const LEAST_BAND: PerColumn = PerColumn { each: 6, plus: 16 };
+/// A band holds the rows that its level could pass on moving `DEPTHS * depth of the crossing`.
 const DEPTHS: f64 = 2.0;
 /// A band around a pilot reaches this many standard errors to each side.
 const PILOT_ERRORS: f64 = 2.0;
@@ -79,7 +79,7 @@ impl Levels<'_, '_> {
             for (link, Closest { link: lower, cuts, depth, .. }) in links.iter_mut().zip(within) {
                 for member in &mut self.members[lower..lower + 2] {
                     if !link.joined && member.band.is_none() {
-                        let least = LEAST_BAND.0 * setting.context.width() + LEAST_BAND.1;
+                        let least = LEAST_BAND.at(setting.context.width());
                         let distance = DEPTHS * depth + setting.context.dither;
                         let passed = setting.rows_within(&member.anchor, distance);
                         member.band_size = member.band_size.max(least + passed);
@@ -111,7 +111,7 @@ impl Levels<'_, '_> {
         let (width, sample) = (self.setting.context.width(), self.setting.survey.sample.len());
         let error = (width as f64 * tau * (1.0 - tau) / sample as f64).sqrt();
         (2.0 * PILOT_ERRORS * error * self.setting.data.rows() as f64) as usize
-            + LEAST_BAND.0 * width
+            + LEAST_BAND.each * width
     }
 
     /// Whether the separate fits are so far off that a fit to the sample is a better anchor.

@@ -19,11 +19,12 @@ use taufit_solver::{Dense, Effort, Proof, RowSource};
 
 use crate::Result;
 
-/// The sample that sets the bands' limits has this many times the root of the number of rows.
+/// The sample that sets the bands' limits has `SAMPLE * sqrt(rows)` rows.
 const SAMPLE: f64 = 20.0;
 /// The dither is this share of a plain fit's, since here each pivot that it causes costs more.
 const DITHER: f64 = 0.01;
-/// But rounding must not hide it, so it stays above this share of the fitted values if it was.
+/// The dither stays above this share of the fitted values, if a plain fit's does, so that
+/// rounding cannot hide it.
 const LEAST_DITHER: f64 = 1e-9;
 /// A band that proves too small grows by this factor.
 const GROWTH: usize = 3;

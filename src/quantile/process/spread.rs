@@ -5,11 +5,12 @@
 
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Square, Triangle};
+use taufit_solver::PerColumn;
 
 /// A move is measured over this many vertices, so that it shows the trend as well as the zigzag.
 const LAG: usize = 8;
-/// A shape is learnt from at least this many new moves a column, plus this many.
-const MOVES: (usize, usize) = (2, 8);
+/// The fewest new moves that a shape is learnt from.
+const MOVES: PerColumn = PerColumn { each: 2, plus: 8 };
 /// The weight that the earlier shape keeps.
 const MEMORY: f64 = 0.3;
 /// The least share of the variance in any direction, which keeps distances accurate.
@@ -36,7 +37,7 @@ impl<'a> Spread<'a> {
     pub fn learn(&mut self, vertices: &[f64]) {
         let width = self.whitening.side();
         let new = &vertices[self.seen * width..];
-        if new.len() / width < LAG * (MOVES.0 * width + MOVES.1) {
+        if new.len() / width < LAG * (MOVES.at(width)) {
             return;
         }
         self.seen += new.len() / width;

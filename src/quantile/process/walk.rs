@@ -8,6 +8,7 @@ use taufit_linalg::Block;
 use taufit_linalg::kernels::row_lengths;
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, norm};
+use taufit_solver::PerColumn;
 use taufit_solver::data::pass::{EachRow, Scan};
 use taufit_solver::data::residuals::{Judged, ZERO, judge};
 use taufit_solver::data::rows::Rows;
@@ -19,12 +20,14 @@ use super::spread::Spread;
 use super::trace::Trace;
 use crate::{Error, Result};
 
-/// The innermost band has this many rows a column, and no fewer than this.
-const BAND_ROWS: (usize, usize) = (24, 240);
+/// The innermost band has `max(BAND_ROWS_A_COLUMN * columns, LEAST_BAND_ROWS)` rows.
+const BAND_ROWS_A_COLUMN: usize = 24;
+const LEAST_BAND_ROWS: usize = 240;
 /// Each band has about this many times the rows of the next.
 const NESTING: usize = 6;
-/// A band that lasts fewer steps than the first is doubled, and one that lasts the second halved.
-const STEPS: (usize, usize) = (12, 96);
+/// A band that lasts under `FEW_STEPS` is doubled, and one that lasts over `MANY_STEPS` is halved.
+const FEW_STEPS: usize = 12;
+const MANY_STEPS: usize = 96;
 /// Steps taken on a band that could not be cut, before trying again.
 const UNCUT_STEPS: usize = 48;
 /// The share of a ball's radius that is used. The rest covers the rounding of the distances.
@@ -33,11 +36,12 @@ const TRUSTED: f64 = 0.999;
 const TOP: f64 = 1e-6;
 /// Levels this close are one level to the two counts below.
 const SAME_LEVEL: f64 = 1e-11;
-/// After this many steps a column at one level, plus this many, flat edges are no longer followed.
-/// Among rows too light for their duals to be resolved, those can lead round in a circle.
-const FLAT_STEPS: (usize, usize) = (16, 64);
-/// Steps at one level, for each row and column, that mean the walk is going round in circles.
-const MAX_STEPS_AT_A_LEVEL: (usize, usize) = (16, 2000);
+/// The steps at one level after which flat edges are no longer followed. Among rows too light for
+/// their duals to be resolved, those can lead round in a circle.
+const FLAT_STEPS: PerColumn = PerColumn { each: 16, plus: 64 };
+/// `MAX_STEPS_A_ROW * rows + MAX_STEPS_A_COLUMN * columns` steps at one level mean a circle.
+const MAX_STEPS_A_ROW: usize = 16;
+const MAX_STEPS_A_COLUMN: usize = 2000;
 
 /// The coefficients at which the rows outside a band are sure to keep their sides.
 struct Ball {
@@ -98,7 +102,7 @@ impl<'a> Walk<'a> {
     }
 
     fn nest(&mut self, rows: &Rows) -> Result<Stop> {
-        let innermost = BAND_ROWS.1.max(BAND_ROWS.0 * rows.width);
+        let innermost = LEAST_BAND_ROWS.max(BAND_ROWS_A_COLUMN * rows.width);
         if rows.len() <= 2 * innermost {
             return self.pivot(rows, usize::MAX);
         }
@@ -123,9 +127,9 @@ impl<'a> Walk<'a> {
                 return Ok(stop);
             }
             let steps = self.steps - before;
-            if steps < STEPS.0 {
+            if steps < FEW_STEPS {
                 size *= 2;
-            } else if steps > STEPS.1 || stop == Stop::Paused {
+            } else if steps > MANY_STEPS || stop == Stop::Paused {
                 size = least.max(size / 2);
             }
         }
@@ -168,9 +172,9 @@ impl<'a> Walk<'a> {
     fn pivot(&mut self, rows: &Rows, allowed: usize) -> Result<Stop> {
         let mut walker = Walker::new(self.context, rows, self.drift, &self.position)?;
         let mut offset = vec![0.0; rows.width];
-        let most_at_level = MAX_STEPS_AT_A_LEVEL.0 * self.position.above.len()
-            + MAX_STEPS_AT_A_LEVEL.1 * rows.width;
-        let flat_steps = FLAT_STEPS.0 * rows.width + FLAT_STEPS.1;
+        let most_at_level =
+            MAX_STEPS_A_ROW * self.position.above.len() + MAX_STEPS_A_COLUMN * rows.width;
+        let flat_steps = FLAT_STEPS.at(rows.width);
         let mut moves = 0;
         while moves < allowed {
             let follow_flat = self.steps_at_level < flat_steps;

@@ -7,6 +7,7 @@
 
 use taufit_linalg::square::{dot, norm};
 use taufit_linalg::{Block, Runtime, Square};
+use taufit_solver::PerColumn;
 use taufit_solver::data::field::{HIGH, LOW};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::problem::Vertex;
@@ -15,12 +16,13 @@ use super::design::ids;
 use super::tilt::{Optimum, Tilted};
 use crate::{Error, Result};
 
-/// A dual is clearly past its bound by this share of its interval, plus this many roundings of the
-/// sum of all duals: several times what the simplex takes for flat.
-const PAST: (f64, f64) = (1e-7, 64.0 * f64::EPSILON);
-/// A fit through more rows than this many a column, plus this many, is on a point mass. The true
-/// coefficient may well be exactly there, so the bound is not drawn back from it.
-const POINT_MASS: (usize, usize) = (2, 2);
+/// A dual is clearly past its bound by `PAST_INTERVAL * its interval + PAST_SUM * the sum of all
+/// duals`. That is several times what the simplex takes for flat.
+const PAST_INTERVAL: f64 = 1e-7;
+const PAST_SUM: f64 = 64.0 * f64::EPSILON;
+/// A fit through more rows than this is on a point mass. The true coefficient may well be exactly
+/// there, so the bound is not drawn back from it.
+const POINT_MASS: PerColumn = PerColumn { each: 2, plus: 2 };
 /// A vertex has a basis or two for each row that it passes through. This many mean a circle.
 const MAX_BASES_A_ROW: usize = 100;
 
@@ -42,7 +44,7 @@ pub(super) fn bound(
     if !last.is_finite() {
         return Err(Error::Overflow);
     }
-    let on_mass = tied.len() > POINT_MASS.0 * tied.width + POINT_MASS.1;
+    let on_mass = tied.len() > POINT_MASS.at(tied.width);
     let Some(first) = members(&tied, &vertex).filter(|_| last > estimate && !on_mass) else {
         return Ok(last.max(estimate));
     };
@@ -88,12 +90,12 @@ fn room(tilted: &Tilted<'_>, basis: &[Member<'_>], direction: &[f64], sign: f64)
         whitened.into_iter().enumerate().for_each(|(j, entry)| matrix.column_mut(j)[k] = entry);
     }
     let (edges, direction) = (matrix.inverse(), transform.transposed_times(direction));
-    let rounding = PAST.1 * tilted.weight * (width as f64).sqrt();
+    let rounding = PAST_SUM * tilted.weight * (width as f64).sqrt();
     let each = basis.iter().enumerate().map(|(k, &(block, row, dual))| {
         let (low, high) = (block.field(LOW)[row], block.field(HIGH)[row]);
         let fall = sign * dot(edges.column(k), &direction);
         let room = if fall > 0.0 { dual - low } else { high - dual };
-        let margin = PAST.0 * (high - low) + rounding * norm(edges.column(k));
+        let margin = PAST_INTERVAL * (high - low) + rounding * norm(edges.column(k));
         (room / fall.abs(), (room + margin) / fall.abs())
     });
     // By the second, so that a dual which rests on its bound and moves only by rounding is not met.

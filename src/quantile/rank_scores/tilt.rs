@@ -11,19 +11,19 @@ use taufit_solver::data::survey::Survey;
 use taufit_solver::fit::method::prefers_simplex;
 use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Linear, Outcome, Start, Vertex};
-use taufit_solver::{Preprocessing, simplex};
+use taufit_solver::{PerColumn, Preprocessing, simplex};
 
 use super::design::Design;
 use crate::{Error, Result};
 
-/// The sample that shapes the band has this many times `sqrt(n p)` rows.
+/// The sample that shapes the band has `SAMPLE * sqrt(rows * columns)` rows.
 const SAMPLE: f64 = 8.0;
 /// The density is estimated from this share of the sample.
 const KERNEL: f64 = 0.25;
-/// The band spans this many times the standard errors that the cutoff moves a fitted value by.
+/// The band reaches `MARGIN * cutoff` standard errors of a fitted value to each side.
 const MARGIN: f64 = 1.5;
-/// It holds at least this many rows a column, plus this many.
-const LEAST_ROWS: (usize, usize) = (8, 64);
+/// The fewest rows in a band.
+const LEAST_ROWS: PerColumn = PerColumn { each: 8, plus: 64 };
 /// How a band that fails grows.
 const BAND: Growing = Growing { share: 0.0, growth: 3.0, widest: 0.5, repairs: 4 };
 
@@ -70,7 +70,7 @@ impl<'a> Tilted<'a> {
         tilted.dither = Start::new(&survey, rows.len(), *tau, runtime)?.dither;
 
         let error = (tau * (1.0 - tau) * width / count).sqrt();
-        let least = (LEAST_ROWS.0 * rows.width + LEAST_ROWS.1) as f64 / count;
+        let least = (LEAST_ROWS.at(rows.width)) as f64 / count;
         let share = (2.0 * MARGIN * cutoff * error).max(least);
         if share < BAND.widest {
             let (context, mut sample) = (tilted.context(runtime), survey.sample);

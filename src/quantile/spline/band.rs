@@ -121,12 +121,14 @@ fn band(chain: &Chain<'_>, vertex: &Vertex, round: usize) -> (Vec<Row>, Vec<usiz
     needed[rows.len() - 1] = true;
 
     let (mut band, mut kept) = (Vec::<Row>::new(), Vec::new());
-    let (mut curve, mut distances, mut ranked) = (Reader(&vertex.knots), Vec::new(), Vec::new());
+    let (mut curve, mut distances, mut ranked) =
+        (Reader { knots: &vertex.knots }, Vec::new(), Vec::new());
     // The sum of the duals since the last kept row, and their moment about it.
     let (mut load, mut moment, mut last_x) = (0.0, 0.0, rows[0].x);
     for (chunk, neighbours) in rows.chunks(NEIGHBOURS).enumerate() {
         distances.clear();
-        distances.extend(neighbours.iter().map(|row| (row.y - curve.at(row.x).0).abs().to_bits()));
+        distances
+            .extend(neighbours.iter().map(|row| (row.y - curve.at(row.x).value).abs().to_bits()));
         ranked.clone_from(&distances);
         let near = *ranked.select_nth_unstable(neighbours.len() / THINNING).1;
         // At an extreme level, the few rows on one side are all that holds the curve that way.

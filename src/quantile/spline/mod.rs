@@ -146,9 +146,9 @@ fn report(
     rows: usize,
     duals: &[f64],
 ) -> Result<Spline> {
-    let (mut curve, mut loss, mut dual) = (Reader(knots), Total::default(), vec![0.0; rows]);
+    let (mut curve, mut loss, mut dual) = (Reader { knots }, Total::default(), vec![0.0; rows]);
     for (point, found) in sample.points.iter().zip(duals) {
-        loss.add(point.weight * check_loss(point.y - curve.at(point.x).0, tau));
+        loss.add(point.weight * check_loss(point.y - curve.at(point.x).value, tau));
         let inside = found.max(point.weight * (tau - 1.0)).min(point.weight * tau);
         dual[point.origin] = inside * sample.weight_unit;
     }

@@ -113,7 +113,7 @@ impl Chain<'_> {
     /// Cuts a segment in two at a row, and returns the new node.
     fn split(&mut self, id: usize, row: usize, side: i8, flat: [bool; 2]) -> Result<usize> {
         let (x, (a, b)) = (self.rows[row].x, self.ends(id));
-        let knot = Knot { x, value: Reader(&[a, b]).at(x).0, side, flat: flat[1] };
+        let knot = Knot { x, value: Reader { knots: &[a, b] }.at(x).value, side, flat: flat[1] };
         let new = self.insert(id, knot, row);
         for pin in self.detach(id, flat[0]) {
             self.attach(if pin < row { id } else { new }, pin)?;

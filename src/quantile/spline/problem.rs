@@ -72,21 +72,28 @@ impl Vertex {
 }
 
 /// Reads the curve through some knots at points that never decrease, all within their range.
-pub(super) struct Reader<'a>(pub &'a [Knot]);
+pub(super) struct Reader<'a> {
+    pub knots: &'a [Knot],
+}
+
+/// A value of the curve, and the size of the terms that make it.
+pub(super) struct Reading {
+    pub value: f64,
+    pub size: f64,
+}
 
 impl Reader<'_> {
-    /// The value at `x`, and the size of the terms that make it.
     #[inline(always)]
-    pub fn at(&mut self, x: f64) -> (f64, f64) {
-        while self.0.len() > 1 && self.0[1].x <= x {
-            self.0 = &self.0[1..];
+    pub fn at(&mut self, x: f64) -> Reading {
+        while self.knots.len() > 1 && self.knots[1].x <= x {
+            self.knots = &self.knots[1..];
         }
-        match self.0 {
-            [a, b, ..] if x > a.x => (
-                a.value + (b.value - a.value) * ((x - a.x) / (b.x - a.x)),
-                a.value.abs() + b.value.abs(),
-            ),
-            knots => (knots[0].value, knots[0].value.abs()),
+        match self.knots {
+            [a, b, ..] if x > a.x => Reading {
+                value: a.value + (b.value - a.value) * ((x - a.x) / (b.x - a.x)),
+                size: a.value.abs() + b.value.abs(),
+            },
+            knots => Reading { value: knots[0].value, size: knots[0].value.abs() },
         }
     }
 }

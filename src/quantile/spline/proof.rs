@@ -2,7 +2,7 @@
 
 use taufit_linalg::Total;
 
-use super::problem::{Costs, Knot, Reader, Row, sag};
+use super::problem::{Costs, Knot, Reader, Reading, Row, sag};
 
 /// A residual, a bend or a rise below this share of its terms and a typical response is zero.
 const PRIMAL: f64 = 1e-12;
@@ -22,9 +22,9 @@ pub(super) fn has_shape(knots: &[Knot], costs: Costs) -> bool {
 /// Whether `duals` is feasible and complementary to the curve. A typical response is about 1.
 pub(super) fn is_optimal(rows: &[Row], costs: Costs, knots: &[Knot], duals: &[f64]) -> bool {
     let slack = DUAL * duals.iter().map(|dual| dual.abs()).sum::<f64>();
-    let mut curve = Reader(knots);
+    let mut curve = Reader { knots };
     let complementary = rows.iter().zip(duals).all(|(row, &dual)| {
-        let (value, size) = curve.at(row.x);
+        let Reading { value, size } = curve.at(row.x);
         let tied = (row.y - value).abs() <= PRIMAL * (size + 1.0);
         let inside = row.low - slack <= dual && dual <= row.high + slack;
         if tied { inside } else { dual == if row.y > value { row.high } else { row.low } }

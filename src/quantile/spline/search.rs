@@ -52,9 +52,9 @@ impl Fold {
     /// Refits, and returns the held-out loss less that of the constant zero.
     fn score(&mut self, tau: f64, costs: Costs, runtime: Runtime<'_>) -> Result<f64> {
         self.vertex = descend(&self.training, costs, &self.vertex, Goal::Near, runtime)?.vertex();
-        let mut curve = Reader(&self.vertex.knots);
+        let mut curve = Reader { knots: &self.vertex.knots };
         let excess = |point: &Point| {
-            let value = curve.at(point.x).0;
+            let value = curve.at(point.x).value;
             // The difference is the same for any y beyond both, and an outlier would swamp it.
             let y = point.y.max(value.min(0.0)).min(value.max(0.0));
             point.weight * (check_loss(y - value, tau) - check_loss(y, tau))

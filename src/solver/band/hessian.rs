@@ -18,8 +18,8 @@ use crate::problem::Context;
 const ROUNDS: usize = 2;
 /// The estimate has settled when a round changes no reach this many times more than another.
 const SETTLED: f64 = 1.8;
-/// From this many columns a reach costs more than reading the row, so all rows get the same one if
-/// none in the sample is this many times the typical.
+/// From `COSTLY_WIDTH` columns, a reach costs more than reading the row. All rows then get the same
+/// reach, if the longest in the sample is under `ALIKE` times the typical one.
 const COSTLY_WIDTH: usize = 24;
 const ALIKE: f64 = 1.8;
 /// Uncorrelated columns need no mixing, which is most of the cost of a reach. It is left out if the

@@ -19,8 +19,8 @@ use crate::data::wire::Sent;
 
 /// Rows looked at for the typical reach.
 pub(super) const PROBE: usize = 200;
-/// A row always joins the band if its reach is this many times the median, and in this top share.
-/// The sample holds too few such rows to say where the fit will pass them.
+/// A row always joins the band if its reach is over `OUTLYING` times the median, and among the top
+/// `OUTLYING_SHARE`. The sample holds too few such rows to say where the fit will pass them.
 const OUTLYING: f64 = 4.0;
 const OUTLYING_SHARE: f64 = 0.03;
 

@@ -16,7 +16,7 @@ use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 
 /// The share of the clearance that is relied on. The rest covers rounding.
 pub const TRUSTED: f64 = 0.99;
-/// A ray is followed past this many rows for each in the band, of which some are in it already.
+/// A ray is followed past `MET * rows in the band` rows, of which some are in the band already.
 const MET: f64 = 0.75;
 /// Rounds of promoting tied rows that bar the way to another optimum. One or two usually do.
 const CONTESTS: usize = 32;

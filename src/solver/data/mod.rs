@@ -7,6 +7,7 @@ pub mod field;
 pub(crate) mod finite;
 mod packed_rows;
 pub mod pass;
+pub(crate) mod per_column;
 pub mod residuals;
 pub mod rows;
 pub mod source;

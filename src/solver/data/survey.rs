@@ -13,10 +13,10 @@ use super::source::RowSource;
 use super::units::{Frame, View};
 use super::whitening::Whitening;
 use super::wire::{Portable, Wire};
-use crate::Result;
+use crate::{PerColumn, Result};
 
-/// Rows a column, plus this many, show the units and the correlations when there is no preprocessing.
-const SURVEY_ROWS: (usize, usize) = (16, 512);
+/// The rows that show the units and the correlations when there is no preprocessing.
+const SURVEY_ROWS: PerColumn = PerColumn { each: 16, plus: 512 };
 
 pub struct Survey {
     pub frame: Frame,
@@ -153,5 +153,5 @@ impl Pass for Outside {
 
 /// The rows that show the units and the correlations of this many columns.
 pub fn survey_rows(width: usize) -> usize {
-    SURVEY_ROWS.0 * width + SURVEY_ROWS.1
+    SURVEY_ROWS.at(width)
 }

@@ -1,12 +1,12 @@
 //! Which solver a fit uses.
 
-use crate::Result;
 use crate::data::source::RowSource;
 use crate::preprocess::{Plan, Preprocessing};
+use crate::{PerColumn, Result};
 
-/// Up to this many rows a column, plus this many, the simplex alone is the fastest.
-const SIMPLEX_ROWS: (usize, usize) = (6, 500);
-/// Each further level adds rows that hold this many numbers.
+/// The most rows on which the simplex alone is the fastest.
+const SIMPLEX_ROWS: PerColumn = PerColumn { each: 6, plus: 500 };
+/// Each further level adds about `NUMBERS_A_LEVEL / columns` rows to that limit.
 const NUMBERS_A_LEVEL: usize = 600;
 
 /// The solver. All of them return the same solution.
@@ -24,9 +24,7 @@ pub enum Method {
 
 /// Whether the simplex alone is the fastest. The more levels, the fewer pivots lie between them.
 pub fn prefers_simplex(rows: usize, width: usize, levels: usize) -> bool {
-    rows <= SIMPLEX_ROWS.0 * width
-        + SIMPLEX_ROWS.1
-        + NUMBERS_A_LEVEL * (levels - 1).min(100) / width.max(12)
+    rows <= SIMPLEX_ROWS.at(width) + NUMBERS_A_LEVEL * (levels - 1).min(100) / width.max(12)
 }
 
 /// Settles the method, with its plan if it preprocesses.

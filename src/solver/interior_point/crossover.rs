@@ -9,9 +9,10 @@ use crate::data::rows::Rows;
 use crate::problem::{Context, Linear, Outcome};
 use crate::{Result, simplex};
 
-/// The interior point stops at this many undecided rows a column, plus this many. Another iteration
-/// would cost more than the pivots that it saves.
-const UNDECIDED: (f64, f64) = (1.4, 30.0);
+/// The interior point stops at `UNDECIDED_A_COLUMN * columns + LEAST_UNDECIDED` undecided rows.
+/// Another iteration would cost more than the pivots that it saves.
+const UNDECIDED_A_COLUMN: f64 = 1.4;
+const LEAST_UNDECIDED: f64 = 30.0;
 /// The simplex gets this many rows for each of those, which is nearly always enough.
 const SET_PER_UNDECIDED: f64 = 3.0;
 /// A working set that proves too small grows fast, since the simplex on it is cheap.
@@ -35,7 +36,7 @@ pub fn solve(
         let centre = pinned.locate_basis(context, rows, linear, start)?;
         return simplex::solve_pinned(context, pinned, rows, linear, &centre, true);
     }
-    let undecided = UNDECIDED.0 * context.width() as f64 + UNDECIDED.1;
+    let undecided = UNDECIDED_A_COLUMN * context.width() as f64 + LEAST_UNDECIDED;
     let size = (SET_PER_UNDECIDED * undecided) as usize;
     if rows.len() <= 2 * size {
         return simplex::solve(context, rows, linear, start);

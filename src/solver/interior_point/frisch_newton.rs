@@ -33,12 +33,13 @@ const PROBE: usize = 64;
 /// The softness falls by this factor an iteration, unless the last step was shorter than `STUCK`.
 const HARDENING: f64 = 0.25;
 const STUCK: f64 = 0.2;
-/// Tied rows stay undecided down to the dither, so it falls ever faster while this share remain.
+/// Tied rows stay undecided down to the dither. So while an iteration leaves more than `TIED` of
+/// the undecided rows, the factor on the softness is squared, down to `FASTEST_HARDENING`.
 const TIED: f64 = 0.65;
 const FASTEST_HARDENING: f64 = 3e-3;
-/// The last step may promise this much, in units of softness times the undecided weight.
+/// The last step may promise a decrease of `CENTRED * softness * undecided weight`.
 const CENTRED: f64 = 10.0;
-/// A line search ends when the slope is within this share of the first, or after this many trials.
+/// A line search ends when `|slope| <= FLAT_ENOUGH * first slope`, or after `MAX_TRIALS`.
 const FLAT_ENOUGH: f64 = 0.4;
 const MAX_TRIALS: usize = 40;
 

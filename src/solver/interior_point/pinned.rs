@@ -20,9 +20,9 @@ use crate::problem::{Context, Linear, Pinned};
 const RIDGE: f64 = 1e-8;
 /// A row this many of the longest steps away is out of reach, and is taken to be no further.
 const OUT_OF_REACH: f64 = 1e4;
-/// A step is solved until its duals are off by about the root of this, in rows of data.
+/// A step is solved until its duals are off by about `sqrt(ACCURACY)` times the weight of a row.
 const ACCURACY: f64 = 0.1;
-/// A basis is located with products of this share of a row's weight times the dither.
+/// A basis is located down to a mean product of `BASIS_ACCURACY * row weight * dither`.
 const BASIS_ACCURACY: f64 = 1e-2;
 
 impl Pinned {

@@ -84,7 +84,8 @@ pub(crate) fn solve(
         let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit: 0 };
         Some((Contest { verify, rival: rival.as_deref() }, tau))
     });
-    let mut verdicts = data.scan(&VerifyLevels(contests.collect()), context.runtime)?.into_iter();
+    let (contests, taus) = contests.unzip();
+    let mut verdicts = data.scan(&VerifyLevels { contests, taus }, context.runtime)?.into_iter();
     let mut confirm = |Candidate { mut vertex, effort, .. }| {
         let verdict = verdicts.next().filter(|v| v.wrong_count == 0 && v.blockers.is_none())?;
         vertex.loss = verdict.loss.value();
@@ -144,22 +145,25 @@ fn walk(
 }
 
 /// [`Verify`] at several levels in one pass over rows that are viewed at the level 0.5.
-struct VerifyLevels<'a>(Vec<(Contest<'a>, f64)>);
+struct VerifyLevels<'a> {
+    contests: Vec<Contest<'a>>,
+    taus: Vec<f64>,
+}
 
 impl Pass for VerifyLevels<'_> {
     type Summary = Vec<Verdict>;
 
     fn cost(&self) -> usize {
-        self.0.iter().map(|(contest, _)| 2 * contest.verify.coef.len() + 20).sum()
+        self.contests.iter().map(|contest| 2 * contest.verify.coef.len() + 20).sum()
     }
 
     fn start(&self, width: usize) -> Vec<Verdict> {
-        self.0.iter().map(|(contest, _)| contest.start(width)).collect()
+        self.contests.iter().map(|contest| contest.start(width)).collect()
     }
 
     fn visit(&self, verdicts: &mut Vec<Verdict>, index: usize, block: &Block) {
         let mut judged = Judged::default();
-        for ((contest, tau), verdict) in self.0.iter().zip(verdicts) {
+        for ((contest, tau), verdict) in self.contests.iter().zip(&self.taus).zip(verdicts) {
             judge(block, contest.verify.coef, contest.verify.zero, &mut judged);
             judged.loss = loss_at(block, &judged.residuals, *tau);
             contest.record(verdict, index, block, &judged);
@@ -168,7 +172,7 @@ impl Pass for VerifyLevels<'_> {
     }
 
     fn merge(&self, verdicts: &mut Vec<Verdict>, later: Vec<Verdict>) {
-        for (((contest, _), verdict), later) in self.0.iter().zip(verdicts).zip(later) {
+        for ((contest, verdict), later) in self.contests.iter().zip(verdicts).zip(later) {
             contest.merge(verdict, later);
             verdict.exceptions.truncate(KEPT_EXCEPTIONS + 1);
         }

@@ -7,7 +7,6 @@
 use taufit_linalg::Square;
 use taufit_linalg::square::{add_scaled, norm};
 
-use crate::Result;
 use crate::band::hessian::hessian;
 use crate::band::repair::{promote_along, repair};
 use crate::band::screen::{Screen, Split};
@@ -15,20 +14,22 @@ use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::interior_point::crossover;
 use crate::problem::{Context, Failure, Linear, Outcome};
+use crate::{PerColumn, Result};
 
 /// Rows looked at to set a radius.
 const PROBE: usize = 512;
-/// A band is this share of the one around it, as one or two steps usually allow.
+/// An inner band holds `SHRINK * min(1, sqrt(ACCURATE * columns / rows))` of the rows of the band
+/// around it. One or two Newton steps usually allow that.
 const SHRINK: f64 = 0.125;
-/// Beyond this many rows a column the Hessian is so good that the share falls with their root.
+/// Beyond this many rows a column, the Hessian is so good that the inner band can be narrower.
 const ACCURATE: f64 = 5000.0;
-/// One that is more than this share is not worth cutting.
+/// An inner band with more than this share of the rows is not worth cutting.
 const WIDEST: f64 = 0.4;
-/// It has this many rows a column, plus this many, at least: its rows must give a Hessian.
-const NARROWEST: (f64, f64) = (20.0, 100.0);
-/// It holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
+/// The fewest rows in a band, which must give a Hessian.
+const NARROWEST: PerColumn = PerColumn { each: 20, plus: 100 };
+/// A band holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
 const SAFETY: f64 = 7.0;
-/// The steps end when a second one leaves more than this share of the gradient, or after this many.
+/// The steps end when two have left more than `STALLED` of the gradient, or after `MAX_STEPS`.
 const STALLED: f64 = 0.7;
 const MAX_STEPS: usize = 5;
 /// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
@@ -37,7 +38,7 @@ const MEMORY: usize = 10;
 pub(super) const SOFTNESS: f64 = 0.25;
 /// Rounds of promotion before a band is given up.
 const REPAIRS: usize = 2;
-/// Times that an unbounded one is widened along its ray.
+/// How often an unbounded band is widened along its ray.
 const RAYS: usize = 2;
 
 /// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
@@ -116,7 +117,7 @@ pub fn solve(
     linear: &Linear,
     guess: &mut Guess,
 ) -> Result<Outcome> {
-    let least = NARROWEST.0 * context.width() as f64 + NARROWEST.1;
+    let least = NARROWEST.at(context.width()) as f64;
     if least < WIDEST * rows.len() as f64 {
         let accuracy = (ACCURATE * rows.width as f64 / rows.len() as f64).sqrt().min(1.0);
         let share = (least / rows.len() as f64).max(SHRINK * accuracy);

@@ -30,7 +30,7 @@ use crate::problem::{Context, Linear, Outcome, Start, Vertex};
 const ROUNDS: usize = 16;
 /// After this many have failed, rows that there is room for are solved as they are.
 const ROUNDS_IF_FEW: usize = 2;
-/// A band is thinned if it should fill the room this many times, and then to this share of it.
+/// A band of more than `WHOLE * room` rows is thinned to `THINNED * room`.
 const WHOLE: f64 = 1.25;
 const THINNED: f64 = 0.5;
 /// Such a band is this share of a safe one, since the sample stands in for the rows beyond it.
@@ -39,11 +39,11 @@ const THINNED_WIDTH: f64 = 0.6;
 const LEAST: f64 = 0.25;
 /// Each whole band that fails doubles the room, up to this many times the first.
 const GROWTH: f64 = 4.0;
-/// A thinned fit leaves this share of the root of its rows times its columns undecided: about half of
-/// its sampling error.
+/// A thinned fit leaves `UNDECIDED * sqrt(rows * columns)` rows undecided: about half its error.
 const UNDECIDED: f64 = 0.1;
-/// The gradient is cut to this share, at most this many times, while the fit is unbounded.
-const DAMPING: (f64, usize) = (0.4, 8);
+/// While a thinned fit is unbounded, its gradient is multiplied by `DAMPING`, for so many tries.
+const DAMPING: f64 = 0.4;
+const DAMPED_TRIES: usize = 8;
 
 /// Rows that stand for all the rows.
 struct Model {
@@ -59,7 +59,8 @@ struct Model {
 pub(super) fn solve(
     context: &mut Context<'_>,
     data: &Viewed<'_, impl RowSource>,
-    (settings, room): (Preprocessing, Room),
+    settings: Preprocessing,
+    room: Room,
     sample: &Rows,
     start: &Start,
 ) -> Result<Option<Vertex>> {
@@ -75,7 +76,7 @@ pub(super) fn solve(
     for round in 0..if few { ROUNDS_IF_FEW } else { ROUNDS } {
         let (metric, hessian) =
             Metric::estimate(context, &mut model.rows, &centre, kernel, settings.eps)?;
-        let screen = model.screen(context, centre, metric, (wanted, most), round as u64)?;
+        let screen = model.screen(context, centre, metric, wanted, most, round as u64)?;
         let band = data.scan(&screen, context.runtime)?;
         context.preference.clone_from(&band.split.column_sums);
         if band.threshold == 0.0 {
@@ -162,7 +163,8 @@ impl Model {
         context: &Context<'_>,
         centre: Vec<f64>,
         mut metric: Metric,
-        (wanted, most): (f64, f64),
+        wanted: f64,
+        most: f64,
         seed: u64,
     ) -> Result<Thinned> {
         let whole = wanted <= WHOLE * most;
@@ -235,9 +237,9 @@ impl Model {
         let (width, len) = (self.rows.width as f64, self.rows.len() as f64);
         let undecided = (UNDECIDED * (width * len).sqrt()).max(width + 12.0);
         let course = Course { start: centre, softness: narrow::SOFTNESS, undecided };
-        for cuts in 0..DAMPING.1 {
+        for cuts in 0..DAMPED_TRIES {
             let mut linear = Linear { mass: split.glob.mass, ..Linear::zero(self.rows.width) };
-            for (factor, split) in [(DAMPING.0.powi(cuts as i32), split), (-1.0, &own)] {
+            for (factor, split) in [(DAMPING.powi(cuts as i32), split), (-1.0, &own)] {
                 add_scaled(&mut linear.sum, factor, &split.glob.sum);
                 add_scaled(&mut linear.sum, factor, &split.near_sum);
             }

@@ -2,20 +2,20 @@
 
 use taufit_linalg::square::norm;
 
-use crate::Result;
 use crate::band::screen::Screen;
 use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::interior_point::{Course, Located, locate};
 use crate::problem::{Context, Linear};
+use crate::{PerColumn, Result};
 
 /// The pilot may leave this many times its own sampling error undecided, counted in rows.
 const PILOT_SLACK: f64 = 1.5;
-/// It starts from a fit to one part in this many of the sample, and this much softer than that ended.
+/// The pilot starts from a fit to `1 / PART` of the sample, at `SOFTENING` times its last softness.
 const PART: usize = 8;
 const SOFTENING: f64 = 2.0;
-/// The part must have this many rows a column, plus this many, on the level's short side.
-const TAIL_ROWS: (f64, f64) = (20.0, 200.0);
+/// The fewest rows that the part must have on the level's short side.
+const TAIL_ROWS: PerColumn = PerColumn { each: 20, plus: 200 };
 /// The caller's start replaces the pilot if the sample's gradient there is within this many of its
 /// own standard errors.
 const PLAUSIBLE: f64 = 2.0;
@@ -45,7 +45,7 @@ fn locate_roughly(
     let undecided = (PILOT_SLACK * sampling_error(sample, tau)).max(sample.width as f64 + 12.0);
     let mut course = Course { start, softness: tau.min(1.0 - tau), undecided };
     let (part, mut coarse) = (sample.len() / PART, None);
-    let least = TAIL_ROWS.0 * sample.width as f64 + TAIL_ROWS.1;
+    let least = TAIL_ROWS.at(sample.width) as f64;
     // A part weighs too little beside pinned rows.
     if context.pinned.is_none() && part as f64 * course.softness >= least {
         coarse = locate_roughly(context, &sample.pick(sample.spread(part)), start, tau)?;

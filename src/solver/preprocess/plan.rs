@@ -8,18 +8,19 @@ use crate::Result;
 const TUNED_RATIO: f64 = 4.0;
 /// Preprocessing pays while the subsample and half the band are less than this share of the rows.
 const WORTHWHILE: f64 = 0.55;
-/// A band that reaches `sqrt(p)` standard errors plus this margin nearly always proves the fit with
-/// no second pass. That is worth it up to this many errors, which is 20 columns.
+/// A band that reaches `sqrt(columns) + ONE_PASS_MARGIN` standard errors nearly always proves the fit
+/// with no second pass. That is worth it up to `ONE_PASS_ERRORS`, which is 20 columns.
 const ONE_PASS_MARGIN: f64 = 1.5;
 const ONE_PASS_ERRORS: f64 = 6.0;
-/// With more columns it reaches this many, so that the second pass seldom finds a wrong row.
+/// The standard errors for more columns, so that the second pass seldom finds a wrong row.
 const TWO_PASS_ERRORS: f64 = 4.4;
-/// A subsample beyond this many rows is cut to this share, since with its band it takes a seventh
+/// A subsample beyond `LEAN_FROM` rows is cut to `LEAN_SHARE`, since with its band it takes a seventh
 /// of the memory of X. A second pass then becomes a few times as likely, and stays rare.
-const LEAN: (usize, f64) = (95_000, 0.9);
+const LEAN_FROM: usize = 95_000;
+const LEAN_SHARE: f64 = 0.9;
 /// The default narrow band needs a far larger subsample for each error, so it settles for this many.
 const NARROW_ERRORS: f64 = 3.4;
-/// However many the levels, each has one part in this many of the room for rows that are far away.
+/// For rows that are far away, each level gets `room / min(sqrt(levels), LEAST_PART)` rows.
 const LEAST_PART: f64 = 4.0;
 
 /// The settings of preprocessing. They change the time, never the answer.
@@ -98,7 +99,7 @@ impl Plan {
 
     /// The same plan with less memory, if its subsample is large.
     pub fn lean(self) -> Self {
-        let smaller = ((LEAN.1 * self.sample as f64) as usize).max(LEAN.0);
+        let smaller = ((LEAN_SHARE * self.sample as f64) as usize).max(LEAN_FROM);
         Self { sample: self.sample.min(smaller), ..self }
     }
 

@@ -15,8 +15,8 @@ use crate::problem::{Context, Failure, Linear, Start, Vertex};
 
 /// The iterations that hard data takes, each of which costs about what a pass over its rows does.
 const ITERATIONS: f64 = 12.0;
-/// Bands may cost this many such passes in all, before the rows are solved as they are. The total
-/// is then well under twice the time of doing that at once.
+/// The passes that bands may cost in all, before all the rows are solved directly. The total is then
+/// well under twice the time of doing that at once.
 const BUDGET: f64 = 7.0;
 /// A plausible start of the caller's is likely far closer than a pilot, and gets this share of the band.
 const WARM_BAND: f64 = 0.4;
@@ -32,7 +32,7 @@ pub(crate) fn solve(
     start: &Start,
 ) -> Result<Option<Vertex>> {
     if let Some(room) = plan.room {
-        return nested::solve(context, data, (plan.settings, room), sample, start);
+        return nested::solve(context, data, plan.settings, room, sample, start);
     }
     let (rows, tau) = (data.source.rows(), data.view.tau);
     if let Some(share) = plan.share(rows, 1).filter(|_| start.is_warm)
@@ -40,7 +40,7 @@ pub(crate) fn solve(
     {
         let settings =
             Preprocessing { max_bad_fixups: plan.settings.max_bad_fixups.min(1), ..plan.settings };
-        let vertex = attempt(context, data, settings, sample, &start.coef, (WARM_BAND * share, 1))?;
+        let vertex = attempt(context, data, settings, sample, &start.coef, WARM_BAND * share, 1)?;
         if vertex.is_some() {
             return Ok(vertex);
         }
@@ -49,7 +49,7 @@ pub(crate) fn solve(
     let (mut sample, mut draws) = (sample, 1);
     while let Some(share) = plan.share(rows, draws) {
         let Some(centre) = pilot(context, sample, &start.coef, tau)? else { break };
-        let vertex = attempt(context, data, plan.settings, sample, &centre, (share, draws))?;
+        let vertex = attempt(context, data, plan.settings, sample, &centre, share, draws)?;
         let next = plan
             .share(rows, 2 * draws)
             .map(|share| share + (2 * sample.len()) as f64 / rows as f64);
@@ -81,7 +81,8 @@ fn attempt(
     settings: Preprocessing,
     sample: &mut Rows,
     centre: &[f64],
-    (share, draws): (f64, usize),
+    share: f64,
+    draws: usize,
 ) -> Result<Option<Vertex>> {
     let (none, kernel) = (Linear::zero(sample.width), kernel_share(sample, share));
     let (mut metric, mut hessian) =

@@ -14,7 +14,7 @@ use crate::data::units::typical_size;
 
 /// Responses are clipped this many typical distances from their median, against wild values.
 const CLIP: f64 = 100.0;
-/// Residuals looked at: this many, and more at extreme levels so that a few lie in the tail.
+/// The residuals looked at are at least `PROBE`, and enough to put `TAIL_ROWS` in the short tail.
 const PROBE: f64 = 48.0;
 const TAIL_ROWS: f64 = 8.0;
 /// The dither, as a share of the gap between neighbouring residuals if there were no ties.

@@ -28,7 +28,7 @@ use taufit_solver::interior_point::crossover;
 use taufit_solver::preprocess::Plan;
 use taufit_solver::problem::{Context, Linear, Pinned, Start, Vertex};
 use taufit_solver::simplex::Resumed;
-use taufit_solver::{Dense, Effort, MAX_COLUMNS, Method, RowSource};
+use taufit_solver::{Dense, Effort, MAX_COLUMNS, Method, PerColumn, RowSource};
 
 use super::solution::Restricted;
 use super::terms::{Origin, Term, Terms};
@@ -48,8 +48,8 @@ const MAX_LEAPS: usize = 12;
 const TOO_LONG: f64 = 1024.0;
 /// A chain of limits grows link by link, and a link of 1e20 takes eleven rounds.
 const MAX_ROUNDS: usize = 256;
-/// Up to this many rows a column, plus this many, pivots from a near basis beat a new fit.
-const RESUMED_ROWS: (usize, usize) = (40, 4000);
+/// The most rows on which pivots from a near basis beat a new fit.
+const RESUMED_ROWS: PerColumn = PerColumn { each: 40, plus: 4000 };
 
 /// One problem, apart from the columns that it is solved on and the scale of its penalty.
 #[derive(Clone, Copy)]
@@ -308,8 +308,7 @@ impl<'a, 'd> Model<'a, 'd> {
         let given: Option<Vec<f64>> =
             hint.coef.map(|coef| self.columns.iter().map(|&column| coef[column]).collect());
         let resumable = self.task.method == Method::Simplex
-            || (self.task.method == Method::Auto
-                && rows <= RESUMED_ROWS.0 * self.columns.len() + RESUMED_ROWS.1);
+            || (self.task.method == Method::Auto && rows <= RESUMED_ROWS.at(self.columns.len()));
         if let (None, true, Some(coef), Some(basis)) =
             (&self.resumed, resumable, &given, hint.basis)
         {

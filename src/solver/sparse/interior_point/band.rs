@@ -13,24 +13,28 @@ use crate::Result;
 use crate::interior_point::passes::{FIELDS, RESIDUAL, RISE};
 use crate::sparse::design::select_rows;
 
-/// A band has at most this share of the rows, which are at least this many.
+/// A band has at most `SHARE` of the rows. None is cut from fewer than `LEAST_ROWS`.
 const SHARE: f64 = 0.4;
 const LEAST_ROWS: usize = 2000;
 /// No band is chosen once factoring costs this many passes.
 const MOST_EFFORT: usize = 8;
-/// A row stays if the end of the tangent leaves it within this many standard errors of the fit,
-/// plus this many times its own move, plus this many times the softness.
-const MARGINS: [f64; 3] = [6.0, 1.0, 2.0];
-/// They keep about this many times the root of the width times the undecided rows. Each sparse
-/// entry in a row adds this much to that.
-const LIKELY: (f64, f64) = (3.5, 1.2);
-/// The margins grow by this factor after a band fails, up to this multiple.
-const CAUTION: (f64, f64) = (2.5, 3.0);
+/// A row stays in the band if the end of the tangent leaves it this close to the fit:
+/// `MARGIN_ERRORS * standard error + |its own move| + MARGIN_SOFTNESS * softness`.
+const MARGIN_ERRORS: f64 = 6.0;
+const MARGIN_SOFTNESS: f64 = 2.0;
+/// The rows kept are about `(KEPT + KEPT_AN_ENTRY * entries a row) * sqrt(columns * undecided)`.
+const KEPT: f64 = 3.5;
+const KEPT_AN_ENTRY: f64 = 1.2;
+/// The factor on the margins grows after a band fails. Beyond its limit, no band is tried.
+const CAUTION_GROWTH: f64 = 2.5;
+const MOST_CAUTION: f64 = 3.0;
 /// A column whose rows in the band balance its glob with less than this share to spare keeps all.
 const SPARE: f64 = 1e-3;
-/// The first crossover can put right this many globbed rows on the wrong side, plus one for this
-/// many reduced columns, and one for this many groups.
-const WRONG: [usize; 3] = [16, 8, 500];
+/// The globbed rows on the wrong side that the first crossover can put right:
+/// `FORGIVEN + reduced columns / COLUMNS_A_WRONG_ROW + groups / GROUPS_A_WRONG_ROW`.
+const FORGIVEN: usize = 16;
+const COLUMNS_A_WRONG_ROW: usize = 8;
+const GROUPS_A_WRONG_ROW: usize = 500;
 
 impl Path<'_> {
     /// The rows of the innermost band, if there is one.
@@ -59,7 +63,7 @@ impl Path<'_> {
             }
         }
         self.wasted += band.path.iterations() - self.progress.iterations;
-        self.narrowing.caution *= CAUTION.0;
+        self.narrowing.caution *= CAUTION_GROWTH;
         Ok(None)
     }
 
@@ -76,11 +80,11 @@ impl Path<'_> {
         let (rows, width) = (self.design.rows(), self.design.width() as f64);
         let (Narrowing { caution, softness }, most) = (self.narrowing, SHARE * rows as f64);
         let (undecided, entries) = (self.progress.undecided, self.design.sparse.indices.len());
-        let spread = LIKELY.0 + LIKELY.1 * entries as f64 / rows as f64;
+        let spread = KEPT + KEPT_AN_ENTRY * entries as f64 / rows as f64;
         let likely = caution * spread * (before * width).sqrt() + 0.5 * undecided;
         if rows < LEAST_ROWS
             || likely > most
-            || caution > CAUTION.1
+            || caution > MOST_CAUTION
             || self.progress.softness > softness
             || self.normal.effort(&self.design) > MOST_EFFORT
         {
@@ -118,8 +122,9 @@ impl Path<'_> {
             wasted: 0,
             ..*self
         };
-        let forgiven =
-            WRONG[0] + self.design.reduced_width() / WRONG[1] + self.design.groups() / WRONG[2];
+        let forgiven = FORGIVEN
+            + self.design.reduced_width() / COLUMNS_A_WRONG_ROW
+            + self.design.groups() / GROUPS_A_WRONG_ROW;
         self.band = Some(Box::new(Band { path, rows: kept, forgiven }));
         Ok(())
     }
@@ -147,7 +152,7 @@ impl Path<'_> {
             let rows = state.field(RESIDUAL).iter().zip(state.field(RISE)).zip(reaches.iter());
             for (side, ((residual, rise), reach)) in sides.iter_mut().zip(rows) {
                 let rise = rise / (1.0 - factor);
-                let margin = MARGINS[0] * reach + MARGINS[1] * rise.abs() + MARGINS[2] * softness;
+                let margin = MARGIN_ERRORS * reach + rise.abs() + MARGIN_SOFTNESS * softness;
                 let end = residual - rise;
                 *side = i8::from(end > caution * margin) - i8::from(end < -caution * margin);
             }

@@ -36,20 +36,23 @@ const FIRST_SOFTNESS: f64 = 0.5;
 const HARDENING: f64 = 0.25;
 const CENTRED: f64 = 0.95;
 /// The factor shrinks after a full step and grows after one below `STUCK`, within these limits.
-const PACES: (f64, f64) = (0.06, 0.5);
+const FASTEST_PACE: f64 = 0.06;
+const SLOWEST_PACE: f64 = 0.5;
 const STUCK: f64 = 0.3;
 /// A full step that leaves fewer rows undecided than this share of a basis, and of those before it,
 /// has run past the rows that it should stop at. It is not centred.
 const OVERRUN: f64 = 0.4;
-/// A crossover waits until the rows in doubt exceed a basis by at most this many, plus one in this
-/// many of its rows.
-const EXCESS: (usize, usize) = (50, 8);
-/// It also waits for this softness; with sparse columns, for one at which the preference shows.
-const CLOSE: (f64, f64) = (1e-3, 1e-7);
+/// A crossover waits until `rows in doubt - basis <= EXCESS + reduced columns / COLUMNS_AN_EXCESS`.
+const EXCESS: usize = 50;
+const COLUMNS_AN_EXCESS: usize = 8;
+/// It also waits for a softness of `CLOSE`. With sparse columns, the preference must show too.
+const CLOSE: f64 = 1e-3;
+const PREFERENCE_SHOWS: f64 = 1e-7;
 /// A row is in doubt while its residual is within this many times the softness.
 const DOUBT: f64 = 100.0;
-/// The dither for many ties and for few, and the least softness, for the typical residual.
-const DITHERS: [f64; 2] = [1e-6, 1e-9];
+/// The dither for many ties and for few, and the least softness, as shares of the typical residual.
+const COARSE_DITHER: f64 = 1e-6;
+const FINE_DITHER: f64 = 1e-9;
 const HARDEST: f64 = 1e-18;
 /// After a crossover has failed, the softness falls by this factor before the next.
 const RETRY: f64 = 1e-2;
@@ -145,7 +148,7 @@ impl<'a> Path<'a> {
             spread,
             scale: spread,
             dithered: false,
-            wanted: spread * if design.sparse_width > 0 { CLOSE.1 } else { CLOSE.0 },
+            wanted: spread * if design.sparse_width > 0 { PREFERENCE_SHOWS } else { CLOSE },
             iterations: 0,
         };
         Ok(Self {
@@ -188,7 +191,11 @@ impl<'a> Path<'a> {
                 || softness <= HARDEST * spread
                 || !self.newton(factor)?
             {
-                let stop = if softness <= CLOSE.1 * spread { Stop::Exhausted } else { Stop::Lost };
+                let stop = if softness <= PREFERENCE_SHOWS * spread {
+                    Stop::Exhausted
+                } else {
+                    Stop::Lost
+                };
                 return Ok((stop, self.residuals()));
             }
             let Progress { step, pace, undecided: left, .. } = self.progress;
@@ -201,7 +208,7 @@ impl<'a> Path<'a> {
                     1.0 => 1.3,
                     _ => 1.0,
                 };
-                self.progress.pace = pace.powf(power).clamp(PACES.0, PACES.1);
+                self.progress.pace = pace.powf(power).clamp(FASTEST_PACE, SLOWEST_PACE);
                 if !overran {
                     self.narrow(factor, undecided)?;
                 }
@@ -211,7 +218,7 @@ impl<'a> Path<'a> {
 
     fn is_close(&self) -> bool {
         self.progress.softness <= self.progress.wanted
-            && self.excess() <= EXCESS.0 + self.design.reduced_width() / EXCESS.1
+            && self.excess() <= EXCESS + self.design.reduced_width() / COLUMNS_AN_EXCESS
     }
 
     /// Takes the last step and finds the next, which follows the path's tangent to `factor` times
@@ -364,10 +371,11 @@ impl<'a> Path<'a> {
     fn dither_before(&mut self, factor: f64) {
         self.measure_scale();
         let Progress { softness, scale, dithered, .. } = self.progress;
-        if dithered || softness * factor > scale * DITHERS[0] {
+        if dithered || softness * factor > scale * COARSE_DITHER {
             return;
         }
-        let size = scale * DITHERS[usize::from(self.excess() < self.problem.design.rows() / 1000)];
+        let few_ties = self.excess() < self.problem.design.rows() / 1000;
+        let size = scale * if few_ties { FINE_DITHER } else { COARSE_DITHER };
         if softness * factor > size {
             return;
         }
