@@ -38,9 +38,8 @@ pub(super) fn convert(
     let uncentred = |(&size, shift): (&f64, f64)| if size > 0.0 { size } else { shift * sizes[0] };
     let uncentred = Vec::from_iter(sizes.iter().zip(frame.shifts()).map(uncentred));
     let given = uncentred.iter().enumerate().map(|(j, size)| size / frame.scale(j));
-    let least = given.filter(|&size| size > 0.0).fold(f64::MAX, f64::min);
-    let constant = |j: usize| sizes[j] == 0.0 && uncentred[j] > 0.0;
-    let size = |j: usize| if constant(j) { least * frame.scale(j) } else { sizes[j] };
+    let least = given.filter(|&size| size > 0.0).reduce(f64::min).unwrap_or(0.0);
+    let size = |j: usize| if sizes[j] > 0.0 { sizes[j] } else { least * frame.scale(j) };
     let sizes = &Vec::from_iter((0..sizes.len()).map(size));
     let second = scale_rows(rows, |entries| {
         let sized = entries.iter().zip(sizes).filter(|&(_, &size)| size > 0.0);
