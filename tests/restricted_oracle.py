@@ -102,6 +102,8 @@ class Problem:
         push = fit.dual @ self.X + u @ self.A + v
         slack = 1e-11 * (self.w @ abs(self.X) + abs(u) @ abs(self.A) + self.penalties)
         slack += 1e-11 * ~self.X[self.w > 0].any(axis=0) * (self.w.sum() + abs(u).sum())
+        # What is left of a column that is aliased for its rounding is under 1e-7 of it.
+        slack += 1e-7 * fit.aliased * np.linalg.norm(self.w) * np.linalg.norm(self.X, axis=0)
         gap = np.where(coef, abs(push - self.penalties * np.sign(coef)), abs(push) - self.penalties)
         assert np.all(gap <= slack)
 
