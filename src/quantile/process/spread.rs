@@ -37,7 +37,7 @@ impl<'a> Spread<'a> {
     pub fn learn(&mut self, vertices: &[f64]) {
         let width = self.whitening.side();
         let new = &vertices[self.seen * width..];
-        if new.len() / width < LAG * (MOVES.at(width)) {
+        if new.len() / width < LAG * MOVES.at(width) {
             return;
         }
         self.seen += new.len() / width;

@@ -9,7 +9,7 @@ use taufit_linalg::kernels::{all_finite, range};
 use taufit_linalg::select::from_key;
 use taufit_linalg::{Block, Runtime, Table, Values, require};
 use taufit_solver::Dense;
-use taufit_solver::data::checks::check_levels;
+use taufit_solver::data::checks::{check_levels, increasing};
 use taufit_solver::data::field::HIGH;
 
 use crate::Result;
@@ -40,8 +40,7 @@ pub fn sample_quantiles<'a>(
     let exponent = (largest.log2() as i32).clamp(-1000, 1000);
     let sample = Sample { y, weights, scale: 2f64.powi(-exponent) };
 
-    let mut order: Vec<usize> = (0..taus.len()).collect();
-    order.sort_unstable_by(|&a, &b| taus[a].total_cmp(&taus[b]));
+    let order = increasing(taus);
     let rising: Vec<f64> = order.iter().map(|&level| taus[level]).collect();
     let keys = match sample.weights {
         None => sample.quantiles::<u64>(&rising, runtime)?,

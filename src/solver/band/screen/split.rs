@@ -1,7 +1,7 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::kernels::{add_listed_rows, add_transposed_products, product};
+use taufit_linalg::kernels::{add_transposed_products, product};
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Total};
@@ -20,9 +20,6 @@ use crate::problem::{Context, Linear};
 
 /// A balanced band has at least this share of its rows on each side, or all that there are.
 pub(crate) const LEAST_ON_A_SIDE: f64 = 0.35;
-
-/// Up to this many near rows in a block are summed one by one.
-const FEW_NEAR: usize = 20;
 
 /// Each row's dithered residual over its reach.
 pub(crate) fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Result<Vec<f64>> {
@@ -148,9 +145,6 @@ impl Screen<'_> {
         split.near_weight += rows.iter().map(|&row| weights[usize::from(row)]).sum::<f64>();
         if self.metric.is_none() {
             add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
-        } else if rows.len() <= FEW_NEAR {
-            add_transposed_products(block, [glob_duals, weights], [glob_sum, sums]);
-            add_listed_rows(block, rows, near_duals, near_sum);
         } else {
             let factors = [&glob_duals[..], near_duals, weights];
             add_transposed_products(block, factors, [glob_sum, near_sum, sums]);
