@@ -17,6 +17,7 @@ pub mod restricted;
 mod sample_quantile;
 pub mod sparse;
 pub mod spline;
+mod tolerances;
 
 pub use taufit_linalg::{Argument, Error, Result};
 pub use taufit_solver::{

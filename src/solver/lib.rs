@@ -4,6 +4,7 @@
 //!
 //! | Module | What it holds |
 //! |---|---|
+//! | [`tolerances`] | What counts as rounding |
 //! | [`data`] | Rows, their sources, passes over them, units and collinearity |
 //! | [`problem`] | The problem, its vertices, and a rough start |
 //! | [`band`] | Screening the rows near a fit, verifying the others, and repairing |
@@ -34,6 +35,7 @@ pub mod preprocess;
 pub mod problem;
 pub mod simplex;
 pub mod sparse;
+pub mod tolerances;
 
 pub use taufit_linalg::{Argument, Error, Result};
 

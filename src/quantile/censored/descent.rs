@@ -20,6 +20,7 @@ use taufit_linalg::{BLOCK_ROWS, Bits, Block, Runtime};
 use super::limits::Limited;
 use super::room::Room;
 use crate::Result;
+use crate::tolerances::{DEEPER, FLAT_EDGE, INDEPENDENT};
 
 /// The fields of a row. First its dual interval within the limits, or [0, 0] while it is in the basis.
 const HIGH: usize = 0;
@@ -35,20 +36,14 @@ const MOVING: usize = 3;
 
 /// The dither: far above rounding, and far below what tells two valleys apart.
 const DITHER: f64 = 1e-7;
-/// Along a unit edge, a slope or a row's rate below this is rounding.
-const FLAT: f64 = 1e-10;
 /// Kinks are sought within `WINDOW_SLOPES * slope + WINDOW_ROWS / rows` along a unit edge. That
 /// nearly always holds the lowest point, and few kinks more.
 const WINDOW_SLOPES: f64 = 12.0;
 const WINDOW_ROWS: f64 = 25.0;
 /// A descent takes two to five pivots a column, and is cut off at this many.
 const MAX_PIVOTS_A_COLUMN: usize = 100;
-/// A valley must be lower by this many typical residuals a row, to be more than rounding.
-pub(super) const DEEPER: f64 = 1e-11;
 /// Trying every vertex takes about as long as restarts do, when it reads this many numbers.
 const EXHAUSTIVE: f64 = 1e6;
-/// A row that moves less than this along every free edge depends on those in the basis.
-const INDEPENDENT: f64 = 1e-6;
 /// Pivots between two checks for an interrupt.
 const CHECK_EVERY: usize = 64;
 
@@ -219,15 +214,15 @@ impl Descent {
     /// The slot whose edge falls fastest, and how fast: negative if it falls backwards. Coordinates
     /// that are held still go first, even if nothing is gained.
     fn steepest(&self) -> Option<(usize, f64)> {
-        let (mut best, mut found) = (FLAT, (usize::MAX, 0.0));
+        let (mut best, mut found) = (FLAT_EDGE, (usize::MAX, 0.0));
         for (k, (slot, &Edge { pull, length })) in self.slots.iter().zip(&self.edges).enumerate() {
             let (forwards, backwards) = (pull + slot.low, -pull - slot.high);
             let fall = forwards.max(backwards);
             let merit = (fall / length).max(0.0) + f64::from(slot.row.is_none());
-            let slope = select_unpredictable(backwards > FLAT * length, -fall, fall.abs());
+            let slope = select_unpredictable(backwards > FLAT_EDGE * length, -fall, fall.abs());
             // Of edges that are equally steep but for rounding, the first is taken.
             (best, found) =
-                select_unpredictable(merit > best, (merit + FLAT, (k, slope)), (best, found));
+                select_unpredictable(merit > best, (merit + FLAT_EDGE, (k, slope)), (best, found));
         }
         (found.0 != usize::MAX).then_some(found)
     }
@@ -241,9 +236,9 @@ impl Descent {
         // Only a flat edge can have no kink ahead.
         for limit in [sign * window, sign * f64::MAX, -sign * f64::MAX] {
             self.kinks.clear();
-            kinks(&self.rows, fitted, rates, limit, FLAT * length, &mut self.kinks);
+            kinks(&self.rows, fitted, rates, limit, FLAT_EDGE * length, &mut self.kinks);
             if !self.kinks.is_empty() {
-                let last = select::weighted(&mut self.kinks, slope.abs() - FLAT * length);
+                let last = select::weighted(&mut self.kinks, slope.abs() - FLAT_EDGE * length);
                 return Some(self.kinks[last].index);
             }
         }
@@ -255,7 +250,7 @@ impl Descent {
 fn median_size(sizes: &[f64], weights: &[f64]) -> Option<f64> {
     let item = |index: usize| Weighted { key: key(sizes[index]), weight: weights[index], index };
     let mut items = Vec::from_iter((0..sizes.len()).filter(|&row| sizes[row] > 0.0).map(item));
-    let half = (0.5 - FLAT) * items.iter().map(|item| item.weight).sum::<f64>();
+    let half = (0.5 - FLAT_EDGE) * items.iter().map(|item| item.weight).sum::<f64>();
     let place = (!items.is_empty()).then(|| select::weighted(&mut items, half))?;
     Some(sizes[items[place].index])
 }

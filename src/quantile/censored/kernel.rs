@@ -12,6 +12,7 @@ use super::kaplan_meier::{by_entries, survival};
 use super::sample::Sample;
 use super::solver::Solver;
 use crate::Result;
+use crate::tolerances::RESIDUAL_GRID;
 
 /// The most kernel terms that a fit may take, which is a few minutes' work.
 const MOST_TERMS: f64 = 2e11;
@@ -20,8 +21,6 @@ const MOST_TERMS: f64 = 2e11;
 const PROBE: usize = 48;
 const HALVINGS: usize = 10;
 const LOG_RANGE: std::ops::Range<f64> = -6.0..4.0;
-/// Residuals are rounded to this share of their typical size, so that ties survive any units.
-const RESOLUTION: f64 = 1.0 / (1u64 << 30) as f64;
 
 pub(super) struct Kernel {
     /// The rows in order of time less its trend. The other fields refer to places in this order.
@@ -63,7 +62,7 @@ impl Kernel {
         let trend = if solver.spans(|row| events[row])? { solver.solve_afresh()? } else { None };
         let trend = trend.map_or(vec![0.0; sample.rows.width], |vertex| vertex.coef);
         let mut times = solver.values(&trend, |_, residual, _| residual)?;
-        let unit = RESOLUTION * typical_size(&mut times.clone()).unwrap_or(1.0);
+        let unit = RESIDUAL_GRID * typical_size(&mut times.clone()).unwrap_or(1.0);
         times.iter_mut().for_each(|time| *time = (*time / unit).round());
         let order = in_order(&times, events);
 

@@ -15,9 +15,6 @@ const MOSTLY: f64 = 0.5;
 const SCORE_MARGIN: f64 = 1.0;
 const EXPECTED_ROWS: usize = 10;
 
-/// A loss must fall by this share to count as lower.
-pub(super) const GAIN: f64 = 1e-13;
-
 /// The sample's rooms, from those of the caller's rows. A single number serves every row.
 pub(super) fn rooms(sample: &Sample, below: &[f64], above: &[f64]) -> Vec<Room> {
     let unit = sample.frame.residual(1.0);

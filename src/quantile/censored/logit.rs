@@ -3,22 +3,20 @@
 use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
-use taufit_solver::data::collinearity::{ALIASED, Rank};
+use taufit_solver::data::collinearity::Rank;
 use taufit_solver::data::field::{self, HIGH, RESPONSE};
 use taufit_solver::data::pass::{ColumnSums, Gram, Scan};
 use taufit_solver::data::rows::Rows;
+use taufit_solver::tolerances::ALIASED;
 
 use super::room::Room;
 use super::sample::Sample;
 use crate::Result;
+use crate::tolerances::{EQUAL_CHANCE, LOGIT_SETTLED};
 
 /// A ridge on the whitened coefficients, which keeps them finite when x separates the rows.
 const RIDGE: f64 = 1e-9;
-/// Newton's method stops once a step promises less than this of the mean log likelihood.
-const SETTLED: f64 = 1e-13;
 const MAX_STEPS: usize = 40;
-/// A chance that is within this of what the level allows is not below it.
-const EQUAL: f64 = 1e-6;
 
 /// The chances of censoring at the lower and at the upper limit. Empty where no row is censored.
 pub(super) struct Chances {
@@ -44,7 +42,7 @@ impl Chances {
         let mut scores = vec![1.0f64; count];
         for (chances, allowed) in [(&self.at_lower, tau), (&self.at_upper, 1.0 - tau)] {
             for (score, chance) in scores.iter_mut().zip(chances) {
-                *score = score.min(1.0 - chance / allowed - EQUAL);
+                *score = score.min(1.0 - chance / allowed - EQUAL_CHANCE);
             }
         }
         scores
@@ -94,7 +92,7 @@ fn chances(
         root.solve_normal(&mut step);
         add_scaled(&mut coef, 1.0, &step);
         last = dot(&gradient, &step);
-        if last < SETTLED {
+        if last < LOGIT_SETTLED {
             break;
         }
     }

@@ -12,12 +12,13 @@ use taufit_linalg::Square;
 use taufit_linalg::square::add_scaled;
 use taufit_solver::problem::Vertex;
 
-use super::descent::{DEEPER, Descent};
-use super::limits::{GAIN, Limited};
+use super::descent::Descent;
+use super::limits::Limited;
 use super::room::Room;
 use super::sample::Sample;
 use super::three_step;
 use crate::Result;
+use crate::tolerances::{DEEPER, GAIN, STILL};
 
 /// The least slope of a tangent problem's rows. It gives that problem a minimum where it is flat.
 const LEAST_SLOPE: f64 = 1e-8;
@@ -26,8 +27,6 @@ const MAX_STEPS: usize = 200;
 const MAX_ROUNDS: usize = 50;
 /// A line is searched as far as this many kinks each way.
 const KINKS: usize = 4096;
-/// A fitted value that moves less than this along an edge stays where it is but for rounding.
-const STILL: f64 = 1e-10;
 /// `restarts * columns = clamp(RESTARTS_A_ROW * distinct rows, FEWEST_RESTARTS, MOST_RESTARTS)`. More
 /// find a lower valley in a few samples of a hundred, and it is seldom lower by a thousandth.
 const RESTARTS_A_ROW: usize = 3;

@@ -9,16 +9,18 @@ use taufit_solver::band::grow::{Growing, doubtful, is_endless};
 use taufit_solver::band::screen::Screen;
 use taufit_solver::data::collinearity::Rank;
 use taufit_solver::data::pass::{EachRow, Scan, block_cost};
-use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::residuals::{Judged, judge};
 use taufit_solver::data::rows::{Collect, Rows};
 use taufit_solver::data::survey::survey_rows;
 use taufit_solver::fit::method::prefers_simplex;
 use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Failure, Linear, Outcome, Vertex};
 use taufit_solver::simplex::{self, Resumed};
+use taufit_solver::tolerances::ZERO;
 
 use super::follow_up::has_events_above;
 use super::sample::Sample;
+use crate::tolerances::POINT;
 use crate::{Error, Result};
 
 /// The narrowest band has `NARROWEST + BY_CHANCE * sqrt(rows * columns)` rows. The second term is a
@@ -34,8 +36,6 @@ const GLIDING_ROWS: usize = 600;
 const PILOT_FROM: usize = 3000;
 /// The band around that guess reaches this many standard errors on each side.
 const PILOT_ERRORS: f64 = 2.0;
-/// An interval shorter than this, for each unit of weight, is a point.
-const POINT: f64 = 1e-13;
 
 pub(super) struct Solver<'a> {
     pub sample: &'a Sample,

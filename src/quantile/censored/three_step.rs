@@ -2,16 +2,15 @@
 
 use taufit_linalg::select::{self, Weighted, key};
 
-use super::limits::{GAIN, Limited};
+use super::limits::Limited;
 use crate::Result;
+use crate::tolerances::{GAIN, TIED_SCORES};
 
 /// The shares of the chosen weight that are dropped as too near a limit.
 const TRIMMED_BY_LOGIT: f64 = 0.1;
 const TRIMMED_BY_FIT: f64 = 0.03;
 /// The last step is taken up to this many times, while it lowers Powell's objective.
 const REPEATS: usize = 4;
-/// Scores within this share of each other are tied, and stay or go together.
-const TIED: f64 = 1e-7;
 
 /// The estimate. `None` if the rows chosen do not determine it.
 pub(super) fn estimate(problem: &mut Limited<'_, '_>) -> Result<Option<Vec<f64>>> {
@@ -44,9 +43,9 @@ fn refit(
     if chosen.is_empty() {
         return Ok(None);
     }
-    let dropped = (share + TIED) * chosen.iter().map(|item| item.weight).sum::<f64>();
+    let dropped = (share + TIED_SCORES) * chosen.iter().map(|item| item.weight).sum::<f64>();
     let place = select::weighted(&mut chosen, dropped);
-    for cut in [(1.0 - TIED) * scores[chosen[place].index], f64::MIN_POSITIVE] {
+    for cut in [(1.0 - TIED_SCORES) * scores[chosen[place].index], f64::MIN_POSITIVE] {
         if solver.spans(|row| scores[row] >= cut)? {
             solver.set(|row| if scores[row] >= cut { (tau - 1.0, tau) } else { (0.0, 0.0) })?;
             let vertex = match guess {

@@ -5,11 +5,10 @@
 //! are integers, so their sums do not depend on the order of the terms.
 
 use super::Forest;
+use crate::tolerances::MASS_REACHED;
 
 /// The mass of all leaves together.
 const MASS: f64 = (1u64 << 62) as f64;
-/// A mass this close to a level's, as a share of it, has reached it: 0.1 + 0.2 must reach 0.3.
-const REACHED_WITHIN: f64 = 1e-13;
 /// The most buckets; their masses fit the first-level cache.
 const BUCKETS: usize = 1024;
 /// Bisecting a leaf for one level takes about as long as reading this many of its rows.
@@ -108,7 +107,7 @@ impl Leaves<'_> {
 
 /// The mass that a level must reach, when each of `terms` masses was rounded down.
 fn target(tau: f64, terms: usize) -> u64 {
-    ((tau * MASS * (1.0 - REACHED_WITHIN)) as u64).saturating_sub(terms as u64).max(1)
+    ((tau * MASS * (1.0 - MASS_REACHED)) as u64).saturating_sub(terms as u64).max(1)
 }
 
 /// Scratch space for finding the same levels at one row after another.

@@ -4,11 +4,8 @@
 //! side has weight `w` and weighted sum `s`, the variance then falls by `s² / (w (1 - w))`.
 
 use super::sample::Column;
+use crate::tolerances::{CLEARLY_MORE, NO_GAIN};
 
-/// A gain must be this many times the best so far, so that rounding never chooses between equals.
-const CLEARLY_MORE: f64 = 1.0 + 1e-9;
-/// Gains below this are rounding.
-const NO_GAIN: f64 = 1e-20;
 /// Codes are tallied rather than sorted if their range is at most this many times the rows...
 const TALLY_RANGE_PER_ROW: usize = 2;
 /// ...and at most this, so that the tally fits the second-level cache.

@@ -1,11 +1,9 @@
 //! Cholesky's method for a symmetric matrix whose entries lie near the diagonal.
 
+use crate::tolerances::LOST_PIVOT;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Runtime, Square};
-
-/// A pivot below this share of its diagonal entry is rounding, and its unknown is left alone.
-const LOST: f64 = 1e-15;
 
 /// Column `j` holds the `band` entries from the diagonal down. The factor holds the inverse there.
 pub(super) struct Banded {
@@ -55,7 +53,7 @@ impl Banded {
                     }
                     let (column, later) = values[j * band..].split_at_mut(band);
                     let inverse =
-                        if column[0] > LOST * given { column[0].sqrt().recip() } else { 0.0 };
+                        if column[0] > LOST_PIVOT * given { column[0].sqrt().recip() } else { 0.0 };
                     column.iter_mut().for_each(|entry| *entry *= inverse);
                     column[0] = inverse;
                     let end = column.iter().rposition(|&entry| entry != 0.0).map_or(0, |at| at + 1);

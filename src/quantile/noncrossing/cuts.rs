@@ -8,8 +8,8 @@ use taufit_linalg::{BLOCK_ROWS, Block, Strip};
 use taufit_solver::band::metric::Metric;
 use taufit_solver::data::field::{HIGH, ID};
 use taufit_solver::data::pass::Pass;
-use taufit_solver::data::residuals::ZERO;
 use taufit_solver::data::units::View;
+use taufit_solver::tolerances::ZERO;
 use taufit_solver::{PerColumn, RowSource};
 
 use super::levels::Levels;

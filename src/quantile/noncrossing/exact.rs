@@ -6,20 +6,20 @@ use taufit_linalg::square::dot;
 use taufit_linalg::{Strip, Triangle};
 use taufit_solver::data::collinearity::terms;
 use taufit_solver::data::field::{HIGH, ID, LOW, RESPONSE};
-use taufit_solver::data::residuals::{Judged, ZERO, dither_residuals, dithered, judge};
+use taufit_solver::data::residuals::{Judged, dither_residuals, dithered, judge};
 use taufit_solver::problem::Vertex;
 use taufit_solver::sparse::part::{Optimum, Part, Row, Standing};
 use taufit_solver::sparse::problem::Whole;
+use taufit_solver::tolerances::ZERO;
 use taufit_solver::{PerColumn, RowSource};
 
 use super::cuts::entries;
 use super::levels::Levels;
 use super::locate::FEW_MISSING;
 use super::member::Member;
+use crate::tolerances::{LEAST_FORCE, LEFT_OF_ZERO};
 use crate::{Error, Result};
 
-/// Levels touch if a multiplier between them is this share of a row's weight.
-const LEAST_FORCE: f64 = 1e-4;
 /// The multipliers are capped at this many times the largest expected. A much higher cap would
 /// loosen the simplex's tolerances, which are relative to it.
 const HEADROOM: f64 = 4.0;
@@ -31,8 +31,6 @@ const COLLINEAR: f64 = 1e5;
 const PIVOT_BAND: usize = 4;
 /// The most pivots that a run may take, where the columns are the coefficients of all its levels.
 const PIVOTS: PerColumn = PerColumn { each: 20, plus: 2000 };
-/// A term below this share of a level's fitted values is what refinement leaves of a zero.
-const LEFT_OF_ZERO: f64 = 1e-24;
 
 impl Levels<'_, '_> {
     /// Solves the runs of touching levels exactly, and joins any others that then cross.

@@ -10,11 +10,12 @@ use taufit_solver::band::verify::Verify;
 use taufit_solver::data::collinearity::terms;
 use taufit_solver::data::field::REACH;
 use taufit_solver::data::pass::{ColumnSums, Pass, Scan};
-use taufit_solver::data::residuals::{ZERO, dithered};
+use taufit_solver::data::residuals::dithered;
 use taufit_solver::data::source::Viewed;
 use taufit_solver::data::survey::{Survey, survey_rows};
 use taufit_solver::data::units::View;
 use taufit_solver::problem::{Context, Start, Vertex};
+use taufit_solver::tolerances::ZERO;
 use taufit_solver::{Dense, Effort, Proof, RowSource};
 
 use crate::Result;

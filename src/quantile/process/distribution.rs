@@ -8,9 +8,9 @@ use taufit_linalg::kernels::product;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, Table, Total, require};
 
-use super::solution::RESOLUTION;
 use crate::Result;
 use crate::prediction::output::Output;
+use crate::tolerances::RESOLUTION;
 
 /// Up to this many values of the CDF a row, summing the masses for each beats sorting once.
 const UNSORTED_VALUES: usize = 32;

@@ -5,15 +5,13 @@ use taufit_solver::data::collinearity::terms;
 use taufit_solver::data::field::{ID, RESPONSE};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::simplex::parametric::Position;
-use taufit_solver::simplex::tolerances::NOISE;
+use taufit_solver::tolerances::NOISE;
 
 use super::range::{Range, Shared};
 use super::scores::Scores;
-use super::solution::{Process, RESOLUTION};
+use super::solution::Process;
+use crate::tolerances::{ALIKE, RESOLUTION};
 use crate::{Error, Result};
-
-/// Two planes meet a row alike within this share of its terms, which is less than [`NOISE`].
-const ALIKE: f64 = 256.0 * f64::EPSILON;
 
 /// Whether two sets of coefficients differ by no more than noise.
 fn same(a: &[f64], b: &[f64], sizes: &[f64]) -> bool {

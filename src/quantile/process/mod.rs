@@ -19,10 +19,11 @@ use taufit_solver::data::units::View;
 use taufit_solver::simplex::parametric::HELD;
 
 use crate::Result;
+pub use crate::tolerances::RESOLUTION;
 pub use distribution::{Distributions, Query, SORT_COST};
 use range::{Range, Shared};
 pub use scores::{Scores, rank_scores};
-pub use solution::{PARTS, Process, RESOLUTION};
+pub use solution::{PARTS, Process};
 
 /// The most rows times coefficients. The result takes some 30 bytes for each.
 pub const MAX_CELLS: usize = 100_000_000;

@@ -5,7 +5,7 @@ use taufit_linalg::square::dot;
 use taufit_linalg::{Block, Runtime, Strip, Total};
 use taufit_solver::data::field::ID;
 use taufit_solver::data::pass::{ColumnSums, Scan, weights};
-use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::residuals::{Judged, judge};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::survey::Survey;
 use taufit_solver::data::units::set_level;
@@ -13,6 +13,7 @@ use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Linear, Start};
 use taufit_solver::simplex;
 use taufit_solver::simplex::parametric::{Drift, HELD, Position};
+use taufit_solver::tolerances::ZERO;
 
 use super::trace::Trace;
 use super::walk::Walk;

@@ -2,8 +2,6 @@
 
 use super::scores::Scores;
 
-/// Levels closer than this are the same level.
-pub const RESOLUTION: f64 = 1e-13;
 /// The parts that [`process`] reports as it goes: the percentiles.
 pub const PARTS: usize = 100;
 

@@ -10,14 +10,16 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::square::{add_scaled, norm};
 use taufit_solver::PerColumn;
 use taufit_solver::data::pass::{EachRow, Scan};
-use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::residuals::{Judged, judge};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::problem::Context;
 use taufit_solver::simplex::parametric::{Drift, Position, Step, Walker};
+use taufit_solver::tolerances::ZERO;
 
 use super::solution::PARTS;
 use super::spread::Spread;
 use super::trace::Trace;
+use crate::tolerances::{SAME_LEVEL, TOP, TRUSTED_RADIUS};
 use crate::{Error, Result};
 
 /// The innermost band has `max(BAND_ROWS_A_COLUMN * columns, LEAST_BAND_ROWS)` rows.
@@ -30,12 +32,6 @@ const FEW_STEPS: usize = 12;
 const MANY_STEPS: usize = 96;
 /// Steps taken on a band that could not be cut, before trying again.
 const UNCUT_STEPS: usize = 48;
-/// The share of a ball's radius that is used. The rest covers the rounding of the distances.
-const TRUSTED: f64 = 0.999;
-/// An edge may have no end this close to the level 1, where every high enough plane is optimal.
-const TOP: f64 = 1e-6;
-/// Levels this close are one level to the two counts below.
-const SAME_LEVEL: f64 = 1e-11;
 /// The steps at one level after which flat edges are no longer followed. Among rows too light for
 /// their duals to be resolved, those can lead round in a circle.
 const FLAT_STEPS: PerColumn = PerColumn { each: 16, plus: 64 };
@@ -155,7 +151,10 @@ impl<'a> Walk<'a> {
         let share = size as f64 / apart.len() as f64;
         let radius = quantile(&mut apart, share);
         let near = (0..rows.len()).filter(|&row| distances[row] < radius);
-        Ok(Some((rows.pick(near), Ball { centre: centre.clone(), radius: TRUSTED * radius })))
+        Ok(Some((
+            rows.pick(near),
+            Ball { centre: centre.clone(), radius: TRUSTED_RADIUS * radius },
+        )))
     }
 
     /// The depth of the innermost ball that does not hold `coef`.

@@ -14,12 +14,9 @@ use taufit_solver::problem::Vertex;
 
 use super::design::ids;
 use super::tilt::{Optimum, Tilted};
+use crate::tolerances::{PAST_INTERVAL, PAST_SUM};
 use crate::{Error, Result};
 
-/// A dual is clearly past its bound by `PAST_INTERVAL * its interval + PAST_SUM * the sum of all
-/// duals`. That is several times what the simplex takes for flat.
-const PAST_INTERVAL: f64 = 1e-7;
-const PAST_SUM: f64 = 64.0 * f64::EPSILON;
 /// A fit through more rows than this is on a point mass. The true coefficient may well be exactly
 /// there, so the bound is not drawn back from it.
 const POINT_MASS: PerColumn = PerColumn { each: 2, plus: 2 };

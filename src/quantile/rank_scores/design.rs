@@ -13,14 +13,8 @@ use taufit_solver::data::whitening::Whitening;
 use taufit_solver::{Dense, Method, Proof, RowSource, fit};
 
 use crate::inference::Bandwidth;
+use crate::tolerances::{DECIMAL_TIE, LEAST_DENSITY, NO_GAP};
 use crate::{Error, Result};
-
-/// Decimals that tie on paper miss by a few roundings: far less than this share of the response's spread.
-const TIE: f64 = 1e-12;
-/// A gap between two fitted quantiles is none below this share of the mean gap.
-const NO_GAP: f64 = 1e-8;
-/// A row without a gap keeps this share of the typical density, so that `H` has an inverse.
-const LEAST_DENSITY: f64 = 1e-10;
 
 pub(super) struct Design<'a> {
     pub frame: &'a Frame,
@@ -72,7 +66,7 @@ impl<'a> Design<'a> {
 
     /// The size of a residual that is a tie, even in a row whose own terms are all but zero.
     pub fn tie(&self) -> f64 {
-        TIE * self.frame.spread
+        DECIMAL_TIE * self.frame.spread
     }
 
     /// The root of the whitened `H`, up to a factor. It is that of `J` if the errors are iid, and

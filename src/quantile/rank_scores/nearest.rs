@@ -3,10 +3,9 @@
 use taufit_linalg::Square;
 use taufit_linalg::square::{add_scaled, dot};
 
+use crate::tolerances::DISTANCE_KNOWN;
 use crate::{Error, Result};
 
-/// The search ends when the squared distance is known to this share, or to this much if it is small.
-const TOLERANCE: f64 = 1e-11;
 /// It takes a few corners for each dimension. This many means that it is going round in circles.
 const MAX_CORNERS: usize = 1000;
 
@@ -19,11 +18,11 @@ pub(super) fn nearest(
     let mut held = vec![(point.clone(), 1.0)];
     for _ in 0..MAX_CORNERS * point.len() {
         let square = dot(&point, &point);
-        if square <= TOLERANCE * TOLERANCE {
+        if square <= DISTANCE_KNOWN * DISTANCE_KNOWN {
             return Ok(vec![0.0; point.len()]);
         }
         let corner = lowest(&point)?;
-        if square - dot(&point, &corner) <= TOLERANCE * square {
+        if square - dot(&point, &corner) <= DISTANCE_KNOWN * square {
             return Ok(point);
         }
         held.push((corner, 0.0));
@@ -41,8 +40,10 @@ pub(super) fn nearest(
 /// Moves towards the nearest point of the corners' affine hull. Returns whether that was reached;
 /// if a share falls to zero on the way, its corner is dropped.
 fn move_shares(held: &mut Vec<(Vec<f64>, f64)>) -> Result<bool> {
-    let scale =
-        held.iter().map(|(corner, _)| dot(corner, corner)).fold(TOLERANCE * TOLERANCE, f64::max);
+    let scale = held
+        .iter()
+        .map(|(corner, _)| dot(corner, corner))
+        .fold(DISTANCE_KNOWN * DISTANCE_KNOWN, f64::max);
     let mut gram = Square::zeros(held.len());
     for (j, (corner, _)) in held.iter().enumerate() {
         let entries = gram.column_mut(j).iter_mut().zip(held.iter());

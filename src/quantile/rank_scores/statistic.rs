@@ -10,16 +10,18 @@ use taufit_linalg::{Block, Runtime};
 use taufit_solver::data::collinearity::whiten;
 use taufit_solver::data::field::{HIGH, LOW, RESPONSE};
 use taufit_solver::data::pass::{ColumnSums, Scan, weights};
-use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::residuals::{Judged, judge};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::units::{Frame, View};
 use taufit_solver::data::whitening::Whitening;
 use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Linear};
+use taufit_solver::tolerances::ZERO;
 use taufit_solver::{Dense, Method, RowSource, fit};
 
 use super::design::{Design, ids};
 use super::nearest::nearest;
+use crate::tolerances::RESPONSE_GRID;
 use crate::{Error, Result};
 
 /// The noise that splits tied responses while their solution is located, for responses of size 1.
@@ -27,8 +29,6 @@ const DITHER: f64 = 1e-8;
 /// Duals that are forced to their bounds leave the tied rows' fit free to run off. Zero is inside
 /// every interval, so moving the glob this share of the way there frees them, and holds the fit.
 const INSETS: [f64; 2] = [1e-10, 1e-6];
-/// Responses of size 1 are rounded to multiples of this, so that those which tie on paper do tie.
-const GRID: f64 = 1.0 / (1u64 << 40) as f64;
 
 /// The sum of the squared scores along `axes`, from the dual of a fit of `restricted`.
 pub(super) fn statistic(
@@ -109,7 +109,9 @@ impl<'a> Face<'a> {
     /// That is the dual of a fit of those values.
     fn maximise(&mut self, values: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
         for block in &mut self.rows.blocks {
-            let responses = Vec::from_iter(ids(block).map(|id| (values[id] / GRID).round() * GRID));
+            let responses = Vec::from_iter(
+                ids(block).map(|id| (values[id] / RESPONSE_GRID).round() * RESPONSE_GRID),
+            );
             block.field_mut(RESPONSE)[..responses.len()].copy_from_slice(&responses);
         }
         let mut context = Context::new(runtime, &self.whitening, DITHER);

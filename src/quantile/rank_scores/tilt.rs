@@ -5,12 +5,13 @@ use taufit_solver::band::grow::{Growing, is_endless};
 use taufit_solver::band::metric::Metric;
 use taufit_solver::band::screen::{Screen, Split};
 use taufit_solver::data::pass::{ColumnSums, Scan, weights};
-use taufit_solver::data::residuals::{Judged, ZERO, judge};
+use taufit_solver::data::residuals::{Judged, judge};
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::survey::Survey;
 use taufit_solver::fit::method::prefers_simplex;
 use taufit_solver::interior_point::crossover;
 use taufit_solver::problem::{Context, Linear, Outcome, Start, Vertex};
+use taufit_solver::tolerances::ZERO;
 use taufit_solver::{PerColumn, Preprocessing, simplex};
 
 use super::design::Design;

@@ -4,10 +4,8 @@ use taufit_linalg::select::key;
 use taufit_linalg::{Runtime, Total};
 
 use crate::Result;
+use crate::tolerances::WEIGHT_REACHED;
 
-/// A cumulative weight this close to `tau W`, as a share of `tau (1 - tau) W`, has reached it. The
-/// simplex calls the same slope flat, so an intercept-only fit picks the same value.
-const REACHED_WITHIN: f64 = 16.0 * f64::EPSILON;
 /// With no more items than this for each level, sorting beats partitioning.
 const SORT_BELOW: usize = 12;
 
@@ -72,7 +70,7 @@ pub(super) fn targets(taus: &[f64], total: Total) -> Vec<Target> {
     let target = |&tau: &f64| {
         let sum = tau * total.sum;
         let error = tau.mul_add(total.sum, -sum) + tau * total.error;
-        let slack = REACHED_WITHIN * (1.0 - tau) * sum;
+        let slack = WEIGHT_REACHED * (1.0 - tau) * sum;
         // Were it to underflow to zero, an empty bucket would reach it.
         Target { weight: Total { sum: sum.max(f64::MIN_POSITIVE), error: error - slack }, key: 0 }
     };

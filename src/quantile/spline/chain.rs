@@ -13,14 +13,13 @@ use taufit_linalg::select::Weighted;
 use taufit_linalg::{Error, Result, Runtime};
 
 use super::problem::{Costs, Knot, Row, Vertex, sag};
+use crate::tolerances::SPLINE_TIE;
 
 /// No node, or no row.
 pub(super) const NONE: usize = usize::MAX;
 /// The link that is a flat segment. Any other link is the number of a row.
 pub(super) const FLAT: usize = usize::MAX - 1;
 pub(super) const SINGULAR: Error = Error::Unproved("the spline's basis is singular");
-/// A residual below this share of its terms is rounding, and leaves the row on the side it had.
-const TIE: f64 = 1e-14;
 /// Solves take a few pivots for each row at most. Far more than that is a cycle.
 const PIVOTS_PER_ROW: usize = 200;
 
@@ -273,13 +272,13 @@ impl<'a> Chain<'a> {
     pub fn weigh(&mut self, id: usize) {
         let ((a, b), span) = (self.ends(id), self.span(id));
         let inverse = if b.x > a.x { 1.0 / (b.x - a.x) } else { 0.0 };
-        let (rise, tie) = (b.value - a.value, TIE * a.value.abs());
+        let (rise, tie) = (b.value - a.value, SPLINE_TIE * a.value.abs());
         let (mut left, mut right, mut weight) = (0.0, 0.0, 0.0);
         let states = self.sides[span.clone()].iter_mut().zip(&mut self.duals[span.clone()]);
         for (row, (side, dual)) in self.rows[span].iter().zip(states) {
             let share = (row.x - a.x) * inverse;
             let residual = row.y - a.value - rise * share;
-            let wrong = residual * f64::from(*side) < -(tie + TIE * rise.abs() * share);
+            let wrong = residual * f64::from(*side) < -(tie + SPLINE_TIE * rise.abs() * share);
             *side = select_unpredictable(wrong, -*side, *side);
             *dual = row.dual(*side);
             left += *dual * if inverse > 0.0 { (b.x - row.x) * inverse } else { 1.0 };
@@ -300,7 +299,7 @@ impl<'a> Chain<'a> {
                 if !self.costs.moment(self.nodes[id].knot.side).is_finite() {
                     self.nodes[id].knot.side = node.knot.side;
                 }
-            } else if sag * f64::from(node.knot.side) < -TIE * size {
+            } else if sag * f64::from(node.knot.side) < -SPLINE_TIE * size {
                 self.nodes[id].knot.side = -node.knot.side;
             }
         }

@@ -18,6 +18,7 @@ mod proof;
 mod sample;
 mod search;
 
+use crate::tolerances::STRAIGHT;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Error, Result, Runtime, Total, require};
 
@@ -28,8 +29,6 @@ use problem::{Costs, Knot, Reader, Vertex, check_loss, sag};
 use sample::Sample;
 use search::NOISES;
 
-/// A knot this close to the chord of its neighbours, for the size of their values, is no bend.
-const STRAIGHT: f64 = 1e-14;
 /// At this share of the cost that is sure to give a line, a curve has a dozen knots or so.
 const FIRST_STAGE: f64 = 1e-4;
 /// Doubles of working memory for each row, with the five folds of the search.

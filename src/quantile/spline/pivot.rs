@@ -6,10 +6,7 @@ use taufit_linalg::{Error, Result};
 use super::chain::{Chain, NONE, SINGULAR};
 use super::pricing::Release;
 use super::problem::{Knot, Reader};
-
-/// A step ends when all but this share of its gain is used, so that rounding cannot carry it on to
-/// a row that barely moves.
-const UNUSED_GAIN: f64 = 1e-10;
+use crate::tolerances::UNUSED_GAIN;
 
 /// How a segment moves: by `level + slope * (x - fulcrum)`, which is exactly zero at its pin.
 #[derive(Clone, Copy)]

@@ -7,9 +7,7 @@
 use taufit_linalg::Result;
 
 use super::chain::{Chain, FLAT, NONE, SINGULAR};
-
-/// A dual is out of its interval when it is so by this share of the terms that make it.
-const TOLERANCE: f64 = 2e-12;
+use crate::tolerances::DUAL_OUTSIDE;
 
 /// A way off the vertex, in the segment of node `id`.
 #[derive(Clone, Copy)]
@@ -124,7 +122,7 @@ impl Chain<'_> {
         self.duals[link] = dual;
         let gain = (row.low - dual).max(dual - row.high) / size;
         let side = if dual < row.low { -1 } else { 1 };
-        (gain > TOLERANCE).then_some((gain, Release::Pin { id, row: link, side }))
+        (gain > DUAL_OUTSIDE).then_some((gain, Release::Pin { id, row: link, side }))
     }
 
     /// The unused knot of a segment at which the moment is furthest beyond the cost of bending.
@@ -150,7 +148,7 @@ impl Chain<'_> {
             let up = -(left + room_up[0]) * after - (right + room_up[1]) * before;
             let down = (left - room_down[0]) * after + (right - room_down[1]) * before;
             let (excess, side) = if up > down { (up, 1) } else { (down, -1) };
-            if excess > most && row.x > last && excess > TOLERANCE * size * before * after {
+            if excess > most && row.x > last && excess > DUAL_OUTSIDE * size * before * after {
                 let gain = excess / (size * before * after);
                 (most, best) =
                     (excess, Some((gain, Release::Bend { id, row: span.start + at, side })));
@@ -167,7 +165,8 @@ impl Chain<'_> {
         let size = node.weight + node.dual_scale;
         let pinned: f64 = node.pins().map(|row| self.duals[row] * self.shares(id, row)[0]).sum();
         // The cost of raising everything to the right of a gap is the sum of the duals to its left.
-        let mut cost = node.flat_dual - node.loads[0] - pinned - self.shear(id) + TOLERANCE * size;
+        let mut cost =
+            node.flat_dual - node.loads[0] - pinned - self.shear(id) + DUAL_OUTSIDE * size;
         let (mut from, mut opening, mut sum) = (span.start, self.costs.moment(a.side), 0.0);
         let (mut least, mut best) = (0.0, None);
         for to in span.start + 1..=span.end {

@@ -3,29 +3,26 @@
 use taufit_linalg::Total;
 
 use super::problem::{Costs, Knot, Reader, Reading, Row, sag};
-
-/// A residual, a bend or a rise below this share of its terms and a typical response is zero.
-const PRIMAL: f64 = 1e-12;
-/// The dual's equations and intervals hold to this share of the sum of its sizes.
-const DUAL: f64 = 1e-9;
+use crate::tolerances::{DUAL_PROOF, PRIMAL_PROOF};
 
 /// Whether the curve bends only as its knots say, and never falls if it must not.
 pub(super) fn has_shape(knots: &[Knot], costs: Costs) -> bool {
     let bends = knots.windows(3).all(|three| {
         let (sag, size) = sag(&three[0], &three[1], &three[2]);
-        sag * f64::from(three[1].side) >= -PRIMAL * (size + 1.0)
+        sag * f64::from(three[1].side) >= -PRIMAL_PROOF * (size + 1.0)
     });
-    let rises = |two: &[Knot]| two[1].value - two[0].value >= -PRIMAL * (two[0].value.abs() + 1.0);
+    let rises =
+        |two: &[Knot]| two[1].value - two[0].value >= -PRIMAL_PROOF * (two[0].value.abs() + 1.0);
     bends && (!costs.rising || knots.windows(2).all(rises))
 }
 
 /// Whether `duals` is feasible and complementary to the curve. A typical response is about 1.
 pub(super) fn is_optimal(rows: &[Row], costs: Costs, knots: &[Knot], duals: &[f64]) -> bool {
-    let slack = DUAL * duals.iter().map(|dual| dual.abs()).sum::<f64>();
+    let slack = DUAL_PROOF * duals.iter().map(|dual| dual.abs()).sum::<f64>();
     let mut curve = Reader { knots };
     let complementary = rows.iter().zip(duals).all(|(row, &dual)| {
         let Reading { value, size } = curve.at(row.x);
-        let tied = (row.y - value).abs() <= PRIMAL * (size + 1.0);
+        let tied = (row.y - value).abs() <= PRIMAL_PROOF * (size + 1.0);
         let inside = row.low - slack <= dual && dual <= row.high + slack;
         if tied { inside } else { dual == if row.y > value { row.high } else { row.low } }
     });

@@ -5,9 +5,7 @@ use taufit_linalg::select::{key, quantile};
 use taufit_linalg::{Argument, Error, Result, require};
 
 use super::problem::Row;
-
-/// An x below this share of the largest is zero, so that products of gaps cannot underflow.
-const NEGLIGIBLE_X: f64 = 1e-100;
+use crate::tolerances::NEGLIGIBLE_X;
 
 #[derive(Clone, Copy)]
 pub(super) struct Point {

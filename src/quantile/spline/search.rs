@@ -10,6 +10,7 @@ use taufit_linalg::{Result, Runtime};
 use super::band::{Goal, descend};
 use super::problem::{Costs, Reader, Row, Shape, Vertex, check_loss};
 use super::sample::{Point, Sample};
+use crate::tolerances::SAME_SCORE;
 
 const FOLDS: usize = 5;
 /// Small samples are split again, until this many rows have been held out or `MOST_SPLITS` is met.
@@ -23,8 +24,6 @@ const MOST_STEPS: usize = 250;
 /// The search goes on for this many halvings past the best, and until the knots have doubled and
 /// number half the root of the rows: the loss can be level for long before fine detail is resolved.
 const PATIENCE: usize = 3;
-/// Scores closer than this, for a unit of weight, are equal, and the smoother curve wins.
-const SAME_SCORE: f64 = 1e-11;
 
 /// The shares by which y is moved to break ties while pivoting. The vertex found is checked on the
 /// true y, and the next share is tried if it fails. The last is within the proof's tolerance.

@@ -11,10 +11,8 @@ use crate::data::field::{HIGH, LOW};
 use crate::data::pass::{EachRow, Scan};
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Linear, Outcome};
+use crate::tolerances::FALLING;
 use crate::{Error, Result};
-
-/// The objective falls for ever along a ray if its slope is beyond this share of its terms.
-const FALLING: f64 = 1e-10;
 
 /// A band's size, and how it grows.
 #[derive(Clone, Copy)]

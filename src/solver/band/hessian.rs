@@ -5,28 +5,15 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::square::norm;
 use taufit_linalg::{Block, Square, Strip, Triangle};
 
-use super::metric::{Metric, PROBE};
+use super::metric::Metric;
 use super::screen::Screen;
+use super::tuning::{ALIKE, COSTLY_WIDTH, PROBE, ROUNDS, SETTLED, UNMIXED_FROM, UNMIXED_LOSS};
 use crate::Result;
 use crate::data::field::REACH;
 use crate::data::pass::{Scan, weights};
 use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::problem::Context;
-
-/// Each round of the estimate can lengthen a reach several times over. A third gains nothing.
-const ROUNDS: usize = 2;
-/// The estimate has settled when a round changes no reach this many times more than another.
-const SETTLED: f64 = 1.8;
-/// From `COSTLY_WIDTH` columns, a reach costs more than reading the row. All rows then get the same
-/// reach, if the longest in the sample is under `ALIKE` times the typical one.
-const COSTLY_WIDTH: usize = 24;
-const ALIKE: f64 = 1.8;
-/// Uncorrelated columns need no mixing, which is most of the cost of a reach. It is left out if the
-/// band then covers at most this many times fewer standard errors.
-const UNMIXED_LOSS: f64 = 1.04;
-/// With fewer rows in the sample, finding that out costs what it saves.
-const UNMIXED_FROM: usize = 2048;
 
 /// `H` in whitened coordinates, from the rows of the band that `screen` kept.
 pub(crate) fn hessian(context: &Context<'_>, near: &Rows, screen: &Screen<'_>) -> Result<Square> {

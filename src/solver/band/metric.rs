@@ -11,18 +11,12 @@ use taufit_linalg::select::quantile;
 use taufit_linalg::square::norm;
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
+use super::tuning::{OUTLYING, OUTLYING_SHARE};
 use crate::Result;
 use crate::data::field::REACH;
 use crate::data::pass::{block_cost, triangle_cost};
 use crate::data::rows::Rows;
 use crate::data::wire::Sent;
-
-/// Rows looked at for the typical reach.
-pub(super) const PROBE: usize = 200;
-/// A row always joins the band if its reach is over `OUTLYING` times the median, and among the top
-/// `OUTLYING_SHARE`. The sample holds too few such rows to say where the fit will pass them.
-const OUTLYING: f64 = 4.0;
-const OUTLYING_SHARE: f64 = 0.03;
 
 /// The reach of a row is the largest of `|x' transform|`, `floor`, and `|x' ray|` for each ray.
 #[derive(Clone, Serialize, Deserialize)]

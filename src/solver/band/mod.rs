@@ -5,4 +5,5 @@ pub(crate) mod hessian;
 pub mod metric;
 pub mod repair;
 pub mod screen;
+pub(crate) mod tuning;
 pub mod verify;

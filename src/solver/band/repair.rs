@@ -7,19 +7,15 @@ use taufit_linalg::{Block, Strip};
 
 use super::metric::Metric;
 use super::screen::Split;
+use super::tuning::{CONTESTS, MET};
 use super::verify::{Contest, Verdict, Verify};
 use crate::Result;
 use crate::data::pass::{EachRow, Scan};
-use crate::data::residuals::{ZERO, dithered};
+use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
-
-/// The share of the clearance that is relied on. The rest covers rounding.
-pub const TRUSTED: f64 = 0.99;
-/// A ray is followed past `MET * rows in the band` rows, of which some are in the band already.
-const MET: f64 = 0.75;
-/// Rounds of promoting tied rows that bar the way to another optimum. One or two usually do.
-const CONTESTS: usize = 32;
+pub use crate::tolerances::TRUSTED;
+use crate::tolerances::ZERO;
 
 /// Solves the band of `split` with `solve`, and promotes wrongly globbed rows into it until there
 /// are none. It fails if the band is unbounded, more rows are wrong than it holds, or

@@ -6,16 +6,13 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Strip, Total};
 
+use super::tuning::BLOCKERS;
 use crate::data::field::{HIGH, ID, LOW};
 use crate::data::pass::Pass;
 use crate::data::residuals::{Judged, judge};
 use crate::data::rows::Rows;
 use crate::data::wire::TotalForm;
-
-/// A row moves along a rival direction, whose terms add up to 1, if it does by this much.
-const MOVES: f64 = 1e-11;
-/// Blockers are gathered until there are this many. One would do; more save a later round.
-const BLOCKERS: usize = 256;
+use crate::tolerances::RIVAL_MOVES;
 
 /// The rows of a block whose residual must not be negative, and those where it must not be positive.
 #[derive(Clone, Copy, Default)]
@@ -123,7 +120,7 @@ impl Contest<'_> {
         product(block, rival, &mut rises);
         for row in tied.rows(&mut [0; BLOCK_ROWS]).iter().map(|&row| usize::from(row)) {
             let closing = if above.contains(row) { rises[row] } else { -rises[row] };
-            blocking.insert(row, (closing > MOVES).into());
+            blocking.insert(row, (closing > RIVAL_MOVES).into());
         }
         if !blocking.is_empty() {
             let blockers = verdict.blockers.get_or_insert_with(|| Verdict::new(rival.len()).into());

@@ -12,26 +12,10 @@ use super::pass::{Gram, Scan};
 use super::rows::Rows;
 use super::units::typical_size;
 use super::whitening::Whitening;
+pub use crate::tolerances::ALIASED;
+use crate::tolerances::{ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED};
 use crate::{Error, Result};
 
-/// A column is aliased when what the earlier ones leave of it is this small a share of the terms
-/// that cancelled. Data printed with twelve digits is still seen to be collinear.
-pub const ALIASED: f64 = 1e-11;
-/// A column is also aliased when this share of it is left, as in R's `lm`, if that looks like the
-/// rounding of data that was printed or stored in single precision.
-const ROUNDED: f64 = 1e-7;
-/// Each power of a year or a time keeps a smaller share than the one before, but no less than its
-/// square. Rounding sets in abruptly: it keeps under this fraction of that square.
-const ABRUPT: f64 = 1e-3;
-/// An earlier column takes part in a cancellation if its term is this share of the column.
-const INVOLVED: f64 = 1e-3;
-/// Data is rounded with its offset, and a sample decides whether a modest one is taken away. So an
-/// offset counts in the size of such a column up to this many times what centring leaves.
-const MODEST_OFFSET: f64 = 100.0;
-/// Centring is exact, so of the offset that it removed only this share counts as such a term.
-const OFFSET_SHARE: f64 = 1e-3;
-/// A round trusts a remainder down to this share of its terms: its square then has five digits.
-const RESOLVED: f64 = 1e-5;
 /// Each round gains eight digits or so on every column; this many are never needed.
 const MAX_ROUNDS: usize = 12;
 

@@ -6,14 +6,8 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::{Block, Mask, Strip, Total};
 
 use super::field::{HIGH, ID, LOW, RESPONSE};
-
-/// A residual counts as zero within this share of `|y| + |x|'|b|`. The simplex is stricter on its
-/// own rows, which leaves room for the tied rows that it never sees.
-pub const ZERO: f64 = 32.0 * f64::EPSILON;
-
-/// Any residual below this is zero. The frame keeps real ones far above it, and the simplex uses
-/// the range below it for infinitesimals.
-pub(crate) const NEGLIGIBLE: f64 = 1e-150;
+use crate::tolerances::NEGLIGIBLE;
+pub use crate::tolerances::ZERO;
 
 /// The rows of positive weight.
 #[with_simd(weighty = arch())]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, require};
 
-use super::collinearity::{ALIASED, Rank};
+use super::collinearity::Rank;
 use super::field::ID;
 use super::pass::Pass;
 use super::residuals::weighty;
@@ -13,6 +13,7 @@ use super::source::RowSource;
 use super::units::{Frame, View};
 use super::whitening::Whitening;
 use super::wire::{Portable, Wire};
+use crate::tolerances::ALIASED;
 use crate::{PerColumn, Result};
 
 /// The rows that show the units and the correlations when there is no preprocessing.

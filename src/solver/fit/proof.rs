@@ -6,12 +6,13 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, require};
 
 use crate::data::field::ID;
 use crate::data::pass::Pass;
-use crate::data::residuals::{Judged, ZERO, fill_duals, judge};
+use crate::data::residuals::{Judged, fill_duals, judge};
 use crate::data::rows::Rows;
 use crate::data::source::RowSource;
 use crate::data::units::{Frame, View};
 use crate::data::wire::{decode, encode};
 use crate::problem::{KEPT_EXCEPTIONS, Vertex};
+use crate::tolerances::ZERO;
 use crate::{Error, Result};
 
 /// What proves each level optimal, given the rows that were fitted.

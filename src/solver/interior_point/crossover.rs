@@ -1,6 +1,7 @@
 //! From the interior point to an exact vertex: the simplex, on the rows still in doubt.
 
 use super::frisch_newton::{Course, locate};
+use super::tuning::{CROSSOVER_BAND, LEAST_UNDECIDED, SET_PER_UNDECIDED, UNDECIDED_A_COLUMN};
 use crate::band::grow::Growing;
 use crate::band::metric::Metric;
 use crate::band::screen::Screen;
@@ -9,14 +10,6 @@ use crate::data::rows::Rows;
 use crate::problem::{Context, Linear, Outcome};
 use crate::{Result, simplex};
 
-/// The interior point stops at `UNDECIDED_A_COLUMN * columns + LEAST_UNDECIDED` undecided rows.
-/// Another iteration would cost more than the pivots that it saves.
-const UNDECIDED_A_COLUMN: f64 = 1.4;
-const LEAST_UNDECIDED: f64 = 30.0;
-/// The simplex gets this many rows for each of those, which is nearly always enough.
-const SET_PER_UNDECIDED: f64 = 3.0;
-/// A working set that proves too small grows fast, since the simplex on it is cheap.
-const CROSSOVER_BAND: Growing = Growing { share: 0.0, growth: 4.0, widest: 0.5, repairs: 4 };
 /// With many pinned rows and this many columns, locating the very basis costs less than the pivots.
 pub const WIDE: usize = 96;
 

@@ -20,28 +20,15 @@ use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{Block, Runtime, Strip, Triangle};
 
 use super::passes::{self, Equations, Trial};
+use super::tuning::{
+    CENTRED, FASTEST_HARDENING, FLAT_ENOUGH, HARDENING, MAX_ITERATIONS, MAX_TRIALS, PROBE, STUCK,
+    TIED,
+};
 use crate::Result;
 use crate::data::pass::{block_cost, triangle_cost};
 use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Linear, Outcome};
-
-/// Runs take 4 to 20 iterations. After this many the simplex does better.
-const MAX_ITERATIONS: usize = 60;
-/// Residuals looked at to choose the first softness.
-const PROBE: usize = 64;
-/// The softness falls by this factor an iteration, unless the last step was shorter than `STUCK`.
-const HARDENING: f64 = 0.25;
-const STUCK: f64 = 0.2;
-/// Tied rows stay undecided down to the dither. So while an iteration leaves more than `TIED` of
-/// the undecided rows, the factor on the softness is squared, down to `FASTEST_HARDENING`.
-const TIED: f64 = 0.65;
-const FASTEST_HARDENING: f64 = 3e-3;
-/// The last step may promise a decrease of `CENTRED * softness * undecided weight`.
-const CENTRED: f64 = 10.0;
-/// A line search ends when `|slope| <= FLAT_ENOUGH * first slope`, or after `MAX_TRIALS`.
-const FLAT_ENOUGH: f64 = 0.4;
-const MAX_TRIALS: usize = 40;
 
 /// Where the method starts and stops.
 pub(crate) struct Course<'a> {

@@ -12,12 +12,8 @@ use taufit_linalg::kernels::{add_gram, add_transposed_product, product};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
+use super::tuning::{MEHROTRA_CAUTION, MEHROTRA_ITERATIONS};
 use crate::Result;
-
-/// Runs take 8 to 60 iterations. One that is cut short leaves more for the simplex to do.
-const MAX_ITERATIONS: usize = 150;
-/// The share of the way to the nearest bound that a step goes.
-const CAUTION: f64 = 0.995;
 
 pub trait System {
     /// Whether `G` is not zero, so that `x` and the duals must take steps of one length.
@@ -96,7 +92,7 @@ pub fn minimise<S: System>(
     let mean_gap = |rows: &[Iterate], lengths| {
         rows.iter().map(|row| row.gap(lengths)).sum::<f64>() / (2 * rows.len()) as f64
     };
-    for iteration in 0..MAX_ITERATIONS {
+    for iteration in 0..MEHROTRA_ITERATIONS {
         runtime.check()?;
         let gap = mean_gap(rows, [0.0; 2]);
         for (row, curvature) in rows.iter_mut().zip(&mut curvatures) {
@@ -113,7 +109,7 @@ pub fn minimise<S: System>(
             row.part_steps = [aim - second_order[0], aim + second_order[1]];
         }
         let (step, [primal, dual]) =
-            newton_step(system, &x, rows, &curvatures, &mut rises, CAUTION);
+            newton_step(system, &x, rows, &curvatures, &mut rises, MEHROTRA_CAUTION);
         if !step.iter().all(|entry| entry.is_finite()) {
             return Ok((x, iteration));
         }
@@ -127,7 +123,7 @@ pub fn minimise<S: System>(
             row.parts = [0, 1].map(|side| row.parts[side] + primal * row.part_steps[side]);
         }
     }
-    Ok((x, MAX_ITERATIONS))
+    Ok((x, MEHROTRA_ITERATIONS))
 }
 
 /// The step of `x` towards the rows' aims, and the lengths that it and the duals may take.

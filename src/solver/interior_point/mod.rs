@@ -7,5 +7,6 @@ mod frisch_newton;
 pub mod mehrotra;
 pub(crate) mod passes;
 mod pinned;
+mod tuning;
 
 pub(crate) use frisch_newton::{Course, Located, line_search, locate};

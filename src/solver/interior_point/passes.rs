@@ -6,6 +6,7 @@ use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Square, Strip};
 
+use super::tuning::{CAUTION, LEAST_SLOPE, WILD};
 use crate::Result;
 use crate::data::field::{HIGH, LOW};
 
@@ -17,13 +18,6 @@ pub(crate) const HALF: usize = 3;
 pub(crate) const MIDDLE: usize = 4;
 /// The last three are `t`, where `t` is headed if `r` stays, and `dt/dr`.
 pub(crate) const FIELDS: usize = 8;
-
-/// The share of its way to a bound that a dual may go in one step.
-const CAUTION: f64 = 0.95;
-/// A dual that is pressed against a bound keeps this share of the slope it would have on the path.
-const LEAST_SLOPE: f64 = 0.01;
-/// Of a larger residual only the sign matters, and its square could overflow.
-const WILD: f64 = 1e100;
 
 /// The mean size of `values`, with the largest tenth capped. It sets the first softness.
 pub(crate) fn capped_mean_size(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -9,21 +9,13 @@ use taufit_linalg::square::{add_scaled, norm};
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
 use super::mehrotra::{self, Iterate, System, add_grams, add_sums, fill_fitted};
+use super::tuning::{ACCURACY, BASIS_ACCURACY, OUT_OF_REACH, RIDGE};
 use crate::Result;
 use crate::data::field::{HIGH, LOW};
 use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::data::units::typical_size;
 use crate::problem::{Context, Linear, Pinned};
-
-/// The share of the mean curvature that a direction has at least, though X be flat along it.
-const RIDGE: f64 = 1e-8;
-/// A row this many of the longest steps away is out of reach, and is taken to be no further.
-const OUT_OF_REACH: f64 = 1e4;
-/// A step is solved until its duals are off by about `sqrt(ACCURACY)` times the weight of a row.
-const ACCURACY: f64 = 0.1;
-/// A basis is located down to a mean product of `BASIS_ACCURACY * row weight * dither`.
-const BASIS_ACCURACY: f64 = 1e-2;
 
 impl Pinned {
     /// How fast their loss falls infinitely far along `direction`.

@@ -9,25 +9,19 @@ use taufit_linalg::{BLOCK_ROWS, Block};
 use super::narrow::{self, Guess};
 use super::pilot::{kernel_share, pilot};
 use super::plan::Plan;
+use super::tuning::{EXTREME, LEAST_LEVELS, MOST_LEVELS, SPAN};
 use crate::Result;
 use crate::band::metric::Metric;
 use crate::band::screen::{Screen, Split};
 use crate::band::verify::{Contest, Verdict, Verify};
 use crate::data::field::{HIGH, REACH};
 use crate::data::pass::{ColumnSums, Pass, Scan, weights};
-use crate::data::residuals::{Judged, ZERO, judge, loss_at};
+use crate::data::residuals::{Judged, judge, loss_at};
 use crate::data::rows::Rows;
 use crate::data::source::{RowSource, Viewed};
 use crate::data::units::set_level;
 use crate::problem::{Context, Effort, KEPT_EXCEPTIONS, Linear, Start, Vertex};
-
-/// Levels share a band if they span no more than this. A wider one makes each level slower.
-const SPAN: f64 = 0.125;
-/// Fewer levels than this are as fast one by one. More are as fast in several bands.
-const LEAST_LEVELS: usize = 3;
-const MOST_LEVELS: usize = 64;
-/// Levels nearer than this to 0 or 1 need the digits that a glob formed at the median lacks.
-const EXTREME: f64 = 0.002;
+use crate::tolerances::ZERO;
 
 /// How many of the increasing `taus`, from the first on, should share a band.
 pub(crate) fn run_length(taus: &[f64]) -> usize {

@@ -8,6 +8,7 @@ mod pilot;
 mod plan;
 mod single;
 pub mod thinned;
+mod tuning;
 
 pub use plan::{Plan, Preprocessing};
 pub(crate) use single::solve;

@@ -7,6 +7,11 @@
 use taufit_linalg::Square;
 use taufit_linalg::square::{add_scaled, norm};
 
+use super::tuning::{
+    ACCURATE, MAX_STEPS, MEMORY, NARROWEST, PROBE, RAYS, REPAIRS, SAFETY, SHRINK, SOFTNESS,
+    STALLED, WIDEST,
+};
+use crate::Result;
 use crate::band::hessian::hessian;
 use crate::band::repair::{promote_along, repair};
 use crate::band::screen::{Screen, Split};
@@ -14,32 +19,6 @@ use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::interior_point::crossover;
 use crate::problem::{Context, Failure, Linear, Outcome};
-use crate::{PerColumn, Result};
-
-/// Rows looked at to set a radius.
-const PROBE: usize = 512;
-/// An inner band holds `SHRINK * min(1, sqrt(ACCURATE * columns / rows))` of the rows of the band
-/// around it. One or two Newton steps usually allow that.
-const SHRINK: f64 = 0.125;
-/// Beyond this many rows a column, the Hessian is so good that the inner band can be narrower.
-const ACCURATE: f64 = 5000.0;
-/// An inner band with more than this share of the rows is not worth cutting.
-const WIDEST: f64 = 0.4;
-/// The fewest rows in a band, which must give a Hessian.
-const NARROWEST: PerColumn = PerColumn { each: 20, plus: 100 };
-/// A band holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
-const SAFETY: f64 = 7.0;
-/// The steps end when two have left more than `STALLED` of the gradient, or after `MAX_STEPS`.
-const STALLED: f64 = 0.7;
-const MAX_STEPS: usize = 5;
-/// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
-const MEMORY: usize = 10;
-/// The interior point starts this soft, since a band's centre is already close.
-pub(super) const SOFTNESS: f64 = 0.25;
-/// Rounds of promotion before a band is given up.
-const REPAIRS: usize = 2;
-/// How often an unbounded band is widened along its ray.
-const RAYS: usize = 2;
 
 /// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
 #[derive(Clone)]

@@ -14,10 +14,15 @@ use super::narrow::{self, Guess};
 use super::pilot::{kernel_share, pilot};
 use super::plan::{Preprocessing, Room};
 use super::thinned::{Band, Recheck, Thinned, importance};
+use super::tuning::{
+    DAMPED_TRIES, DAMPING, LEAST_FILL, MOST_ROOM, ROUNDS, ROUNDS_IF_FEW, SOFTNESS, THINNED,
+    THINNED_WIDTH, UNDECIDED, WHOLE,
+};
 use crate::Result;
 use crate::band::metric::Metric;
 use crate::band::repair::repair_by;
-use crate::band::screen::{LEAST_ON_A_SIDE, Screen, Split, scores};
+use crate::band::screen::{Screen, Split, scores};
+use crate::band::tuning::LEAST_ON_A_SIDE;
 use crate::data::field::{HIGH, ID, LOW, REACH};
 use crate::data::pass::{Scan, weights};
 use crate::data::residuals::dithered;
@@ -25,25 +30,6 @@ use crate::data::rows::Rows;
 use crate::data::source::{OVERFILL, RowSource, Viewed};
 use crate::interior_point::{Course, locate};
 use crate::problem::{Context, Linear, Outcome, Start, Vertex};
-
-/// Bands that are tried. Each thinned one narrows the next some 50 times, so most of these are spare.
-const ROUNDS: usize = 16;
-/// After this many have failed, rows that there is room for are solved as they are.
-const ROUNDS_IF_FEW: usize = 2;
-/// A band of more than `WHOLE * room` rows is thinned to `THINNED * room`.
-const WHOLE: f64 = 1.25;
-const THINNED: f64 = 0.5;
-/// Such a band is this share of a safe one, since the sample stands in for the rows beyond it.
-const THINNED_WIDTH: f64 = 0.6;
-/// A later band fills at least this share of the room, as rows cost little beside a read.
-const LEAST: f64 = 0.25;
-/// Each whole band that fails doubles the room, up to this many times the first.
-const GROWTH: f64 = 4.0;
-/// A thinned fit leaves `UNDECIDED * sqrt(rows * columns)` rows undecided: about half its error.
-const UNDECIDED: f64 = 0.1;
-/// While a thinned fit is unbounded, its gradient is multiplied by `DAMPING`, for so many tries.
-const DAMPING: f64 = 0.4;
-const DAMPED_TRIES: usize = 8;
 
 /// Rows that stand for all the rows.
 struct Model {
@@ -69,7 +55,7 @@ pub(super) fn solve(
     let mut model = Model::new(sample, rows);
     let mut wanted = room.band(sample.len());
     let mut kernel = kernel_share(sample, wanted / rows as f64);
-    let (mut most, mut least) = (room.rows as f64, wanted.min(LEAST * room.rows as f64));
+    let (mut most, mut least) = (room.rows as f64, wanted.min(LEAST_FILL * room.rows as f64));
     context.effort.sample = sample.len();
 
     let few = data.source.require_room(rows).is_ok();
@@ -83,7 +69,7 @@ pub(super) fn solve(
             if let Ok(vertex) = solve_whole(context, data, &screen, &band, hessian, settings)? {
                 return Ok(Some(vertex));
             }
-            most = (2.0 * most).min(GROWTH * room.rows as f64);
+            most = (2.0 * most).min(MOST_ROOM * room.rows as f64);
             least = (3.0 * least.max(wanted)).min(most);
         } else if screen.threshold == 0.0 {
             // The model counted too few rows in the band.
@@ -177,7 +163,7 @@ impl Model {
         let mut outlying = counted(&reaches);
         outlying.retain(|&(reach, _)| reach >= metric.cap);
         outlying.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-        let cap = reaching(outlying.into_iter(), LEAST * most.max(wanted));
+        let cap = reaching(outlying.into_iter(), LEAST_FILL * most.max(wanted));
         metric.cap = cap.map_or(metric.cap, f64::next_up);
 
         let mut sorted = counted(&scores);
@@ -236,7 +222,7 @@ impl Model {
         let own = self.rows.scan(&Screen::nothing(centre, context.dither), context.runtime)?;
         let (width, len) = (self.rows.width as f64, self.rows.len() as f64);
         let undecided = (UNDECIDED * (width * len).sqrt()).max(width + 12.0);
-        let course = Course { start: centre, softness: narrow::SOFTNESS, undecided };
+        let course = Course { start: centre, softness: SOFTNESS, undecided };
         for cuts in 0..DAMPED_TRIES {
             let mut linear = Linear { mass: split.glob.mass, ..Linear::zero(self.rows.width) };
             for (factor, split) in [(DAMPING.powi(cuts as i32), split), (-1.0, &own)] {

@@ -2,23 +2,13 @@
 
 use taufit_linalg::square::norm;
 
+use super::tuning::{PART, PILOT_SLACK, PLAUSIBLE, SOFTENING, TAIL_ROWS};
+use crate::Result;
 use crate::band::screen::Screen;
 use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::interior_point::{Course, Located, locate};
 use crate::problem::{Context, Linear};
-use crate::{PerColumn, Result};
-
-/// The pilot may leave this many times its own sampling error undecided, counted in rows.
-const PILOT_SLACK: f64 = 1.5;
-/// The pilot starts from a fit to `1 / PART` of the sample, at `SOFTENING` times its last softness.
-const PART: usize = 8;
-const SOFTENING: f64 = 2.0;
-/// The fewest rows that the part must have on the level's short side.
-const TAIL_ROWS: PerColumn = PerColumn { each: 20, plus: 200 };
-/// The caller's start replaces the pilot if the sample's gradient there is within this many of its
-/// own standard errors.
-const PLAUSIBLE: f64 = 2.0;
 
 /// The sampling error of a fit to `sample`, as the number of its rows that the fit is off by.
 fn sampling_error(sample: &Rows, tau: f64) -> f64 {

@@ -2,26 +2,11 @@
 
 use taufit_linalg::require;
 
+use super::tuning::{
+    LEAN_FROM, LEAN_SHARE, LEAST_PART, NARROW_ERRORS, ONE_PASS_ERRORS, ONE_PASS_MARGIN,
+    TUNED_RATIO, TWO_PASS_ERRORS, WORTHWHILE,
+};
 use crate::Result;
-
-/// The best band per subsample, since a row of the subsample costs twice what one of the band does.
-const TUNED_RATIO: f64 = 4.0;
-/// Preprocessing pays while the subsample and half the band are less than this share of the rows.
-const WORTHWHILE: f64 = 0.55;
-/// A band that reaches `sqrt(columns) + ONE_PASS_MARGIN` standard errors nearly always proves the fit
-/// with no second pass. That is worth it up to `ONE_PASS_ERRORS`, which is 20 columns.
-const ONE_PASS_MARGIN: f64 = 1.5;
-const ONE_PASS_ERRORS: f64 = 6.0;
-/// The standard errors for more columns, so that the second pass seldom finds a wrong row.
-const TWO_PASS_ERRORS: f64 = 4.4;
-/// A subsample beyond `LEAN_FROM` rows is cut to `LEAN_SHARE`, since with its band it takes a seventh
-/// of the memory of X. A second pass then becomes a few times as likely, and stays rare.
-const LEAN_FROM: usize = 95_000;
-const LEAN_SHARE: f64 = 0.9;
-/// The default narrow band needs a far larger subsample for each error, so it settles for this many.
-const NARROW_ERRORS: f64 = 3.4;
-/// For rows that are far away, each level gets `room / min(sqrt(levels), LEAST_PART)` rows.
-const LEAST_PART: f64 = 4.0;
 
 /// The settings of preprocessing. They change the time, never the answer.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -4,6 +4,7 @@ use super::narrow::{self, Guess};
 use super::nested;
 use super::pilot::{is_plausible, kernel_share, pilot};
 use super::plan::{Plan, Preprocessing};
+use super::tuning::{BUDGET, ITERATIONS, STRETCHES, WARM_BAND};
 use crate::Result;
 use crate::band::metric::Metric;
 use crate::band::repair;
@@ -12,16 +13,6 @@ use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::data::source::{RowSource, Viewed};
 use crate::problem::{Context, Failure, Linear, Start, Vertex};
-
-/// The iterations that hard data takes, each of which costs about what a pass over its rows does.
-const ITERATIONS: f64 = 12.0;
-/// The passes that bands may cost in all, before all the rows are solved directly. The total is then
-/// well under twice the time of doing that at once.
-const BUDGET: f64 = 7.0;
-/// A plausible start of the caller's is likely far closer than a pilot, and gets this share of the band.
-const WARM_BAND: f64 = 0.4;
-/// The share of the band that each ray adds to it. The first is enough for a few small groups.
-const STRETCHES: [f64; 2] = [0.25, 1.0];
 
 /// Solves the problem on all of `data`. `None` once preprocessing has stopped being worth its cost.
 pub(crate) fn solve(

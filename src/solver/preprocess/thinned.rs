@@ -9,10 +9,11 @@ use crate::band::screen::{Screen, Split};
 use crate::band::verify::{Contest, Sides, Verdict, Verify};
 use crate::data::field::{HIGH, ID, LOW, REACH};
 use crate::data::pass::Pass;
-use crate::data::residuals::{ZERO, weighty};
+use crate::data::residuals::weighty;
 use crate::data::rows::Rows;
 use crate::data::wire::{Portable, Wire};
 use crate::problem::KEPT_EXCEPTIONS;
+use crate::tolerances::ZERO;
 
 /// A [`Screen`] that keeps each near row with the chance `min(1, weight * reach / threshold)`.
 #[derive(Clone, Serialize, Deserialize)]

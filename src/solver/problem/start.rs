@@ -11,6 +11,7 @@ use crate::data::pass::{ColumnSums, Scan};
 use crate::data::residuals::{Judged, dithered, judge, loss_at};
 use crate::data::survey::Survey;
 use crate::data::units::typical_size;
+use crate::tolerances::LEAST_DITHER;
 
 /// Responses are clipped this many typical distances from their median, against wild values.
 const CLIP: f64 = 100.0;
@@ -19,8 +20,6 @@ const PROBE: f64 = 48.0;
 const TAIL_ROWS: f64 = 8.0;
 /// The dither, as a share of the gap between neighbouring residuals if there were no ties.
 const DITHER: f64 = 0.02;
-/// Its floor, as a share of the fitted values: a thousand roundings, so that it is not lost.
-const LEAST_DITHER: f64 = 1024.0 * f64::EPSILON;
 
 /// Least squares is fitted to the sample, so a good start may lose to it there by this much.
 const CLOSE_ENOUGH: f64 = 1.1;

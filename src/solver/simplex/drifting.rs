@@ -10,12 +10,7 @@ use super::resumed::Resumed;
 use crate::Result;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Linear, Outcome};
-
-/// Residuals that were updated in place are zero within this many times their likely error.
-const TIED: f64 = 64.0;
-/// They are computed afresh once that error is this share of the dither, which is far below the
-/// usual gap between two of them.
-const STALE: f64 = 1e-5;
+use crate::tolerances::{GLIDING_TIE, STALE};
 
 impl Resumed<'_> {
     /// As [`Resumed::solve`], with a new linear term. It leaves the simplex ready to glide.
@@ -59,7 +54,7 @@ impl Resumed<'_> {
             for ((item, &residual), (slack, length)) in
                 items.iter_mut().zip(block.field(RESIDUAL)).zip(errors)
             {
-                let tied = residual.abs() <= TIED * (slack + drift * length);
+                let tied = residual.abs() <= GLIDING_TIE * (slack + drift * length);
                 visit(if tied { 0.0 } else { residual }, item);
             }
         }

@@ -4,20 +4,13 @@ use taufit_linalg::kernels::precise_residuals;
 use taufit_linalg::square::add_scaled;
 
 use super::edges::Edges;
+use super::tuning::{FULL_CORRECTIONS, MAX_CORRECTIONS};
 use crate::data::collinearity::terms;
 use crate::data::field::RESPONSE;
 use crate::data::residuals::{Judged, judge};
 use crate::data::rows::Rows;
 use crate::data::whitening::Whitening;
-
-/// Corrections made from every row, at most. Later ones leave out the rows that are met to within rounding,
-/// whose residuals would otherwise drown those of much smaller rows.
-const FULL_CORRECTIONS: usize = 3;
-/// Each correction gains at least eight digits, and a double spans some six hundred.
-const MAX_CORRECTIONS: usize = 80;
-/// A coefficient that is this small beside the last correction is that correction's own error.
-/// Setting it to zero makes true zeros exact; a small true value returns with the next one.
-const NOISE: f64 = 1e-9;
+use crate::tolerances::CORRECTION_ERROR;
 
 /// Iterative refinement, with residuals in twice the working precision.
 pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) -> Vec<f64> {
@@ -40,8 +33,8 @@ pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) ->
         }
         let change = whitening.transform.times(&edges.combine(&residuals));
         add_scaled(&mut coef, 1.0, &change);
-        let noise = NOISE * terms(&change, &whitening.sizes);
-        converged |= noise < NOISE * NOISE * terms(&coef, &whitening.sizes);
+        let noise = CORRECTION_ERROR * terms(&change, &whitening.sizes);
+        converged |= noise < CORRECTION_ERROR * CORRECTION_ERROR * terms(&coef, &whitening.sizes);
         for (value, size) in coef.iter_mut().zip(&whitening.sizes) {
             if value.abs() * size < noise {
                 *value = 0.0;

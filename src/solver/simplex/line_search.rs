@@ -4,13 +4,12 @@
 //! side that its dual is on. Steps among tied rows then have a length and lower the objective like
 //! any other, which rules out cycling, yet they are too short to change a real residual.
 
+use crate::tolerances::{NEGLIGIBLE, PARALLEL, PARALLEL_TIE};
 use taufit_linalg::hash::uniform;
 use taufit_linalg::kernels::{UNROLL, product_runs};
 use taufit_linalg::select::Weighted;
 use taufit_linalg::simd::{Simd, SimdExt, arch, with_simd};
 use taufit_linalg::{BLOCK_ROWS, Block, Mask};
-
-use crate::data::residuals::NEGLIGIBLE;
 
 pub(super) const RESIDUAL: usize = 0;
 /// 1 if the dual is at the top of its interval, -1 if at the bottom, 0 in the basis.
@@ -26,11 +25,6 @@ pub(super) const HIGH: usize = 6;
 pub(super) const FIELDS: usize = 7;
 
 const INFINITESIMAL: f64 = 1e-200;
-
-/// A row whose rate is below this share of its length is parallel to the edge but for rounding.
-const PARALLEL: f64 = 1e-14;
-/// The same for a tied row. Those come first on an edge, so a false rate would be pivoted on.
-const PARALLEL_TIE: f64 = 1e-9;
 
 /// An edge to search along.
 pub(super) struct Ray<'a> {

@@ -15,7 +15,7 @@ mod resumed;
 mod settle;
 mod solve;
 mod state;
-pub mod tolerances;
+mod tuning;
 mod whiten;
 
 pub use resumed::Resumed;

@@ -9,24 +9,19 @@ use taufit_linalg::{BLOCK_ROWS, Block, Strip};
 
 use super::interpolate::{cleaned, interpolate};
 use super::line_search::{HIGH, LOW, RESIDUAL, SIDE, advance};
-use super::settle::MAX_ROUNDS;
-use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
-use super::tolerances::NOISE;
+use super::state::{Move, Release, Simplex, Slot};
+use super::tuning::{MAX_PIVOTS_A_COLUMN, MAX_ROUNDS};
 use crate::band::verify::{Sides, Verify};
 use crate::data::field::{ID, RESPONSE};
 use crate::data::pass::Scan;
-use crate::data::residuals::{NEGLIGIBLE, ZERO};
 use crate::data::rows::Rows;
 use crate::data::whitening::Whitening;
 use crate::problem::{Context, Linear};
+use crate::tolerances::{LONG_EDGE, NEGLIGIBLE, NOISE, SHRINKAGE, ZERO};
 use crate::{Error, Result};
 
 /// The level of the rows. A dual is then `w (score - 1/2)`, with the rank score in [0, 1].
 pub const HELD: f64 = 0.5;
-/// Edges that shrink by this factor in one pivot keep too much of their former rounding error.
-const SHRINKAGE: f64 = 100.0;
-/// An edge this long leaves as many roundings in each update of the duals, so they are refined.
-const LONG: f64 = 1e4;
 
 /// How the linear term changes with the level.
 pub struct Drift {
@@ -263,7 +258,7 @@ impl<'a> Walker<'a> {
         mut took_side: impl FnMut(usize, bool),
     ) -> Result<()> {
         // A walker that resumes from these scores takes them as exact, and would keep their error.
-        if self.simplex.longest_edge() > LONG {
+        if self.simplex.longest_edge() > LONG_EDGE {
             self.simplex.refresh()?;
         }
         for ((now, before), block) in self.sides.iter().zip(&self.recorded).zip(&self.rows.blocks) {

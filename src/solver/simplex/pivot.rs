@@ -6,21 +6,10 @@ use taufit_linalg::{BLOCK_ROWS, Block};
 
 use super::line_search::{HIGH, LOW, RESIDUAL, Ray, SIDE, advance, breakpoints};
 use super::state::{Move, Release, Simplex, Slot};
+use super::tuning::{CHECK_EVERY, REFACTOR_EVERY, WINDOWS};
 use crate::Result;
 use crate::data::pass::block_cost;
-use crate::data::residuals::NEGLIGIBLE;
-
-/// The inverse is rebuilt after this many updates, or twice its side if that is more.
-const REFACTOR_EVERY: usize = 100;
-/// Pivots between two checks for an interrupt, where a pivot is too small to check for itself.
-const CHECK_EVERY: usize = 16;
-/// Breakpoints are sought within these multiples of recent steps, so that few need ordering.
-const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
-/// A flat edge among limits may have no end, and would then stop at a row whose rate is rounding.
-/// So a row counts as parallel to it up to this share of its length.
-const PARALLEL_TO_FLAT: f64 = 1e-10;
-/// Among limits, an edge has levelled out when only this share of its descent is left.
-const LEVEL_ENOUGH: f64 = 1e-8;
+use crate::tolerances::{LEVEL_ENOUGH, NEGLIGIBLE, PARALLEL_TO_FLAT};
 
 impl Simplex<'_> {
     pub fn direction(&self, release: Release) -> Vec<f64> {

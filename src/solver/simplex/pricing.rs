@@ -6,13 +6,11 @@ use taufit_linalg::BLOCK_ROWS;
 use taufit_linalg::square::dot;
 
 use super::line_search::SLACK;
-use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
-use super::tolerances::{NOISE, TIE};
+use super::state::{Move, Release, Simplex, Slot};
+use super::tuning::MAX_PIVOTS_A_COLUMN;
 use crate::data::rows::Rows;
+use crate::tolerances::{INDIFFERENT, NOISE, TIE};
 use crate::{Error, Result};
-
-/// A unit edge that moves less than this along a preferred direction does not move along it.
-const INDIFFERENT: f64 = 1e-9;
 
 /// Whether there are other optima.
 pub(super) enum Others {

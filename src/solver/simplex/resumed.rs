@@ -11,9 +11,7 @@ use super::state::Simplex;
 use crate::Result;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Linear, Outcome};
-
-/// A row is adopted if at least this share of it is independent of those before it.
-const INDEPENDENT: f64 = 1e-6;
+use crate::tolerances::INDEPENDENT;
 
 /// Every call must be given the rows that it was made with. Only their intervals may change, and
 /// their responses before a restart.

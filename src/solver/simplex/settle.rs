@@ -5,19 +5,15 @@ use taufit_linalg::square::add_scaled;
 use super::interpolate::{cleaned, interpolate};
 use super::pricing::Others;
 use super::state::{Simplex, Slot};
-use super::tolerances::TIE;
+use super::tuning::MAX_ROUNDS;
 use crate::band::verify::Verify;
 use crate::data::collinearity::terms;
 use crate::data::field;
 use crate::data::pass::Scan;
-use crate::data::residuals::ZERO;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Outcome, Vertex};
+use crate::tolerances::{TIE, ZERO};
 use crate::{Error, Result};
-
-/// Enough rounds to work through responses that span the whole range of a double. In the
-/// later half, the check is only as strict as that of the rows outside the working set.
-pub(super) const MAX_ROUNDS: usize = 32;
 
 /// Takes `simplex` to the optimum of `rows`. `start` passes through whatever basis it has.
 pub(super) fn settle(

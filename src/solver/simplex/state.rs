@@ -8,7 +8,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::edges::Edges;
 use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
-use super::tolerances::TIE;
+use super::tuning::PROJECTIONS;
 use crate::Result;
 use crate::band::verify::Sides;
 use crate::data::field;
@@ -16,21 +16,7 @@ use crate::data::pass::block_cost;
 use crate::data::residuals::{Judged, judge};
 use crate::data::rows::Rows;
 use crate::problem::{Context, Linear};
-
-/// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
-const FLAT: f64 = 8.0 * f64::EPSILON;
-/// Along an edge without end, this many times the relative error of a row counts as that too.
-const FORGIVEN: f64 = 64.0;
-/// No optimum is claimed once that error is this share of the heaviest row's weight.
-const BLIND: f64 = 0.01;
-/// A basis dual that is outside its interval by this many flat slopes is not simply cut back.
-const OVERSHOOT: f64 = 64.0;
-/// It is moved in by this many projections at most. One is usual.
-const PROJECTIONS: usize = 32;
-/// Updates that have left this many flat slopes in `Z'd + c` have spoilt the inverse too.
-const DRIFTED: f64 = 1e4;
-/// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
-pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
+use crate::tolerances::{BLIND, DRIFTED, FLAT, FORGIVEN, OVERSHOOT, TIE};
 
 /// A place in the basis.
 #[derive(Clone, Copy)]

@@ -12,9 +12,7 @@ use crate::data::collinearity::terms;
 use crate::data::pass::block_cost;
 use crate::data::rows::Rows;
 use crate::data::whitening::Whitening;
-
-/// The most that plain arithmetic may magnify rounding by. Few designs go beyond, and pay for it.
-const MAGNIFICATION: f64 = 1e5;
+use crate::tolerances::MAGNIFICATION;
 
 impl Whitening {
     /// How many roundings a whitened row can be off by.

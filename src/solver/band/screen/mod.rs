@@ -5,7 +5,7 @@ mod split;
 
 use super::metric::Metric;
 pub use split::Split;
-pub(crate) use split::{LEAST_ON_A_SIDE, scores};
+pub(crate) use split::scores;
 
 /// A row is near when its dithered residual at `centre`, over its reach, lies within `limits`.
 #[derive(Clone, Copy)]

@@ -10,6 +10,7 @@ use super::Screen;
 use super::classify::{Classes, Strips, classify};
 use crate::Result;
 use crate::band::metric::Metric;
+use crate::band::tuning::LEAST_ON_A_SIDE;
 use crate::band::verify::{Sides, Verdict};
 use crate::data::field::REACH;
 use crate::data::pass::{EachRow, Pass, Scan};
@@ -17,9 +18,6 @@ use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::data::wire::TotalForm;
 use crate::problem::{Context, Linear};
-
-/// A balanced band has at least this share of its rows on each side, or all that there are.
-pub(crate) const LEAST_ON_A_SIDE: f64 = 0.35;
 
 /// Each row's dithered residual over its reach.
 pub(crate) fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Result<Vec<f64>> {

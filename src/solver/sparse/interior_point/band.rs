@@ -8,33 +8,14 @@ use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Strip};
 
 use super::glob::Glob;
+use super::tuning::{
+    CAUTION_GROWTH, COLUMNS_A_WRONG_ROW, FORGIVEN, GROUPS_A_WRONG_ROW, KEPT, KEPT_AN_ENTRY,
+    LEAST_ROWS, MARGIN_ERRORS, MARGIN_SOFTNESS, MOST_CAUTION, MOST_EFFORT, SHARE, SPARE,
+};
 use super::{Band, Narrowing, Path, Stop};
 use crate::Result;
 use crate::interior_point::passes::{FIELDS, RESIDUAL, RISE};
 use crate::sparse::design::select_rows;
-
-/// A band has at most `SHARE` of the rows. None is cut from fewer than `LEAST_ROWS`.
-const SHARE: f64 = 0.4;
-const LEAST_ROWS: usize = 2000;
-/// No band is chosen once factoring costs this many passes.
-const MOST_EFFORT: usize = 8;
-/// A row stays in the band if the end of the tangent leaves it this close to the fit:
-/// `MARGIN_ERRORS * standard error + |its own move| + MARGIN_SOFTNESS * softness`.
-const MARGIN_ERRORS: f64 = 6.0;
-const MARGIN_SOFTNESS: f64 = 2.0;
-/// The rows kept are about `(KEPT + KEPT_AN_ENTRY * entries a row) * sqrt(columns * undecided)`.
-const KEPT: f64 = 3.5;
-const KEPT_AN_ENTRY: f64 = 1.2;
-/// The factor on the margins grows after a band fails. Beyond its limit, no band is tried.
-const CAUTION_GROWTH: f64 = 2.5;
-const MOST_CAUTION: f64 = 3.0;
-/// A column whose rows in the band balance its glob with less than this share to spare keeps all.
-const SPARE: f64 = 1e-3;
-/// The globbed rows on the wrong side that the first crossover can put right:
-/// `FORGIVEN + reduced columns / COLUMNS_A_WRONG_ROW + groups / GROUPS_A_WRONG_ROW`.
-const FORGIVEN: usize = 16;
-const COLUMNS_A_WRONG_ROW: usize = 8;
-const GROUPS_A_WRONG_ROW: usize = 500;
 
 impl Path<'_> {
     /// The rows of the innermost band, if there is one.

@@ -7,6 +7,7 @@
 
 mod band;
 mod glob;
+mod tuning;
 
 use std::borrow::Cow;
 
@@ -24,38 +25,11 @@ use crate::interior_point::line_search;
 use crate::interior_point::passes::{self, Equations, HALF, MIDDLE, RESIDUAL, RISE, Trial};
 use crate::{Error, Result};
 use glob::Glob;
-
-/// Runs take 15 to 50 iterations. After this many the simplex does better.
-const MAX_ITERATIONS: usize = 200;
-/// The preference moves a typical basis row's dual by this share of its interval.
-const TILT: f64 = 1e-4;
-/// The first softness, for the typical response.
-const FIRST_SOFTNESS: f64 = 0.5;
-/// The softness falls, by this factor at first, only after a step of nearly full length. With
-/// thousands of effects, hardening off the path leaves some behind, and they stop every later step.
-const HARDENING: f64 = 0.25;
-const CENTRED: f64 = 0.95;
-/// The factor shrinks after a full step and grows after one below `STUCK`, within these limits.
-const FASTEST_PACE: f64 = 0.06;
-const SLOWEST_PACE: f64 = 0.5;
-const STUCK: f64 = 0.3;
-/// A full step that leaves fewer rows undecided than this share of a basis, and of those before it,
-/// has run past the rows that it should stop at. It is not centred.
-const OVERRUN: f64 = 0.4;
-/// A crossover waits until `rows in doubt - basis <= EXCESS + reduced columns / COLUMNS_AN_EXCESS`.
-const EXCESS: usize = 50;
-const COLUMNS_AN_EXCESS: usize = 8;
-/// It also waits for a softness of `CLOSE`. With sparse columns, the preference must show too.
-const CLOSE: f64 = 1e-3;
-const PREFERENCE_SHOWS: f64 = 1e-7;
-/// A row is in doubt while its residual is within this many times the softness.
-const DOUBT: f64 = 100.0;
-/// The dither for many ties and for few, and the least softness, as shares of the typical residual.
-const COARSE_DITHER: f64 = 1e-6;
-const FINE_DITHER: f64 = 1e-9;
-const HARDEST: f64 = 1e-18;
-/// After a crossover has failed, the softness falls by this factor before the next.
-const RETRY: f64 = 1e-2;
+use tuning::{
+    CENTRED, CLOSE, COARSE_DITHER, COLUMNS_AN_EXCESS, DOUBT, EXCESS, FASTEST_PACE, FINE_DITHER,
+    FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, OVERRUN, PREFERENCE_SHOWS, RETRY,
+    SLOWEST_PACE, STUCK, TILT,
+};
 
 /// The noise in a row's response, which decides its side if it is tied.
 pub(super) fn noise(row: usize) -> f64 {
