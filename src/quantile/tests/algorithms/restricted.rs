@@ -61,15 +61,16 @@ fn a_penalty_with_bounds_and_a_constraint_reaches_the_best_feasible_vertex() {
 #[test]
 fn each_step_of_a_lasso_path_is_the_best_vertex() {
     let (matrix, scales) = (Array2::zeros((0, 4)), [40.0, 10.0, 3.0, 1.0, 0.1]);
-    let terms = Terms {
-        penalties: &[0.0, 1.0, 1.0, 2.0],
-        bounds: [&[-OPEN; 4], &[OPEN; 4]],
-        matrix: matrix.view(),
-        limits: [&[], &[]],
-    };
     for seed in 0..6 {
         let (problem, tau, mut path) = (Regression::draw(seed, 14, 4), level(seed), Vec::new());
-        lasso_path(&problem.data(), tau, terms, &scales, Runtime::SERIAL, |fit| {
+        let data = problem.data();
+        let terms = Terms {
+            penalties: &[0.0, 1.0, 1.0, 2.0],
+            bounds: [&[-OPEN; 4], &[OPEN; 4]],
+            matrix: matrix.view(),
+            limits: [&[], &[]],
+        };
+        lasso_path(&data, tau, terms, &scales, Runtime::SERIAL, |fit| {
             path.push(fit.level.coef.clone())
         })
         .unwrap();
