@@ -24,8 +24,9 @@ pub(super) enum Others {
 impl Simplex<'_> {
     /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
     pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
+        // An updated inverse that absorbs new intervals is checked by one more refresh.
+        let (mut fresh, mut wanted) = (!self.new_intervals || self.updates == 0, 1.0);
         self.refresh()?;
-        let (mut fresh, mut wanted) = (true, 1.0);
         for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
             // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
             match self.steepest().or_else(|| self.preferred(wanted).filter(|_| fresh)) {

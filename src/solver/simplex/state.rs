@@ -73,6 +73,8 @@ pub(super) struct Simplex<'a> {
     pub travel: f64,
     pub recent_step: f64,
     pub updates: usize,
+    /// Whether the intervals were set since the last refresh, so that an excess is no sign of drift.
+    pub new_intervals: bool,
     /// Whether some rows are limits, which can leave the optima without end.
     pub open: bool,
     /// Whether rows whose interval is a point have no side, and so never enter the basis.
@@ -118,6 +120,7 @@ impl<'a> Simplex<'a> {
             travel: 0.0,
             recent_step: f64::INFINITY,
             updates: 0,
+            new_intervals: true,
             open: false,
             idling: false,
             leniency: 1.0,
@@ -135,6 +138,7 @@ impl<'a> Simplex<'a> {
 
     /// Takes the dual intervals from `rows`, and keeps the basis.
     pub fn set_intervals(&mut self, rows: &Rows) {
+        self.new_intervals = true;
         for (block, given) in self.blocks.iter_mut().zip(&rows.blocks) {
             block.field_mut(LOW).copy_from_slice(given.field(field::LOW));
             block.field_mut(HIGH).copy_from_slice(given.field(field::HIGH));
@@ -317,7 +321,8 @@ impl<'a> Simplex<'a> {
         // The errors of the rows are independent, so they add up as the root of their number.
         let of_rows = self.magnification * (total.mass * a_row).sqrt();
         self.flat = self.leniency * FLAT * total.mass.max(of_rows);
-        if self.updates > 0 && norm(&self.excess) > DRIFTED * self.flat {
+        let expected = std::mem::take(&mut self.new_intervals);
+        if !expected && self.updates > 0 && norm(&self.excess) > DRIFTED * self.flat {
             return self.refactor();
         }
         self.absorb_excess();
