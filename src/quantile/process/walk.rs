@@ -150,11 +150,14 @@ impl<'a> Walk<'a> {
         }
         let share = size as f64 / apart.len() as f64;
         let radius = quantile(&mut apart, share);
-        let near = (0..rows.len()).filter(|&row| distances[row] < radius);
-        Ok(Some((
-            rows.pick(near),
-            Ball { centre: centre.clone(), radius: TRUSTED_RADIUS * radius },
-        )))
+        // Without a branch, since the processor cannot guess which rows are near.
+        let (mut near, mut count) = (vec![0; rows.len()], 0);
+        for (row, &distance) in distances.iter().enumerate() {
+            near[count] = row;
+            count += usize::from(distance < radius);
+        }
+        let ball = Ball { centre: centre.clone(), radius: TRUSTED_RADIUS * radius };
+        Ok(Some((rows.pick(near.drain(..count)), ball)))
     }
 
     /// The depth of the innermost ball that does not hold `coef`.
