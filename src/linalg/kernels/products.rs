@@ -167,14 +167,3 @@ fn add_tiles<S: Simd, const COUNT: usize, const TILE: usize>(
         }
     }
 }
-
-/// [`add_transposed_product`] when the factors are zero outside a few listed `rows`.
-pub fn add_listed_rows(block: &Block, rows: &[u8], factors: &[f64], sums: &mut [f64]) {
-    let (values, stride) = block.columns(0);
-    for row in rows.iter().map(|&row| usize::from(row)) {
-        let factor = factors[row];
-        for (sum, column) in sums.iter_mut().zip(values.chunks_exact(stride)) {
-            *sum += factor * column[row];
-        }
-    }
-}
