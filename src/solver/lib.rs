@@ -4,6 +4,7 @@
 //!
 //! | Module | What it holds |
 //! |---|---|
+//! | [`tolerances`] | What counts as rounding |
 //! | [`data`] | Rows, their sources, passes over them, units and collinearity |
 //! | [`problem`] | The problem, its vertices, and a rough start |
 //! | [`band`] | Screening the rows near a fit, verifying the others, and repairing |
@@ -34,12 +35,14 @@ pub mod preprocess;
 pub mod problem;
 pub mod simplex;
 pub mod sparse;
+pub mod tolerances;
 
 pub use taufit_linalg::{Argument, Error, Result};
 
 pub use data::checks::MAX_COLUMNS;
 pub use data::dense::Dense;
 pub use data::finite::is_finite;
+pub use data::per_column::PerColumn;
 pub use data::source::RowSource;
 pub use fit::method::Method;
 pub use fit::proof::Proof;

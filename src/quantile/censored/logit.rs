@@ -3,25 +3,26 @@
 use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime};
-use taufit_solver::data::collinearity::{ALIASED, Rank};
+use taufit_solver::data::collinearity::Rank;
 use taufit_solver::data::field::{self, HIGH, RESPONSE};
 use taufit_solver::data::pass::{ColumnSums, Gram, Scan};
 use taufit_solver::data::rows::Rows;
+use taufit_solver::tolerances::ALIASED;
 
 use super::room::Room;
 use super::sample::Sample;
 use crate::Result;
+use crate::tolerances::{EQUAL_CHANCE, LOGIT_SETTLED};
 
 /// A ridge on the whitened coefficients, which keeps them finite when x separates the rows.
 const RIDGE: f64 = 1e-9;
-/// Newton's method stops once a step promises less than this of the mean log likelihood.
-const SETTLED: f64 = 1e-13;
 const MAX_STEPS: usize = 40;
-/// A chance that is within this of what the level allows is not below it.
-const EQUAL: f64 = 1e-6;
 
 /// The chances of censoring at the lower and at the upper limit. Empty where no row is censored.
-pub(super) struct Chances([Vec<f64>; 2]);
+pub(super) struct Chances {
+    at_lower: Vec<f64>,
+    at_upper: Vec<f64>,
+}
 
 impl Chances {
     pub fn new(
@@ -33,15 +34,15 @@ impl Chances {
         let side = |offset: fn(&Room) -> f64| {
             chances(sample, &Vec::from_iter(rooms.iter().map(offset)), weights, runtime)
         };
-        Ok(Self([side(|room| -room.below)?, side(|room| room.above)?]))
+        Ok(Self { at_lower: side(|room| -room.below)?, at_upper: side(|room| room.above)? })
     }
 
     /// For each of `count` rows, a score that is positive if its quantile is within the limits.
     pub fn scores(&self, count: usize, tau: f64) -> Vec<f64> {
         let mut scores = vec![1.0f64; count];
-        for (chances, allowed) in self.0.iter().zip([tau, 1.0 - tau]) {
+        for (chances, allowed) in [(&self.at_lower, tau), (&self.at_upper, 1.0 - tau)] {
             for (score, chance) in scores.iter_mut().zip(chances) {
-                *score = score.min(1.0 - chance / allowed - EQUAL);
+                *score = score.min(1.0 - chance / allowed - EQUAL_CHANCE);
             }
         }
         scores
@@ -91,7 +92,7 @@ fn chances(
         root.solve_normal(&mut step);
         add_scaled(&mut coef, 1.0, &step);
         last = dot(&gradient, &step);
-        if last < SETTLED {
+        if last < LOGIT_SETTLED {
             break;
         }
     }

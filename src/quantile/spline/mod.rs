@@ -18,6 +18,7 @@ mod proof;
 mod sample;
 mod search;
 
+use crate::tolerances::STRAIGHT;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Error, Result, Runtime, Total, require};
 
@@ -28,8 +29,6 @@ use problem::{Costs, Knot, Reader, Vertex, check_loss, sag};
 use sample::Sample;
 use search::NOISES;
 
-/// A knot this close to the chord of its neighbours, for the size of their values, is no bend.
-const STRAIGHT: f64 = 1e-14;
 /// At this share of the cost that is sure to give a line, a curve has a dozen knots or so.
 const FIRST_STAGE: f64 = 1e-4;
 /// Doubles of working memory for each row, with the five folds of the search.
@@ -146,9 +145,9 @@ fn report(
     rows: usize,
     duals: &[f64],
 ) -> Result<Spline> {
-    let (mut curve, mut loss, mut dual) = (Reader(knots), Total::default(), vec![0.0; rows]);
+    let (mut curve, mut loss, mut dual) = (Reader { knots }, Total::default(), vec![0.0; rows]);
     for (point, found) in sample.points.iter().zip(duals) {
-        loss.add(point.weight * check_loss(point.y - curve.at(point.x).0, tau));
+        loss.add(point.weight * check_loss(point.y - curve.at(point.x).value, tau));
         let inside = found.max(point.weight * (tau - 1.0)).min(point.weight * tau);
         dual[point.origin] = inside * sample.weight_unit;
     }

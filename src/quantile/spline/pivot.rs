@@ -6,10 +6,7 @@ use taufit_linalg::{Error, Result};
 use super::chain::{Chain, NONE, SINGULAR};
 use super::pricing::Release;
 use super::problem::{Knot, Reader};
-
-/// A step ends when all but this share of its gain is used, so that rounding cannot carry it on to
-/// a row that barely moves.
-const UNUSED_GAIN: f64 = 1e-10;
+use crate::tolerances::UNUSED_GAIN;
 
 /// How a segment moves: by `level + slope * (x - fulcrum)`, which is exactly zero at its pin.
 #[derive(Clone, Copy)]
@@ -113,7 +110,7 @@ impl Chain<'_> {
     /// Cuts a segment in two at a row, and returns the new node.
     fn split(&mut self, id: usize, row: usize, side: i8, flat: [bool; 2]) -> Result<usize> {
         let (x, (a, b)) = (self.rows[row].x, self.ends(id));
-        let knot = Knot { x, value: Reader(&[a, b]).at(x).0, side, flat: flat[1] };
+        let knot = Knot { x, value: Reader { knots: &[a, b] }.at(x).value, side, flat: flat[1] };
         let new = self.insert(id, knot, row);
         for pin in self.detach(id, flat[0]) {
             self.attach(if pin < row { id } else { new }, pin)?;

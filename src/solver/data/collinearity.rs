@@ -12,23 +12,10 @@ use super::pass::{Gram, Scan};
 use super::rows::Rows;
 use super::units::typical_size;
 use super::whitening::Whitening;
+pub use crate::tolerances::ALIASED;
+use crate::tolerances::{ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED};
 use crate::{Error, Result};
 
-/// A column is aliased when what the earlier ones leave of it is this small a share of the terms
-/// that cancelled. Data printed with twelve digits is still seen to be collinear.
-pub const ALIASED: f64 = 1e-11;
-/// A column is also aliased when this share of it is left, as in R's `lm`, if that looks like the
-/// rounding of data that was printed or stored in single precision.
-const ROUNDED: f64 = 1e-7;
-/// Each power of a year or a time keeps a smaller share than the one before, but no less than its
-/// square. Rounding sets in abruptly: it keeps under this fraction of that square.
-const ABRUPT: f64 = 1e-3;
-/// An earlier column takes part in a cancellation if its term is this share of the column.
-const INVOLVED: f64 = 1e-3;
-/// Centring is exact, so of the offset that it removed only this share counts as such a term.
-const OFFSET_SHARE: f64 = 1e-3;
-/// A round trusts a remainder down to this share of its terms: its square then has five digits.
-const RESOLVED: f64 = 1e-5;
 /// Each round gains eight digits or so on every column; this many are never needed.
 const MAX_ROUNDS: usize = 12;
 
@@ -86,6 +73,13 @@ struct Sizes {
     noise: Vec<f64>,
 }
 
+impl Sizes {
+    /// The size that the rounding of a column's data is measured against.
+    fn stored(&self, column: usize) -> f64 {
+        self.raw[column].min(MODEST_OFFSET * self.centred[column])
+    }
+}
+
 /// Whether a column has only one value beside zero, as the intercept and dummies do.
 fn is_indicator(sample: &Rows, column: usize) -> bool {
     let values = sample.blocks.iter().flat_map(|block| block.column(column));
@@ -104,7 +98,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
     /// What indicators leave is not: they only take offsets away.
     fn is_rounding(&self, transform: &Square, j: usize, remainder: f64, sizes: &Sizes) -> bool {
         let term = |k: usize| transform.column(j)[k].abs() * sizes.centred[k];
-        let share = remainder / term(j);
+        let share = remainder / (transform.column(j)[j].abs() * sizes.stored(j));
         if share >= self.rounded {
             return false;
         }
@@ -152,7 +146,7 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
                 let aliased = columns.iter().map(|&column| column == Column::Aliased).collect();
                 let tolerance = |j: usize| match columns[j] {
                     Column::Aliased if rounded[j] => {
-                        ROUNDED * sizes[j] * transform.column(j)[j].abs()
+                        ROUNDED * all.stored(j) * transform.column(j)[j].abs()
                     }
                     Column::Aliased => ALIASED * terms(transform.column(j), &all.noise),
                     _ => 0.0,
@@ -206,7 +200,20 @@ impl Rank {
             out.iter_mut().for_each(|out| *out = share / out.max(1.0).powi(2));
         };
         let other = Weighed { sample, factors: shortened, offsets, rounded, runtime }.rank()?;
-        Ok(if other.dropped() < rank.dropped() { other } else { rank })
+        if other.dropped() >= rank.dropped() {
+            return Ok(rank);
+        }
+        // That whitening leaves the huge rows huge. If they only made a column seem rounded, the
+        // rows as they are can still be whitened.
+        if rank.rounded.contains(&true) {
+            let exact = Weighed { sample, factors: equally, offsets, rounded: 0.0, runtime }.rank();
+            match exact {
+                Ok(exact) if exact.aliased == other.aliased => return Ok(exact),
+                Ok(_) | Err(Error::Unproved(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(other)
     }
 
     /// The columns that are not aliased.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::{absolute_product, product};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, require};
 
-use super::collinearity::{ALIASED, Rank};
+use super::collinearity::Rank;
 use super::field::ID;
 use super::pass::Pass;
 use super::residuals::weighty;
@@ -13,10 +13,11 @@ use super::source::RowSource;
 use super::units::{Frame, View};
 use super::whitening::Whitening;
 use super::wire::{Portable, Wire};
-use crate::Result;
+use crate::tolerances::ALIASED;
+use crate::{PerColumn, Result};
 
-/// Rows a column, plus this many, show the units and the correlations when there is no preprocessing.
-const SURVEY_ROWS: (usize, usize) = (16, 512);
+/// The rows that show the units and the correlations when there is no preprocessing.
+const SURVEY_ROWS: PerColumn = PerColumn { each: 16, plus: 512 };
 
 pub struct Survey {
     pub frame: Frame,
@@ -153,5 +154,5 @@ impl Pass for Outside {
 
 /// The rows that show the units and the correlations of this many columns.
 pub fn survey_rows(width: usize) -> usize {
-    SURVEY_ROWS.0 * width + SURVEY_ROWS.1
+    SURVEY_ROWS.at(width)
 }

@@ -9,25 +9,19 @@ use taufit_linalg::{BLOCK_ROWS, Block};
 use super::narrow::{self, Guess};
 use super::pilot::{kernel_share, pilot};
 use super::plan::Plan;
+use super::tuning::{EXTREME, LEAST_LEVELS, MOST_LEVELS, SPAN};
 use crate::Result;
 use crate::band::metric::Metric;
 use crate::band::screen::{Screen, Split};
 use crate::band::verify::{Contest, Verdict, Verify};
 use crate::data::field::{HIGH, REACH};
 use crate::data::pass::{ColumnSums, Pass, Scan, weights};
-use crate::data::residuals::{Judged, ZERO, judge, loss_at};
+use crate::data::residuals::{Judged, judge, loss_at};
 use crate::data::rows::Rows;
 use crate::data::source::{RowSource, Viewed};
 use crate::data::units::set_level;
 use crate::problem::{Context, Effort, KEPT_EXCEPTIONS, Linear, Start, Vertex};
-
-/// Levels share a band if they span no more than this. A wider one makes each level slower.
-const SPAN: f64 = 0.125;
-/// Fewer levels than this are as fast one by one. More are as fast in several bands.
-const LEAST_LEVELS: usize = 3;
-const MOST_LEVELS: usize = 64;
-/// Levels nearer than this to 0 or 1 need the digits that a glob formed at the median lacks.
-const EXTREME: f64 = 0.002;
+use crate::tolerances::ZERO;
 
 /// How many of the increasing `taus`, from the first on, should share a band.
 pub(crate) fn run_length(taus: &[f64]) -> usize {
@@ -84,7 +78,8 @@ pub(crate) fn solve(
         let verify = Verify { coef: &vertex.coef, sides: &split.sides, zero: ZERO, limit: 0 };
         Some((Contest { verify, rival: rival.as_deref() }, tau))
     });
-    let mut verdicts = data.scan(&VerifyLevels(contests.collect()), context.runtime)?.into_iter();
+    let (contests, taus) = contests.unzip();
+    let mut verdicts = data.scan(&VerifyLevels { contests, taus }, context.runtime)?.into_iter();
     let mut confirm = |Candidate { mut vertex, effort, .. }| {
         let verdict = verdicts.next().filter(|v| v.wrong_count == 0 && v.blockers.is_none())?;
         vertex.loss = verdict.loss.value();
@@ -144,22 +139,25 @@ fn walk(
 }
 
 /// [`Verify`] at several levels in one pass over rows that are viewed at the level 0.5.
-struct VerifyLevels<'a>(Vec<(Contest<'a>, f64)>);
+struct VerifyLevels<'a> {
+    contests: Vec<Contest<'a>>,
+    taus: Vec<f64>,
+}
 
 impl Pass for VerifyLevels<'_> {
     type Summary = Vec<Verdict>;
 
     fn cost(&self) -> usize {
-        self.0.iter().map(|(contest, _)| 2 * contest.verify.coef.len() + 20).sum()
+        self.contests.iter().map(|contest| 2 * contest.verify.coef.len() + 20).sum()
     }
 
     fn start(&self, width: usize) -> Vec<Verdict> {
-        self.0.iter().map(|(contest, _)| contest.start(width)).collect()
+        self.contests.iter().map(|contest| contest.start(width)).collect()
     }
 
     fn visit(&self, verdicts: &mut Vec<Verdict>, index: usize, block: &Block) {
         let mut judged = Judged::default();
-        for ((contest, tau), verdict) in self.0.iter().zip(verdicts) {
+        for ((contest, tau), verdict) in self.contests.iter().zip(&self.taus).zip(verdicts) {
             judge(block, contest.verify.coef, contest.verify.zero, &mut judged);
             judged.loss = loss_at(block, &judged.residuals, *tau);
             contest.record(verdict, index, block, &judged);
@@ -168,7 +166,7 @@ impl Pass for VerifyLevels<'_> {
     }
 
     fn merge(&self, verdicts: &mut Vec<Verdict>, later: Vec<Verdict>) {
-        for (((contest, _), verdict), later) in self.0.iter().zip(verdicts).zip(later) {
+        for ((contest, verdict), later) in self.contests.iter().zip(verdicts).zip(later) {
             contest.merge(verdict, later);
             verdict.exceptions.truncate(KEPT_EXCEPTIONS + 1);
         }

@@ -7,6 +7,10 @@
 use taufit_linalg::Square;
 use taufit_linalg::square::{add_scaled, norm};
 
+use super::tuning::{
+    ACCURATE, MAX_STEPS, MEMORY, NARROWEST, PROBE, RAYS, REPAIRS, SAFETY, SHRINK, SOFTNESS,
+    STALLED, WIDEST,
+};
 use crate::Result;
 use crate::band::hessian::hessian;
 use crate::band::repair::{promote_along, repair};
@@ -15,30 +19,6 @@ use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::interior_point::crossover;
 use crate::problem::{Context, Failure, Linear, Outcome};
-
-/// Rows looked at to set a radius.
-const PROBE: usize = 512;
-/// A band is this share of the one around it, as one or two steps usually allow.
-const SHRINK: f64 = 0.125;
-/// Beyond this many rows a column the Hessian is so good that the share falls with their root.
-const ACCURATE: f64 = 5000.0;
-/// One that is more than this share is not worth cutting.
-const WIDEST: f64 = 0.4;
-/// It has this many rows a column, plus this many, at least: its rows must give a Hessian.
-const NARROWEST: (f64, f64) = (20.0, 100.0);
-/// It holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
-const SAFETY: f64 = 7.0;
-/// The steps end when a second one leaves more than this share of the gradient, or after this many.
-const STALLED: f64 = 0.7;
-const MAX_STEPS: usize = 5;
-/// The old Hessian counts for this many rows a column, which steadies what a band barely holds.
-const MEMORY: usize = 10;
-/// The interior point starts this soft, since a band's centre is already close.
-pub(super) const SOFTNESS: f64 = 0.25;
-/// Rounds of promotion before a band is given up.
-const REPAIRS: usize = 2;
-/// Times that an unbounded one is widened along its ray.
-const RAYS: usize = 2;
 
 /// A point near the optimum, with the gradient and the Hessian there in whitened coordinates.
 #[derive(Clone)]
@@ -116,7 +96,7 @@ pub fn solve(
     linear: &Linear,
     guess: &mut Guess,
 ) -> Result<Outcome> {
-    let least = NARROWEST.0 * context.width() as f64 + NARROWEST.1;
+    let least = NARROWEST.at(context.width()) as f64;
     if least < WIDEST * rows.len() as f64 {
         let accuracy = (ACCURATE * rows.width as f64 / rows.len() as f64).sqrt().min(1.0);
         let share = (least / rows.len() as f64).max(SHRINK * accuracy);

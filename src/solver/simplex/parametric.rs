@@ -9,22 +9,19 @@ use taufit_linalg::{BLOCK_ROWS, Block, Strip};
 
 use super::interpolate::{cleaned, interpolate};
 use super::line_search::{HIGH, LOW, RESIDUAL, SIDE, advance};
-use super::settle::MAX_ROUNDS;
-use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
-use super::tolerances::NOISE;
+use super::state::{Move, Release, Simplex, Slot};
+use super::tuning::{MAX_PIVOTS_A_COLUMN, MAX_ROUNDS};
 use crate::band::verify::{Sides, Verify};
 use crate::data::field::{ID, RESPONSE};
 use crate::data::pass::Scan;
-use crate::data::residuals::{NEGLIGIBLE, ZERO};
 use crate::data::rows::Rows;
 use crate::data::whitening::Whitening;
 use crate::problem::{Context, Linear};
+use crate::tolerances::{LONG_EDGE, NEGLIGIBLE, NOISE, SHRINKAGE, ZERO};
 use crate::{Error, Result};
 
 /// The level of the rows. A dual is then `w (score - 1/2)`, with the rank score in [0, 1].
 pub const HELD: f64 = 0.5;
-/// Edges that shrink by this factor in one pivot keep too much of their former rounding error.
-const SHRINKAGE: f64 = 100.0;
 
 /// How the linear term changes with the level.
 pub struct Drift {
@@ -86,9 +83,8 @@ impl Simplex<'_> {
     /// A pivot that rebuilds the inverse on leaving a nearly singular basis. Near ties lead through
     /// those, and their errors would stay in the duals and in every later breakpoint.
     fn careful_pivot(&mut self, release: Release) -> Result<Move> {
-        let longest = |simplex: &Self| simplex.edges.lengths.iter().copied().fold(0.0, f64::max);
-        let (before, moved) = (longest(self), self.pivot(release)?);
-        if before > SHRINKAGE * longest(self) {
+        let (before, moved) = (self.longest_edge(), self.pivot(release)?);
+        if before > SHRINKAGE * self.longest_edge() {
             self.refactor()?;
         }
         Ok(moved)
@@ -256,7 +252,15 @@ impl<'a> Walker<'a> {
     }
 
     /// Writes the present state to `position`, and reports each row that has newly taken a side.
-    pub fn record(&mut self, position: &mut Position, mut took_side: impl FnMut(usize, bool)) {
+    pub fn record(
+        &mut self,
+        position: &mut Position,
+        mut took_side: impl FnMut(usize, bool),
+    ) -> Result<()> {
+        // A walker that resumes from these scores takes them as exact, and would keep their error.
+        if self.simplex.longest_edge() > LONG_EDGE {
+            self.simplex.refresh()?;
+        }
         for ((now, before), block) in self.sides.iter().zip(&self.recorded).zip(&self.rows.blocks) {
             let changed = now.above & !before.above
                 | before.above & !now.above
@@ -270,12 +274,12 @@ impl<'a> Walker<'a> {
         self.recorded.clone_from(&self.sides);
         position.tau = self.tau;
         position.coef.clone_from(&self.coef);
-        for ((to, slot), &place) in
-            position.basis.iter_mut().zip(&self.simplex.slots).zip(&self.places)
-        {
+        let slots = self.simplex.balanced_slots();
+        for ((to, slot), &place) in position.basis.iter_mut().zip(&*slots).zip(&self.places) {
             let (block, row) = locate(self.rows, place);
             *to = (block.field(ID)[row] as usize, (slot.dual - slot.low) / (slot.high - slot.low));
         }
+        Ok(())
     }
 
     /// Forgets the rounding that earlier moves have left in the residuals.

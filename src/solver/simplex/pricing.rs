@@ -6,13 +6,11 @@ use taufit_linalg::BLOCK_ROWS;
 use taufit_linalg::square::dot;
 
 use super::line_search::SLACK;
-use super::state::{MAX_PIVOTS_A_COLUMN, Move, Release, Simplex, Slot};
-use super::tolerances::{NOISE, TIE};
+use super::state::{Move, Release, Simplex, Slot};
+use super::tuning::MAX_PIVOTS_A_COLUMN;
 use crate::data::rows::Rows;
+use crate::tolerances::{INDIFFERENT, NOISE, TIE};
 use crate::{Error, Result};
-
-/// A unit edge that moves less than this along a preferred direction does not move along it.
-const INDIFFERENT: f64 = 1e-9;
 
 /// Whether there are other optima.
 pub(super) enum Others {
@@ -26,8 +24,9 @@ pub(super) enum Others {
 impl Simplex<'_> {
     /// Pivots to the preferred optimum. If there is none, returns an edge that never ends.
     pub fn optimise(&mut self, pivots: &mut usize) -> Result<Option<Vec<f64>>> {
+        // An updated inverse that absorbs new intervals is checked by one more refresh.
+        let (mut fresh, mut wanted) = (!self.new_intervals || self.updates == 0, 1.0);
         self.refresh()?;
-        let (mut fresh, mut wanted) = (true, 1.0);
         for _ in 0..MAX_PIVOTS_A_COLUMN * (self.slots.len() + 5) {
             // Flat edges are told from steep ones, and optimality declared, on fresh sums alone.
             match self.steepest().or_else(|| self.preferred(wanted).filter(|_| fresh)) {

@@ -1,12 +1,14 @@
 //! The simplex's state: the basis with its duals, and the side of every other row.
 
+use std::borrow::Cow;
+
 use taufit_linalg::kernels::{add_transposed_product, sum};
-use taufit_linalg::square::norm;
+use taufit_linalg::square::{dot, norm};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip};
 
 use super::edges::Edges;
 use super::line_search::{FIELDS, HIGH, LENGTH, LOW, RESIDUAL, SIDE, SLACK, advance};
-use super::tolerances::TIE;
+use super::tuning::PROJECTIONS;
 use crate::Result;
 use crate::band::verify::Sides;
 use crate::data::field;
@@ -14,15 +16,7 @@ use crate::data::pass::block_cost;
 use crate::data::residuals::{Judged, judge};
 use crate::data::rows::Rows;
 use crate::problem::{Context, Linear};
-
-/// The rounding error of a slope along a unit edge, as a share of the duals summed to form it.
-const FLAT: f64 = 8.0 * f64::EPSILON;
-/// Along an edge without end, this many times the relative error of a row counts as that too.
-const FORGIVEN: f64 = 64.0;
-/// No optimum is claimed once that error is this share of the heaviest row's weight.
-const BLIND: f64 = 0.01;
-/// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
-pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
+use crate::tolerances::{BLIND, DRIFTED, FLAT, FORGIVEN, OVERSHOOT, TIE};
 
 /// A place in the basis.
 #[derive(Clone, Copy)]
@@ -36,6 +30,11 @@ pub(super) struct Slot {
 
 impl Slot {
     const ARTIFICIAL: Slot = Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 };
+
+    /// The point of the interval that is nearest to the dual.
+    pub fn clamped(&self) -> f64 {
+        self.dual.max(self.low).min(self.high)
+    }
 }
 
 /// Releasing `slot` so that its fitted value goes up (`sign` 1) or down (-1).
@@ -74,6 +73,8 @@ pub(super) struct Simplex<'a> {
     pub travel: f64,
     pub recent_step: f64,
     pub updates: usize,
+    /// Whether the intervals were set since the last refresh, so that an excess is no sign of drift.
+    pub new_intervals: bool,
     /// Whether some rows are limits, which can leave the optima without end.
     pub open: bool,
     /// Whether rows whose interval is a point have no side, and so never enter the basis.
@@ -119,6 +120,7 @@ impl<'a> Simplex<'a> {
             travel: 0.0,
             recent_step: f64::INFINITY,
             updates: 0,
+            new_intervals: true,
             open: false,
             idling: false,
             leniency: 1.0,
@@ -136,6 +138,7 @@ impl<'a> Simplex<'a> {
 
     /// Takes the dual intervals from `rows`, and keeps the basis.
     pub fn set_intervals(&mut self, rows: &Rows) {
+        self.new_intervals = true;
         for (block, given) in self.blocks.iter_mut().zip(&rows.blocks) {
             block.field_mut(LOW).copy_from_slice(given.field(field::LOW));
             block.field_mut(HIGH).copy_from_slice(given.field(field::HIGH));
@@ -156,10 +159,13 @@ impl<'a> Simplex<'a> {
         self.updates = 0;
     }
 
+    pub fn longest_edge(&self) -> f64 {
+        self.edges.lengths.iter().copied().fold(0.0, f64::max)
+    }
+
     /// Whether rounding hides the slope of even the heaviest row, so that nothing can be proved.
     pub fn is_blind(&self) -> bool {
-        let hidden =
-            self.flat * self.edges.lengths.iter().fold(0.0, |longest, length| length.max(longest));
+        let hidden = self.flat * self.longest_edge();
         let sees = |block: &Block| {
             block
                 .field(HIGH)
@@ -224,8 +230,22 @@ impl<'a> Simplex<'a> {
         self.slots.iter().map(|slot| slot.row.expect("an optimum has no artificial row"))
     }
 
-    pub fn basis_duals(&self) -> impl Iterator<Item = f64> {
-        self.slots.iter().map(|slot| slot.dual.max(slot.low).min(slot.high))
+    /// The basis slots, with no dual outside its interval by more than the rounding of the sums.
+    ///
+    /// Where basis rows are nearly dependent, an edge is long, and a slope that counts as flat can
+    /// put a dual far outside. Cutting it back alone would unbalance `Z'd` by as much. So all the
+    /// duals move, by the least change in `Z'd` that brings it in, which is that flat slope.
+    pub fn balanced_slots(&self) -> Cow<'_, [Slot]> {
+        let mut slots = Cow::from(&self.slots);
+        for _ in 0..PROJECTIONS {
+            let is_far = |slot: &Slot| (slot.dual - slot.clamped()).abs() > OVERSHOOT * self.flat;
+            let Some(far) = slots.iter().position(is_far) else { break };
+            let factor = (slots[far].dual - slots[far].clamped()) / self.edges.lengths[far].powi(2);
+            for (k, slot) in slots.to_mut().iter_mut().enumerate() {
+                slot.dual -= factor * dot(self.edges.edge(k), self.edges.edge(far));
+            }
+        }
+        slots
     }
 
     /// The side of each row. A basis row is on both, since its residual must be zero.
@@ -301,6 +321,10 @@ impl<'a> Simplex<'a> {
         // The errors of the rows are independent, so they add up as the root of their number.
         let of_rows = self.magnification * (total.mass * a_row).sqrt();
         self.flat = self.leniency * FLAT * total.mass.max(of_rows);
+        let expected = std::mem::take(&mut self.new_intervals);
+        if !expected && self.updates > 0 && norm(&self.excess) > DRIFTED * self.flat {
+            return self.refactor();
+        }
         self.absorb_excess();
         Ok(())
     }

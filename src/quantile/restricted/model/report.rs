@@ -1,6 +1,5 @@
 //! From a vertex with pinned rows to the caller's coefficients and multipliers.
 
-use taufit_solver::data::pass::Scan;
 use taufit_solver::fit::levels::Solved;
 use taufit_solver::fit::solve::finish;
 use taufit_solver::problem::Vertex;
@@ -59,10 +58,8 @@ impl Model<'_, '_> {
     /// Leaves only the caller's rows in `vertex`, and returns the terms' duals in the caller's units.
     fn take_pinned_duals(&self, vertex: &mut Vertex) -> Result<Vec<f64>> {
         let rows = self.source.rows();
-        let mut duals = self.pinned.rows.scan(&vertex.duals(), self.task.runtime)?;
-        for (id, dual) in vertex.basis.extract_if(.., |&mut (id, _)| id >= rows) {
-            duals[id - rows] = dual;
-        }
+        let duals = self.pinned_duals(vertex)?;
+        vertex.basis.retain(|&(id, _)| id < rows);
         vertex.exceptions.retain(|&id| id < rows);
         Ok(duals.iter().zip(&self.dual_units).map(|(dual, unit)| dual * unit).collect())
     }

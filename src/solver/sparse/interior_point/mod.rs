@@ -7,12 +7,12 @@
 
 mod band;
 mod glob;
+mod tuning;
 
 use std::borrow::Cow;
 
 use taufit_linalg::hash::{stratified, uniform};
 use taufit_linalg::kernels::add_transposed_product;
-use taufit_linalg::select::quantile;
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
@@ -22,38 +22,14 @@ use super::normal::Normal;
 use super::problem::Problem;
 use crate::data::field;
 use crate::interior_point::line_search;
-use crate::interior_point::passes::{self, Equations, Trial};
+use crate::interior_point::passes::{self, Equations, HALF, MIDDLE, RESIDUAL, RISE, Trial};
 use crate::{Error, Result};
 use glob::Glob;
-
-/// Runs take 15 to 50 iterations. After this many the simplex does better.
-const MAX_ITERATIONS: usize = 200;
-/// The preference moves a typical basis row's dual by this share of its interval.
-const TILT: f64 = 1e-4;
-/// The first softness, for the typical response.
-const FIRST_SOFTNESS: f64 = 0.5;
-/// The softness falls, by this factor at first, only after a step of nearly full length. With
-/// thousands of effects, hardening off the path leaves some behind, and they stop every later step.
-const HARDENING: f64 = 0.25;
-const CENTRED: f64 = 0.95;
-/// The factor shrinks after a full step and grows after one below `STUCK`, within these limits.
-const PACES: (f64, f64) = (0.06, 0.5);
-const STUCK: f64 = 0.3;
-/// A full step that leaves fewer rows undecided than this share of a basis, and of those before it,
-/// has run past the rows that it should stop at. It is not centred.
-const OVERRUN: f64 = 0.4;
-/// A crossover waits until the rows in doubt exceed a basis by at most this many, plus one in this
-/// many of its rows.
-const EXCESS: (usize, usize) = (50, 8);
-/// It also waits for this softness; with sparse columns, for one at which the preference shows.
-const CLOSE: (f64, f64) = (1e-3, 1e-7);
-/// A row is in doubt while its residual is within this many times the softness.
-const DOUBT: f64 = 100.0;
-/// The dither for many ties and for few, and the least softness, for the typical residual.
-const DITHERS: [f64; 2] = [1e-6, 1e-9];
-const HARDEST: f64 = 1e-18;
-/// After a crossover has failed, the softness falls by this factor before the next.
-const RETRY: f64 = 1e-2;
+use tuning::{
+    CENTRED, CLOSE, COARSE_DITHER, COLUMNS_AN_EXCESS, DOUBT, EXCESS, FASTEST_PACE, FINE_DITHER,
+    FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, OVERRUN, PREFERENCE_SHOWS, RETRY,
+    SLOWEST_PACE, STUCK, TILT,
+};
 
 /// The noise in a row's response, which decides its side if it is tied.
 pub(super) fn noise(row: usize) -> f64 {
@@ -135,8 +111,7 @@ impl<'a> Path<'a> {
                 response[at] = problem.response[row];
                 (low[at], high[at]) = (problem.low[row] - shift, problem.high[row] - shift);
             }
-            *state = Block::zeros(len, 0, passes::FIELDS);
-            passes::begin(state, &given, given.field(field::RESPONSE), softness);
+            *state = passes::begin(&given, given.field(field::RESPONSE), softness);
         })?;
         let progress = Progress {
             softness,
@@ -147,7 +122,7 @@ impl<'a> Path<'a> {
             spread,
             scale: spread,
             dithered: false,
-            wanted: spread * if design.sparse_width > 0 { CLOSE.1 } else { CLOSE.0 },
+            wanted: spread * if design.sparse_width > 0 { PREFERENCE_SHOWS } else { CLOSE },
             iterations: 0,
         };
         Ok(Self {
@@ -190,7 +165,11 @@ impl<'a> Path<'a> {
                 || softness <= HARDEST * spread
                 || !self.newton(factor)?
             {
-                let stop = if softness <= CLOSE.1 * spread { Stop::Exhausted } else { Stop::Lost };
+                let stop = if softness <= PREFERENCE_SHOWS * spread {
+                    Stop::Exhausted
+                } else {
+                    Stop::Lost
+                };
                 return Ok((stop, self.residuals()));
             }
             let Progress { step, pace, undecided: left, .. } = self.progress;
@@ -203,7 +182,7 @@ impl<'a> Path<'a> {
                     1.0 => 1.3,
                     _ => 1.0,
                 };
-                self.progress.pace = pace.powf(power).clamp(PACES.0, PACES.1);
+                self.progress.pace = pace.powf(power).clamp(FASTEST_PACE, SLOWEST_PACE);
                 if !overran {
                     self.narrow(factor, undecided)?;
                 }
@@ -213,7 +192,7 @@ impl<'a> Path<'a> {
 
     fn is_close(&self) -> bool {
         self.progress.softness <= self.progress.wanted
-            && self.excess() <= EXCESS.0 + self.design.reduced_width() / EXCESS.1
+            && self.excess() <= EXCESS + self.design.reduced_width() / COLUMNS_AN_EXCESS
     }
 
     /// Takes the last step and finds the next, which follows the path's tangent to `factor` times
@@ -304,26 +283,15 @@ impl<'a> Path<'a> {
     /// Tries a step along `direction`, or along the last one given.
     fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
         let (design, softness) = (&*self.design, self.progress.softness);
-        let visit = |sums: &mut Trial, index: usize, state: &mut Block| {
-            if let Some(direction) = direction {
-                let [_, rises] = state.fields_mut();
-                design.block_product::<false>(index, direction, rises);
-            }
-            passes::try_step(state, step, softness, sums);
-            Ok(())
-        };
-        self.runtime.fold(
-            &mut self.states,
-            design.block_cost(),
-            Trial::default,
-            visit,
-            Trial::merge,
-        )
+        let rises = direction.map(|direction| {
+            |index: usize, out: &mut [f64]| design.block_product::<false>(index, direction, out)
+        });
+        passes::try_step(&mut self.states, rises, step, softness, design.block_cost(), self.runtime)
     }
 
     fn residual(&self, row: usize) -> f64 {
         let (state, at) = (&self.states[row / BLOCK_ROWS], row % BLOCK_ROWS);
-        state.field(0)[at] - self.progress.step * state.field(1)[at]
+        state.field(RESIDUAL)[at] - self.progress.step * state.field(RISE)[at]
     }
 
     fn residuals(&self) -> Vec<f64> {
@@ -336,8 +304,8 @@ impl<'a> Path<'a> {
         let runs = values.chunks_mut(BLOCK_ROWS).zip(given.chunks(BLOCK_ROWS));
         for (state, (values, given)) in self.states.iter().zip(runs) {
             let len = values.len();
-            let field = |field: usize| &state.field(field)[..len];
-            let (residuals, rises, halves, middles) = (field(0), field(1), field(3), field(4));
+            let [residuals, rises, halves, middles] =
+                [RESIDUAL, RISE, HALF, MIDDLE].map(|field| &state.field(field)[..len]);
             vectorised(
                 #[inline(always)]
                 || {
@@ -377,17 +345,22 @@ impl<'a> Path<'a> {
     fn dither_before(&mut self, factor: f64) {
         self.measure_scale();
         let Progress { softness, scale, dithered, .. } = self.progress;
-        if dithered || softness * factor > scale * DITHERS[0] {
+        if dithered || softness * factor > scale * COARSE_DITHER {
             return;
         }
-        let size = scale * DITHERS[usize::from(self.excess() < self.problem.design.rows() / 1000)];
+        let few_ties = self.excess() < self.problem.design.rows() / 1000;
+        let size = scale * if few_ties { FINE_DITHER } else { COARSE_DITHER };
         if softness * factor > size {
             return;
         }
         for (index, state) in self.states.iter_mut().enumerate() {
             let rows = (index * BLOCK_ROWS..).take(state.len());
             let ids = rows.map(|row| self.ids.as_ref().map_or(row, |ids| ids[row]));
-            state.field_mut(0).iter_mut().zip(ids).for_each(|(r, id)| *r += size * noise(id));
+            state
+                .field_mut(RESIDUAL)
+                .iter_mut()
+                .zip(ids)
+                .for_each(|(r, id)| *r += size * noise(id));
         }
         (self.progress.dithered, self.progress.pace) = (true, HARDENING);
     }
@@ -396,10 +369,7 @@ impl<'a> Path<'a> {
 /// The mean size of a sample of values, with the largest tenth capped.
 pub(super) fn typical(rows: usize, value: impl Fn(usize) -> f64) -> f64 {
     let count = rows.min(256);
-    let sample = (0..count).map(|k| value(stratified(k, count, rows, 0)).abs());
-    let mut sizes = Vec::from_iter(sample);
-    let cap = quantile(&mut sizes, 0.9);
-    sizes.iter().map(|size| size.min(cap)).sum::<f64>() / count as f64
+    passes::capped_mean_size((0..count).map(|k| value(stratified(k, count, rows, 0))))
 }
 
 /// The factor on the margins, and the softness that the next try waits for.

@@ -26,6 +26,13 @@ use best_key::{AT_BOUND, best_key};
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
+/// Responses are scaled to about 1, so typical terms below this may be mere rounding.
+const VANISHING: f64 = 1e-8;
+/// The rounding of a column's sum, as a share of its weighted size. Duals that balance it less well
+/// are *rough*, and are refined.
+const SUMMED: f64 = 4.0 * f64::EPSILON;
+/// Refined duals balance it to this share, or prove nothing.
+const BALANCED: f64 = 1e-8;
 /// Rows of one pattern have one preference, so it can be indifferent to a column of X. A small
 /// coefficient is then preferred, by about this share of a row's weight.
 const SMALL_SLOPES: f64 = 1e-3;
@@ -74,6 +81,8 @@ pub(super) struct Simplex<'a> {
     target: Vec<f64>,
     errors: [Vec<f64>; 2],
     preferred: Vec<f64>,
+    /// The most that `X'd` could change by, in each column.
+    masses: Vec<f64>,
     /// 1 to seek the most preferred optimum, and -1 the least.
     lean: f64,
     /// For each slot: its dual, and how far that may be off.
@@ -114,7 +123,7 @@ impl<'a> Simplex<'a> {
         let masses = design.transposed_times::<true>(&Vec::from_iter(ends));
         let errors = [1, 2].map(|seed: usize| {
             let sign = |column: usize| 2.0 * uniform((seed << 32 | column) as u64) - 1.0;
-            masses.iter().enumerate().map(|(j, mass)| 4.0 * f64::EPSILON * mass * sign(j)).collect()
+            masses.iter().enumerate().map(|(j, mass)| SUMMED * mass * sign(j)).collect()
         });
         let mut preferred = design.transposed_times::<false>(problem.preference);
         for (j, value) in preferred.iter_mut().rev().take(problem.slopes).enumerate() {
@@ -136,6 +145,7 @@ impl<'a> Simplex<'a> {
             target: Vec::new(),
             errors,
             preferred,
+            masses,
             shifts: Vec::new(),
             lean: 1.0,
             duals: Vec::new(),
@@ -163,24 +173,27 @@ impl<'a> Simplex<'a> {
     pub fn run(&mut self, budget: usize) -> Result<bool> {
         // Rounding can make the preference circle among optima, so it is given up in the end.
         let choosy = 1000 + 10 * self.problem.design.reduced_width();
-        let mut measured = true;
+        let (mut measured, mut rough) = (true, false);
         loop {
             self.runtime.check()?;
             if self.pivots == UNSTEADY && self.shifts.is_empty() {
                 self.steady()?;
-                measured = true;
+                (measured, rough) = (true, true);
             }
-            let releases = self.price(self.pivots < choosy, measured);
+            let releases = self.price(self.pivots < choosy, measured && rough);
             let gain = |release: &&Release| {
                 let row = self.basis.rows[release.slot];
                 key(release.excess / (self.problem.high[row] - self.problem.low[row]))
             };
             let Some(&release) = releases.iter().max_by_key(gain) else {
-                if measured {
+                if !measured {
+                    self.measure()?;
+                    measured = true;
+                } else if self.is_balanced(if rough { BALANCED } else { SUMMED }) {
                     return Ok(true);
+                } else if std::mem::replace(&mut rough, true) {
+                    return Err(Error::Unproved("rounding hides the duals"));
                 }
-                self.measure()?;
-                measured = true;
                 continue;
             };
             if self.pivots + releases.len() / 8 >= budget {
@@ -202,11 +215,30 @@ impl<'a> Simplex<'a> {
     }
 
     pub fn vertex(&self) -> Vertex<'_> {
+        let Self { coef, residuals, above, .. } = self;
+        Vertex { coef, residuals, above, basis: self.feasible_duals().collect() }
+    }
+
+    /// The basis rows, with their duals cut back to their intervals.
+    fn feasible_duals(&self) -> impl Iterator<Item = (usize, f64)> {
         let Problem { low, high, .. } = self.problem;
         let slots = self.basis.rows.iter().zip(&self.duals);
-        let basis = slots.map(|(&row, dual)| (row, dual.clamp(low[row], high[row])));
-        let Self { coef, residuals, above, .. } = self;
-        Vertex { coef, residuals, above, basis: basis.collect() }
+        slots.map(|(&row, dual)| (row, dual.clamp(low[row], high[row])))
+    }
+
+    /// `-X'd`, where the basis rows have these duals.
+    fn imbalance(&self, duals: impl Iterator<Item = (usize, f64)>) -> Vec<f64> {
+        let mut left = self.target.clone();
+        for (row, dual) in duals {
+            self.problem.design.all_entries(row).for_each(|(column, x)| left[column] -= dual * x);
+        }
+        left
+    }
+
+    /// Whether the duals balance each column to this `share` of its weighted size.
+    fn is_balanced(&self, share: f64) -> bool {
+        let left = self.imbalance(self.feasible_duals());
+        left.iter().zip(&self.masses).all(|(left, mass)| left.abs() <= share * mass)
     }
 
     /// The coefficients that interpolate the basis rows, refined in twice the precision.
@@ -243,6 +275,7 @@ impl<'a> Simplex<'a> {
         self.zeros = design.sizes(&self.coef, runtime)?;
         self.ties = design.times(&self.interpolate(noise, 0), runtime)?;
         let floor = typical(design.rows(), |row| self.zeros[row] + response[row].abs());
+        let floor = if floor < VANISHING { floor.max(least_floor(response)) } else { floor };
         self.is_basic.fill(false);
         self.basis.rows.iter().for_each(|&row| self.is_basic[row] = true);
         let mut pulls = vec![0.0; design.rows()];
@@ -269,8 +302,8 @@ impl<'a> Simplex<'a> {
     #[inline(always)]
     fn place(&mut self, row: usize, residual: f64, tie: f64) {
         let tied = residual.abs() <= self.zeros[row] || self.is_basic[row];
-        if let Some(shift) = self.shifts.get_mut(row).filter(|_| tied && !self.is_basic[row]) {
-            *shift += residual;
+        if !self.shifts.is_empty() && tied && !self.is_basic[row] {
+            self.shifts[row] += residual;
         }
         self.residuals[row] = if tied { 0.0 } else { residual };
         self.ties[row] = if self.is_basic[row] { 0.0 } else { tie };
@@ -284,15 +317,12 @@ impl<'a> Simplex<'a> {
     }
 
     /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
-    /// Duals that may be final are to be `refined`.
+    /// Rough duals that may be final are to be `refined`.
     fn price(&mut self, choosy: bool, refined: bool) -> Vec<Release> {
-        let Problem { design, low, high, preference, .. } = self.problem;
+        let Problem { low, high, preference, .. } = self.problem;
         self.duals = self.basis.combination(self.target.clone());
         if refined {
-            let mut left = self.target.clone();
-            for (&row, dual) in self.basis.rows.iter().zip(&self.duals) {
-                design.all_entries(row).for_each(|(column, x)| left[column] -= dual * x);
-            }
+            let left = self.imbalance(self.basis.rows.iter().copied().zip(self.duals.clone()));
             add_scaled(&mut self.duals, 1.0, &self.basis.combination(left));
         }
         let [first, second] = self.errors.clone().map(|error| self.basis.combination(error));
@@ -336,6 +366,18 @@ impl<'a> Simplex<'a> {
         complete(&mut self.basis, |row| self.residuals[row].abs(), self.runtime)?;
         self.measure()
     }
+}
+
+/// The typical size of the responses that are not zero, if nearly all are; otherwise 0.
+///
+/// The fit is then often zero, and the terms of a typical row are the rounding of the coefficients.
+/// Measured against those alone, that rounding would give each tied row a side, anew at each basis.
+fn least_floor(response: &[f64]) -> f64 {
+    if typical(response.len(), |row| response[row]) > 0.0 {
+        return 0.0;
+    }
+    let others = Vec::from_iter(response.iter().copied().filter(|&value| value != 0.0));
+    if others.is_empty() { 0.0 } else { typical(others.len(), |at| others[at]) }
 }
 
 fn complete(
