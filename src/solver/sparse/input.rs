@@ -25,7 +25,8 @@ pub struct Csr<'a> {
 }
 
 impl Csr<'_> {
-    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    /// The columns and values of one row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let run = self.starts[row] as usize..self.starts[row + 1] as usize;
         run.map(|at| (self.columns[at] as usize, self.values[at]))
     }
@@ -47,6 +48,15 @@ impl Csr<'_> {
 pub enum Columns<'a> {
     Dense(Table<'a>),
     Sparse(Csr<'a>),
+}
+
+/// Where the dummies were that a model's only set stands for, among the caller's coefficients.
+#[derive(Clone, Copy)]
+pub struct Dummies {
+    /// They came after this many of the model's columns, in the order of their labels.
+    pub after: usize,
+    /// The label that an intercept stood for.
+    pub base: Option<usize>,
 }
 
 /// A regression on X and on sets of effects. An intercept is a set with one label.
