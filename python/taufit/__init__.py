@@ -12,8 +12,11 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from taufit import _core
 from taufit import datasets as datasets
 from taufit._core import SolverError as SolverError
+
+__version__ = _core.VERSION
 
 
 class _FormerModules:
@@ -98,8 +101,6 @@ if TYPE_CHECKING:
     from taufit._sklearn.isotonic import IsotonicRegression as IsotonicRegression
     from taufit._sklearn.linear import QuantileRegressor as QuantileRegressor
     from taufit._sklearn.validated import QuantileRegressorCV as QuantileRegressorCV
-
-    __version__: str
 else:
     _MODULES = {
         "BayesianFit": "_estimators.bayes.result",
@@ -163,8 +164,6 @@ else:
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])
 
     def __getattr__(name: str) -> object:
-        if name == "__version__":
-            return import_module("importlib.metadata").version("taufit")
         if name not in _MODULES:
             raise AttributeError(f"module 'taufit' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f"taufit.{_MODULES[name]}"), name)

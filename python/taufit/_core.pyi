@@ -38,6 +38,7 @@ SparseModel: TypeAlias = tuple[
 ]
 
 KEY_PRIME: int
+VERSION: str
 MAX_COLUMNS: int
 
 class BadValue(ValueError):

@@ -20,11 +20,11 @@ from taufit._inference.bands import LargestT
 from taufit._inference.combinations import degrees_of_coefficients, t_intervals
 from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
-from taufit._inference.process_tests import ProcessTest, process_test
 from taufit._inference.least_squares import least_squares as fit_least_squares
 from taufit._inference.margins import margins
 from taufit._inference.predicted import quantile_interval
 from taufit._inference.presentation import Layout
+from taufit._inference.process_tests import ProcessTest, process_test
 from taufit._inference.quantities import Estimate, TableColumn
 from taufit._inference.reported import Reporter
 from taufit._inference.restrictions import as_combinations
