@@ -28,6 +28,9 @@ pub const ALIASED: f64 = 1e-11;
 /// A column is also aliased when this share of it is left, as in R's `lm`, if that looks like the
 /// rounding of data that was printed or stored in single precision.
 pub(crate) const ROUNDED: f64 = 1e-7;
+/// Data that shows no rounding is trusted further: to this share of the largest term that cancels.
+/// Beyond it, a coefficient would lose over half of a double's digits.
+pub(crate) const UNROUNDED: f64 = 1e-8;
 /// Each power of a year or a time keeps a smaller share than the one before, but no less than its
 /// square. Rounding sets in abruptly: it keeps under this fraction of that square.
 pub(crate) const ABRUPT: f64 = 1e-3;

@@ -13,7 +13,7 @@ use super::rows::Rows;
 use super::units::typical_size;
 use super::whitening::Whitening;
 pub use crate::tolerances::ALIASED;
-use crate::tolerances::{ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED};
+use crate::tolerances::{ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED, UNROUNDED};
 use crate::{Error, Result};
 
 /// Each round gains eight digits or so on every column; this many are never needed.
@@ -80,6 +80,20 @@ impl Sizes {
     }
 }
 
+/// Whether a column's first values look printed in ten digits, or stored in single precision.
+fn has_few_digits(sample: &Rows, column: usize) -> bool {
+    /// A difference of two numbers in single precision seldom uses these bits of a double.
+    const LOW_BITS: u64 = (1 << 12) - 1;
+    /// Centring leaves a printed number within this share of its last digit.
+    const NEARLY_WHOLE: f64 = 1e-3;
+    let values = sample.blocks.iter().flat_map(|block| block.column(column)).take(PROBE);
+    let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    let scale = 10f64.powf(9.0 - largest.log10().floor());
+    let is_whole = |value: f64| (value - value.round()).abs() < NEARLY_WHOLE;
+    values.clone().all(|value| value.to_bits() & LOW_BITS == 0)
+        || values.clone().all(|value| is_whole(value * scale))
+}
+
 /// Whether a column has only one value beside zero, as the intercept and dummies do.
 fn is_indicator(sample: &Rows, column: usize) -> bool {
     let values = sample.blocks.iter().flat_map(|block| block.column(column));
@@ -104,6 +118,11 @@ impl<F: Fn(&Block, &mut [f64]) + Sync> Weighed<'_, F> {
         }
         let involved =
             (0..j).filter(|&k| term(k) > INVOLVED * term(j) && !is_indicator(self.sample, k));
+        let mut all = involved.clone().chain([j]);
+        let largest = all.clone().map(term).fold(0.0, f64::max);
+        if remainder >= UNROUNDED * largest && !all.any(|k| has_few_digits(self.sample, k)) {
+            return false;
+        }
         let shares = involved.map(|k| 1.0 / (transform.column(k)[k].abs() * sizes.raw[k]));
         shares.reduce(f64::min).is_some_and(|least| share < ABRUPT * least * least)
     }
