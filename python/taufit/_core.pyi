@@ -1,12 +1,21 @@
 """The Rust core. Arrays must be aligned and in native byte order; any stride is read in place."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from typing import Any, Generic, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._base.options import Options
+from taufit._base.types import Floats
+from taufit._estimators.batch.estimator import Outputs, Problems
+from taufit._estimators.bayes.prior import Coordinates
+from taufit._estimators.bayes.sampling import Proposal, Run
 from taufit._estimators.censored.censoring import Censoring
+from taufit._estimators.linear.terms import Terms
+from taufit._estimators.process import Pieces
+from taufit._estimators.spline.estimator import Problem
+from taufit._input.data import Data
 from taufit._sklearn.forest.settings import Settings
 from taufit._sklearn.forest.trees import Trees
 
@@ -17,7 +26,7 @@ Matrix: TypeAlias = NDArray[Any] | list[Column]
 
 # Called about every 50 ms of a long job, with the number of its parts that are finished.
 Progress: TypeAlias = Callable[[int], object] | None
-# X (dense, or CSR's starts, columns, values and width), sets of codes, y, weights and penalties.
+# A `SparseRows`, or a tuple of its fields.
 SparseModel: TypeAlias = tuple[
     Matrix | tuple[Any, Any, Any, int],
     list[NDArray[np.int64]],
@@ -70,90 +79,75 @@ class Proof:
         threads: int | None,
     ) -> None: ...
 
-def fit(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    taus: list[float],
-    intercept: bool,
-    method: str,
-    settings: tuple[float, int, float] | None,
-    threads: int | None,
-    start: NDArray[np.float64] | None = None,
-    progress: Progress = None,
-) -> tuple[
-    NDArray[np.float64],
-    list[int],
-    str,
-    list[tuple[float, bool, list[int], int, int, int, int, int]],
-    Proof,
-]:
-    """Return (coef, aliased positions in coef, method used, one record a level, proof).
+@final
+class SparseProof:
+    """As `Proof`, for the sparse solver. The first set's ``effects`` take the constant."""
 
-    ``coef`` is levels x coefficients, the intercept first. A record is (loss, unique, basis,
-    pivots, iterations, passes, sample rows, band rows). ``settings`` is (mm_factor,
-    max_bad_fixups, eps), for "pfn". ``start`` is finite, with the shape of ``coef``. The parts of
-    ``progress`` are levels.
-    """
+    # The number of free coefficients and effects.
+    rank: int
+    def basis(self, level: int) -> NDArray[np.int64]: ...
+    def effects(self, set: int) -> Floats: ...
+    def require_unchanged(self, arrays: SparseModel, threads: int | None) -> None: ...
+    def fitted(self, arrays: SparseModel, out: Floats, threads: int | None) -> None: ...
+    def residuals(self, arrays: SparseModel, out: Floats, threads: int | None) -> None: ...
+    def dual(self, arrays: SparseModel, out: Floats, threads: int | None) -> None: ...
 
+@final
+class Vertex:
+    loss: float
+    unique: bool
+    basis: list[int]
+    pivots: int
+    iterations: int
+    passes: int
+    sample_size: int
+    band_size: int
+
+_Proof = TypeVar("_Proof")
+
+@final
+class Fitted(Generic[_Proof]):
+    """An exact fit. ``coef`` is levels x coefficients, and ``aliased`` has positions in those."""
+
+    coef: Floats
+    aliased: list[int]
+    method: str
+    levels: list[Vertex]
+    l1: None
+    proof: _Proof
+
+@final
+class Touch:
+    level: int
+    row: int
+    multiplier: float
+
+@final
+class Multipliers:
+    binding: bool
+    bounds: Floats
+    constraints: Floats
+    crossing: Floats
+    active: list[Touch]
+
+@final
+class Traced:
+    losses: list[float]
+    aliased: list[int]
+
+# These count the levels for ``options.report``. A restricted fit has a proof for each.
+def fit(rows: Data, options: Options) -> Fitted[Proof]: ...
+def sparse_fit(arrays: SparseModel, options: Options) -> Fitted[SparseProof]: ...
+def fit_noncrossing(rows: Data, options: Options) -> tuple[Fitted[Proof], Multipliers]: ...
 def fit_restricted(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    taus: list[float],
-    intercept: bool,
-    method: str,
-    settings: tuple[float, int, float] | None,
-    threads: int | None,
-    start: NDArray[np.float64] | None,
-    penalties: NDArray[np.float64] | None,
-    bounds: tuple[NDArray[np.float64], NDArray[np.float64]] | None,
-    constraints: tuple[NDArray[np.float64], tuple[NDArray[np.float64], NDArray[np.float64]]] | None,
-    progress: Progress,
-) -> tuple[Any, bool, NDArray[np.float64], NDArray[np.float64]]:
-    """Fit with ``sum(penalties * abs(coef))`` added to the summed loss, within the limits.
-
-    It returns what `fit` does, whether any limit binds, and the multipliers of the bounds and of
-    the constraints. Each level has its own proof, with the positions that it was solved for.
-    """
-
-def fit_noncrossing(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    taus: list[float],
-    intercept: bool,
-    method: str,
-    settings: tuple[float, int, float] | None,
-    threads: int | None,
-    start: NDArray[np.float64] | None,
-    progress: Progress,
-) -> tuple[Any, NDArray[np.float64], list[tuple[int, int, float]], bool]:
-    """Return what `fit` does, the forces between rising levels, their rows, and if they bind."""
-
+    rows: Data, options: Options, given: Terms
+) -> tuple[Fitted[list[Proof]], Multipliers]: ...
 def lasso_path(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    tau: float,
-    intercept: bool,
-    penalties: NDArray[np.float64],
-    scales: list[float],
-    out: NDArray[np.float64],
-    threads: int | None,
-    progress: Progress,
-) -> tuple[list[float], list[int]]:
-    """Fill ``out`` with the fit at each multiple of ``penalties``; return (losses, aliased)."""
+    rows: Data | SparseModel, options: Options, penalties: Floats, scales: list[float], out: Floats
+) -> Traced:
+    """Fill ``out`` with the fit at each multiple of ``penalties``, one for each coefficient."""
 
-def largest_penalty(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    tau: float,
-    intercept: bool,
-    penalties: NDArray[np.float64],
-    threads: int | None,
-) -> float:
+def largest_penalty(rows: Data | SparseModel, options: Options, penalties: Floats) -> float:
     """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
 
 # X, y and the weights of a fit.
@@ -174,20 +168,7 @@ class Remote:
         bytes: int,
         read: Callable[[list[bytes], list[int] | None], list[bytes]],
     ) -> Remote: ...
-    def fit(
-        self,
-        taus: list[float],
-        intercept: bool,
-        method: tuple[str, tuple[float, int, float] | None],
-        start: NDArray[np.float64] | None,
-        progress: Progress,
-    ) -> tuple[
-        NDArray[np.float64],
-        list[int],
-        str,
-        list[tuple[float, bool, list[int], int, int, int, int, int]],
-        Proof,
-    ]: ...
+    def fit(self, options: Options) -> Fitted[Proof]: ...
     def groups(self, proof: Proof, frequency: bool) -> Groups: ...
     def sandwich(
         self, proof: Proof, settings: tuple[str, bool, bool], progress: Progress
@@ -266,28 +247,11 @@ def prediction_errors(
 ) -> None:
     """Fill ``out`` (rows x levels) with the length of x' root, for upper triangular roots."""
 
-def fit_many(
-    x: Matrix,
-    y: Matrix,
-    weights: Matrix | None,
-    groups: NDArray[np.int64] | None,
-    taus: list[float],
-    intercept: bool,
-    coef: NDArray[np.float64],
-    loss: NDArray[np.float64],
-    unique: NDArray[np.bool_],
-    aliased: NDArray[np.bool_],
-    threads: int | None,
-    progress: Progress,
-) -> list[tuple[int, Exception]]:
-    """Fit each column of ``y``, or each group of the rows of its one column; return the failures.
+def fit_many(problems: Problems, options: Options, out: Outputs) -> list[tuple[int, Exception]]:
+    """Fill ``out``, and return each problem that failed with its error. It gets NaN and False.
 
-    ``weights`` has one column, or one for each of ``y``. ``groups`` holds codes from 0, each in
-    use. For m problems, k levels and p coefficients it fills the flat C-order arrays ``coef``
-    (m, k, p), ``loss`` (m, k), ``unique`` (m, k) and ``aliased`` (m, p). A failed problem gets NaN
-    and False, and is listed in order with its error; a BadValue's row counts in the whole data.
-    Without groups, a bad value in ``x`` or in shared weights is raised. The parts of ``progress``
-    are problems.
+    A BadValue's row counts in the whole data. Without groups, a bad value in X or in shared weights
+    is raised. The parts of ``options.report`` are problems.
     """
 
 def predict(
@@ -326,37 +290,31 @@ def rearrange(
 def is_finite(column: Column, threads: int | None) -> bool:
     """Say whether no value is infinite or NaN."""
 
-def quantile_spline(
-    x: NDArray[np.float64],
-    y: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    levels: list[tuple[float, float | None]],
-    shape: tuple[int, int],
-    threads: int | None,
-    progress: Progress,
-) -> list[tuple[NDArray[np.float64], NDArray[np.float64], float, float, NDArray[np.float64]]]:
-    """Return the knots, values, penalty, loss and dual for each level and its penalty, if any."""
+@final
+class Spline:
+    knots: Floats
+    values: Floats
+    penalty: float
+    loss: float
+    dual: Floats
 
+def quantile_spline(problem: Problem, options: Options) -> list[Spline]: ...
 def sample_quantiles(
     y: Column, weights: Column | None, taus: NDArray[np.float64], threads: int | None
 ) -> NDArray[np.float64]:
     """Return, for each level, the least ``y`` at which the cumulative weight reaches it."""
 
-def fit_censored(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    intercept: bool,
-    censoring: Censoring,
-    taus: list[float],
-    threads: int | None,
-    progress: Progress,
-) -> tuple[NDArray[np.float64], list[float], list[int], float | None, int]:
-    """Return the coefficients (flat), Powell's losses, aliased columns, bandwidth and a checksum.
+@final
+class Censored:
+    """A level that is not identified has NaN in ``coef``. The losses are Powell's."""
 
-    A level that is not identified is NaN. The parts of ``progress`` are the levels.
-    """
+    coef: Floats
+    loss: list[float]
+    aliased: list[int]
+    bandwidth: float | None
+    checksum: int
 
+def fit_censored(rows: Data, options: Options, censoring: Censoring) -> Censored: ...
 def bootstrap_censored(
     x: Matrix,
     y: Column,
@@ -423,17 +381,8 @@ def rank_test(
     ``restricted`` is the X of the model that meets them, and whether it has an intercept.
     """
 
-def sparse_fit(
-    arrays: SparseModel, taus: list[float], threads: int | None, progress: Progress
-) -> tuple[list[Any], list[int], int, int]:
-    """Return each level's solution, the aliased columns, the rank and a checksum of the data.
-
-    A solution is (constant, slopes, effects), (loss, unique, pivots, iterations) and (basis, its
-    duals, bits of the rows above the fit, bits of the rows on it).
-    """
-
 def sparse_checksum(arrays: SparseModel, threads: int | None) -> int:
-    """Return the checksum that `sparse_fit` does."""
+    """Return a checksum of the arrays, or raise for a bad value in them."""
 
 def sparse_bootstrap(
     arrays: SparseModel,
@@ -525,47 +474,27 @@ def event_rates(events: Column, trials: Column | None) -> NDArray[np.float64]:
 
 @final
 class Posterior:
-    """One level's rows, in coordinates that are zero at the fit and step along the ``axes``.
+    """One level's rows, in coordinates that are zero at the fit.
 
-    ``prior`` is each coordinate's mean and precision. ``settings`` are the seed, warm-up and
-    thinning. ``out`` is chains x draws x (rank + 1): the coordinates, and one more number.
+    ``out`` is chains x draws x (rank + 1): the coordinates, and one more number.
     """
 
+    # The caller's scale of the likelihood for each unit of the coordinates' scale.
+    unit: float
     def __init__(
         self,
-        level: tuple[Proof, int],
-        training: tuple[Any, Any, Any],
+        rows: Data,
+        proof: Proof,
+        level: int,
+        coordinates: Coordinates,
         frequency: bool,
-        axes: NDArray[np.float64],
-        prior: tuple[list[float], list[float]],
         threads: int | None,
     ) -> None: ...
-    @property
-    def unit(self) -> float:
-        """The caller's scale of the likelihood for each unit of the coordinates' scale."""
+    def gibbs(self, scale: float, sampled: bool, run: Run, out: Floats) -> None:
+        """Sample under the Laplace likelihood. The scale ends each draw."""
 
-    def gibbs(
-        self,
-        scale: tuple[float, bool],
-        settings: tuple[int, int, int],
-        out: NDArray[np.float64],
-        threads: int | None,
-        progress: Progress,
-    ) -> None:
-        """Sample under the Laplace likelihood. The flag samples the scale, which ends each draw."""
-
-    def metropolis(
-        self,
-        proposal: tuple[list[float], NDArray[np.float64], list[float]],
-        settings: tuple[int, int, int],
-        out: NDArray[np.float64],
-        threads: int | None,
-        progress: Progress,
-    ) -> None:
-        """Sample under the empirical likelihood. The log posterior ends each draw.
-
-        ``proposal`` is a centre, a root of a covariance, and the fit in the units of that root.
-        """
+    def metropolis(self, given: Proposal, run: Run, out: Floats) -> None:
+        """Sample under the empirical likelihood. The log posterior ends each draw."""
 
 class Trial:
     """A dose-response fit to the result of `distinct_means`. No pickle.
@@ -655,36 +584,31 @@ class Surface:
 PROCESS_PARTS: int
 PROCESS_RESOLUTION: float
 
-# Rows, their new rank scores, and how many of those changes lead up to each breakpoint.
-ScoreLog: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.float64], NDArray[np.uint64]]
-# Breakpoints, coefficients (flat), losses, aliased columns and rank scores.
-ProcessSolution: TypeAlias = tuple[
-    NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[int], ScoreLog
-]
+@final
+class Steps:
+    """The fields of `Pieces` and of its `ScoreLog`, with ``coef`` flat."""
 
-def process(
-    x: Matrix,
-    y: Column,
-    weights: Column | None,
-    intercept: bool,
-    threads: int | None,
-    progress: Progress,
-) -> ProcessSolution:
-    """Solve at every level. ``progress`` counts up to ``PROCESS_PARTS``."""
+    tau: Floats
+    coef: Floats
+    loss: Floats
+    aliased: list[int]
+    changed_rows: NDArray[np.uint32]
+    changed_scores: Floats
+    changes: NDArray[np.uint64]
 
-def process_scores(
-    tau: NDArray[np.float64], log: ScoreLog, levels: NDArray[np.float64], out: NDArray[np.float64]
-) -> None:
+def process(rows: Data, options: Options) -> Steps:
+    """Solve at every level. ``options.report`` counts up to ``PROCESS_PARTS``."""
+
+def process_scores(pieces: Pieces, levels: Floats, out: Floats) -> None:
     """Fill ``out`` (levels x rows) with rank scores."""
 
 def process_distribution(
     x: Matrix,
-    tau: NDArray[np.float64],
-    coef: NDArray[np.float64],
+    pieces: Pieces,
     intercept: bool,
     cdf: bool,
-    at: NDArray[np.float64],
-    out: NDArray[np.float64],
+    at: Floats,
+    out: Floats,
     threads: int | None,
 ) -> None:
     """Fill ``out`` with each row's CDF or rearranged quantile function at its row of ``at``."""

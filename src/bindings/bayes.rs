@@ -2,14 +2,37 @@
 
 use numpy::{PyReadonlyArray2, PyReadwriteArray3};
 use pyo3::prelude::*;
+use taufit_linalg::Runtime;
 use taufit_quantile::RowSource;
-use taufit_quantile::bayes::{self as core, Prior, Proposal, Scale, Schedule};
+use taufit_quantile::bayes::{self as core, Prior, Scale, Schedule};
 
-use super::inference::{Training, weighting};
-use super::quantile::{Proof, dense, fitting};
+use super::inference::weighting;
+use super::quantile::{Proof, fitting};
+use super::records::Rows;
 use super::run::{run, run_reporting};
 
-type Settings = (u64, usize, usize);
+#[derive(FromPyObject)]
+struct Coordinates<'py> {
+    axes: PyReadonlyArray2<'py, f64>,
+    mean: PyReadonlyArray2<'py, f64>,
+    precision: Vec<f64>,
+}
+
+#[derive(FromPyObject)]
+struct Proposal<'py> {
+    centre: Vec<f64>,
+    root: PyReadonlyArray2<'py, f64>,
+    fit: Vec<f64>,
+}
+
+#[derive(FromPyObject)]
+struct Run {
+    seed: u64,
+    warmup: usize,
+    thin: usize,
+    threads: Option<usize>,
+    report: Option<Py<PyAny>>,
+}
 
 fn columns(matrix: &PyReadonlyArray2<'_, f64>) -> Vec<Vec<f64>> {
     matrix.as_array().columns().into_iter().map(|column| column.to_vec()).collect()
@@ -19,28 +42,37 @@ fn columns(matrix: &PyReadonlyArray2<'_, f64>) -> Vec<Vec<f64>> {
 pub struct Posterior(core::Posterior);
 
 impl Posterior {
-    /// The schedule that fills `out`, and its multiply-adds.
-    fn plan(&self, settings: Settings, out: &PyReadwriteArray3<'_, f64>) -> (Schedule, f64) {
-        let ((seed, warmup, thin), (chains, draws, _)) = (settings, out.as_array().dim());
+    /// Fills `out` by a sampler.
+    fn sample(
+        &self,
+        Run { seed, warmup, thin, threads, report }: Run,
+        mut out: PyReadwriteArray3<'_, f64>,
+        sampler: impl FnOnce(Schedule, &mut [f64], Runtime<'_>) -> taufit_linalg::Result<()> + Send,
+    ) -> PyResult<()> {
+        let (py, (chains, draws, _)) = (out.py(), out.as_array().dim());
         let steps = chains as f64 * (warmup + draws) as f64 * thin as f64;
-        (Schedule { seed, warmup, draws, thin }, steps * self.0.cost() as f64)
+        let (schedule, out) = (Schedule { seed, warmup, draws, thin }, out.as_slice_mut()?);
+        run_reporting(py, threads, steps * self.0.cost() as f64, report, |runtime| {
+            sampler(schedule, out, runtime)
+        })
     }
 }
 
 #[pymethods]
 impl Posterior {
     #[new]
-    fn new<'py>(
-        py: Python<'py>,
-        level: (PyRef<'py, Proof>, usize),
-        training: Training<'py>,
+    fn new(
+        py: Python<'_>,
+        rows: Rows<'_>,
+        proof: &Proof,
+        level: usize,
+        coordinates: Coordinates<'_>,
         frequency: bool,
-        axes: PyReadonlyArray2<'py, f64>,
-        prior: (Vec<f64>, Vec<f64>),
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        let ((proof, level), (x, y, weights), (mean, precision)) = (level, training, prior);
-        let (data, proof) = (dense(&x, &y, &weights, proof.intercept)?, &proof.proof);
+        let (data, proof) = (rows.dense(proof.intercept)?, &proof.proof);
+        let Coordinates { axes, mean, precision } = coordinates;
+        let mean = mean.as_array().row(level).to_vec();
         let (axes, prior) = (columns(&axes), Prior { mean, precision });
         run(py, threads, fitting(data.rows(), data.width(), 1, 2.0), |runtime| {
             core::Posterior::new(&data, (proof, level), weighting(frequency), &axes, prior, runtime)
@@ -55,32 +87,24 @@ impl Posterior {
 
     fn gibbs(
         &self,
-        py: Python<'_>,
-        scale: (f64, bool),
-        settings: Settings,
-        mut out: PyReadwriteArray3<'_, f64>,
-        threads: Option<usize>,
-        progress: Option<Py<PyAny>>,
+        scale: f64,
+        sampled: bool,
+        run: Run,
+        out: PyReadwriteArray3<'_, f64>,
     ) -> PyResult<()> {
-        let scale = if scale.1 { Scale::Sampled(scale.0) } else { Scale::Fixed(scale.0) };
-        let ((schedule, work), out) = (self.plan(settings, &out), out.as_slice_mut()?);
-        run_reporting(py, threads, work, progress, |runtime| {
-            self.0.gibbs(scale, schedule, out, runtime)
-        })
+        let scale = if sampled { Scale::Sampled(scale) } else { Scale::Fixed(scale) };
+        self.sample(run, out, |schedule, out, runtime| self.0.gibbs(scale, schedule, out, runtime))
     }
 
     fn metropolis(
         &self,
-        py: Python<'_>,
-        proposal: (Vec<f64>, PyReadonlyArray2<'_, f64>, Vec<f64>),
-        settings: Settings,
-        mut out: PyReadwriteArray3<'_, f64>,
-        threads: Option<usize>,
-        progress: Option<Py<PyAny>>,
+        given: Proposal<'_>,
+        run: Run,
+        out: PyReadwriteArray3<'_, f64>,
     ) -> PyResult<()> {
-        let proposal = Proposal { centre: proposal.0, axes: columns(&proposal.1), fit: proposal.2 };
-        let ((schedule, work), out) = (self.plan(settings, &out), out.as_slice_mut()?);
-        run_reporting(py, threads, work, progress, |runtime| {
+        let proposal =
+            core::Proposal { centre: given.centre, axes: columns(&given.root), fit: given.fit };
+        self.sample(run, out, |schedule, out, runtime| {
             self.0.metropolis(&proposal, schedule, out, runtime)
         })
     }

@@ -1,6 +1,6 @@
 //! Censored quantile regression for Python.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray3};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray3};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use taufit_quantile::RowSource;
@@ -9,6 +9,7 @@ use taufit_quantile::censored::{self as core, Censoring, Fit, Rule};
 use super::arrays::{Array, Matrix};
 use super::bootstrap::scheme;
 use super::quantile::{dense, fitting};
+use super::records::{Grid, Options, Rows, grid};
 use super::run::run_reporting;
 
 /// An estimate is worth about this many passes over the rows.
@@ -40,28 +41,28 @@ impl Given<'_> {
     }
 }
 
-type Solution<'py> = (Bound<'py, PyArray1<f64>>, Vec<f64>, Vec<usize>, Option<f64>, u64);
+#[pyclass(frozen, get_all, module = "taufit._core")]
+pub struct Censored {
+    coef: Grid,
+    loss: Vec<f64>,
+    aliased: Vec<usize>,
+    bandwidth: Option<f64>,
+    checksum: u64,
+}
 
 #[pyfunction]
-#[allow(clippy::too_many_arguments)]
-pub fn fit_censored<'py>(
-    py: Python<'py>,
-    x: Matrix<'py>,
-    y: Array<'py>,
-    weights: Option<Array<'py>>,
-    intercept: bool,
-    censoring: Given<'py>,
-    taus: Vec<f64>,
-    threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Solution<'py>> {
-    let (data, censoring) = (dense(&x, &y, &weights, intercept)?, censoring.view()?);
+pub fn fit_censored(
+    py: Python<'_>,
+    rows: Rows<'_>,
+    options: Options,
+    censoring: Given<'_>,
+) -> PyResult<Censored> {
+    let (data, censoring) = (rows.dense(options.intercept)?, censoring.view()?);
+    let taus = &options.levels;
     let work = fitting(data.rows(), data.width(), taus.len(), PASSES);
     let Fit { coef, loss, aliased, bandwidth, checksum } =
-        run_reporting(py, threads, work, progress, |runtime| {
-            core::fit(&data, censoring, &taus, runtime)
-        })?;
-    Ok((coef.into_pyarray(py), loss, aliased, bandwidth, checksum))
+        options.run(py, work, |runtime| core::fit(&data, censoring, taus, runtime))?;
+    Ok(Censored { coef: grid(py, taus.len(), coef), loss, aliased, bandwidth, checksum })
 }
 
 #[pyfunction]

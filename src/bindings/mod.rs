@@ -11,12 +11,14 @@ mod estimable;
 mod forest;
 mod inference;
 mod isotonic;
+mod lasso;
 mod many;
 mod partial;
 mod predict;
 mod process;
 mod quantile;
 mod rank_scores;
+mod records;
 mod remote;
 mod restricted;
 mod run;
@@ -33,7 +35,7 @@ mod _core {
     #[pymodule_export]
     use super::bootstrap::{bootstrap, bootstrap_multipliers};
     #[pymodule_export]
-    use super::censored::{bootstrap_censored, fit_censored};
+    use super::censored::{Censored, bootstrap_censored, fit_censored};
     #[pymodule_export]
     use super::centered::{Trial, centered_knots, event_rates, is_binomial};
     #[pymodule_export]
@@ -49,27 +51,31 @@ mod _core {
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
+    use super::lasso::{Traced, largest_penalty, lasso_path};
+    #[pymodule_export]
     use super::many::fit_many;
     #[pymodule_export]
     use super::partial::{Surface, isotonic_corners, isotonic_dag, isotonic_grid, isotonic_points};
     #[pymodule_export]
     use super::predict::{pinball_loss, predict, predict_groups, rearrange};
     #[pymodule_export]
-    use super::process::{process, process_distribution, process_scores};
+    use super::process::{Steps, process, process_distribution, process_scores};
     #[pymodule_export]
     use super::quantile::{Proof, fit};
     #[pymodule_export]
     use super::rank_scores::{rank_intervals, rank_test};
     #[pymodule_export]
+    use super::records::{Fitted, Vertex};
+    #[pymodule_export]
     use super::remote::{Remote, answer_requests, merge_answers};
     #[pymodule_export]
-    use super::restricted::{fit_noncrossing, fit_restricted, largest_penalty, lasso_path};
+    use super::restricted::{Multipliers, Touch, fit_noncrossing, fit_restricted};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
     #[pymodule_export]
-    use super::sparse::{partial_out, sparse_bootstrap, sparse_checksum, sparse_fit};
+    use super::sparse::{SparseProof, partial_out, sparse_bootstrap, sparse_checksum, sparse_fit};
     #[pymodule_export]
-    use super::spline::quantile_spline;
+    use super::spline::{Spline, quantile_spline};
 
     #[pymodule_export]
     const KEY_PRIME: u64 = taufit_quantile::sparse::estimable::PRIME;

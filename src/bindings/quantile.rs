@@ -1,13 +1,13 @@
 //! Quantile regression for Python.
 
-use numpy::{PyArray2, PyReadwriteArray2};
-use pyo3::exceptions::PyValueError;
+use numpy::PyReadwriteArray2;
 use pyo3::prelude::*;
-use taufit_quantile::{self as core, Dense, Effort, Level, Method, Preprocessing, RowSource};
+use taufit_quantile::{self as core, Dense, Method, RowSource};
 
-use super::arrays::{Array, Flattened, Matrix};
+use super::arrays::{Array, Matrix};
 use super::errors::to_python;
-use super::run::{run, run_reporting};
+use super::records::{Fitted, Options, Rows};
+use super::run::run;
 
 pub fn dense<'a>(
     x: &'a Matrix<'_>,
@@ -32,6 +32,22 @@ pub fn fitting(rows: usize, width: usize, levels: usize, passes: f64) -> f64 {
 pub struct Proof {
     pub(super) proof: core::Proof,
     pub(super) intercept: bool,
+    /// The coefficients that were solved for, if the others may have been left out.
+    pub(super) columns: Option<Vec<usize>>,
+}
+
+impl Proof {
+    /// The part of the data that was solved for.
+    fn source<'a>(
+        &self,
+        x: &'a Matrix<'_>,
+        y: &'a Array<'_>,
+        weights: &'a Option<Array<'_>>,
+    ) -> PyResult<Dense<'a>> {
+        let data = dense(x, y, weights, self.intercept)?;
+        let some = self.columns.as_ref().filter(|columns| columns.len() < data.width());
+        Ok(some.map(|columns| data.select(columns)).unwrap_or(data))
+    }
 }
 
 #[pymethods]
@@ -43,7 +59,7 @@ impl Proof {
     #[staticmethod]
     fn of_partition(bytes: &[u8], intercept: bool, rows: usize, checksum: u64) -> PyResult<Self> {
         let proof = core::Proof::of_partition(bytes, rows, checksum).map_err(to_python)?;
-        Ok(Self { proof, intercept })
+        Ok(Self { proof, intercept, columns: None })
     }
 
     fn require_unchanged(
@@ -54,7 +70,7 @@ impl Proof {
         weights: Option<Array<'_>>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let data = dense(&x, &y, &weights, self.intercept)?;
+        let data = self.source(&x, &y, &weights)?;
         run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
             self.proof.require_unchanged(&data, runtime)
         })
@@ -69,7 +85,7 @@ impl Proof {
         mut out: PyReadwriteArray2<'_, f64>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
+        let (data, out) = (self.source(&x, &y, &weights)?, out.as_slice_mut()?);
         run(py, threads, reading(out.len(), data.width(), 1), |runtime| {
             self.proof.residuals(&data, out, runtime)
         })
@@ -84,82 +100,26 @@ impl Proof {
         mut out: PyReadwriteArray2<'_, f64>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let (data, out) = (dense(&x, &y, &weights, self.intercept)?, out.as_slice_mut()?);
+        let (data, out) = (self.source(&x, &y, &weights)?, out.as_slice_mut()?);
         run(py, threads, reading(out.len(), data.width(), 1), |runtime| {
             self.proof.dual(&data, out, runtime)
         })
     }
 }
 
-pub(super) type Record = (f64, bool, Vec<usize>, usize, usize, usize, usize, usize);
-pub(super) type Fitted<'py> =
-    (Bound<'py, PyArray2<f64>>, Vec<usize>, &'static str, Vec<Record>, Proof);
-
-pub(super) fn record(level: Level) -> Record {
-    let Effort { pivots, iterations, passes, sample, band } = level.effort;
-    (level.loss, level.unique, level.basis, pivots, iterations, passes, sample, band)
-}
-
-pub(super) fn method_named(name: &str, settings: Option<(f64, usize, f64)>) -> PyResult<Method> {
-    let settings = settings.map(|(mm_factor, max_bad_fixups, eps)| Preprocessing {
-        mm_factor,
-        max_bad_fixups,
-        eps,
-    });
-    match name {
-        "auto" => Ok(Method::Auto),
-        "br" => Ok(Method::Simplex),
-        "fn" => Ok(Method::InteriorPoint),
-        "pfn" => Ok(Method::Preprocessing(settings.unwrap_or_default())),
-        _ => Err(PyValueError::new_err(format!("unknown method {name:?}"))),
-    }
-}
-
-pub(super) fn name_of(method: Method) -> &'static str {
-    match method {
-        Method::Simplex => "br",
-        Method::InteriorPoint => "fn",
-        Method::Auto | Method::Preprocessing(_) => "pfn",
-    }
-}
-
 #[pyfunction]
-#[pyo3(signature = (x, y, weights, taus, intercept, method, settings, threads, start=None, progress=None))]
-#[allow(clippy::too_many_arguments)]
-pub fn fit<'py>(
-    py: Python<'py>,
-    x: Matrix<'py>,
-    y: Array<'py>,
-    weights: Option<Array<'py>>,
-    taus: Vec<f64>,
-    intercept: bool,
-    method: &str,
-    settings: Option<(f64, usize, f64)>,
-    threads: Option<usize>,
-    start: Option<Flattened>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Fitted<'py>> {
-    let method = method_named(method, settings)?;
-    let data = dense(&x, &y, &weights, intercept)?;
+pub fn fit(py: Python<'_>, rows: Rows<'_>, options: Options) -> PyResult<Fitted> {
+    let Options { levels, intercept, method, start, .. } = &options;
+    let data = rows.dense(*intercept)?;
     let passes = if matches!(method, Method::Simplex | Method::InteriorPoint) { 6.0 } else { 2.0 };
-    let work = fitting(data.rows(), data.width(), taus.len(), passes);
-    let fit = run_reporting(py, threads, work, progress, |runtime| {
-        core::fit_from(&data, &taus, start.as_deref(), method, runtime)
+    let work = fitting(data.rows(), data.width(), levels.len(), passes);
+    let fit = options.run(py, work, |runtime| {
+        core::fit_from(&data, levels, start.as_deref(), *method, runtime)
     })?;
-
-    Ok(fitted(py, fit, intercept))
+    fitted(py, fit, *intercept)
 }
 
-pub(super) fn fitted(py: Python<'_>, fit: core::Fit, intercept: bool) -> Fitted<'_> {
-    let shape = (fit.levels.len(), fit.levels[0].coef.len());
-    let coef = ndarray::Array2::from_shape_fn(shape, |(k, j)| fit.levels[k].coef[j]);
-    let method = name_of(fit.method);
-    let records = fit.levels.into_iter().map(record).collect();
-    (
-        PyArray2::from_array(py, &coef),
-        fit.aliased,
-        method,
-        records,
-        Proof { proof: fit.proof, intercept },
-    )
+pub(super) fn fitted(py: Python<'_>, fit: core::Fit, intercept: bool) -> PyResult<Fitted> {
+    let proof = Proof { proof: fit.proof, intercept, columns: None };
+    Fitted::new(py, fit.levels, fit.aliased, fit.method, proof)
 }

@@ -1,27 +1,28 @@
 //! Fixed effects and sparse designs for Python.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray2};
+use numpy::{PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
-use taufit_quantile::sparse::{self as core, Columns, Csr, Fit, Level, Model};
+use taufit_linalg::{Error, Runtime, require};
+use taufit_quantile::sparse::{self as core, Columns, Csr, Fit, Level, Model, proof};
+use taufit_quantile::{Effort, Method};
 
 use super::arrays::{Array, Matrix};
 use super::bootstrap::scheme;
+use super::records::{Fitted, Grid, Options, Vector, grid, vector};
 use super::run::{run, run_reporting};
-
-type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 
 #[derive(FromPyObject)]
 pub enum Covariates<'py> {
+    Dense(Matrix<'py>),
     Sparse(
         PyReadonlyArray1<'py, i64>,
         PyReadonlyArray1<'py, i32>,
         PyReadonlyArray1<'py, f64>,
         usize,
     ),
-    Dense(Matrix<'py>),
 }
 
-/// X, the sets of labels, y, the weights and the penalties.
+/// Python's `SparseRows`: X, the sets of labels, y, the weights and the penalties.
 #[derive(FromPyObject)]
 pub struct Arrays<'py>(
     Covariates<'py>,
@@ -32,7 +33,7 @@ pub struct Arrays<'py>(
 );
 
 impl Arrays<'_> {
-    fn model(&self) -> PyResult<Model<'_>> {
+    pub(super) fn model(&self) -> PyResult<Model<'_>> {
         let Self(x, sets, y, weights, penalty) = self;
         let x = match x {
             Covariates::Dense(matrix) => Columns::Dense(matrix.view()),
@@ -50,46 +51,119 @@ impl Arrays<'_> {
 }
 
 /// The multiply-adds of this many passes.
-fn work(model: &Model<'_>, passes: usize) -> f64 {
+pub(super) fn work(model: &Model<'_>, passes: usize) -> f64 {
     (8 * model.rows() + 4 * model.entries()) as f64 * passes as f64
 }
 
 /// A fit is worth about this many.
-const PASSES: usize = 60;
+pub(super) const PASSES: usize = 60;
 
-type Solved<'py> = (
-    (f64, Vector<'py>, Vec<Vector<'py>>),
-    (f64, bool, usize, usize),
-    (Vector<'py, i64>, Vector<'py>, Vector<'py, u8>, Vector<'py, u8>),
-);
+#[pyclass(frozen, module = "taufit._core")]
+pub struct SparseProof {
+    taus: Vec<f64>,
+    levels: Vec<Level>,
+    checksum: u64,
+    #[pyo3(get)]
+    rank: usize,
+}
 
-fn level_for_python(py: Python<'_>, level: Level) -> Solved<'_> {
-    let Level { coef, intercept, effects, loss, unique, basis, above, on_fit, effort } = level;
-    let effects = effects.into_iter().map(|set| set.into_pyarray(py)).collect();
-    let rows = PyArray1::from_iter(py, basis.iter().map(|&(row, _)| row as i64));
-    let duals = PyArray1::from_iter(py, basis.iter().map(|&(_, dual)| dual));
-    (
-        (intercept, coef.into_pyarray(py), effects),
-        (loss, unique, effort.pivots, effort.iterations),
-        (rows, duals, above.into_pyarray(py), on_fit.into_pyarray(py)),
-    )
+impl SparseProof {
+    /// Checks that these are the rows that were fitted, and fills each level's row of `out`.
+    fn fill(
+        &self,
+        py: Python<'_>,
+        arrays: Arrays<'_>,
+        out: &mut [f64],
+        threads: Option<usize>,
+        fill: impl Fn(&Model<'_>, usize, &mut [f64], Runtime<'_>) -> taufit_linalg::Result<()> + Sync,
+    ) -> PyResult<()> {
+        let model = arrays.model()?;
+        run(py, threads, work(&model, 1 + out.len() / model.rows().max(1)), |runtime| {
+            let same = match model.check(runtime) {
+                Err(Error::BadValue { .. }) => false,
+                checksum => checksum? == self.checksum,
+            };
+            require(same, || {
+                "X, y, the weights or the labels have changed since they were first read".into()
+            })?;
+            let mut levels = (0..self.levels.len()).zip(out.chunks_exact_mut(model.rows()));
+            levels.try_for_each(|(level, out)| fill(&model, level, out, runtime))
+        })
+    }
+}
+
+#[pymethods]
+impl SparseProof {
+    fn require_unchanged(
+        &self,
+        py: Python<'_>,
+        arrays: Arrays<'_>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        self.fill(py, arrays, &mut [], threads, |_, _, _, _| Ok(()))
+    }
+
+    fn fitted(
+        &self,
+        arrays: Arrays<'_>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        self.fill(out.py(), arrays, out.as_slice_mut()?, threads, |model, level, out, runtime| {
+            proof::fill_fitted(model, &self.levels[level], out, runtime)
+        })
+    }
+
+    fn residuals(
+        &self,
+        arrays: Arrays<'_>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        self.fill(out.py(), arrays, out.as_slice_mut()?, threads, |model, level, out, runtime| {
+            proof::fill_residuals(model, &self.levels[level], out, runtime)
+        })
+    }
+
+    fn dual(
+        &self,
+        arrays: Arrays<'_>,
+        mut out: PyReadwriteArray2<'_, f64>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        self.fill(out.py(), arrays, out.as_slice_mut()?, threads, |model, level, out, _| {
+            proof::fill_duals(model, &self.levels[level], self.taus[level], out);
+            Ok(())
+        })
+    }
+
+    fn basis(&self, py: Python<'_>, level: usize) -> Vector<i64> {
+        vector(py, self.levels[level].basis.iter().map(|&(row, _)| row as i64).collect())
+    }
+
+    fn effects(&self, py: Python<'_>, set: usize) -> Grid {
+        grid(py, self.levels.len(), self.levels.iter().flat_map(|level| proof::effects(level, set)))
+    }
 }
 
 #[pyfunction]
-pub fn sparse_fit<'py>(
-    py: Python<'py>,
-    arrays: Arrays<'py>,
-    taus: Vec<f64>,
-    threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<(Vec<Solved<'py>>, Vec<usize>, usize, u64)> {
-    let model = arrays.model()?;
-    let work = work(&model, PASSES * taus.len());
-    let (checksum, fit) = run_reporting(py, threads, work, progress, |runtime| {
-        Ok((model.check(runtime)?, core::fit(&model, &taus, runtime)?))
+pub fn sparse_fit(py: Python<'_>, arrays: Arrays<'_>, options: Options) -> PyResult<Fitted> {
+    let (model, first) = (arrays.model()?, usize::from(options.intercept));
+    let work = work(&model, PASSES * options.levels.len());
+    let (checksum, Fit { levels, aliased, rank }) = options.run(py, work, |runtime| {
+        Ok((model.check(runtime)?, core::solve(&model, &options.levels, runtime)?))
     })?;
-    let levels = fit.levels.into_iter().map(|level| level_for_python(py, level)).collect();
-    Ok((levels, fit.aliased, fit.rank, checksum))
+    let as_dense = |level: &Level| taufit_quantile::Level {
+        coef: [&[level.intercept][..first], &level.coef].concat(),
+        loss: level.loss,
+        basis: level.basis.iter().map(|&(row, _)| row).collect(),
+        unique: level.unique,
+        effort: Effort { passes: level.effort.iterations, ..level.effort },
+    };
+    let (reported, aliased) =
+        (levels.iter().map(as_dense).collect(), aliased.iter().map(|j| first + j));
+    let proof = SparseProof { taus: options.levels, levels, checksum, rank };
+    Fitted::new(py, reported, aliased.collect(), Method::InteriorPoint, proof)
 }
 
 #[pyfunction]

@@ -10,6 +10,7 @@ from taufit import _core
 from taufit._base.arguments import as_flag, as_threads
 from taufit._base.display import read_only
 from taufit._base.memory import allocate
+from taufit._base.options import Options
 from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.records import require_shape
@@ -109,15 +110,16 @@ def quantile_process(
     """
     given, count = read(X, y, data, context, weights, fit_intercept), as_threads(threads)
     schema = given.schema
+    options = Options([], schema.intercept, count)
     try:
-        with reporting(progress, _core.PROCESS_PARTS, "percentile") as report:
-            tau, coef, loss, aliased, scores = _core.process(
-                *given.data.arrays, schema.intercept, count, report
-            )
+        with reporting(progress, _core.PROCESS_PARTS, "percentile") as options.report:
+            found = _core.process(given.data, options)
     except _core.BadValue as error:
         raise given.data.explain(error) from None
-    warn_of_aliased(schema, aliased)
-    pieces = Pieces(tau, coef.reshape(len(tau) - 1, -1), loss, aliased, ScoreLog._make(scores))
+    warn_of_aliased(schema, found.aliased)
+    scores = ScoreLog(found.changed_rows, found.changed_scores, found.changes)
+    coef = found.coef.reshape(len(found.tau) - 1, -1)
+    pieces = Pieces(found.tau, coef, found.loss, found.aliased, scores)
     return QuantileProcess(schema, pieces, count)
 
 
@@ -215,7 +217,7 @@ class QuantileProcess(Fit):
         """
         levels = self._pieces.tau if tau is None else _as_levels(tau)
         out = allocate((levels.size, self.rows), "the rank scores at these levels")
-        _core.process_scores(self._pieces.tau, self._pieces.scores, levels.ravel(), out)
+        _core.process_scores(self._pieces, levels.ravel(), out)
         return out.T if levels.ndim else out[0]
 
     def predict(self, X: Any, tau: Any = 0.5, *, rearrange: bool = True) -> NDArray[np.float64]:
@@ -316,7 +318,7 @@ class QuantileProcess(Fit):
             raise ValueError("the breakpoints or the rank scores are out of order")
 
     def _distribution(self, new: NewRows, at: Floats, cdf: bool) -> Floats:
-        model = self._pieces.tau, self._pieces.coef, self._schema.intercept
+        model = self._pieces, self._schema.intercept
         count = at.shape[-1] if at.ndim else 1
 
         def compute(x: Table) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit import _core
 from taufit._base.display import read_only
 from taufit._base.public import public
 from taufit._base.records import require_shape
@@ -26,12 +27,17 @@ class Vertex(NamedTuple):
     sample_size: int
     band_size: int
 
+    @classmethod
+    def of(cls, level: _core.Vertex) -> "Vertex":
+        """Return a copy of the core's record."""
+        return cls._make(getattr(level, field) for field in cls._fields)
+
 
 class Solution(NamedTuple):
-    """How a model was solved."""
+    """How a model was solved. The core's `Fitted` has the same fields, and may stand for it."""
 
     method: str
-    levels: list[Vertex]
+    levels: list[Vertex] | list[_core.Vertex]
     # The penalty on each column of X, if there is any.
     l1: Floats | None = None
 
@@ -58,9 +64,11 @@ class QuantileFit(LinearFit):
     """
 
     _saved: ClassVar = {"solution": Solution}
-    _solution: Solution
+    _solution: "Solution | _core.Fitted[Any]"
 
-    def __init__(self, model: Model, training: Training, solution: Solution) -> None:
+    def __init__(
+        self, model: Model, training: Training, solution: "Solution | _core.Fitted[Any]"
+    ) -> None:
         # This runs in every fit, however small, so all that can wait is left to the properties.
         vars(self).update(_model=model, _training=training, _solution=solution)
 

@@ -1,34 +1,31 @@
-//! The active set of columns.
-//!
-//! A coefficient *rests* at zero while the rows push it less than its penalty or a bound holds it.
-//! Only the others are solved for. One pass then checks every resting column, and those that are
-//! pushed hardest join.
+//! A dense fit on a working set of columns, each solve starting from the one before.
 
 use taufit_solver::{MAX_COLUMNS, RowSource};
 
 use super::model::{Hint, Model, Task};
 use super::pricing::Pricing;
 use super::solution::Restricted;
+use super::working_set::{Standing, Tuning, WorkingSet};
 use crate::Result;
 
 /// With no more columns than this that may rest, none is left out.
 const FEW: usize = 24;
-/// Nor with this many rows a column and no more than this many columns, when reading X is the cost.
-const TALL: (usize, usize) = (400, 128);
-/// A push beyond the penalty counts from this share of the column's size, which is its rounding.
-const VIOLATED: f64 = 1e-14;
-/// One that is within this share of the penalty leaves the optimum in doubt of being unique.
-const TIED: f64 = 1e-11;
+/// Nor with this many rows a column and no more than `NARROW` columns, when reading X is the cost.
+const TALL: usize = 400;
+const NARROW: usize = 128;
+/// An excess is a share of the column's size.
+const TUNING: Tuning =
+    Tuning { violated: 1e-14, tied: 1e-11, nearly_all: 0.8, most_columns: MAX_COLUMNS };
 /// A round adds at most as many columns as are in use, or this many.
 const LEAST_GROWTH: usize = 32;
 /// Once the strongest are in, it may also add one for this many rows.
 const ROWS_A_COLUMN: usize = 4;
-/// With the columns that must join go this many that nearly must, and on a path this share more.
-const SPARE: (usize, f64) = (8, 0.6);
+/// With the columns that must join go this many that nearly must.
+const SPARE: usize = 8;
+/// On a path, so does this share of the number in use.
+const SPARE_ON_A_PATH: f64 = 0.6;
 /// The pivots that this many joining columns take cost as much as a new fit, at any size.
 const MANY_JOINING: usize = 100;
-/// A set with this share of the columns takes the rest too, which saves all later rounds.
-const NEARLY_ALL: f64 = 0.8;
 /// After this many rounds no column leaves, so that the rounds must end.
 const PRUNING_ROUNDS: usize = 200;
 
@@ -36,7 +33,8 @@ pub(super) struct Search<'a, 'd> {
     task: Task<'a, 'd>,
     /// For each coefficient, whether it may be left out.
     optional: Vec<bool>,
-    pricing: Option<Pricing<'a, 'd>>,
+    set: WorkingSet,
+    pricing: Option<Pricing<'d>>,
     model: Model<'a, 'd>,
     /// Whether it is to be solved at one penalty after another.
     path: bool,
@@ -51,13 +49,14 @@ impl<'a, 'd> Search<'a, 'd> {
         // A model has a column, and the frame needs the intercept.
         optional[0] &= !intercept && optional.contains(&false);
         let few = optional.iter().filter(|&&optional| optional).count() <= FEW;
-        if few || (rows >= TALL.0 * width && width <= TALL.1) {
+        if few || (rows >= TALL * width && width <= NARROW) {
             optional.fill(false);
         }
         let pricing =
             optional.contains(&true).then(|| Pricing::new(task.data, task.runtime)).transpose()?;
-        let model = Model::new(task, (0..width).filter(|&column| !optional[column]).collect())?;
-        Ok(Self { task, optional, pricing, model, path, last_scale: 0.0 })
+        let set = WorkingSet::new(optional.iter().map(|optional| !optional).collect(), TUNING);
+        let model = Model::new(task, set.columns())?;
+        Ok(Self { task, optional, set, pricing, model, path, last_scale: 0.0 })
     }
 
     /// Solves with the penalties multiplied by `scale`.
@@ -79,19 +78,17 @@ impl<'a, 'd> Search<'a, 'd> {
             let total = -solution.bound_multipliers[0] - held.map(|(a, u)| a * u).sum::<f64>();
             let pushes = pricing.pushes(&self.model.duals(&solution)?, total, self.task.runtime)?;
             solution.level.effort.passes += 1;
-            // How far each push is beyond what holds its coefficient at zero.
             let excess = |j: usize| {
                 let rising = if terms.bounds[1][j] > 0.0 { pushes[j] } else { f64::MIN };
                 let falling = if terms.bounds[0][j] < 0.0 { -pushes[j] } else { f64::MIN };
                 (rising.max(falling) - scale * terms.penalties[j])
                     / pricing.sizes[j].max(f64::MIN_POSITIVE)
             };
-            let mut inside = vec![false; pushes.len()];
-            self.model.columns.iter().for_each(|&column| inside[column] = true);
-            let outside = || (0..inside.len()).filter(|&column| !inside[column]);
-            let violated = outside().filter(|&column| excess(column) > VIOLATED).count();
+            let excess = Vec::from_iter((0..width).map(excess));
+            let violated = self.set.violated(&excess);
             if violated == 0 {
-                for j in outside() {
+                solution.level.unique &= self.set.rest_firmly(&excess);
+                for j in self.set.resting() {
                     let (penalty, bounds) =
                         (scale * terms.penalties[j], terms.bounds.map(|b| b[j]));
                     if bounds[usize::from(pushes[j] > 0.0)] == 0.0 {
@@ -99,28 +96,21 @@ impl<'a, 'd> Search<'a, 'd> {
                             pushes[j].max(-penalty).min(penalty) - pushes[j];
                     }
                     solution.binding |= bounds.contains(&0.0);
-                    solution.level.unique &= excess(j) < -TIED;
                 }
                 break;
             }
 
-            let needed =
-                |j: usize| !self.optional[j] || solution.level.coef[j] != 0.0 || excess(j) > -TIED;
-            let (mut columns, others): (Vec<usize>, Vec<usize>) = (0..inside.len())
-                .partition(|&j| inside[j] && (round >= PRUNING_ROUNDS || needed(j)));
-            let spare = SPARE.0 + (SPARE.1 * f64::from(self.path) * columns.len() as f64) as usize;
-            let room = MAX_COLUMNS.saturating_sub(columns.len()).max(1);
+            let standing = |j: usize, inside: bool| {
+                let rests = solution.level.coef[j] == 0.0 && excess[j] <= -TUNING.tied;
+                let may_leave = self.optional[j] && rests && round < PRUNING_ROUNDS;
+                if inside && !may_leave { Standing::Stays } else { Standing::Competes }
+            };
             let ample = if round > 0 { self.task.data.rows() / ROWS_A_COLUMN } else { 0 };
-            let count =
-                (violated + spare).min(columns.len().max(LEAST_GROWTH).max(ample)).min(room);
-            let nearly_all = (columns.len() + count) as f64 >= NEARLY_ALL * width as f64;
-            let count = if nearly_all && width <= MAX_COLUMNS { others.len() } else { count };
-            let mut others = Vec::from_iter(others.into_iter().map(|j| (excess(j), j)));
-            if count < others.len() {
-                others.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
-            }
-            columns.extend(others.iter().take(count).map(|&(_, column)| column));
-            columns.sort_unstable();
+            let count = self.set.exchange(&excess, standing, |held| {
+                let spare = SPARE + (SPARE_ON_A_PATH * f64::from(self.path) * held as f64) as usize;
+                (violated + spare).min(held.max(LEAST_GROWTH).max(ample))
+            });
+            let columns = self.set.columns();
 
             // Pivots from the last basis pay unless much of it is about to change.
             let few = MANY_JOINING.min((columns.len() + LEAST_GROWTH) / 4);

@@ -25,7 +25,8 @@ pub struct Csr<'a> {
 }
 
 impl Csr<'_> {
-    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    /// The columns and values of one row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let run = self.starts[row] as usize..self.starts[row + 1] as usize;
         run.map(|at| (self.columns[at] as usize, self.values[at]))
     }

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from taufit import _core
 from taufit._base.arguments import as_levels, as_threads
 from taufit._base.memory import allocate
+from taufit._base.options import Options
 from taufit._base.progress import reporting
+from taufit._base.types import Floats, Integers, Mask
 from taufit._base.warnings import FailedFitWarning, warn
 from taufit._estimators.batch.result import Batch, Failure, QuantileFits
 from taufit._fit.given import read, require_arrays, schema_of, warn_of_aliased
@@ -30,6 +32,26 @@ class _Problems(NamedTuple):
     y: Table
     weights: Table | None
     groups: Encoded | None
+
+
+class Problems(NamedTuple):
+    """Each column of ``y``, or each group of the rows of its one column."""
+
+    x: Table
+    y: Table
+    # One column, or one for each of y.
+    weights: Table | None
+    # Codes from 0, each in use.
+    groups: Integers | None
+
+
+class Outputs(NamedTuple):
+    """The arrays of a `Batch` that the core fills."""
+
+    coef: Floats
+    loss: Floats
+    unique: Mask
+    aliased: Mask
 
 
 def quantile_regression_many(
@@ -112,13 +134,12 @@ def quantile_regression_many(
     m, k, p = len(labels), len(levels), schema.intercept + x.columns
     coef, loss = allocate((m, k, p), "the coefficients"), allocate((m, k), "the losses")
     unique, aliased = np.empty((m, k), np.bool_), np.empty((m, p), np.bool_)
-    weight_values = None if masses is None else masses.values
-    problem = (x.values, responses.values, weight_values, codes, levels, schema.intercept)
-    outputs = (coef.ravel(), loss.ravel(), unique.ravel(), aliased.ravel())
+    problems, outputs = Problems(x, responses, masses, codes), Outputs(coef, loss, unique, aliased)
+    options = Options(levels, schema.intercept, count)
     unit = "response" if codes is None else "group"
     try:
-        with reporting(progress, m, unit) as report:
-            errors = _core.fit_many(*problem, *outputs, count, report)
+        with reporting(progress, m, unit) as options.report:
+            errors = _core.fit_many(problems, options, outputs)
     except _core.BadValue as error:
         raise _explain(error, x) from None
 

@@ -24,7 +24,23 @@ _FAR_TAIL = 1e-3
 # The Gibbs run that shapes the Metropolis proposals: its chains, draws and warm-up.
 _PILOT = 4, 500, 100
 
-Sampler = Callable[[tuple[int, int, int], Floats, int | None, "_core.Progress"], None]
+
+class Run(NamedTuple):
+    """How a sampler runs its chains."""
+
+    seed: int
+    warmup: int
+    thin: int
+    threads: int | None
+    report: "_core.Progress" = None
+
+
+class Proposal(NamedTuple):
+    """A centre, a root of a covariance, and the exact fit in the units of that root."""
+
+    centre: list[float]
+    root: Floats
+    fit: list[float]
 
 
 class Settings(NamedTuple):
@@ -79,27 +95,23 @@ def sample_level(
     model, tau = exact.model, exact.model.levels[level]
     directions, rank = coordinates.directions, model.rank
     posterior = _core.Posterior(
-        (exact.proof, level),
-        exact.data.arrays,
-        settings.frequency,
-        coordinates.axes,
-        (coordinates.mean[level].tolist(), coordinates.precision.tolist()),
-        exact.threads,
+        exact.data, exact.proof, level, coordinates, settings.frequency, exact.threads
     )
 
     def adjust(states: Floats) -> Floats:
         precision = tau * (1 - tau) / np.mean(states[..., -1] / posterior.unit) ** 2
         return adjusted(states[..., :-1], precision + coordinates.precision)
 
-    sampler: Sampler = partial(posterior.gibbs, (scale, settings.sample_scale))
+    sampler: Callable[[Run, Floats], None] = partial(posterior.gibbs, scale, settings.sample_scale)
     first = max(round(0.8 / math.sqrt(max(tau * (1 - tau), _FAR_TAIL))), 1)
     if settings.empirical:
         chains, draws, warmup = _PILOT
         pilot = allocate((chains, max(draws, 10 * rank), rank + 1), "the draws")
-        sampler((settings.seed ^ 1, warmup, first), pilot, exact.threads, None)
+        sampler(Run(settings.seed ^ 1, warmup, first, exact.threads), pilot)
         points = adjust(pilot)
         centre, root = points.mean(axis=(0, 1)), spread_root(points)
-        proposal = centre.tolist(), root, np.linalg.lstsq(root, -centre, rcond=None)[0].tolist()
+        fit = np.linalg.lstsq(root, -centre, rcond=None)[0]
+        proposal = Proposal(centre.tolist(), root, fit.tolist())
         # A random walk's steps shorten with the dimension.
         sampler, first = partial(posterior.metropolis, proposal), 2 + 2 * rank
 
@@ -110,7 +122,7 @@ def sample_level(
     if settings.thin is None and math.prod(shape) >= 2 * LEAST_ESS:
         most *= _MOST_METROPOLIS_GROWTH if settings.empirical else _MOST_GROWTH
     while True:
-        sampler((settings.seed, settings.warmup, thin), states, exact.threads, report)
+        sampler(Run(settings.seed, settings.warmup, thin, exact.threads, report), states)
         steps = states[..., :-1] @ directions.T
         mixing = diagnose(steps[..., ~model.aliased_mask])
         if mixing.good or thin >= most:

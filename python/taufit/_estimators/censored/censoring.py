@@ -51,7 +51,7 @@ class Censoring(NamedTuple):
         return (self.below == 0) | (self.above == 0) if self.has_limits else ~self.events
 
 
-class Options(NamedTuple):
+class Arguments(NamedTuple):
     """The user's arguments, and for a formula the frame's row for each of the data's."""
 
     event: Any
@@ -67,7 +67,7 @@ class Options(NamedTuple):
         given = {"event": self.event, "lower": self.lower, "upper": self.upper}
         return {name: one for name, one in given.items() if isinstance(one, str) or np.ndim(one)}
 
-    def of_frame(self, source: "Source") -> "Options":
+    def of_frame(self, source: "Source") -> "Arguments":
         """Return the options for the rows that a formula kept."""
         kept: dict[str, Any] = {n: source.numbers(one, n) for n, one in self.by_row().items()}
         return self._replace(rows=source.rows, **kept)

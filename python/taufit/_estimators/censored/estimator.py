@@ -7,11 +7,12 @@ import numpy as np
 
 from taufit import _core
 from taufit._base.arguments import as_levels, as_threads
+from taufit._base.options import Options
 from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.types import Floats
 from taufit._base.warnings import IdentificationWarning, warn
-from taufit._estimators.censored.censoring import TITLES, Censoring, Options
+from taufit._estimators.censored.censoring import TITLES, Arguments, Censoring
 from taufit._fit.given import Given, read, warn_of_aliased
 from taufit._fit.linear import LinearFit
 from taufit._inference.doubts import Findings
@@ -201,33 +202,30 @@ def censored_quantile_regression(
     ['Intercept', 'arm[T.b]']
     """
     levels, single = as_levels(tau)
-    count, options = as_threads(threads), Options(event, lower, upper, method, steps, bandwidth)
-    given = read(X, y, data, context, weights, fit_intercept, others=options.by_row())
+    count, arguments = as_threads(threads), Arguments(event, lower, upper, method, steps, bandwidth)
+    given = read(X, y, data, context, weights, fit_intercept, others=arguments.by_row())
     rows, schema = given.data, given.schema
-    censoring = (options.of_frame(given.source) if given.source else options).checked(rows)
+    censoring = (arguments.of_frame(given.source) if given.source else arguments).checked(rows)
+    options = Options(levels, schema.intercept, count)
     try:
-        with reporting(progress, len(levels), "level") as report:
-            coef, losses, aliased, width, checksum = _core.fit_censored(
-                *rows.arrays, schema.intercept, censoring, levels, count, report
-            )
+        with reporting(progress, len(levels), "level") as options.report:
+            found = _core.fit_censored(rows, options, censoring)
     except _core.BadValue as error:
         raise rows.explain(error) from None
     model = Model(
         schema=schema,
         tau=levels[0] if single else levels,
-        coef=coef.reshape(len(levels), -1),
-        aliased=aliased,
+        coef=found.coef,
+        aliased=found.aliased,
         title=f"Censored quantile regression ({TITLES[censoring.method]})",
         unidentified=why_unidentified(censoring.has_limits),
     )
-    warn_of_aliased(schema, aliased)
+    warn_of_aliased(schema, model.aliased)
     if not model.identified.all():
         for sentence in Findings.of(model).reasons():
             warn(IdentificationWarning(f"{sentence} The coefficients are NaN"))
     censored_rows = int(np.count_nonzero(censoring.censored))
-    found = Censored(
-        censoring.method, losses if censoring.has_limits else None, censored_rows, width
-    )
-    return CensoredFit(
-        model, _CensoredRows(model, given, count, censoring, checksum), censored=found
-    )
+    losses = found.loss if censoring.has_limits else None
+    censored = Censored(censoring.method, losses, censored_rows, found.bandwidth)
+    training = _CensoredRows(model, given, count, censoring, found.checksum)
+    return CensoredFit(model, training, censored=censored)

@@ -11,11 +11,11 @@ from taufit._base.arguments import as_count, as_level, as_threads
 from taufit._base.display import aligned, read_only, shown
 from taufit._base.extras import PLAIN, axes_or_new
 from taufit._base.memory import allocate
+from taufit._base.options import Options
 from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.records import require_shape
 from taufit._base.types import Floats
-from taufit._estimators.lasso import sparse
 from taufit._estimators.linear.terms import as_penalties, summed, total_weight
 from taufit._fit.base import Fit
 from taufit._fit.exact import log_likelihood
@@ -28,6 +28,7 @@ from taufit._model.schema import Schema
 from taufit._report.frames import coefficient_frame
 from taufit._report.subject import subject_lines
 from taufit._training.memory import totals
+from taufit._training.sparse_proof import SparseRows, sparse_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -239,11 +240,8 @@ def as_grid(
         ratio = np.clip(_RATIO * data.x.columns / totals(data).rows, *_RATIO_LIMITS)
     last = as_level(ratio, "ratio")
     try:
-        if isinstance(data.x, SparseTable):
-            first = sparse.largest_penalty(data, tau, intercept, unit[intercept:], threads)
-        else:
-            rows = data.x.values, data.y, data.weights
-            first = _core.largest_penalty(*rows, tau, intercept, unit, threads)
+        options = Options([tau], intercept, threads)
+        first = _core.largest_penalty(_for_core(data, intercept), options, unit)
     except _core.BadValue as error:
         raise data.explain(error) from None
     grid = allocate((count,), "the penalties")
@@ -262,16 +260,19 @@ def trace(
     """Fit checked arguments."""
     data, intercept = given.data, given.schema.intercept
     coef = allocate((len(l1), intercept + data.x.columns), "the path")
-    unit, rest = summed(factors, total_weight(data), intercept), (l1.tolist(), coef, threads)
+    unit, options = (
+        summed(factors, total_weight(data), intercept),
+        Options([tau], intercept, threads),
+    )
     try:
-        with reporting(progress, len(l1), "penalty") as report:
-            if isinstance(data.x, SparseTable):
-                found = sparse.lasso_path(data, tau, intercept, unit[intercept:], *rest, report)
-            else:
-                rows = data.x.values, data.y, data.weights
-                found = _core.lasso_path(*rows, tau, intercept, unit, *rest, report)
+        with reporting(progress, len(l1), "penalty") as options.report:
+            found = _core.lasso_path(_for_core(data, intercept), options, unit, l1.tolist(), coef)
     except _core.BadValue as error:
         raise data.explain(error) from None
-    losses, aliased = found
-    warn_of_aliased(given.schema, aliased)
-    return LassoPath(given.schema, Path(tau, l1, coef, np.array(losses), *totals(data)))
+    warn_of_aliased(given.schema, found.aliased)
+    return LassoPath(given.schema, Path(tau, l1, coef, np.array(found.losses), *totals(data)))
+
+
+def _for_core(data: Data, intercept: bool) -> Data | SparseRows:
+    sparse = isinstance(data.x, SparseTable)
+    return sparse_rows(data, [], intercept, np.empty(0)) if sparse else data

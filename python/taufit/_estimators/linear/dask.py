@@ -1,6 +1,7 @@
 """Quantile regression on Dask collections."""
 
 from taufit._base.arguments import as_levels, as_threads
+from taufit._base.options import Options
 from taufit._base.progress import reporting
 from taufit._base.refusal import refuse
 from taufit._estimators.linear.method import as_method
@@ -28,16 +29,19 @@ def solve_on_dask(
     schema = schema_of(rows.x, rows.arguments["y"], fit_intercept)
     if structure is not None:
         refuse(structure.given[0], "on Dask collections")
-    if (solver := as_method(method))[0] in ("br", "fn"):
+    if as_method(method) in ("br", "fn"):
         raise ValueError(
             f"method={method!r} needs all the rows in memory; on Dask use 'auto' or 'pfn'"
         )
     intercept = schema.intercept
-    coef = None if start is None else as_start(start, rows.x, levels, intercept)
-    with reporting(progress, len(levels), "level") as report:
-        remote = rows.remote(rows.layout(intercept, count))
-        coef, aliased, name, records, proof = remote.fit(levels, intercept, solver, coef, report)
-    warn_of_aliased(schema, aliased)
-    model = Model(schema._replace(rows=rows.x.rows), levels[0] if single else levels, coef, aliased)
-    vertices = [Vertex._make(own)._replace(passes=rows.partitions.reads) for own in records]
-    return QuantileFit(model, OnDask(model, rows, count, proof), Solution(name, vertices))
+    options = Options(levels, intercept, count, method)
+    if start is not None:
+        options.start = as_start(start, rows.x, levels, intercept)
+    with reporting(progress, len(levels), "level") as options.report:
+        found = rows.remote(rows.layout(intercept, count)).fit(options)
+    warn_of_aliased(schema, found.aliased)
+    schema = schema._replace(rows=rows.x.rows)
+    model = Model(schema, levels[0] if single else levels, found.coef, found.aliased)
+    vertices = [Vertex.of(own)._replace(passes=rows.partitions.reads) for own in found.levels]
+    training = OnDask(model, rows, count, found.proof)
+    return QuantileFit(model, training, Solution(found.method, vertices))

@@ -52,12 +52,12 @@ class PreprocessingSolver:
             object.__setattr__(self, name, value)
 
 
-def as_method(method: object) -> tuple[str, tuple[float, int, float] | None]:
-    """Return the method's name and settings, as the core takes them."""
+def as_method(method: object) -> str:
+    """Return the name of a method, having checked it."""
     if isinstance(method, str) and method in _METHODS:
-        return method, None
+        return method
     if isinstance(method, PreprocessingSolver):
-        return "pfn", (method.mm_factor, method.max_bad_fixups, method.eps)
+        return "pfn"
     raise (ValueError if isinstance(method, str) else TypeError)(
         f"method must be {', '.join(map(repr, _METHODS))} or a PreprocessingSolver(), "
         f"not {method!r}"

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from taufit import _core
 from taufit._base.arguments import as_flag
-from taufit._base.types import Floats
-from taufit._fit.exact import Solution, Vertex
+from taufit._base.options import Options
 from taufit._fit.given import Given
 from taufit._model.model import Model
 
@@ -48,22 +48,12 @@ class Request(NamedTuple):
     """The other arguments of a fit. All but ``start`` and ``progress`` have been checked."""
 
     given: Given
-    levels: list[float]
-    # Whether tau was one number.
-    single: bool
-    method: str
-    settings: tuple[float, int, float] | None
-    threads: int | None
+    options: Options
+    # One level, or a list of them, as it was given.
+    tau: float | list[float]
     start: object
     progress: object
 
-    def model(self, coef: Floats, aliased: list[int]) -> Model:
-        """Return the model with these coefficients."""
-        return Model(
-            self.given.schema, self.levels[0] if self.single else self.levels, coef, aliased
-        )
-
-
-def solution(method: str, records: list[Any], l1: Floats | None = None) -> Solution:
-    """Return what the core reports for each level, by name."""
-    return Solution(method, list(map(Vertex._make, records)), l1)
+    def model(self, found: "_core.Fitted[Any]") -> Model:
+        """Return the model that the core found."""
+        return Model(self.given.schema, self.tau, found.coef, found.aliased)

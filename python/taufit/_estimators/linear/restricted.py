@@ -1,6 +1,6 @@
 """Fits with a penalty, bounds, constraints, or levels that must not cross."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,10 @@ from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.records import require_shape
 from taufit._base.types import Floats
-from taufit._estimators.linear.request import Request, Structure, solution
+from taufit._estimators.linear.request import Request, Structure
 from taufit._estimators.linear.start import as_start
 from taufit._estimators.linear.terms import (
+    Terms,
     as_bounds,
     as_constraints,
     as_penalties,
@@ -75,13 +76,18 @@ class RestrictedFit(QuantileFit):
     """
 
     _saved: ClassVar = {"multipliers": Multipliers}
-    _multipliers: Multipliers
+    _multipliers: Multipliers | _core.Multipliers
 
     def __init__(
-        self, model: Model, training: Training, solution: Solution, multipliers: Multipliers
+        self,
+        model: Model,
+        training: Training,
+        solution: Solution,
+        multipliers: Multipliers | _core.Multipliers,
     ) -> None:
-        super().__init__(model, training, solution)
-        vars(self).update(_multipliers=multipliers)
+        vars(self).update(
+            _model=model, _training=training, _solution=solution, _multipliers=multipliers
+        )
 
     @property
     def binding(self) -> bool:
@@ -118,7 +124,8 @@ class RestrictedFit(QuantileFit):
         and the summed loss falls at the rate ``multiplier`` if they may cross there. One row
         stands for all that have the same X.
         """
-        return read_only(np.array(list(map(tuple, self._multipliers.active)), dtype=_ACTIVE))
+        touches = [(one.level, one.row, one.multiplier) for one in self._multipliers.active]
+        return read_only(np.array(touches, dtype=_ACTIVE))
 
     @property
     def _basis_varies(self) -> bool:
@@ -153,39 +160,31 @@ class RestrictedFit(QuantileFit):
 
 def solve_restricted(structure: Structure, request: Request) -> RestrictedFit:
     """Fit dense rows with any of ``l1``, ``bounds`` and ``constraints``, or ``noncrossing``."""
-    given, levels, threads = request.given, request.levels, request.threads
-    data, x, intercept = given.data, given.data.x, given.schema.intercept
+    given, options = request.given, request.options
+    data, x, intercept = given.data, given.data.x, options.intercept
     if structure.noncrossing:
-        _require_joint(structure, levels)
-    start = None if request.start is None else as_start(request.start, x, levels, intercept)
-    problem = *data.arrays, levels, intercept, request.method, request.settings, threads, start
+        _require_joint(structure, options.levels)
+    if request.start is not None:
+        options.start = as_start(request.start, x, options.levels, intercept)
     l1 = np.zeros(x.columns) if structure.l1 is None else as_penalties(structure.l1, x)
     bounds = as_bounds(structure.bounds, x, intercept)
     constraints = as_constraints(structure.constraints, x, intercept)
+    penalties = summed(l1, total_weight(data), intercept) if np.count_nonzero(l1) else None
+    found: _core.Fitted[Any]
     try:
-        with reporting(request.progress, len(levels), "level") as report:
+        with reporting(request.progress, len(options.levels), "level") as options.report:
             if structure.noncrossing:
-                fitted, crossing, active, binding = _core.fit_noncrossing(*problem, report)
-                coef, aliased, method, records, proofs = fitted
-                touches = list(map(Touch._make, active))
-                multipliers = Multipliers(
-                    binding, np.zeros_like(coef), coef[:, :0], crossing, touches
-                )
+                found, multipliers = _core.fit_noncrossing(data, options)
             else:
-                penalties = None
-                if np.count_nonzero(l1):
-                    penalties = summed(l1, total_weight(data), intercept)
-                fitted, binding, of_bounds, of_constraints = _core.fit_restricted(
-                    *problem, penalties, bounds, constraints, report
-                )
-                coef, aliased, method, records, proofs = fitted
-                multipliers = Multipliers(binding, of_bounds, of_constraints, of_bounds[:0], [])
+                terms = Terms(penalties, bounds, constraints)
+                found, multipliers = _core.fit_restricted(data, options, terms)
     except _core.BadValue as error:
         raise data.explain(error) from None
-    warn_of_aliased(given.schema, aliased)
-    model = request.model(coef, aliased)
-    training = Restricted(model, data, given.source, threads, proofs)
-    return RestrictedFit(model, training, solution(method, records, l1), multipliers)
+    model = request.model(found)
+    warn_of_aliased(given.schema, model.aliased)
+    proofs: Any = [found.proof] if structure.noncrossing else found.proof
+    training = Restricted(model, data, given.source, options.threads, proofs)
+    return RestrictedFit(model, training, Solution(found.method, found.levels, l1), multipliers)
 
 
 def _require_joint(structure: Structure, levels: list[float]) -> None:

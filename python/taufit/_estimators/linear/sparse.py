@@ -5,16 +5,17 @@ import numpy as np
 from taufit import _core
 from taufit._base.progress import reporting
 from taufit._base.public import public
-from taufit._estimators.linear.columns import solve_columns
+from taufit._estimators.linear.method import as_method
 from taufit._estimators.linear.request import Request, Structure
 from taufit._estimators.linear.restricted import Multipliers, RestrictedFit
 from taufit._estimators.linear.terms import as_penalties, summed, total_weight
-from taufit._fit.exact import QuantileFit, Solution, Vertex
+from taufit._fit.exact import QuantileFit, Solution
 from taufit._fit.given import warn_of_aliased
 from taufit._input.absorb import as_absorbed
 from taufit._model.effects import EffectSet, null_keys
+from taufit._model.model import Model
 from taufit._training.sparse import Sparse, WithEffects
-from taufit._training.sparse_proof import SparseProof
+from taufit._training.sparse_proof import SparseProof, sparse_rows
 
 
 @public
@@ -38,46 +39,46 @@ class SparseFit(QuantileFit):
 
 def solve_sparse(structure: Structure, request: Request) -> QuantileFit:
     """Fit with ``absorb``, a sparse X or both, and with ``l1`` if it is given."""
-    given, levels, threads = request.given, request.levels, request.threads
-    data = given.data
-    if refused := structure.beyond_sparse(request.method, request.start):
+    given, options, data = request.given, request.options, request.given.data
+    if refused := structure.beyond_sparse(as_method(options.method), request.start):
         raise ValueError(f"{refused[0]} cannot be combined with absorb")
     sets = given.absorbed or (
         [] if structure.absorb is None else as_absorbed(structure.absorb, data)
     )
     # The effects take the place of the intercept.
-    schema = given.schema._replace(intercept=given.schema.intercept and not sets)
+    options.intercept &= not sets
+    schema = given.schema._replace(intercept=options.intercept)
     l1, penalties = None, np.zeros(0)
     if structure.l1 is not None:
         l1 = as_penalties(structure.l1, data.x)
         penalties = summed(l1, total_weight(data), False)
 
-    proof = SparseProof([one.codes for one in sets], schema.intercept, penalties, levels)
+    codes = [one.codes for one in sets]
     try:
-        with reporting(request.progress, len(levels), "level") as report:
-            solved, aliased, rank, proof.checksum = solve_columns(data, proof, threads, report)
+        with reporting(request.progress, len(options.levels), "level") as options.report:
+            found = _core.sparse_fit(sparse_rows(data, codes, schema.intercept, penalties), options)
     except _core.BadValue as error:
         raise data.explain(error) from None
-    aliased = [column + schema.intercept for column in aliased]
-    warn_of_aliased(schema, aliased, absorbing=bool(sets))
+    warn_of_aliased(schema, found.aliased, absorbing=bool(sets))
 
-    proof.record(solved)
-    vertices = [
-        Vertex(loss, unique, basis.tolist(), pivots, iterations, iterations, 0, 0)
-        for _, (loss, unique, pivots, iterations), (basis, *_) in solved
-    ]
-    solution, model = Solution("fn", vertices, l1), request.model(proof.coef, aliased)
+    proof = SparseProof(found.proof, codes, schema.intercept, penalties)
+    solution = Solution(found.method, found.levels, l1)
     if not sets:
-        training = Sparse(model, data, given.source, threads, proof)
+        model = request.model(found)
+        training = Sparse(model, data, given.source, options.threads, proof)
         if l1 is None:
             return QuantileFit(model, training, solution)
         return RestrictedFit(model, training, solution, Multipliers.of_no_limits(model))
     # The rows of a basis span all the rows of positive weight, and are far fewer.
-    spanning = [one.codes[vertices[0].basis] for one in sets]
-    keys = null_keys(spanning, [len(one.labels) for one in sets])
+    basis = proof.basis(0)
+    keys = null_keys([own[basis] for own in codes], [len(one.labels) for one in sets])
     effects = tuple(
-        EffectSet(one.name, one.labels, values, own)
-        for one, values, own in zip(sets, proof.effects, keys, strict=True)
+        EffectSet(one.name, one.labels, found.proof.effects(position), keys[position])
+        for position, one in enumerate(sets)
     )
-    model = model._replace(schema=schema, effects=effects, absorbed_rank=max(rank - model.rank, 0))
-    return SparseFit(model, WithEffects(model, data, given.source, threads, proof), solution)
+    free = max(found.proof.rank - schema.width + len(found.aliased), 0)
+    model = Model(
+        schema, request.tau, found.coef, found.aliased, effects=effects, absorbed_rank=free
+    )
+    training = WithEffects(model, data, given.source, options.threads, proof)
+    return SparseFit(model, training, solution)

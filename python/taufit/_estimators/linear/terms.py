@@ -22,6 +22,21 @@ class Limits(NamedTuple):
     upper: Floats
 
 
+class Constraints(NamedTuple):
+    """Limits on ``matrix @ coef``."""
+
+    matrix: Floats
+    limits: Limits
+
+
+class Terms(NamedTuple):
+    """What a fit adds to the loss: ``sum(penalties * abs(coef))``, and limits."""
+
+    penalties: Floats | None
+    bounds: Limits | None
+    constraints: Constraints | None
+
+
 def as_penalties(l1: Any, x: Table, name: str = "l1") -> Floats:
     """Return a finite, non-negative penalty for each column of ``x``."""
     if type(l1) is float and 0 <= l1 < np.inf:
@@ -61,7 +76,7 @@ def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits | None:
     return limits
 
 
-def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats, Limits] | None:
+def as_constraints(constraints: Any, x: Table, intercept: bool) -> Constraints | None:
     """Return the rows of all the constraints as one matrix, with their limits."""
     if constraints is None:
         return None
@@ -91,7 +106,8 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> tuple[Floats,
                 f"{own.lower[empty]} and {own.upper[empty]}"
             )
         limits.append(own)
-    return np.concatenate(matrices), Limits(*map(np.concatenate, zip(*limits, strict=True)))
+    sides = map(np.concatenate, zip(*limits, strict=True))
+    return Constraints(np.concatenate(matrices), Limits(*sides))
 
 
 def _single_numbers(bounds: Any) -> list[int]:

@@ -1,19 +1,32 @@
 """Fitting a total-variation spline."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from taufit import _core
 from taufit._base.arguments import as_levels, as_threads
+from taufit._base.options import Options
 from taufit._base.progress import reporting
+from taufit._base.types import Floats
 from taufit._estimators.spline.curve import Curve
 from taufit._estimators.spline.options import as_penalties, as_shape, signs
 from taufit._estimators.spline.result import QuantileSpline
 from taufit._fit.given import of_arrays, read, require_arrays
 from taufit._input.alignment import by_name
 from taufit._input.data import Data
+
+
+class Problem(NamedTuple):
+    """Contiguous columns, each level's penalty or None to choose it, and the `signs` of a shape."""
+
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    penalties: Sequence[float | None]
+    monotone: int
+    curvature: int
 
 
 def quantile_spline(
@@ -97,14 +110,16 @@ def quantile_spline(
         None if column is None else np.ascontiguousarray(column, np.float64)
         for column in (rows.x.only_column(), rows.y, rows.weights)
     )
-    jobs: list[tuple[float, float | None]] = list(zip(levels, penalties, strict=True))
+    problem = Problem(x, y, weights, penalties, *signs(names))
+    options = Options(levels, False, as_threads(threads))
     try:
-        with reporting(progress, len(levels), "level") as report:
-            fits = _core.quantile_spline(
-                x, y, weights, jobs, signs(names), as_threads(threads), report
-            )
+        with reporting(progress, len(levels), "level") as options.report:
+            fits = _core.quantile_spline(problem, options)
     except _core.BadValue as error:
         raise rows.explain(error) from None
-    curves = [Curve(level, *fit[:4]) for level, fit in zip(levels, fits, strict=True)]
-    schema, duals = given.schema._replace(intercept=False), [fit[4] for fit in fits]
+    curves = [
+        Curve(level, fit.knots, fit.values, fit.penalty, fit.loss)
+        for level, fit in zip(levels, fits, strict=True)
+    ]
+    schema, duals = given.schema._replace(intercept=False), [fit.dual for fit in fits]
     return QuantileSpline(schema, curves, single, names, rows, duals)
