@@ -70,7 +70,8 @@ class QuantileFit(LinearFit):
         self, model: Model, training: Training, solution: "Solution | _core.Fitted[Any]"
     ) -> None:
         # This runs in every fit, however small, so all that can wait is left to the properties.
-        vars(self).update(_model=model, _training=training, _solution=solution)
+        own = self.__dict__
+        own["_model"], own["_training"], own["_solution"] = model, training, solution
 
     @property
     def loss(self) -> Any:

@@ -4,6 +4,8 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from taufit._base.arguments import as_flag
 from taufit._base.public import caller
 from taufit._base.refusal import refuse
@@ -52,7 +54,7 @@ def read(
     """
     if not isinstance(X, str):
         require_arrays(y, data, context)
-        rows = Data(as_training_design(X, sparse), y, weights)
+        rows = Data(X if type(X) is np.ndarray else as_training_design(X, sparse), y, weights)
         return Given(rows, schema_of(rows.x, y, fit_intercept, effects))
     from taufit._formula.design import design
 

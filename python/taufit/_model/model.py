@@ -82,15 +82,37 @@ class Model(NamedTuple):
         if absorb is not None and (schema.formula or not self.effects):
             reason = "the frame holds the labels" if self.effects else "it has no fixed effects"
             raise ValueError(f"absorb does not apply to this fit: {reason}")
-        if is_dask(X) and not (schema.formula or self.effects):
+        if schema.formula or self.effects:
+            out = self._at_labelled(X, absorb, rearrange, threads)
+        elif is_dask(X):
             from taufit._dask.partitions import lazily, stand_in
 
-            schema.read(stand_in(X, "X"))
+            schema.table(stand_in(X, "X"))
             shape = () if self.single else (len(self.levels),)
             return lazily(
                 partial(self.predict, absorb=None, rearrange=rearrange, threads=1), X, shape
             )
-        new = schema.read(X)
+        else:
+            out = self.at(schema.table(X), rearrange, threads)
+        return out[:, 0] if self.single else out
+
+    def at(self, x: Table, rearrange: bool, threads: int | None, codes: Any = ()) -> Floats:
+        """Return rows x levels quantiles. ``codes`` has the rows' labels in each set of effects."""
+        intercept, levels = self.schema.intercept, self.levels
+        if self.effects:
+            effects = [(one.values, own) for one, own in zip(self.effects, codes, strict=True)]
+            return predict(x, self.coef, intercept, levels, rearrange, threads, effects=effects)
+        if self.unidentified is None or (known := self.identified).all():
+            return predict(x, self.coef, intercept, levels, rearrange, threads)
+        out = np.full((x.rows, len(levels)), np.nan)
+        if known.any():
+            levels = np.compress(known, levels).tolist()
+            out[:, known] = predict(x, self.coef[known], intercept, levels, rearrange, threads)
+        return out
+
+    def _at_labelled(self, X: Any, absorb: Any, rearrange: bool, threads: int | None) -> Floats:
+        """Return the quantiles at rows that a formula encodes, or that have labels of effects."""
+        new = self.schema.read(X)
         columns = [LabelColumn(one.labels[one.codes], one.name, one.name) for one in new.absorbed]
         if absorb is not None:
             columns = label_columns(absorb)
@@ -106,20 +128,7 @@ class Model(NamedTuple):
             out[undetermined(self.effects, codes)] = np.nan
             return out
 
-        out = new.filled(compute, len(self.coef))
-        return out[:, 0] if self.single else out
-
-    def at(self, x: Table, rearrange: bool, threads: int | None, codes: Any = ()) -> Floats:
-        """Return rows x levels quantiles. ``codes`` has the rows' labels in each set of effects."""
-        intercept, levels = self.schema.intercept, self.levels
-        effects = [(one.values, own) for one, own in zip(self.effects, codes, strict=True)]
-        if self.unidentified is None or (known := self.identified).all():
-            return predict(x, self.coef, intercept, levels, rearrange, threads, effects=effects)
-        out = np.full((x.rows, len(levels)), np.nan)
-        if known.any():
-            levels = np.compress(known, levels).tolist()
-            out[:, known] = predict(x, self.coef[known], intercept, levels, rearrange, threads)
-        return out
+        return new.filled(compute, len(self.coef))
 
     def unpacked(self, reading: Reading) -> "Model":
         """Return the model that was saved, having checked it."""

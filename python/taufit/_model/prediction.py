@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from taufit import _core
-from taufit._base.arguments import as_flag
 from taufit._base.memory import allocate
 from taufit._base.types import Floats, Integers
 from taufit._input.data import Table
@@ -18,7 +17,7 @@ def predict(
     coef: Floats,
     intercept: bool,
     levels: list[float],
-    rearrange: object,
+    rearrange: bool,
     threads: int | None,
     groups: Integers | None = None,
     effects: Sequence[tuple[Floats, Integers]] = (),
@@ -29,7 +28,7 @@ def predict(
     ``coef`` has a leading axis that the codes index. Each set of ``effects`` is its levels x labels
     values, and each row's label.
     """
-    order = rising(levels) if as_flag(rearrange, "rearrange") and len(levels) > 1 else None
+    order = rising(levels) if rearrange and len(levels) > 1 else None
     out = allocate((x.rows, coef.shape[-2]), "the predictions")
     if isinstance(x, SparseTable) or not coef.size:
         out[:] = coef[:, 0] if intercept else 0.0

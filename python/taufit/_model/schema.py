@@ -65,12 +65,17 @@ class Schema(NamedTuple):
         """The names of the coefficients."""
         return ["Intercept"] * self.intercept + column_names(self.columns, self.width)
 
+    def table(self, X: Any) -> Table:
+        """Return new data for a model without a formula. It must have the fitted columns."""
+        x = as_design(X, "X")
+        x.require_columns(self.width, self.columns)
+        return x
+
     def read(self, X: Any) -> NewRows:
         """Return new data, which must have the fitted columns or the formula's variables."""
         if self.formula is None:
-            new = NewRows(as_design(X, "X"), None, [])
-        else:
-            new = NewRows(*self.formula.encode(X, "X"))
+            return NewRows(self.table(X), None, [])
+        new = NewRows(*self.formula.encode(X, "X"))
         if new.x is not None:
             new.x.require_columns(self.width, self.columns)
         return new

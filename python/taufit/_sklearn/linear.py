@@ -17,6 +17,7 @@ from taufit._input.arrays import is_dask
 from taufit._input.data import Table
 from taufit._input.sparse import as_design, as_training_design
 from taufit._model.model import Model
+from taufit._model.prediction import predict
 from taufit._model.schema import Schema
 from taufit._sklearn.base import QuantileEstimator, explained_share, require_matrix
 
@@ -47,11 +48,11 @@ class LinearEstimator(QuantileEstimator):
         ndarray of shape (m,), or (m, k) with the levels in the order given
             For a Dask collection, a lazy Dask array.
         """
-        x, model = self._new_rows(_in_memory(X), as_design), self._model
+        x = self._new_rows(_in_memory(X), as_design)
         if is_dask(X):
-            return cast("NDArray[np.float64]", model.predict(X, None, rearrange, None))
-        out = model.at(x, as_flag(rearrange, "rearrange"), None)
-        return out[:, 0] if model.single else out
+            return cast("NDArray[np.float64]", self._model.predict(X, None, rearrange, None))
+        out = predict(x, self._coef, True, self._levels, as_flag(rearrange, "rearrange"), None)
+        return out[:, 0] if np.ndim(self.coef_) == 1 else out
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return D², the share of the pinball loss that the model explains, over all levels.
@@ -65,18 +66,21 @@ class LinearEstimator(QuantileEstimator):
 
         self._new_rows(_in_memory(X))
         rows = DaskRows(X, y, sample_weight, "sample_weight")
-        predict = partial(self._model.predict, absorb=None, rearrange=True, threads=1)
-        losses = summed_losses(rows, predict, self._levels)
+        at = partial(self._model.predict, absorb=None, rearrange=True, threads=1)
+        losses = summed_losses(rows, at, self._levels)
         return explained_share(losses, null_losses(rows, self._levels, None))
 
     @property
-    def _model(self) -> Model:
+    def _coef(self) -> NDArray[np.float64]:
         coef = np.empty((len(self._levels), 1 + self.n_features_in_))
         coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
+        return coef
+
+    @property
+    def _model(self) -> Model:
         schema = Schema(True, self.n_features_in_, None, response=None, rows=0)
-        return Model(
-            schema, self._levels[0] if np.ndim(self.coef_) == 1 else self._levels, coef, []
-        )
+        tau = self._levels[0] if np.ndim(self.coef_) == 1 else self._levels
+        return Model(schema, tau, self._coef, [])
 
     def _record(self, X: Any, x: Table, coef: NDArray[np.float64], fit_intercept: bool) -> None:
         """Set the fitted attributes. This comes last, so a failed fit leaves them as they were."""

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._base.arguments import as_levels
+from taufit._base.arguments import as_flag, as_levels
 from taufit._base.display import read_only
 from taufit._base.public import public
 from taufit._base.records import require_shape
@@ -152,9 +152,8 @@ class QuantileFits(Fit):
                     raise ValueError(f"groups has {len(codes)} rows, but X has {new.rows}")
                 require_same_index({"X": X, "groups": groups})
                 codes = codes if new.missing is None else codes[~new.missing]
-            return predict(
-                x.dense(), coef, schema.intercept, levels, rearrange, self._threads, codes
-            )
+            rising = as_flag(rearrange, "rearrange")
+            return predict(x.dense(), coef, schema.intercept, levels, rising, self._threads, codes)
 
         shape = [k] if batch.grouped else [m, k]
         return new.filled(compute, k if batch.grouped else m * k).reshape(

@@ -21,7 +21,7 @@ class Structure(NamedTuple):
     @property
     def given(self) -> list[str]:
         """The names of the options in use."""
-        options = self._asdict().items()
+        options = zip(self._fields, self, strict=True)
         return [name for name, value in options if value is not None and value is not False]
 
     def beyond_sparse(self, method: str, start: object) -> list[str]:

@@ -85,9 +85,8 @@ class RestrictedFit(QuantileFit):
         solution: Solution,
         multipliers: Multipliers | _core.Multipliers,
     ) -> None:
-        vars(self).update(
-            _model=model, _training=training, _solution=solution, _multipliers=multipliers
-        )
+        super().__init__(model, training, solution)
+        self.__dict__["_multipliers"] = multipliers
 
     @property
     def binding(self) -> bool:
@@ -169,7 +168,7 @@ def solve_restricted(structure: Structure, request: Request) -> RestrictedFit:
     l1 = np.zeros(x.columns) if structure.l1 is None else as_penalties(structure.l1, x)
     bounds = as_bounds(structure.bounds, x, intercept)
     constraints = as_constraints(structure.constraints, x, intercept)
-    penalties = summed(l1, total_weight(data), intercept) if np.count_nonzero(l1) else None
+    penalties = None if structure.l1 is None else summed(l1, total_weight(data), intercept)
     found: _core.Fitted[Any]
     try:
         with reporting(request.progress, len(options.levels), "level") as options.report:
