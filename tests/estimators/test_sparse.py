@@ -167,6 +167,71 @@ def test_a_run_of_dummies_equals_dense(case, intercept):
         np.testing.assert_allclose(getattr(fit, name), getattr(dense, name), atol=1e-9)
 
 
+def test_more_dummies_than_rows():
+    rng = np.random.default_rng(8)
+    X, y = np.eye(80)[rng.integers(0, 80, 40)], rng.normal(size=40)
+    fit, dense = (fit_quietly(one, y, 0.37) for one in (sp.csr_array(X), X))
+    np.testing.assert_allclose(fit.coef, dense.coef, atol=1e-12)
+
+
+def tied_design(kind, rng, rows=600):
+    """Return an X of zeros and ones, with which whole responses have many optima."""
+    few, many = (np.eye(count)[rng.integers(0, count, rows)] for count in (8, 70))
+    scattered = 1.0 * (rng.random((rows, 90)) < 0.03)
+    return {
+        "one factor": many,
+        "dummies last": np.c_[few[:, 1:4], many],
+        "dummies first": np.c_[many[:, 1:], few[:, 1:4]],
+        "dummies between": np.c_[few[:, :2], many, few[:, 5]],
+        "two factors": np.c_[few, many],
+        "scattered": scattered,
+    }[kind]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("storage", ["kept sparse"], indirect=True)
+@pytest.mark.parametrize(
+    "kind",
+    ["one factor", "dummies last", "dummies first", "dummies between", "two factors", "scattered"],
+)
+def test_of_several_optima_it_is_the_dense_one(kind, intercept):
+    several = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y = tied_design(kind, rng), rng.normal(size=600) * 3
+        y, weights = y.round() if seed % 2 else y, rng.integers(0, 3, 600) if seed > 3 else None
+        options = {"tau": [0.25, 0.5], "weights": weights, "fit_intercept": intercept}
+        fit, dense = (fit_quietly(one, y, **options) for one in (sp.csr_array(X), X))
+        np.testing.assert_allclose(fit.coef, dense.coef, atol=1e-9)
+        np.testing.assert_allclose(fit.aic, dense.aic)
+        assert np.array_equal(fit.unique, dense.unique)
+        assert np.array_equal(fit.aliased, dense.aliased)
+        several += np.count_nonzero(~dense.unique)
+    assert several
+
+
+@pytest.mark.parametrize("storage", ["kept sparse"], indirect=True)
+@pytest.mark.parametrize("options", [{"absorb": np.arange(600) % 30}, {"absorb": [np.arange(600) % 8, np.arange(600) % 15]}, {"l1": 1 / 1200}])
+def test_effects_or_a_penalty_choose_the_same_optimum_in_either_storage(options):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y = tied_design("scattered", rng)[:, :20], rng.poisson(4, 600)
+        fit, dense = (fit_quietly(one, y, 0.5, **options) for one in (sp.csr_array(X), X))
+        np.testing.assert_allclose(fit.coef, dense.coef, atol=1e-9)
+        np.testing.assert_allclose(fit.residuals, dense.residuals, atol=1e-9)
+
+
+@pytest.mark.parametrize("storage", ["kept sparse"], indirect=True)
+@pytest.mark.parametrize("value", [np.nan, 7.0])
+@pytest.mark.parametrize("name", ["residuals", "dual"])
+def test_rows_that_have_changed_are_refused(data, name, value):
+    X, y = data
+    fit = tf.quantile_regression(sp.csr_array(X), y)
+    y[3] = value
+    with pytest.raises(ValueError, match="have changed since"):
+        getattr(fit, name)
+
+
 @pytest.mark.parametrize("l1", [0.0, 0.001])
 def test_a_timestamp_is_not_taken_for_the_intercept(data, l1):
     X, y = data

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 use taufit_solver::MAX_COLUMNS;
-use taufit_solver::sparse::{Columns, Csr, Fit, Model, fit};
+use taufit_solver::sparse::{Columns, Csr, Dummies, Fit, Model, fit_as_dummies};
 
 use super::selection::{places_among, widened, with_columns};
 use crate::Result;
@@ -30,7 +30,8 @@ pub(super) fn fit_absorbed(
     }
     let run = longest_run(csr, rows);
     let others = Vec::from_iter((0..run.start).chain(run.end..width));
-    if others.len() > most_others {
+    // A set has no more labels than there are rows.
+    if others.len() > most_others || run.len() >= rows {
         return Ok(None);
     }
     ensure_room((rows * (others.len() + 1)) as f64)?;
@@ -54,7 +55,8 @@ pub(super) fn fit_absorbed(
     let base = intercept.then_some(last);
     let rest = with_columns(model, Columns::Dense(x.view().into()), &[]);
     let absorbed = Model { sets: vec![&labels], ..rest };
-    let mut fit = widened(fit(&absorbed, taus, runtime)?, &others, width);
+    let dummies = Some(Dummies { after: run.start, base });
+    let mut fit = widened(fit_as_dummies(&absorbed, dummies, taus, runtime)?, &others, width);
     if fit.aliased.first().is_some_and(|&column| column < run.start) {
         // The later columns are the ones to drop, and those may be dummies.
         return Ok(None);

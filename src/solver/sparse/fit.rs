@@ -3,11 +3,11 @@
 use taufit_linalg::Runtime;
 
 use super::collinearity;
-use super::input::Model;
+use super::input::{Dummies, Model};
 use super::interior_point::{Path, Stop};
 use super::layout::Layout;
 use super::normal::Normal;
-use super::simplex::Simplex;
+use super::simplex::{LastMove, Simplex};
 use super::solution::{Fit, Level};
 use crate::data::checks::check_levels;
 use crate::problem::Effort;
@@ -38,7 +38,19 @@ const ATTEMPTS: [Attempt; 3] = [
 
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b - effects_i) + sum_j penalty_j |b_j|` exactly, at each
 /// level. The model must have passed [`Model::check`]. The parts of the job are the levels.
+///
+/// The choice among several optima is that of a dense fit, with the effects before the columns.
 pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit> {
+    fit_as_dummies(model, None, taus, runtime)
+}
+
+/// As [`fit`]. If the model's only set stands for `dummies`, they take part in that choice.
+pub fn fit_as_dummies(
+    model: &Model<'_>,
+    dummies: Option<Dummies>,
+    taus: &[f64],
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
     check_levels(taus)?;
     let mut reported = 0;
     let mut attempt = |Attempt { aliased, patient, by_largest }| {
@@ -49,8 +61,9 @@ pub fn fit(model: &Model<'_>, taus: &[f64], runtime: Runtime<'_>) -> Result<Fit>
         let (design, mut levels) = (&layout.design, Vec::new());
         let normal = Normal::new(design, runtime)?;
         let last = 1000 + 50 * if patient { design.width() } else { design.reduced_width() };
+        let last_move = |edge: &[f64]| layout.last_move(edge, dummies);
         for &tau in taus {
-            levels.push(solve(&layout, &normal, tau, last, runtime)?);
+            levels.push(solve(&layout, &normal, tau, last, &last_move, runtime)?);
             if levels.len() > reported {
                 reported += 1;
                 runtime.advance(1);
@@ -71,6 +84,7 @@ fn solve(
     normal: &Normal<'_>,
     tau: f64,
     last: usize,
+    last_move: LastMove<'_>,
     runtime: Runtime<'_>,
 ) -> Result<Level> {
     let problem = layout.problem(tau);
@@ -83,7 +97,14 @@ fn solve(
         let least = if path.band().is_some() { BAND_PIVOTS } else { 1 };
         let budget =
             if exhausted { last } else { PIVOTS * normal.effort(problem.design).max(least) };
-        let optimal = simplex.run(budget)?;
+        let mut optimal = simplex.run(budget)?;
+        if optimal {
+            optimal = simplex.choose(
+                || layout.mean_weights(),
+                last_move,
+                last + layout.design.width(),
+            )?;
+        }
         pivots += simplex.pivots;
         if optimal {
             let effort = Effort { pivots, iterations: path.iterations(), ..Effort::default() };

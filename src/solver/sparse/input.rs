@@ -50,6 +50,15 @@ pub enum Columns<'a> {
     Sparse(Csr<'a>),
 }
 
+/// Where the dummies were that a model's only set stands for, among the caller's coefficients.
+#[derive(Clone, Copy)]
+pub struct Dummies {
+    /// They came after this many of the model's columns, in the order of their labels.
+    pub after: usize,
+    /// The label that an intercept stood for.
+    pub base: Option<usize>,
+}
+
 /// A regression on X and on sets of effects. An intercept is a set with one label.
 #[derive(Clone)]
 pub struct Model<'a> {

@@ -25,7 +25,7 @@ pub mod problem;
 mod simplex;
 mod solution;
 
-pub use fit::fit;
-pub use input::{Columns, Csr, Model};
+pub use fit::{fit, fit_as_dummies};
+pub use input::{Columns, Csr, Dummies, Model};
 pub use partial::partial_out;
 pub use solution::{Fit, Level};

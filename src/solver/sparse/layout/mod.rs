@@ -5,6 +5,7 @@
 
 mod columns;
 mod magnitude;
+mod order;
 mod restore;
 mod rounded;
 

@@ -11,6 +11,25 @@ use crate::sparse::solution::Level;
 use crate::{Error, Result};
 
 impl Layout {
+    /// Each set's effects by label, from those of the `reduced` columns and of the groups.
+    pub(super) fn effects(
+        &self,
+        reduced: &[f64],
+        of_group: impl Fn(usize) -> f64,
+    ) -> Vec<Vec<f64>> {
+        let mut effects = Vec::from_iter(self.counts.iter().map(|&count| vec![0.0; count]));
+        for (set, first) in self.other_sets() {
+            effects[set].copy_from_slice(&reduced[first..][..self.counts[set]]);
+        }
+        if let Some((set, labels)) = &self.grouped {
+            labels
+                .iter()
+                .enumerate()
+                .for_each(|(group, &label)| effects[*set][label] = of_group(group));
+        }
+        effects
+    }
+
     /// The solution in the caller's rows, columns and units.
     pub fn restore(
         &self,
@@ -31,18 +50,12 @@ impl Layout {
         let coef =
             Vec::from_iter(reduced[self.labelled..].iter().zip(of_columns).map(|(b, s)| b * s));
 
-        let mut effects = Vec::from_iter(self.counts.iter().map(|&count| vec![0.0; count]));
-        for (set, first) in self.other_sets() {
-            effects[set].copy_from_slice(&reduced[first..][..self.counts[set]]);
-        }
-        if let Some((set, labels)) = &self.grouped {
-            let width = self.dense_centres.len() / labels.len();
-            for (group, &label) in labels.iter().enumerate() {
-                let moved = dot(&self.dense_centres[group * width..][..width], &coef);
-                effects[*set][label] =
-                    own[group] / of_response + (self.response_centres[group] - moved);
-            }
-        } else if let Some(first) = effects.first_mut() {
+        let width = self.dense_centres.len() / own.len().max(1);
+        let mut effects = self.effects(&reduced, |group| {
+            let moved = dot(&self.dense_centres[group * width..][..width], &coef);
+            own[group] / of_response + (self.response_centres[group] - moved)
+        });
+        if let (None, Some(first)) = (&self.grouped, effects.first_mut()) {
             first.iter_mut().for_each(|effect| *effect += self.response_centres[0]);
         }
         let moved = self.offsets.iter().zip(&coef).map(|(offset, slope)| offset * slope);

@@ -7,6 +7,7 @@
 //! Pivots may keep to a band of the rows. Only fresh residuals of all rows end the run.
 
 mod best_key;
+mod choice;
 mod keys;
 mod pivot;
 mod unique;
@@ -23,6 +24,7 @@ use super::interior_point::{noise, typical};
 use super::problem::{Problem, Whole};
 use crate::{Error, Result};
 use best_key::{AT_BOUND, best_key};
+pub(super) use choice::LastMove;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
@@ -85,6 +87,8 @@ pub(super) struct Simplex<'a> {
     masses: Vec<f64>,
     /// 1 to seek the most preferred optimum, and -1 the least.
     lean: f64,
+    /// What decides where the preference is indifferent; see [`Simplex::choose`].
+    last_move: Option<LastMove<'a>>,
     /// For each slot: its dual, and how far that may be off.
     duals: Vec<f64>,
     slack: Vec<f64>,
@@ -148,6 +152,7 @@ impl<'a> Simplex<'a> {
             masses,
             shifts: Vec::new(),
             lean: 1.0,
+            last_move: None,
             duals: Vec::new(),
             slack: Vec::new(),
             pivots: 0,
@@ -328,7 +333,7 @@ impl<'a> Simplex<'a> {
         let [first, second] = self.errors.clone().map(|error| self.basis.combination(error));
         let drifts = self.basis.combination(self.preferred.clone());
         self.slack.clear();
-        let mut releases = Vec::new();
+        let (mut releases, mut level) = (Vec::new(), Vec::new());
         for (slot, &row) in self.basis.rows.iter().enumerate() {
             let (dual, drift) = (self.duals[slot], drifts[slot]);
             let slack = AT_BOUND * (high[row] - low[row]) + first[slot].abs() + second[slot].abs();
@@ -337,13 +342,19 @@ impl<'a> Simplex<'a> {
             } else {
                 (-1.0, low[row] - dual)
             };
-            let preferred = self.lean * side * drift > 1e-6 * preference[row] + 1e3 * slack;
+            let indifferent = 1e-6 * preference[row] + 1e3 * slack;
+            let is_flat = choosy && excess >= -slack;
             if excess > slack {
                 releases.push(Release { slot, side, excess });
-            } else if choosy && excess >= -slack && preferred {
+            } else if is_flat && drift.abs() <= indifferent {
+                level.push(Release { slot, side, excess: 0.0 });
+            } else if is_flat && self.lean * side * drift > 0.0 {
                 releases.push(Release { slot, side, excess: 0.0 });
             }
             self.slack.push(slack);
+        }
+        if releases.is_empty() {
+            releases.extend(self.by_coefficients(level));
         }
         releases
     }

@@ -13,12 +13,17 @@ use crate::sparse::problem::Problem;
 const MOVES: f64 = 1e-11;
 
 impl Simplex<'_> {
+    /// How fast each coefficient falls when this row is released.
+    pub(super) fn edge(&self, release: Release) -> Vec<f64> {
+        let mut unit = vec![0.0; self.problem.design.width()];
+        unit[release.slot] = release.side;
+        self.basis.solve(unit)
+    }
+
     /// Follows an edge while the objective falls. Returns whether it had an end.
-    pub(super) fn pivot(&mut self, Release { slot, side, excess }: Release) -> Result<bool> {
+    pub(super) fn pivot(&mut self, release: Release) -> Result<bool> {
         let Problem { design, low, high, .. } = self.problem;
-        let mut unit = vec![0.0; design.width()];
-        unit[slot] = side;
-        let edge = self.basis.solve(unit);
+        let (Release { slot, excess, .. }, edge) = (release, self.edge(release));
         let least = MOVES * edge.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
         if let (Some(band), None) = (&mut self.band, &self.band_design) {
             band.sort();

@@ -12,20 +12,28 @@ use crate::sparse::problem::Problem;
 const EFFORT: (usize, usize) = (40, 4_000_000);
 
 impl Simplex<'_> {
-    /// Whether it is proved that the optimum just found is the only one.
-    pub fn into_unique(mut self) -> Result<bool> {
-        let Problem { design, low, high, .. } = self.problem;
-        let mut loose = (0..self.duals.len()).filter(|&slot| {
+    /// The slots whose dual is at a bound, so that their edge is flat.
+    pub(super) fn loose_slots(&self) -> impl Iterator<Item = usize> {
+        let Problem { low, high, .. } = self.problem;
+        (0..self.duals.len()).filter(move |&slot| {
             let (row, dual) = (self.basis.rows[slot], self.duals[slot]);
             (dual - low[row]).min(high[row] - dual) <= self.slack[slot]
-        });
-        if loose.clone().next().is_none() {
+        })
+    }
+
+    /// Whether it is proved that the optimum just found is the only one.
+    pub fn into_unique(mut self) -> Result<bool> {
+        let design = self.problem.design;
+        if self.loose_slots().next().is_none() {
             return Ok(true);
         }
         // The usual case: a group's effect can move, and the fit meets no other row of it.
         let is_tied = Vec::from_iter(self.residuals.iter().map(|&residual| residual == 0.0));
         let is_alone = |group| is_tied[design.members(group)].iter().filter(|&&t| t).count() == 1;
-        if loose.any(|slot| design.group_of(self.basis.rows[slot]).is_some_and(is_alone)) {
+        if self
+            .loose_slots()
+            .any(|slot| design.group_of(self.basis.rows[slot]).is_some_and(is_alone))
+        {
             return Ok(false);
         }
 
