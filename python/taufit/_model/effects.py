@@ -123,7 +123,7 @@ def null_keys(codes: list[Integers], counts: list[int]) -> Sequence[Integers | N
     ``codes`` holds each set's labels at the rows of positive weight, or at rows that span those.
     ``counts`` is the number of labels in each set.
     """
-    if len(codes) == 1 and np.bincount(codes[0], minlength=counts[0]).all():
+    if len(codes) == 1 and np.count_nonzero(np.bincount(codes[0])) == counts[0]:
         return [None]
     starts = np.cumsum([0, *counts])
     rows = np.column_stack(codes) + starts[:-1]
