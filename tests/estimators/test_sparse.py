@@ -211,7 +211,14 @@ def test_of_several_optima_it_is_the_dense_one(kind, intercept):
 
 
 @pytest.mark.parametrize("storage", ["kept sparse"], indirect=True)
-@pytest.mark.parametrize("options", [{"absorb": np.arange(600) % 30}, {"absorb": [np.arange(600) % 8, np.arange(600) % 15]}, {"l1": 1 / 1200}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"absorb": np.arange(600) % 30},
+        {"absorb": [np.arange(600) % 8, np.arange(600) % 15]},
+        {"l1": 1 / 1200},
+    ],
+)
 def test_effects_or_a_penalty_choose_the_same_optimum_in_either_storage(options):
     for seed in range(6):
         rng = np.random.default_rng(seed)

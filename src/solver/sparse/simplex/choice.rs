@@ -5,11 +5,8 @@
 
 use taufit_linalg::hash::mix;
 
-use super::{Release, Simplex};
+use super::{LastMove, Release, Simplex};
 use crate::Result;
-
-/// For an edge, the move of the last coefficient that it moves; 0 if there is none.
-pub type LastMove<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
 
 impl<'a> Simplex<'a> {
     /// Follows flat edges from an optimum, where `weights` gives those of the mean. It may take

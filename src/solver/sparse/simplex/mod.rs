@@ -24,7 +24,6 @@ use super::interior_point::{noise, typical};
 use super::problem::{Problem, Whole};
 use crate::{Error, Result};
 use best_key::{AT_BOUND, best_key};
-pub(super) use choice::LastMove;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
@@ -42,6 +41,9 @@ const SMALL_SLOPES: f64 = 1e-3;
 const EXCHANGES: usize = 64;
 /// A crossover that takes this many pivots may be circling among near ties.
 const UNSTEADY: usize = 256;
+
+/// For an edge, the move of the last coefficient that it moves; 0 if there is none.
+pub(super) type LastMove<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
 
 pub(super) struct Vertex<'a> {
     pub coef: &'a [f64],
