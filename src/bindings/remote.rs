@@ -8,11 +8,11 @@ use taufit_linalg::{Interrupted, Result, Runtime};
 use taufit_quantile::remote::{self, Partition};
 use taufit_quantile::{self as core, RowSource};
 
-use super::arrays::Flattened;
 use super::inference::{
     Groups, Sandwich, Training, estimator, groups_tuple, sandwich_arrays, weighting,
 };
-use super::quantile::{Fitted, Proof, dense, fitted, method_named, reading};
+use super::quantile::{Proof, dense, fitted, reading};
+use super::records::{Fitted, Options};
 use super::run::{run, run_reporting};
 
 #[pyclass(frozen, module = "taufit._core")]
@@ -59,20 +59,12 @@ impl Remote {
         Self { shape, bytes, read }
     }
 
-    fn fit<'py>(
-        &self,
-        py: Python<'py>,
-        taus: Vec<f64>,
-        intercept: bool,
-        method: (String, Option<(f64, usize, f64)>),
-        start: Option<Flattened>,
-        progress: Option<Py<PyAny>>,
-    ) -> PyResult<Fitted<'py>> {
-        let method = method_named(&method.0, method.1)?;
+    fn fit(&self, py: Python<'_>, options: Options) -> PyResult<Fitted> {
+        let Options { levels: taus, intercept, method, start, report: progress, .. } = options;
         let fit = self.run(py, intercept, progress, |source, runtime| {
             core::fit_from(source, &taus, start.as_deref(), method, runtime)
         })?;
-        Ok(fitted(py, fit, intercept))
+        fitted(py, fit, intercept)
     }
 
     fn groups(&self, py: Python<'_>, proof: &Proof, frequency: bool) -> PyResult<Groups> {

@@ -110,7 +110,9 @@ def _written(value: Any, hint: Any, name: str, as_text: bool) -> Any:
     hint = _alternative(value, hint)
     if _is_record(hint):
         record = value.packed(as_text) if hasattr(value, "packed") else value
-        return written(record._asdict(), _hints(hint), as_text)
+        # Any object with these fields will do, so a record of the core can stand for its twin.
+        hints = _hints(hint)
+        return written({field: getattr(record, field) for field in hints}, hints, as_text)
     if get_origin(hint) in (list, tuple):
         return [_written(item, get_args(hint)[0], name, as_text) for item in value]
     if get_origin(hint) is np.ndarray and as_text:

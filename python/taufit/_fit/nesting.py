@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
+from taufit._base.options import Options
 from taufit._fit.linear import Parts
+from taufit._input.data import Data
 
 # A column is a combination of others if they leave this share of its spread, plus this of its size.
 _LEFT_OF_SPREAD, _LEFT_OF_SIZE = 1e-9, 1e-13
@@ -88,17 +90,9 @@ def _extent(column: NDArray[Any]) -> float:
 def _combination(fit: Parts, column: NDArray[Any]) -> NDArray[np.float64] | None:
     """Return the coefficients that give ``column`` from the fit's columns, if there are any."""
     data, target = fit.training.solved("nested_test").data, column.astype(np.float64)
-    coef, _, _, records, _ = _core.fit(
-        data.x.values,
-        target,
-        data.weights,
-        [0.5],
-        fit.model.schema.intercept,
-        "auto",
-        None,
-        fit.training.threads,
-    )
+    options = Options([0.5], fit.model.schema.intercept, fit.training.threads)
+    found = _core.fit(Data(data.x, target, data.weights), options)
     weights = 1.0 if data.weights is None else data.weights
     spread = np.sum(weights * np.abs(target - np.average(target, weights=data.weights)))
     allowed = _LEFT_OF_SPREAD * spread + _LEFT_OF_SIZE * np.sum(weights * np.abs(target))
-    return coef[0] if records[0][0] <= allowed else None
+    return found.coef[0] if found.levels[0].loss <= allowed else None

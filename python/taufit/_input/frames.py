@@ -44,6 +44,8 @@ def _library_of(kind: type) -> str:
 
 def unwrapped(data: Any) -> Any:
     """Return the frame or series inside a narwhals one, and anything else as it is."""
+    if data is None or type(data) is np.ndarray:
+        return data
     wrapper = library_of(data) == "narwhals" and hasattr(data, "to_native")
     return data.to_native() if wrapper else data
 
@@ -53,7 +55,7 @@ def native(data: Any) -> Any:
 
     A DuckDB relation is run. Whatever is not a frame or a series is returned as it is.
     """
-    if library_of(data) in _READ_DIRECTLY:
+    if type(data) is np.ndarray or library_of(data) in _READ_DIRECTLY:
         return data
     if library_of(data := unwrapped(data)) != "arrow stream":
         return data

@@ -8,6 +8,7 @@ import numpy as np
 from taufit import _core
 from taufit._base.cached import cached_property
 from taufit._base.memory import allocate
+from taufit._base.options import Options
 from taufit._base.refusal import refuse
 from taufit._base.stepwise import product
 from taufit._base.types import Floats, Integers
@@ -113,10 +114,11 @@ class Dense(Exact):
 
 def plain_fit(model: Model, data: Data, threads: int | None, start: Floats | None = None) -> Dense:
     """Return the training of a plain fit to dense rows, at the levels of ``model``."""
-    problem = *data.arrays, model.levels, model.schema.intercept
-    coef, aliased, _, _, proof = _core.fit(*problem, "auto", None, threads, start)
+    found = _core.fit(data, Options(model.levels, model.schema.intercept, threads, start=start))
     schema = model.schema._replace(rows=len(data.y))
-    return Dense(Model(schema, model.tau, coef, aliased), data, None, threads, proof)
+    return Dense(
+        Model(schema, model.tau, found.coef, found.aliased), data, None, threads, found.proof
+    )
 
 
 def with_rows_repeated(model: Model, training: Training, se: str) -> Dense:

@@ -47,11 +47,11 @@ class Sparse(Exact):
 
     def fill_residuals(self, out: Floats) -> None:
         """Fill in the residuals."""
-        self.proof.residuals(self.rows("fit.residuals"), out, self.threads)
+        self.proof.residuals(self.data, out, self.threads)
 
     def fill_dual(self, out: Floats) -> None:
         """Fill in the duals."""
-        self.proof.dual(self.rows("fit.dual"), out, self.threads)
+        self.proof.dual(self.data, out, self.threads)
 
     def solved(self, what: str) -> Solved:
         """Return a dense copy of the rows, with the proof of its fit."""

@@ -6,11 +6,12 @@
 //! ```
 
 mod model;
-mod pricing;
+pub(crate) mod pricing;
 mod search;
 mod solution;
 mod terms;
 mod units;
+pub(crate) mod working_set;
 
 use taufit_linalg::{Runtime, require};
 use taufit_solver::data::checks::check_levels;
@@ -18,7 +19,7 @@ use taufit_solver::{Dense, Level, Method, RowSource, fit};
 
 use crate::Result;
 use model::{Hint, Task};
-use pricing::Pricing;
+use pricing::{Pricing, share_ties};
 use search::Search;
 pub use solution::Restricted;
 pub use terms::Terms;
@@ -94,21 +95,16 @@ pub fn largest_scale(
 ) -> Result<f64> {
     require(penalties.len() == data.width(), || "the penalties do not match X".into())?;
     let pricing = Pricing::new(data, runtime)?;
-    let (free, penalised): (Vec<_>, Vec<_>) = (0..data.width()).partition(|&j| penalties[j] == 0.0);
+    let free = Vec::from_iter((0..data.width()).filter(|&j| penalties[j] == 0.0));
     let (source, mut duals) = (data.select(&free), vec![0.0; data.rows()]);
     let proof = fit(&source, &[tau], Method::Auto, runtime)?.proof;
     proof.dual(&source, &mut duals, runtime)?;
     let (_, weights, intercept) = data.design();
     if free.len() == usize::from(intercept) {
-        // Tied rows share their duals by weight, so that the order of the rows plays no part.
         let mut residuals = vec![0.0; data.rows()];
         proof.residuals(&source, &mut residuals, runtime)?;
-        let tied = Vec::from_iter((0..data.rows()).filter(|&row| residuals[row] == 0.0));
         let weight = |row: usize| weights.map_or(1.0, |weights| weights.get(row));
-        let total: f64 = tied.iter().map(|&row| duals[row] * f64::from(intercept)).sum();
-        let share = total / tied.iter().map(|&row| weight(row)).sum::<f64>().max(f64::MIN_POSITIVE);
-        tied.iter().for_each(|&row| duals[row] = share * weight(row));
+        share_ties(&mut duals, &residuals, weight, intercept);
     }
-    let pushes = pricing.pushes(&duals, 0.0, runtime)?;
-    Ok(penalised.into_iter().map(|j| pushes[j].abs() / penalties[j]).fold(0.0, f64::max))
+    pricing.holding_scale(&duals, penalties, runtime)
 }

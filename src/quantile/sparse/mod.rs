@@ -1,8 +1,15 @@
-//! The sparse solver, with its bootstrap and the test of which predictions it determines.
+//! The sparse solver, with its quicker routes, its bootstrap and the test of which predictions it determines.
 
 mod bootstrap;
+mod dummies;
 pub mod estimable;
+mod lasso;
+pub mod proof;
+mod route;
+mod selection;
 
 pub use taufit_solver::sparse::{Columns, Csr, Fit, Level, Model, fit, partial_out};
 
 pub use bootstrap::bootstrap;
+pub use lasso::{Lasso, largest_scale};
+pub use route::solve;

@@ -7,6 +7,7 @@ import numpy as np
 
 from taufit import _core
 from taufit._base.extras import import_extra
+from taufit._base.options import Options
 from taufit._base.refusal import refuse
 from taufit._base.types import Floats
 from taufit._dask.pieces import Pieces
@@ -91,8 +92,7 @@ def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> lis
         return memory.null_losses(Data(y, y, rows.weights), levels, threads)
     alone = DaskRows(None, y, rows.weights, rows.weights_name)
     remote = alone.remote(alone.layout(True, threads))
-    _, _, _, records, _ = remote.fit(levels, True, ("auto", None), None, None)
-    return [loss for loss, *_ in records]
+    return [level.loss for level in remote.fit(Options(levels, True)).levels]
 
 
 def summed_losses(rows: DaskRows, predict: Callable[[Any], Floats], levels: list[float]) -> Any:
