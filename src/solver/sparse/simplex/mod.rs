@@ -43,6 +43,9 @@ const EXCHANGES: usize = 64;
 /// A crossover that takes this many pivots may be circling among near ties.
 const UNSTEADY: usize = 256;
 
+/// For an edge, the move of the last coefficient that it moves; 0 if there is none.
+pub(super) type LastMove<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
+
 pub(super) struct Vertex<'a> {
     pub coef: &'a [f64],
     pub residuals: &'a [f64],
