@@ -132,7 +132,7 @@ def _censored(kind: str, old: State) -> State:
 
 def _findings(former: _Former) -> Findings:
     names = "_levels", "_names", "missing", "_reasons", "_cautions"
-    return Findings._make(vars(former)[name] for name in names)
+    return Findings._make([*(vars(former)[name] for name in names), []])
 
 
 def _bayesian(kind: str, old: State) -> State:

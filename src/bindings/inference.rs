@@ -18,13 +18,46 @@ use super::quantile::{Proof, dense, fitting, reading};
 use super::run::{run, run_reporting};
 
 pub(super) type Training<'py> = (Matrix<'py>, Array<'py>, Option<Array<'py>>);
-pub(super) type Sandwich<'py> = ((f64, f64), [Bound<'py, PyArray2<f64>>; 2], Vec<Bread<'py>>);
-/// `H`, its part from the rows on the fit and its ceiling; the bandwidth, ties and crossings.
-type Bread<'py> = ([Option<Bound<'py, PyArray2<f64>>>; 3], f64, f64, f64);
-type Inverse<'py> = (Bound<'py, PyArray2<f64>>, [Option<Bound<'py, PyArray1<bool>>>; 2], bool);
+pub(super) type Grid<'py> = Bound<'py, PyArray2<f64>>;
 /// The eigenvalues and the eigenvectors.
 type Eigen<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>);
-pub(super) type Groups = (f64, f64, f64, Vec<f64>, bool);
+
+// These records reach Python as dictionaries. `_training/sums.py` describes their fields.
+
+#[derive(IntoPyObject)]
+pub struct Sandwich<'py> {
+    rows: f64,
+    effective_rows: f64,
+    transform: Grid<'py>,
+    directions: Grid<'py>,
+    levels: Vec<Bread<'py>>,
+}
+
+#[derive(IntoPyObject)]
+struct Bread<'py> {
+    hessian: Grid<'py>,
+    on_fit: Grid<'py>,
+    bandwidth: f64,
+    tied: f64,
+    crossed: f64,
+}
+
+#[derive(IntoPyObject)]
+pub struct Inverse<'py> {
+    bread: Grid<'py>,
+    without_density: Bound<'py, PyArray1<bool>>,
+    only_on_fit: Bound<'py, PyArray1<bool>>,
+}
+
+pub(super) fn grid<'py>(py: Python<'py>, square: &Square) -> Grid<'py> {
+    Array2::from_shape_fn((square.side(), square.side()), |(i, j)| square.column(j)[i])
+        .into_pyarray(py)
+}
+
+/// The matrix with these columns, each of `len` entries.
+pub(super) fn of_columns<'py>(py: Python<'py>, columns: &[Vec<f64>], len: usize) -> Grid<'py> {
+    Array2::from_shape_fn((len, columns.len()), |(i, j)| columns[j][i]).into_pyarray(py)
+}
 
 fn rule(bofinger: bool) -> Bandwidth {
     if bofinger { Bandwidth::Bofinger } else { Bandwidth::HallSheather }
@@ -32,13 +65,6 @@ fn rule(bofinger: bool) -> Bandwidth {
 
 pub(super) fn weighting(frequency: bool) -> Weighting {
     if frequency { Weighting::Frequency } else { Weighting::Sampling }
-}
-
-/// The bandwidth on the scale of tau, and the distance between the normal quantiles at its ends.
-#[pyfunction]
-pub fn bandwidth(rows: f64, tau: f64, bofinger: bool) -> (f64, f64) {
-    let width = rule(bofinger).inside(rows, tau);
-    (width, core::normal_span(tau, width))
 }
 
 #[pyfunction]
@@ -66,8 +92,7 @@ pub(super) fn estimator(
     let density = match density.as_str() {
         "unit" => Density::Unit,
         "common" => Density::Common,
-        "quotient" => Density::Quotient { checked: false },
-        "checked quotient" => Density::Quotient { checked: true },
+        "quotient" => Density::Quotient,
         "normal" => Density::NormalKernel,
         "uniform" => Density::UniformKernel,
         _ => return Err(PyValueError::new_err(format!("unknown density {density:?}"))),
@@ -80,23 +105,22 @@ pub(super) fn sandwich_arrays<'py>(
     found: &core::Sandwich,
     width: usize,
 ) -> Sandwich<'py> {
-    let (rank, levels) = (found.directions.len(), &found.levels);
-    let frames = [
-        Array2::from_shape_fn((rank, rank), |(i, j)| found.transform.column(j)[i]),
-        Array2::from_shape_fn((width, rank), |(i, j)| found.directions[j][i]),
-    ];
-    let array = |square: &Square| {
-        Array2::from_shape_fn((rank, rank), |(i, j)| square.column(i)[j]).into_pyarray(py)
+    let rank = found.directions.len();
+    let bread = |level: &core::Bread| Bread {
+        hessian: grid(py, &level.hessian),
+        on_fit: grid(py, &level.on_fit),
+        bandwidth: level.bandwidth,
+        tied: level.tied,
+        crossed: level.crossed,
     };
-    let bread = |level: &core::Bread| {
-        let squares = [Some(&level.hessian), Some(&level.on_fit), level.ceiling.as_ref()];
-        (squares.map(|square| square.map(array)), level.bandwidth, level.tied, level.crossed)
-    };
-    (
-        (found.rows, found.effective_rows),
-        frames.map(|array| array.into_pyarray(py)),
-        levels.iter().map(bread).collect(),
-    )
+    let transform = Array2::from_shape_fn((rank, rank), |(i, j)| found.transform.column(j)[i]);
+    Sandwich {
+        rows: found.rows,
+        effective_rows: found.effective_rows,
+        transform: transform.into_pyarray(py),
+        directions: of_columns(py, &found.directions, width),
+        levels: found.levels.iter().map(bread).collect(),
+    }
 }
 
 #[pyfunction]
@@ -105,16 +129,16 @@ pub fn bread<'py>(
     directions: PyReadonlyArray2<'py, f64>,
     hessian: PyReadonlyArray2<'py, f64>,
     on_fit: Option<PyReadonlyArray2<'py, f64>>,
-    ceiling: Option<PyReadonlyArray2<'py, f64>>,
 ) -> PyResult<Inverse<'py>> {
     let (directions, hessian) = (directions.as_array(), hessian.as_array());
-    let [on_fit, ceiling] =
-        [&on_fit, &ceiling].map(|square| square.as_ref().map(|one| one.as_array()));
+    let on_fit = on_fit.as_ref().map(|square| square.as_array());
     let work = fitting(hessian.nrows(), hessian.nrows(), 1, 1.0);
-    let found = run(py, Some(1), work, |_| core::invert(directions, hessian, on_fit, ceiling))?;
-    let masks = [found.without_density, found.only_on_fit]
-        .map(|mask| mask.contains(&true).then(|| mask.into_pyarray(py)));
-    Ok((found.bread.into_pyarray(py), masks, found.capped))
+    let found = run(py, Some(1), work, |_| core::invert(directions, hessian, on_fit))?;
+    Ok(Inverse {
+        bread: found.bread.into_pyarray(py),
+        without_density: found.without_density.into_pyarray(py),
+        only_on_fit: found.only_on_fit.into_pyarray(py),
+    })
 }
 
 /// Unlike NumPy's `eigh`, this stops on Ctrl-C.
@@ -131,26 +155,6 @@ pub fn symmetric_eigen<'py>(
             eigen(matrix).ok_or(Error::Overflow)
         })?;
     Ok((values.into_pyarray(py), vectors.into_pyarray(py)))
-}
-
-#[pyfunction]
-pub fn groups(
-    py: Python<'_>,
-    proof: &Proof,
-    training: Training<'_>,
-    frequency: bool,
-    threads: Option<usize>,
-) -> PyResult<Groups> {
-    let (x, y, weights) = training;
-    let data = dense(&x, &y, &weights, proof.intercept)?;
-    let model = (proof.intercept, weights.is_some().then_some(weighting(frequency)));
-    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
-        core::groups(&data, &proof.proof, model, runtime).map(groups_tuple)
-    })
-}
-
-pub(super) fn groups_tuple(found: core::Groups) -> Groups {
-    (found.rows, found.weight, found.effective_rows, found.sizes, found.short_panel)
 }
 
 #[pyfunction]

@@ -9,11 +9,10 @@ use taufit_quantile::remote::{self, Partition};
 use taufit_quantile::{self as core, RowSource};
 
 use super::arrays::Flattened;
-use super::inference::{
-    Groups, Sandwich, Training, estimator, groups_tuple, sandwich_arrays, weighting,
-};
+use super::inference::{Sandwich, Training, estimator, sandwich_arrays, weighting};
 use super::quantile::{Fitted, Proof, dense, fitted, method_named, reading};
 use super::run::{run, run_reporting};
+use super::smoothed::{Smoothed, smoothed_arrays};
 
 #[pyclass(frozen, module = "taufit._core")]
 pub struct Remote {
@@ -75,11 +74,17 @@ impl Remote {
         Ok(fitted(py, fit, intercept))
     }
 
-    fn groups(&self, py: Python<'_>, proof: &Proof, frequency: bool) -> PyResult<Groups> {
-        let model = (proof.intercept, Some(weighting(frequency)));
-        self.run(py, proof.intercept, None, |source, runtime| {
-            core::inference::groups(source, &proof.proof, model, runtime).map(groups_tuple)
-        })
+    fn smoothed<'py>(
+        &self,
+        py: Python<'py>,
+        proof: &Proof,
+        frequency: bool,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Smoothed<'py>> {
+        let found = self.run(py, proof.intercept, progress, |source, runtime| {
+            core::inference::smoothed::smoothed(source, &proof.proof, weighting(frequency), runtime)
+        })?;
+        Ok(smoothed_arrays(py, found))
     }
 
     fn sandwich<'py>(

@@ -114,6 +114,8 @@ class LinearFit(Fit):
         cluster: Any = None,
         level: float = 0.95,
         *,
+        strata: Any = None,
+        lags: int | None = None,
         bandwidth: str | None = None,
         weight_type: str = "sampling",
         iid: bool | None = None,
@@ -127,16 +129,19 @@ class LinearFit(Fit):
 
         Parameters
         ----------
-        se : {"nid", "iid", "ker", "rank", "boot"}, optional
-            A sandwich with densities from two refits; one density for all rows; a sandwich with a
-            kernel density; inversion of the rank-score test; or the bootstrap. The default is
-            "nid", or "ker" for unweighted clusters and for dummies of many small groups. Where the
-            refits cross, the default alone caps their densities by a kernel estimate. A censored
-            fit has only "boot".
+        se : {"smooth", "hac", "nid", "iid", "ker", "rank", "boot"}, default "smooth"
+            "smooth" is a kernel sandwich that holds when the model is only an approximation, and
+            "hac" is the same for rows in the order of time. The rest are classical: a sandwich with
+            densities from two refits; one density for all rows; Powell's kernel sandwich; inversion
+            of the rank-score test; and the bootstrap. A censored fit has only "boot".
         cluster : array-like of shape (n,), or two of them, optional
             Labels of groups whose rows may be dependent. A fit from `rq` takes column names too.
         level : float, default 0.95
             The confidence level.
+        strata : array-like of shape (n,), optional
+            Labels of the strata within which a survey drew its clusters, or else its rows.
+        lags : int, optional
+            For "hac": the last lag that has any weight. By default the data choose it.
         bandwidth : {"hall-sheather", "bofinger"}, default "hall-sheather"
             For "nid", "iid" and "ker".
         weight_type : {"sampling", "frequency"}, default "sampling"
@@ -157,7 +162,8 @@ class LinearFit(Fit):
         Warns
         -----
         InferenceWarning
-            If errors cannot be estimated. They are NaN, and ``notes`` says why.
+            If errors cannot be estimated. They are NaN, and ``notes`` says why. Also if a
+            classical method gives errors that are in doubt.
 
         Examples
         --------
@@ -168,7 +174,7 @@ class LinearFit(Fit):
         ([21.952, 0.487], [141.012, 0.634])
         """
         options = {"cluster": cluster, "bandwidth": bandwidth, "iid": iid}
-        options |= {"draws": draws, "kind": kind, "seed": seed}
+        options |= {"draws": draws, "kind": kind, "seed": seed, "strata": strata, "lags": lags}
         given = {name: value for name, value in options.items() if value is not None}
         request = Request(se, level, weight_type, threads, progress, given)
         return summarize(*self._for_inference("summary"), self._losses_for_r1, request)

@@ -19,12 +19,14 @@ class Findings(NamedTuple):
     # The positions of the levels at which each reason to withhold holds, and each remark.
     withheld: dict[str, list[int]]
     cautions: dict[str, list[int]]
+    # The remarks that are grave enough for a warning.
+    doubts: list[str]
 
     @classmethod
     def of(cls, model: Model) -> "Findings":
         """Return what the model itself shows: its aliased columns and unidentified levels."""
         missing = np.tile(model.aliased_mask, (len(model.levels), 1))
-        findings = cls(model.levels, model.names, missing, {}, {})
+        findings = cls(model.levels, model.names, missing, {}, {}, [])
         if model.unidentified and (levels := np.flatnonzero(~model.identified).tolist()):
             missing[levels] = True
             findings.withheld[f"the quantile is not identified: {model.unidentified}"] = levels
@@ -39,13 +41,23 @@ class Findings(NamedTuple):
                 which = "errors" if columns is None else f"error for {self._listed(new)}"
                 self.withheld.setdefault(f"no standard {which}: {reason}", []).append(k)
 
-    def caution(self, level: int | None, remark: str, columns: Any = None) -> None:
-        """Add a remark on the errors that are given, or on those of the ``columns`` in a mask."""
+    def caution(self, level: int | None, remark: str) -> None:
+        """Add a remark on the errors that are given."""
         for k in range(len(self.taus)) if level is None else [level]:
-            if columns is None:
-                self.cautions.setdefault(remark, []).append(k)
-            elif (given := columns & ~self.missing[k]).any():
-                self.caution(k, f"the error for {self._listed(given)} is rough: {remark}")
+            self.cautions.setdefault(remark, []).append(k)
+
+    def doubt(self, level: int | None, columns: Any, reason: str) -> None:
+        """Add a warning that errors are given but may be far off. It takes what `withhold` does."""
+        for k in range(len(self.taus)) if level is None else [level]:
+            given = ~self.missing[k] & (True if columns is None else columns)
+            if given.any():
+                which = "errors are" if columns is None else f"error for {self._listed(given)} is"
+                self.caution(k, remark := f"the {which} in doubt: {reason}")
+                self.doubts.extend({remark}.difference(self.doubts))
+
+    def warnings(self) -> list[str]:
+        """Return the reasons to withhold, and then the doubts."""
+        return self.reasons() + [self._sentence(text, self.cautions[text]) for text in self.doubts]
 
     def reasons(self) -> list[str]:
         """Return the sentences that say why errors are withheld."""

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taufit._base.stepwise import lengths
 from taufit._base.types import Floats
 from taufit._inference.doubts import Findings
+from taufit._inference.freedom import Noise, shares_of
 from taufit._inference.roots import Covariance
 from taufit._model.model import Model
 from taufit._training.base import Training
@@ -39,10 +41,23 @@ class Errors(NamedTuple):
     # "sampling" or "frequency", if there are weights.
     weights: str | None = None
     censored_rows: int | None = None
+    # What the degrees of freedom follow from, if they vary by coefficient.
+    noise: Noise | None = None
+    # Or else those of each spread that the covariance is: of clusters, of draws, or both.
+    spreads: tuple[int, ...] = ()
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Return those of each linear combination, given as combinations x levels x p."""
-        return np.full(len(contrasts), float(self.df))
+        if self.noise is None:
+            return np.full(len(contrasts), float(min((self.df, *self.spreads))))
+        return self.noise.of_each(shares_of(contrasts, lengths(self.covariance.roots)))
+
+    @property
+    def coefficient_df(self) -> Floats:
+        """The degrees of freedom of each coefficient, as levels x p."""
+        if self.noise is None:
+            return np.full(self.findings.missing.shape, float(min((self.df, *self.spreads))))
+        return self.noise.of_coefficients()
 
 
 class Job(NamedTuple):

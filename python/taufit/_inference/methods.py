@@ -4,40 +4,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taufit._base.arguments import as_choice, as_flag, as_level
+from taufit._base.arguments import as_choice, as_count, as_flag, as_level
 from taufit._base.progress import reporting
 from taufit._base.stepwise import unit_rows
 from taufit._base.types import Floats
 from taufit._base.warnings import InferenceWarning, warn
+from taufit._inference import smoothed
 from taufit._inference.bands import critical_value
-from taufit._inference.clustering import as_clusters, clustered, require_clusters, require_spread
+from taufit._inference.clustering import (
+    as_clusters,
+    clustered,
+    require_clusters,
+    require_spread,
+    small_sample_factor,
+)
 from taufit._inference.doubts import Findings
 from taufit._inference.estimate import Errors, Intervals, Job
 from taufit._inference.rank import rank_intervals
 from taufit._inference.resampled import by_bootstrap
 from taufit._inference.roots import Covariance, of_independent_rows
-from taufit._inference.sandwich import breads, check_groups, check_panel, check_rows
+from taufit._inference.sandwich import breads, check_rows
 from taufit._inference.summary import Summary
 from taufit._model.model import Model
 from taufit._training.base import Training
 from taufit._training.exact import with_rows_repeated
-from taufit._training.sums import Groups
+from taufit._training.sums import Dependence, Scores, require_whole
 
 _BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
-_WITHIN_KERNEL = "kernel sandwich within fixed effects"
 
 
 class _Method(NamedTuple):
-    # The core's name for its estimate of the density.
-    density: str
+    # The core's name for its estimate of the density, if that is not the default one.
+    density: str | None
     title: str
     options: tuple[str, ...]
 
 
 _METHODS = {
-    "nid": _Method("quotient", "Hendricks-Koenker sandwich", ("bandwidth", "cluster")),
+    "smooth": _Method(None, "smoothed kernel sandwich", ("cluster", "strata")),
+    "hac": _Method(None, "smoothed kernel sandwich", ("lags",)),
+    "nid": _Method("quotient", "Hendricks-Koenker sandwich", ("bandwidth", "cluster", "strata")),
     "iid": _Method("common", "Koenker-Bassett, equal spread", ("bandwidth",)),
-    "ker": _Method("normal", "Powell kernel sandwich", ("bandwidth", "cluster")),
+    "ker": _Method("normal", "Powell kernel sandwich", ("bandwidth", "cluster", "strata")),
     "rank": _Method("unit", "rank-score inversion", ("iid",)),
     "boot": _Method("unit", "bootstrap", ("cluster", "draws", "kind", "seed")),
 }
@@ -70,78 +78,103 @@ def summarize(
         threads=training.workers(request.threads),
         progress=request.progress,
     )
-    estimate = _by_draws_alone if training.methods == ("boot",) else _by_sandwich
-    errors, codes = estimate(job, request.se, dict(request.options))
-    if reasons := findings.reasons()[known:]:
-        warn(InferenceWarning(" ".join(reasons)))
+    default = "boot" if training.methods == ("boot",) else "smooth"
+    name = default if request.se is None else as_choice(request.se, "se", tuple(_METHODS))
+    options = dict(request.options)
+    dependence = _checked(job, name, options)
+    if name == "boot" and (default == "boot" or model.effects):
+        errors, codes = _by_draws_alone(job, dependence.ways, options)
+    elif _METHODS[name].density is None or model.effects:
+        errors, codes = _by_smoothing(job, name, dependence)
+    else:
+        errors, codes = _by_classical(job, name, dependence, options)
+    if doubts := findings.warnings()[known:]:
+        warn(InferenceWarning(" ".join(doubts)))
     return Summary(model, training, errors, losses, codes)
 
 
-def _checked(job: Job, name: str, options: dict[str, Any]) -> list[Any]:
-    """Raise unless the method takes these options and this fit. Return the clustering variables."""
+def _checked(job: Job, name: str, options: dict[str, Any]) -> Dependence:
+    """Raise unless the method takes these options and this fit. Take out those on dependence."""
     if unused := sorted(options.keys() - _METHODS[name].options):
         raise ValueError(f"{unused[0]} does not apply to se={name!r}")
-    if name not in job.training.methods:
+    if job.model.effects and "bandwidth" in options:
+        raise ValueError("bandwidth does not apply with fixed effects, where each row has its own")
+    # Wherever there is a kernel sandwich, there is the smoothed one.
+    if (name if _METHODS[name].density else "ker") not in job.training.methods:
         job.training.refuse(f"se={name!r}")
     if len(job.model.aliased) == job.model.coef.shape[1]:
         if job.model.effects:
             raise ValueError("the fixed effects leave no coefficient to summarize")
         raise ValueError("every column of X is zero, so there is no coefficient to summarize")
-    if "cluster" not in options:
-        return []
-    ways = as_clusters(options.pop("cluster"), job.model.schema.rows)
+    rows = job.model.schema.rows
+    ways = as_clusters(options.pop("cluster"), rows) if "cluster" in options else []
     if name == "boot" and len(ways) > 1:
-        raise ValueError("se='boot' takes one clustering variable; two need se='ker' or 'nid'")
-    return ways
+        raise ValueError("se='boot' takes one clustering variable; two need a sandwich")
+    if (strata := options.pop("strata", None)) is not None and len(ways) > 1:
+        raise ValueError("strata go with one clustering variable, not two")
+    lags = as_count(options.pop("lags"), "lags", 0) if "lags" in options else None
+    if lags is not None and lags >= rows:
+        raise ValueError(f"lags must be fewer than the {rows:,} rows, not {lags:,}")
+    return Dependence(ways, strata, name == "hac", lags)
 
 
-def _default_method(training: Training, groups: Groups | None, is_clustered: bool) -> str:
-    # Refits all but meet at the rows of short groups.
-    if training.equalised or groups is None or groups.short_panel:
-        return "ker"
-    # A kernel's window narrows as a row's weight grows, so it misses those that count most.
-    has_equal_weights = groups.effective_rows >= (1 - 1e-9) * groups.rows
-    return "ker" if is_clustered and has_equal_weights else "nid"
+def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, Any]:
+    """Estimate by the default sandwich, whose densities are the only ones with fixed effects."""
+    model, findings = job.model, job.findings
+    sums = job.training.sums(job.frequency, job.threads)
+    with reporting(job.progress, len(model.levels), "level") as report:
+        found = sums.smoothed(dependence, report)
+    scores = sums.scores(found.scoring, dependence) if dependence.needs_scores else None
+    smoothed.check(found, scores, findings)
+    title = _METHODS["smooth"].title + " within fixed effects" * bool(model.effects)
+    title += ", equal spread" * (name == "iid")
+    if scores and dependence.serial:
+        title += f", Bartlett weights, {scores.lags:,} lag" + "s" * (scores.lags != 1)
+    rows, counts = round(found.rows), tuple(scores.counts if scores else ())
+    errors = Errors(
+        se=name,
+        description=title + _strata(scores),
+        covariance=smoothed.covariance_of(found, scores, findings, name == "iid"),
+        findings=findings,
+        confidence=job.confidence,
+        observations=rows,
+        df=_degrees_of_freedom(model, rows, counts, scores.strata if scores else 0),
+        clusters=counts,
+        weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
+        noise=smoothed.noise_of(found, scores),
+    )
+    return errors, scores.codes if scores else ()
 
 
-def _by_sandwich(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
-    """Estimate by any method, for a fit with sums. Those show where no method can be trusted."""
+def _strata(scores: Scores | None) -> str:
+    return f", {scores.strata:,} strata" if scores and scores.strata else ""
+
+
+def _by_classical(
+    job: Job, name: str, dependence: Dependence, options: dict[str, Any]
+) -> tuple[Errors, Any]:
+    """Estimate by a method that was asked for by name. The sums show where it is in doubt."""
     model, training, findings = job.model, job.training, job.findings
-    sums, groups = training.sums(job.frequency, job.threads), None
+    sums, ways = training.sums(job.frequency, job.threads), dependence.ways
     job = job._replace(frequency=sums.frequency)
-    if se is None:
-        name = _default_method(training, groups := sums.groups(), "cluster" in options)
-    else:
-        name = as_choice(se, "se", tuple(_METHODS))
-    ways = _checked(job, name, options)
     rule = as_choice(options.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
     density, title, _ = _METHODS[name]
-    if name == "ker" and (model.effects or ways or training.equalised):
-        density = "uniform"
-        title = _WITHIN_KERNEL if model.effects else "Parente-Santos Silva kernel sandwich"
-    elif name == "nid" and se is None:
-        density = "checked quotient"
+    assert density is not None
+    if name == "ker" and (ways or training.equalised):
+        density, title = "uniform", "Parente-Santos Silva kernel sandwich"
 
     progress = False if density == "unit" else job.progress
     with reporting(progress, len(model.levels), "level") as report:
         sandwich = sums.sandwich(density, rule == "bofinger", report)
-    check_rows(sandwich, findings)
-    if sandwich.density != density:
-        name, title = "ker", _WITHIN_KERNEL
-        findings.caution(None, "the groups are too short for se='nid', so the kernel was used")
-    if sandwich.group_length is not None:
-        check_panel(sandwich.group_length, findings)
-    inverses = breads(sandwich, findings)
+    check_rows(sandwich, findings, findings.doubt)
+    inverses = breads(sandwich, findings, findings.doubt, common=name == "iid")
 
-    # With fixed effects, each row is a cluster unless there are others.
-    scores = None
-    if ways or (model.effects and name != "boot"):
-        scores = sums.scores(sandwich, ways or [None])
-        if ways:
-            require_clusters(scores.counts, findings)
-        require_spread(scores, "clusters" if ways else "rows", findings)
-    counts = tuple(scores.counts) if scores and ways else ()
-    df = _degrees_of_freedom(model, sandwich.rows, counts)
+    scores = sums.scores(sandwich.scoring, dependence) if dependence.needs_scores else None
+    if scores and ways:
+        require_clusters(scores.counts, findings)
+        require_spread(scores, findings)
+    rows, counts = round(sandwich.rows), tuple(scores.counts if scores else ())
+    df = _degrees_of_freedom(model, rows, counts, scores.strata if scores else 0)
 
     intervals = bandwidth = None
     if name == "rank":
@@ -153,57 +186,68 @@ def _by_sandwich(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors,
     else:
         title += f", {_BANDWIDTHS[rule]} bandwidth"
         bandwidth = [level.bandwidth for level in sandwich.levels]
-        if name != "iid" and (groups := groups or sums.groups()):
-            check_groups(groups, sandwich, findings)
         if scores is None:
             covariance = of_independent_rows(inverses, model.levels)
         else:
-            covariance = clustered(inverses, scores, sandwich.rows, findings)
+            inverses *= small_sample_factor(scores, rows, inverses.shape[2])
+            covariance = clustered(inverses, scores, findings)
     errors = Errors(
         se=name,
-        description=title,
+        description=title + _strata(scores),
         covariance=covariance,
         findings=findings,
         confidence=job.confidence,
-        observations=sandwich.rows,
+        observations=rows,
         df=df,
         intervals=intervals,
         bandwidth=bandwidth,
         clusters=counts,
         weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
+        spreads=(df,) * bool(ways) + _of_draws(covariance) * (name == "boot"),
     )
-    return errors, scores.codes if scores and ways else ()
+    return errors, scores.codes if scores else ()
 
 
-def _by_draws_alone(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
-    """Estimate by the bootstrap, for an estimator that can only be refitted."""
+def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple[Errors, Any]:
+    """Estimate by the bootstrap, for a fit that has no classical sums."""
     training, findings = job.training, job.findings
-    ways = _checked(job, "boot" if se is None else as_choice(se, "se", tuple(_METHODS)), options)
     weights = training.rows("fit.summary").weights
-    if job.frequency and weights is not None:
+    job = job._replace(frequency=job.frequency and weights is not None)
+    if job.frequency and not job.model.effects:
         training.refuse("weight_type='frequency'")
+    if job.frequency:
+        require_whole(weights)
     used = np.ones(job.model.schema.rows, np.bool_) if weights is None else weights > 0
     codes = tuple(training.labels(way, "cluster")[0] for way in ways)
     if counts := tuple(len(np.unique(own[used])) for own in codes):
         require_clusters(list(counts), findings)
-    covariance, title = by_bootstrap(job._replace(frequency=False), ways, options)
+    covariance, title = by_bootstrap(job, ways, options)
+    rows = int(np.sum(weights if job.frequency and weights is not None else used, dtype=np.float64))
+    df = _degrees_of_freedom(job.model, rows, counts, 0)
     errors = Errors(
         se="boot",
         description=title,
         covariance=covariance,
         findings=findings,
         confidence=job.confidence,
-        observations=int(used.sum()),
-        df=_degrees_of_freedom(job.model, int(used.sum()), counts),
+        observations=rows,
+        df=df,
         clusters=counts,
-        weights=None if weights is None else "sampling",
+        weights=None if weights is None else "frequency" if job.frequency else "sampling",
         censored_rows=training.censored_rows,
+        spreads=(df,) * bool(ways) + _of_draws(covariance),
     )
     return errors, codes
 
 
-def _degrees_of_freedom(model: Model, observations: int, clusters: tuple[int, ...]) -> int:
-    return max(min(clusters) - 1 if clusters else observations - model.rank, 1)
+def _of_draws(covariance: Covariance) -> tuple[int, ...]:
+    """Return the degrees of freedom of the spread of some draws."""
+    return (covariance.roots.shape[2] - 1,)
+
+
+def _degrees_of_freedom(model: Model, rows: int, clusters: tuple[int, ...], strata: int) -> int:
+    means = max(strata, 1)
+    return max(min(clusters) - means if clusters else rows - model.rank - (means - 1), 1)
 
 
 def _by_ranks(job: Job, iid: bool, df: int, directions: Floats) -> tuple[Covariance, Intervals]:

@@ -46,16 +46,37 @@ class Covariance(NamedTuple):
     # Why the levels cannot be linked, and whether the coefficients of one level cannot be either.
     unlinked: str | None = None
     separate: bool = False
+    # Terms that `with_terms` added: levels x p, which all the levels share; and levels x p x any
+    # number, of which each level has its own. `roots` ends with them, and the links lack them.
+    shift: Floats | None = None
+    own: Floats | None = None
+
+    def with_terms(self, shift: Floats, own: Floats) -> "Covariance":
+        """Return the covariance with these further terms."""
+        roots = np.concatenate([self.roots, shift[..., None], own], axis=2)
+        return self._replace(roots=roots, shift=shift, own=own if own.size else None)
+
+    def added(self, levels: int) -> int:
+        """Return how many columns those terms are, at the end of a root for so many levels."""
+        return (self.shift is not None) + (0 if self.own is None else levels * self.own.shape[2])
 
     def joint_root(self, levels: list[float], columns: Any) -> Floats:
         """Return levels x columns x any number: a root for these coefficients at all levels."""
         self.require_joint()
+        if len(levels) == 1:
+            return self.roots[:, columns]
+        parts = [self._linked(levels, columns)]
+        if self.shift is not None:
+            parts.append(self.shift[:, columns, None])
+        if self.own is not None:
+            parts.append(_spread(np.eye(len(levels)), self.own[:, columns]))
+        return np.concatenate(parts, axis=2) if parts[1:] else parts[0]
+
+    def _linked(self, levels: list[float], columns: Any) -> Floats:
         if self.breads is not None:
             return _bridged(self.breads[:, columns], np.array(levels))
         if self.joint is not None:
             return self.joint[:, columns]
-        if len(levels) == 1:
-            return self.roots[:, columns]
         if self.later is None:
             raise NotOfferedError(self.unlinked or _NO_ROWS)
         return self.later()[:, columns]
@@ -71,7 +92,8 @@ class Covariance(NamedTuple):
 
     def unpacked(self, reading: Reading) -> "Covariance":
         """Return the covariance that was saved, having checked it."""
-        for root in (self.roots, self.breads, self.joint):
+        shift = None if self.shift is None else self.shift[..., None]
+        for root in (self.roots, self.breads, self.joint, shift, self.own):
             if root is not None and (root.ndim != 3 or root.shape[:2] != self.roots.shape[:2]):
                 raise ValueError("the roots of the covariance differ in shape")
         return self._replace(later=None)
@@ -94,10 +116,15 @@ def of_draws(draws: Floats) -> Covariance:
 
 
 def _bridged(breads: Floats, taus: Floats) -> Floats:
-    bridge = root_of(np.minimum.outer(taus, taus) * (1 - np.maximum.outer(taus, taus)))
+    bridge = np.minimum.outer(taus, taus) * (1 - np.maximum.outer(taus, taus))
+    return _spread(root_of(bridge), breads)
+
+
+def _spread(links: Floats, breads: Floats) -> Floats:
+    """Return a joint root, given a root of the covariance of the levels' scores."""
     count, width, rank = breads.shape
     root = allocate((count, width, count, rank), "the joint covariance")
-    np.multiply(bridge[:, None, :, None], breads[:, :, None, :], out=root)
+    np.multiply(links[:, None, :, None], breads[:, :, None, :], out=root)
     return root.reshape(count, width, -1)
 
 

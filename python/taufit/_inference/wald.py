@@ -1,20 +1,28 @@
 """Wald tests of linear restrictions, at one level or across several."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._base.stepwise import product, unit_rows, whitened
+from taufit._base.stepwise import lengths, product, unit_rows, whitened
 from taufit._base.types import Floats
 from taufit._inference.estimate import Errors
+from taufit._inference.freedom import shares_of
 from taufit._inference.hypothesis import HypothesisTest, f_test, level_labels
 from taufit._inference.restrictions import as_restrictions
 from taufit._model.model import Model
 
 # Restrictions whose correlations have a singular value below this are dependent.
 _DEPENDENT = 1e-13
+
+
+class _Statistic(NamedTuple):
+    """A statistic that has an F distribution, with the degrees of freedom of its denominator."""
+
+    value: float
+    df: float
 
 
 @dataclass
@@ -33,20 +41,24 @@ class Wald:
             matrix, right = np.kron(np.eye(count), matrix).astype(float), np.tile(right, count)
         used = matrix.any(axis=0).reshape(-1, width)
         self._require(used)
-        df = len(matrix), self.errors.df
+        covariance, df = self.errors.covariance, self.errors.df
+        errors, rows = lengths(covariance.roots), len(matrix)
         if len(used) > 1:
             columns = used.any(axis=0)
-            root = self.errors.covariance.joint_root(model.levels, columns)
+            root = covariance.joint_root(model.levels, columns)
             root = product(matrix[:, np.tile(columns, count)], root.reshape(-1, root.shape[2]))
-            return f_test("Wald test", _statistic(matrix @ model.coef.ravel() - right, root), df)
-        each = zip(model.coef, self.errors.covariance.roots, strict=True)
-        statistics = [
-            _statistic(matrix @ coef - right, product(matrix, root)) for coef, root in each
-        ]
-        return f_test("Wald test", statistics, df, None if joint else level_labels(model))
+            shares = shares_of(matrix.reshape(rows, count, width), errors).mean(axis=0)
+            found = self._test(matrix @ model.coef.ravel() - right, root, count, shares, df)
+            return _result("Wald test", [found], rows, None)
+        each = []
+        for k, (coef, root) in enumerate(zip(model.coef, covariance.roots, strict=True)):
+            shares = np.zeros_like(errors)
+            shares[k] = shares_of(matrix, errors[k]).mean(axis=0)
+            each.append(self._test(matrix @ coef - right, product(matrix, root), 1, shares, df))
+        return _result("Wald test", each, rows, None if joint else level_labels(model))
 
     def equal_slopes(self, chosen: list[int], joint: bool) -> HypothesisTest:
-        """Test the differences between adjacent levels. Without clusters, ``df`` is that of R."""
+        """Test the differences between adjacent levels. A classical ``df`` is that of R."""
         model, count = self.model, len(self.model.levels)
         slopes = ~model.aliased_mask & np.isin(np.arange(len(model.names)), chosen)
         slopes[0] &= not model.schema.intercept
@@ -55,15 +67,46 @@ class Wald:
         self._require(slopes[None], " Choose the slopes to test with terms.")
         steps = np.diff(model.coef[:, slopes], axis=0)
         root = np.diff(self.errors.covariance.joint_root(model.levels, slopes), axis=0)
+        tested, errors = steps.size if joint else count - 1, self.errors
+        df = errors.df if errors.clusters else errors.observations * count - tested
+        # Each step draws on the levels at its two ends.
+        sizes = lengths(errors.covariance.roots)
+        ends = unit_rows(np.stack([sizes[:-1], sizes[1:]], axis=-1))[0] ** 2
+        shares = np.zeros_like(sizes)
+        shares[:-1] += ends[..., 0] / tested
+        shares[1:] += ends[..., 1] / tested
+        name = "Wald test of equal slopes"
         if joint:
-            statistics, labels = [_statistic(steps.ravel(), root.reshape(steps.size, -1))], None
-        else:
-            statistics = list(map(_statistic, steps.T, root.swapaxes(0, 1)))
-            labels = [name for name, slope in zip(model.names, slopes, strict=True) if slope]
-        tested = steps.size if joint else count - 1
-        errors = self.errors
-        degrees = tested, errors.df if errors.clusters else errors.observations * count - tested
-        return f_test("Wald test of equal slopes", statistics, degrees, labels)
+            root = root.reshape(tested, -1)
+            found = self._test(steps.ravel(), root, count, shares * slopes, df)
+            return _result(name, [found], tested, None)
+        columns = np.flatnonzero(slopes).tolist()
+        each = [
+            self._test(steps[:, i], root[:, i], count, shares * (np.arange(len(slopes)) == j), df)
+            for i, j in enumerate(columns)
+        ]
+        return _result(name, each, tested, [model.names[j] for j in columns])
+
+    def _test(
+        self, departures: Floats, root: Floats, levels: int, shares: Floats, df: float
+    ) -> _Statistic:
+        """Return Wald's statistic, scaled for the noise in its covariance as in Hotelling's test.
+
+        ``root`` is from one for so many ``levels``. ``df`` holds if the covariance has no noise.
+        """
+        errors, count, factor = self.errors, len(departures), 1.0
+        statistic = _statistic(departures, root)
+        if errors.noise is not None:
+            summed = unit_rows(root)[0][:, : -errors.covariance.added(levels)]
+            factor, df = errors.noise.of_test(shares, count, float(np.sum(summed**2)) / count)
+        for spread in errors.spreads:
+            factor, df = factor * max(spread - count + 1, 0) / spread, min(df, spread - count + 1)
+        if factor == 0 or count >= min(errors.clusters, default=count + 1):
+            raise ValueError(
+                f"{count} restrictions cannot be tested together: too few rows, clusters or draws "
+                "determine their covariance"
+            )
+        return _Statistic(factor * statistic, df)
 
     def _require(self, used: NDArray[np.bool_], advice: str = "") -> None:
         """Raise unless the coefficients in this mask have errors."""
@@ -76,6 +119,13 @@ class Wald:
                 else " ".join(self.errors.findings.reasons())
             )
             raise ValueError(f"{self.model.names[j]!r} cannot be tested. {why}{advice}")
+
+
+def _result(
+    name: str, found: list[_Statistic], count: int, labels: list[str] | None
+) -> HypothesisTest:
+    values, df = zip(*found, strict=True)
+    return f_test(name, values, (count, df[0] if len(set(df)) == 1 else np.array(df)), labels)
 
 
 def _statistic(departures: Floats, root: Floats) -> float:

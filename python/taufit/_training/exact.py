@@ -16,15 +16,8 @@ from taufit._input.finite import columns_of
 from taufit._model.model import Model
 from taufit._training.base import Failures, Scheme, Solved, Training
 from taufit._training.memory import InMemory
-from taufit._training.sums import (
-    ClusterSums,
-    Groups,
-    Sandwich,
-    Sums,
-    SumsInMemory,
-    require_whole,
-    sum_by_cluster,
-)
+from taufit._training.scores import ClusterSums, Near, SumsInMemory, sum_by_cluster
+from taufit._training.sums import Dependence, Sandwich, Scoring, Smoothed, Sums
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -133,28 +126,27 @@ def with_rows_repeated(model: Model, training: Training, se: str) -> Dense:
 
 class _DenseSums(SumsInMemory):
     def __init__(self, training: Training, frequency: bool, threads: int | None) -> None:
-        self._training, self._threads = training, threads
-        self._data, self._proof = training.solved("fit.summary")
-        self.weighted = self._data.weights is not None
-        self.frequency = frequency and self.weighted
-        if self.frequency:
-            require_whole(self._data.weights)
+        data, self._proof = training.solved("fit.summary")
+        super().__init__(training, data, frequency)
+        self._threads = threads
 
-    def groups(self) -> Groups:
-        return Groups(*_core.groups(self._proof, self._data.arrays, self.frequency, self._threads))
+    def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
+        found = _core.smoothed(self._proof, self.data.arrays, self.frequency, self._threads, report)
+        return Smoothed.of_core(found)
 
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
         settings = density, bofinger, self.frequency
-        found = _core.sandwich(self._proof, self._data.arrays, settings, self._threads, report)
-        return Sandwich.of_core(found, density)
-
-    def codes(self, way: Any) -> Integers:
-        return self._training.labels(way, "cluster")[0]
+        found = _core.sandwich(self._proof, self.data.arrays, settings, self._threads, report)
+        return Sandwich.of_core(found)
 
     def by_cluster(
-        self, sandwich: Sandwich, codes: Integers, level: int, directions: Floats
+        self, scoring: Scoring, codes: Integers, level: int, axes: Floats
     ) -> ClusterSums:
+        directions = axes @ scoring.transform.T
         found = sum_by_cluster(
-            self._data, self._proof, level, codes, directions, self.frequency, self._threads
+            self.data, self._proof, level, codes, directions, self.frequency, self._threads
         )
-        return found._replace(scores=product(found.scores, sandwich.transform))
+        return found._replace(scores=product(found.scores, scoring.transform))
+
+    def near(self, level: int, window: bytes) -> Near:
+        return Near(**_core.near_rows(self._proof, self.data.arrays, window, self._threads))

@@ -6,88 +6,140 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taufit import _core
-from taufit._base.memory import allocate
-from taufit._base.stepwise import product, unit_rows
-from taufit._base.types import Floats, Integers
-from taufit._input.data import Data
-from taufit._input.labels import as_labels
+from taufit._base.stepwise import unit_rows
+from taufit._base.types import Floats, Integers, Mask
 
 # Beyond this, doubles no longer count one by one.
 _MOST_OBSERVATIONS = 2.0**52
 
 
-class Groups(NamedTuple):
-    """The observations, and the groups of rows that dummies mark."""
-
-    rows: float
-    weight: float
-    # The number of equally weighted rows that they are worth.
-    effective_rows: float
-    # The effective size of each coefficient's smallest group.
-    sizes: list[float]
-    # Whether the dummies are many and their groups small.
-    short_panel: bool
-
-
 class LevelSums(NamedTuple):
     """What a `Sandwich` has for each level."""
 
-    # H, its part from the rows on the fit, and a ceiling on it where refits cross.
+    # H, and its part from the rows on the fit.
     hessian: Floats
     on_fit: Floats
-    ceiling: Floats | None
     bandwidth: float
     # The share of the rows that lie on the fit, and the observations at which refits cross.
     tied: float
     crossed: float
 
 
-class Sandwich(NamedTuple):
-    """The parts of ``H^-1 J H^-1``, in coordinates in which ``J`` is the identity."""
+class SmoothedLevel(NamedTuple):
+    """What `Smoothed` has for each level."""
 
-    rows: int
+    # H^-1, and one over the mean density.
+    inverse: Floats
+    sparsity: float
+    # J, and the part of it that smoothing took out of the scores.
+    variance: Floats
+    smoothing: Floats
+    # The smoothed fit less the exact one.
+    shift: Floats
+    # What a heap on the fit adds to J, and the deviation that a flat rival adds to the fit.
+    heap: Floats
+    rival: Floats
+    # A row for each coefficient c: the multiple a of H^-1 c with a'Ha = 1.
+    axes: Floats
+    # For two coefficients, the sum over the rows of the product of their shares in H, and in J.
+    bread_noise: Floats
+    meat_noise: Floats
+    # The rule for the kernel's widths, for `_core.near_rows`.
+    window: bytes
+
+
+class Scoring(NamedTuple):
+    """What is needed to sum a fit's scores over clusters."""
+
+    # From sums in the proof's coordinates to those of the sandwich.
+    transform: Floats
+    # The direction of each coefficient in the coordinates of the sandwich, at length 1.
+    axes: Floats
+    # None for a level whose scores are not smoothed.
+    levels: list[SmoothedLevel | None]
+
+
+class Sandwich(NamedTuple):
+    """The parts of a classical ``H^-1 J H^-1``, in coordinates in which ``J`` is the identity."""
+
+    rows: float
     effective_rows: float
     # The change along each coordinate: in the proof's coordinates, and in the coefficients.
     transform: Floats
     directions: Floats
     levels: list[LevelSums]
-    # The estimate of the density that was used.
-    density: str
-    # With fixed effects, the rows for each effect of the largest set.
-    group_length: float | None = None
 
     @classmethod
-    def of_core(cls, found: Any, density: str) -> "Sandwich":
+    def of_core(cls, found: dict[str, Any]) -> "Sandwich":
         """Return what `_core.sandwich` found."""
-        (rows, effective_rows), (transform, directions), levels = found
-        each = [LevelSums._make([*squares, *numbers]) for squares, *numbers in levels]
-        return cls(round(rows), effective_rows, transform, directions, each, density)
+        return cls(**found | {"levels": [LevelSums(**level) for level in found["levels"]]})
 
     @property
-    def coefficient_axes(self) -> Floats:
-        """The direction of each coefficient, in the coordinates of the fit's proof."""
-        return np.asarray(unit_rows(self.directions)[0] @ self.transform.T)
+    def scoring(self) -> Scoring:
+        """The means to sum the scores."""
+        return Scoring(self.transform, unit_rows(self.directions)[0], [None] * len(self.levels))
 
 
-class ClusterSums(NamedTuple):
-    """For each cluster: its score, and its share of the information along some directions."""
+class Smoothed(NamedTuple):
+    """The parts of the default sandwich, in coordinates in which ``X'WX`` is the identity."""
 
-    scores: Floats
-    squares: Floats
+    rows: float
+    effective_rows: float
+    # As in `Scoring`, and the change in the coefficients along each coordinate.
+    transform: Floats
+    directions: Floats
+    # None where every row lies on the fit, or the quantile is beyond the data.
+    levels: list[SmoothedLevel | None]
+    # The coefficients that depend on a row of leverage 1.
+    lone: Mask
+    # With fixed effects, the rows for each effect of the largest set.
+    group_length: float | None
+
+    @classmethod
+    def of_core(cls, found: dict[str, Any]) -> "Smoothed":
+        """Return what `_core.smoothed` found."""
+        levels = [level and SmoothedLevel(**level) for level in found["levels"]]
+        return cls(**found | {"levels": levels})
+
+    @property
+    def scoring(self) -> Scoring:
+        """The means to sum the scores."""
+        return Scoring(self.transform, unit_rows(self.directions)[0], self.levels)
+
+
+class Dependence(NamedTuple):
+    """Which rows may be dependent. The variables are as the user gave them."""
+
+    # None, one or two clustering variables.
+    ways: list[Any]
+    strata: Any = None
+    # Whether the rows are a series in time, and its lags unless the data are to choose them.
+    serial: bool = False
+    lags: int | None = None
+
+    @property
+    def needs_scores(self) -> bool:
+        """Whether the rows are anything but independent draws from one population."""
+        return bool(self.ways) or self.strata is not None or self.serial
 
 
 class Scores(ABC):
-    """The sums of a fit's scores over each cluster, in the coordinates of its `Sandwich`."""
+    """The sums of a fit's scores over each cluster, in the coordinates of its sandwich."""
 
     # For each clustering variable: the clusters with any weight, each coefficient's effective
     # number of clusters, and each row's cluster if the rows are in memory.
     counts: list[int]
     effective: list[Floats]
     codes: tuple[Integers, ...] = ()
+    strata: int = 0
+    lags: int = 0
+    # For each smoothed level whose `products` were taken, and each variable: as
+    # `SmoothedLevel.bread_noise`, with clusters for rows.
+    noise: dict[int, list[Floats]]
 
     @abstractmethod
     def products(self, levels: list[int]) -> list[Floats]:
-        """Return the sum of ``s s'`` over each variable's clusters, then over their crossings."""
+        """Return the variance of the scores' sum by each variable, then by their crossings."""
 
 
 class Sums(ABC):
@@ -98,86 +150,16 @@ class Sums(ABC):
     frequency: bool
 
     @abstractmethod
-    def groups(self) -> Groups | None:
-        """Return the groups that dummies mark, or None if the sandwich allows for them."""
+    def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
+        """Return the sums of the default errors, ready for `scores` if the dependence needs them."""
 
     @abstractmethod
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
-        """Return the sums at every level; `_core.sandwich` lists the densities."""
+        """Return the sums of a classical method; `_core.sandwich` lists the densities."""
 
     @abstractmethod
-    def scores(self, sandwich: Sandwich, ways: list[Any]) -> Scores:
-        """Return the scores by one or two clustering variables, as the user gave them."""
-
-
-class SumsInMemory(Sums):
-    """`Sums` of rows that are at hand, whose clusters are codes."""
-
-    @abstractmethod
-    def codes(self, way: Any) -> Integers:
-        """Return each row's cluster by a variable as the user gave it."""
-
-    @abstractmethod
-    def by_cluster(
-        self, sandwich: Sandwich, codes: Integers, level: int, directions: Floats
-    ) -> ClusterSums:
-        """Return one level's sums, with the scores in the coordinates of the sandwich."""
-
-    def scores(self, sandwich: Sandwich, ways: list[Any]) -> Scores:
-        """Return the scores; see `Sums`."""
-        return _ScoresInMemory(self, sandwich, tuple(map(self.codes, ways)))
-
-
-class _ScoresInMemory(Scores):
-    def __init__(self, sums: SumsInMemory, sandwich: Sandwich, codes: tuple[Integers, ...]) -> None:
-        self._sums, self._sandwich, self.codes = sums, sandwich, codes
-        self._ways = list(codes)
-        first = [sums.by_cluster(sandwich, own, 0, sandwich.coefficient_axes) for own in codes]
-        self._first = [own.scores for own in first]
-        self.counts = [int(np.count_nonzero(own.squares.any(axis=1))) for own in first]
-        with np.errstate(invalid="ignore"):
-            self.effective = [
-                own.squares.sum(axis=0) ** 2 / np.einsum("gj,gj->j", own.squares, own.squares)
-                for own in first
-            ]
-
-    def products(self, levels: list[int]) -> list[Floats]:
-        if len(self._ways) == 2:
-            first, second = self._ways
-            self._ways.append(as_labels(first * (second.max() + 1) + second, "cluster")[0])
-        sandwich, products = self._sandwich, []
-        rank = len(sandwich.transform)
-        for way, codes in enumerate(self._ways):
-            scores = allocate((codes.max() + 1, len(levels), rank), "the clusters' scores")
-            for place, level in enumerate(levels):
-                if level == 0 and way < len(self._first):
-                    scores[:, place] = self._first[way]
-                else:
-                    found = self._sums.by_cluster(sandwich, codes, level, np.empty((0, rank)))
-                    scores[:, place] = found.scores
-            flat = scores.reshape(len(scores), -1)
-            products.append(product(flat.T, flat))
-        return products
-
-
-def sum_by_cluster(
-    data: Data,
-    proof: _core.Proof,
-    level: int,
-    codes: Integers,
-    directions: Floats,
-    frequency: bool,
-    threads: int | None,
-) -> ClusterSums:
-    """Return one level's sums over dense rows, in the coordinates of the proof."""
-    count = int(codes.max()) + 1
-    scores = allocate((count, directions.shape[1]), "the clusters' scores")
-    squares = allocate((count, len(directions)), "the clusters' scores")
-    clusters = codes, frequency
-    _core.cluster_sums(
-        (proof, level), data.arrays, clusters, scores, (directions, squares), threads
-    )
-    return ClusterSums(scores, squares)
+    def scores(self, scoring: Scoring, dependence: Dependence) -> Scores:
+        """Return the scores."""
 
 
 def require_whole(weights: Any) -> None:

@@ -7,16 +7,9 @@ use taufit_solver::data::rows::Rows;
 use super::density::Kernel;
 use super::moments::{Coordinates, Factors, Summed};
 use super::quotient::are_isolated;
-use super::tally::{CROSSED, GAPS, TIED};
+use super::tally::{CROSSED, TIED};
 use super::weighting::Weigh;
 use crate::Result;
-
-/// A kernel needs this many rows a coefficient between the refits, to see more than the basis.
-const KERNEL_ROWS: f64 = 5.0;
-/// With this many in all, its noise is small beside a difference that matters. With fewer it counts
-/// only if more rows cross than noise explains: this many, and this many a coefficient.
-const PRECISE: f64 = 200.0;
-const MANY_CROSSED: (f64, f64) = (4.0, 1.5);
 
 /// What is particular to one level.
 pub struct Bread {
@@ -29,9 +22,6 @@ pub struct Bread {
     pub tied: f64,
     /// The observations at which the refits of [`Density::Quotient`] cross or touch.
     pub crossed: f64,
-    /// If they do, the linear model fails there, and the rows next to those get far too high a
-    /// density. This is `H` from a kernel at the residuals, which does not rely on the model.
-    pub ceiling: Option<Square>,
 }
 
 /// The fit at one level.
@@ -47,13 +37,7 @@ pub(super) struct Fitted<'a, D> {
 }
 
 impl<D: Scan> Fitted<'_, D> {
-    pub fn bread(
-        &self,
-        mut kernel: Kernel,
-        bandwidth: f64,
-        checked: bool,
-        runtime: Runtime<'_>,
-    ) -> Result<Bread> {
+    pub fn bread(&self, mut kernel: Kernel, bandwidth: f64, runtime: Runtime<'_>) -> Result<Bread> {
         let Self { data, basis, coordinates, centre, weigh, rows, weight } = *self;
         let factors = |kernel: &Kernel| Factors::Density {
             kernel: kernel.clone(),
@@ -71,15 +55,6 @@ impl<D: Scan> Fitted<'_, D> {
         let Summed { gram: hessian, on_fit, tally } = summed;
         let of_basis = coordinates.moments(basis, factors(&kernel), runtime)?.tally;
         let tied = ((tally.sums[TIED] - of_basis.sums[TIED]) / weight).max(0.0);
-        let (crossed, mut ceiling) = (tally.sums[CROSSED], None);
-        let (between, width) = (2.0 * bandwidth * rows, centre.len() as f64);
-        let least =
-            if between >= PRECISE { 1.0 } else { MANY_CROSSED.0.max(MANY_CROSSED.1 * width) };
-        if let Kernel::Quotient(refits) = kernel
-            && (checked && crossed >= least && between >= KERNEL_ROWS * width)
-        {
-            ceiling = Some(sum(&Kernel::Local(refits.for_kernel(tally.sums[GAPS] / weight)))?.gram);
-        }
-        Ok(Bread { bandwidth, hessian, on_fit, tied, crossed, ceiling })
+        Ok(Bread { bandwidth, hessian, on_fit, tied, crossed: tally.sums[CROSSED] })
     }
 }

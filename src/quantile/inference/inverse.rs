@@ -11,11 +11,6 @@ const NO_DENSITY: f64 = 1e-10;
 const ONLY_ON_FIT: f64 = 1.0 - 1e-3;
 /// A coefficient depends on such a direction if more than rounding lies along it.
 const ALONG: f64 = 1e-6;
-/// A ceiling on `H` is applied if it makes an error this many times larger. Two sound estimates
-/// differ by less.
-const MATERIAL: f64 = 1.25;
-/// It takes no direction below this share, in case it sees no rows there.
-const LOWEST_CEILING: f64 = 1e-3;
 
 pub struct Inverse {
     /// Coefficients by coordinates.
@@ -24,19 +19,15 @@ pub struct Inverse {
     pub without_density: Vec<bool>,
     /// Those that depend on one whose density comes from the rows on the fit alone.
     pub only_on_fit: Vec<bool>,
-    /// Whether the ceiling was applied.
-    pub capped: bool,
 }
 
 /// Inverts `hessian`, given in coordinates that change the coefficients along `directions`.
 ///
-/// `on_fit` is the part of it from rows on the fit. `ceiling` is another estimate of it, and in each
-/// direction the lower of the two is taken.
+/// `on_fit` is the part of it from rows on the fit.
 pub fn invert(
     directions: ArrayView2<'_, f64>,
     hessian: ArrayView2<'_, f64>,
     on_fit: Option<ArrayView2<'_, f64>>,
-    ceiling: Option<ArrayView2<'_, f64>>,
 ) -> Result<Inverse> {
     let finite = hessian.iter().all(|entry| entry.is_finite());
     let hessian = hessian.mapv(|entry| if finite { entry } else { 0.0 });
@@ -52,29 +43,16 @@ pub fn invert(
         eigen(relative.view())
             .map(|(shares, vectors)| (shares, product(root.view(), vectors.view())))
     };
-    let bread_of = |root: Array2<f64>| product(product(directions, root.view()).view(), root.t());
     let mut inverse = Inverse {
-        bread: bread_of(root.clone()),
+        bread: product(product(directions, root.view()).view(), root.t()),
         without_density: depending_on(directions, none),
         only_on_fit: vec![false; directions.nrows()],
-        capped: false,
     };
     let could_hold =
         |on_fit: &ArrayView2<'_, f64>| (product(*on_fit, root.view()) * &root).sum() > ONLY_ON_FIT;
     if let Some((shares, steps)) = on_fit.filter(could_hold).and_then(shares) {
         let partial = shares.partition_point(|&share| share <= ONLY_ON_FIT);
         inverse.only_on_fit = depending_on(directions, steps.view().split_at(Axis(1), partial).1);
-    }
-    if let Some((shares, steps)) = ceiling.and_then(shares) {
-        let factors = shares.iter().map(|share| share.clamp(LOWEST_CEILING, 1.0).sqrt().recip());
-        let bread = bread_of(scaled(steps, factors));
-        let mut rows = bread.rows().into_iter().zip(inverse.bread.rows());
-        let length = |row: ndarray::ArrayView1<'_, f64>| {
-            row.fold(0.0, |length: f64, &entry| length.hypot(entry))
-        };
-        if rows.any(|(capped, plain)| length(capped) > MATERIAL * length(plain)) {
-            inverse = Inverse { bread, capped: true, ..inverse };
-        }
     }
     Ok(inverse)
 }

@@ -2,18 +2,20 @@
 //!
 //! A fit's covariance is `tau (1 - tau) H^-1 J H^-1`, with `J = sum x x'` and `H = sum f x x'`, where
 //! `f` is the density of a row's response at its fitted quantile. The estimators differ in `f`.
-//! Everything is returned in coordinates in which `J` is the identity.
+//! Everything is returned in coordinates in which `J` is the identity. These are the estimators
+//! that are asked for by name; [`smoothed`] is the default.
 
 mod bandwidth;
 mod bread;
 mod buckets;
 mod clusters;
 mod density;
-mod groups;
 mod inverse;
 mod moments;
+mod normal;
 mod quotient;
 mod sample;
+pub mod smoothed;
 mod tally;
 mod weighting;
 
@@ -34,8 +36,6 @@ pub(crate) use buckets::Buckets;
 use buckets::Distant;
 pub use clusters::cluster_sums;
 pub(crate) use density::Kernel;
-pub(crate) use groups::Marking;
-pub use groups::{Groups, groups};
 pub use inverse::{Inverse, invert};
 pub(crate) use moments::Moments;
 use moments::{Coordinates, Factors, Summed};
@@ -53,9 +53,8 @@ pub enum Density {
     Unit,
     /// One for all rows, from the slope of the residuals nearest zero (Koenker and Bassett).
     Common,
-    /// From refits at `tau - h` and `tau + h` (Hendricks and Koenker). If `checked`, a level whose
-    /// refits cross also gets a [`Bread::ceiling`].
-    Quotient { checked: bool },
+    /// From refits at `tau - h` and `tau + h` (Hendricks and Koenker).
+    Quotient,
     /// A normal kernel at the residual (Powell).
     NormalKernel,
     /// A uniform kernel at the residual (Parente and Santos Silva).
@@ -93,7 +92,7 @@ pub fn sandwich(
         let totals = Factors::Squares(weigh);
         let mut first = None;
         let Summed { gram, tally: totals, .. } =
-            if matches!(density, Density::Unit | Density::Quotient { .. }) || distant.is_some() {
+            if matches!(density, Density::Unit | Density::Quotient) || distant.is_some() {
                 rough.moments(data, totals, runtime)?
             } else {
                 // The first level's residuals come from the same read.
@@ -111,7 +110,7 @@ pub fn sandwich(
         };
         let widths: Vec<f64> = proof.levels.iter().map(|level| width_at(level.tau)).collect();
         let refits = match density {
-            Density::Quotient { .. } => quotient::refits(source, proof, &widths, runtime)?,
+            Density::Quotient => quotient::refits(source, proof, &widths, runtime)?,
             _ => Vec::new(),
         };
         let first = Mutex::new(first);
@@ -134,7 +133,7 @@ pub fn sandwich(
             let kernel = match density {
                 Density::Unit => Kernel::Constant(1.0),
                 Density::Common => sample()?.common_density(bandwidth, width, runtime)?,
-                Density::Quotient { .. } => Kernel::Quotient(refits[k].clone()),
+                Density::Quotient => Kernel::Quotient(refits[k].clone()),
                 Density::NormalKernel => spread()?.normal_kernel(level.tau, bandwidth, runtime)?,
                 Density::UniformKernel => {
                     spread()?.uniform_kernel(level.tau, bandwidth, runtime)?
@@ -143,8 +142,7 @@ pub fn sandwich(
             let basis = &proof.basis_rows(source, (k, 0.5), runtime)?;
             let (coordinates, centre) = (&coordinates, &level.coef[..]);
             let fitted = Fitted { data, basis, coordinates, centre, weigh, rows, weight };
-            let checked = density == Density::Quotient { checked: true };
-            fitted.bread(kernel, bandwidth, checked, runtime).inspect(|_| runtime.advance(1))
+            fitted.bread(kernel, bandwidth, runtime).inspect(|_| runtime.advance(1))
         };
         let levels = source
             .abreast((widths.len(), size), |k| proof.reading(source, |data| bread(k, data)))?;

@@ -63,15 +63,22 @@ impl Coordinates {
 
     /// The pass of [`Coordinates::moments`], whose result [`Coordinates::finish`] takes.
     pub fn pass(&self, factors: Factors) -> Moments {
-        let transform = self.row_by_row.then(|| Sent(self.transform.clone()));
-        Moments { width: self.transform.side(), transform, factors }
+        Moments { width: self.transform.side(), transform: self.for_rows(), factors }
+    }
+
+    /// What a pass must transform each row by, if anything, before it adds it to a Gram matrix.
+    pub fn for_rows(&self) -> Option<Sent<Triangle>> {
+        self.row_by_row.then(|| Sent(self.transform.clone()))
+    }
+
+    /// The matrix whose upper triangle such a pass has summed, in these coordinates.
+    pub fn of_sum(&self, mut sum: Square) -> Square {
+        sum.mirror();
+        if self.row_by_row || sum.trace() == 0.0 { sum } else { self.transform.congruent(&sum) }
     }
 
     pub fn finish(&self, Sums { gram, on_fit, tally, .. }: Sums) -> Summed {
-        let [gram, on_fit] = [gram, on_fit].map(|Sent(mut sum)| {
-            sum.mirror();
-            if self.row_by_row || sum.trace() == 0.0 { sum } else { self.transform.congruent(&sum) }
-        });
+        let [gram, on_fit] = [gram, on_fit].map(|Sent(sum)| self.of_sum(sum));
         Summed { gram, on_fit, tally }
     }
 }

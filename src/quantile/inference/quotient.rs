@@ -15,9 +15,6 @@ use crate::Result;
 /// A row at which the refits all but cross would outweigh all the others together. Up to this many
 /// such observations count as crossed; more are a group whose noise really is that small.
 const ISOLATED: f64 = 3.0;
-/// A kernel is no narrower at a row than this share of its mean width, which keeps it finite where
-/// the refits touch. A wider one would miss the density of rows whose noise really is small.
-const NARROWEST: f64 = 1e-8;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Refits {
@@ -64,19 +61,6 @@ pub(super) fn are_isolated(plain: &Tally, floored: &Tally) -> bool {
 impl Refits {
     pub(super) fn with_floor(&self, floor: f64) -> Self {
         Self { floor, ..self.clone() }
-    }
-
-    /// The refits as the widths of a kernel, given their mean distance.
-    pub(super) fn for_kernel(&self, mean: f64) -> Self {
-        self.with_floor((NARROWEST * mean).max(f64::MIN_POSITIVE))
-    }
-
-    /// Half of each row's distance, crossed or not, and at least half the floor.
-    pub(super) fn widths(&self, block: &Block) -> Strip {
-        let mut widths = Strip::default();
-        product(block, &self.difference, &mut widths);
-        widths.iter_mut().for_each(|width| *width = 0.5 * width.abs().max(self.floor));
-        widths
     }
 
     pub(super) fn fill(

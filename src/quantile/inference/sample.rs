@@ -19,6 +19,9 @@ use crate::sample_quantile::sample_quantiles;
 /// The interquartile range of a normal distribution, as R rounds it.
 const NORMAL_RANGE: f64 = 1.34;
 
+/// Residuals whose sizes differ by less than this share are equal but for rounding.
+const EQUAL: f64 = 1e-8;
+
 /// Scaled residuals, wherever they are held, and the kernels whose scale is their spread.
 pub(crate) trait Spread {
     /// The observations.
@@ -140,10 +143,13 @@ impl Sample {
         ensure_room(4.0 * wanted)?;
         let sizes: Vec<f64> = self.values.iter().map(|value| value.abs()).collect();
         let limit = self.select(&sizes, &[zeros + wanted - 1.0], runtime)?[0];
+        // Rounding must not choose among the residuals at the limit, so the negative ones go first.
+        let (inner, outer) = (limit * (1.0 - EQUAL), limit * (1.0 + EQUAL));
         let mut near: Vec<usize> =
-            rows.filter(|&row| 0.0 < sizes[row] && sizes[row] <= limit).collect();
+            rows.filter(|&row| 0.0 < sizes[row] && sizes[row] <= outer).collect();
         near.sort_by(|&a, &b| {
-            sizes[a].total_cmp(&sizes[b]).then(self.values[a].total_cmp(&self.values[b]))
+            let size = |row: usize| sizes[row].min(inner);
+            size(a).total_cmp(&size(b)).then(self.values[a].total_cmp(&self.values[b]))
         });
         let copies =
             near.iter().flat_map(|&row| repeat_n(self.values[row], self.count(row) as usize));

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use taufit_linalg::simd::vectorised;
+use taufit_linalg::square::{dot, mapped_dot};
 use taufit_linalg::{Block, Strip};
 use taufit_solver::data::pass::weights;
 use taufit_solver::data::units::Frame;
@@ -46,6 +47,32 @@ impl Weigh {
             },
         );
         if self.counts_rows() { (present, weight) } else { (weight, present) }
+    }
+}
+
+/// The observations, their weight, and the sum of its squares.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Totals {
+    pub rows: f64,
+    pub weight: f64,
+    pub squares: f64,
+}
+
+impl Totals {
+    pub fn of(counts: &[f64], scales: &[f64]) -> Self {
+        let squares = mapped_dot(scales, counts, |scale| scale * scale);
+        Self { rows: mapped_dot(scales, counts, |_| 1.0), weight: dot(counts, scales), squares }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.squares += other.squares;
+    }
+
+    /// The number of equally weighted rows that would be as informative (Kish).
+    pub fn effective_rows(&self) -> f64 {
+        self.weight * self.weight / self.squares
     }
 }
 

@@ -14,7 +14,8 @@ use taufit_solver::{Dense, RowSource};
 
 use super::request::{Order, Request};
 use crate::Result;
-use crate::inference::{Buckets, Marking, Moments};
+use crate::inference::smoothed::{Census, Contest, Gather};
+use crate::inference::{Buckets, Moments};
 
 /// The rows of one partition, and the number of the first among all the rows.
 pub struct Partition<'a> {
@@ -107,7 +108,9 @@ impl Order {
             Recheck::NAME => Box::new(decode::<Recheck>(&self.pass)?),
             Moments::NAME => Box::new(decode::<Moments>(&self.pass)?),
             Buckets::NAME => Box::new(decode::<Buckets>(&self.pass)?),
-            Marking::NAME => Box::new(decode::<Marking>(&self.pass)?),
+            Census::NAME => Box::new(decode::<Census>(&self.pass)?),
+            Gather::NAME => Box::new(decode::<Gather>(&self.pass)?),
+            Contest::NAME => Box::new(decode::<Contest>(&self.pass)?),
             _ => return Err(other_version()),
         })
     }

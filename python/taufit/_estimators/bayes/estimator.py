@@ -154,11 +154,12 @@ def bayesian_quantile_regression(
     prior = as_prior(prior_mean, prior_sd, prior_cov, model)
 
     sandwich = sums.sandwich("unit", False, None)
+    rows = round(sandwich.rows)
     if settings.thin is None:
-        require_reachable(model.levels, sandwich.rows)
+        require_reachable(model.levels, rows)
     doubts = Findings.of(model)
-    check_rows(sandwich, doubts)
-    breads(sandwich, doubts)
+    check_rows(sandwich, doubts, doubts.withhold)
+    breads(sandwich, doubts, doubts.withhold)
     coordinates = Coordinates(sandwich.transform, sandwich.directions, prior, model.coef)
     # A twin holds the residuals that the scales need, so that the fit does not keep them.
     twin = copy(exact)
@@ -168,7 +169,7 @@ def bayesian_quantile_regression(
         for k, start in enumerate(scales):
             within = None if report is None else partial(_report_after, report, k * parts)
             levels.append(sample_level(exact, k, coordinates, start, settings, within))
-    posterior = Posterior(levels, settings, prior.flat, doubts, sandwich.rows, sums.weighted)
+    posterior = Posterior(levels, settings, prior.flat, doubts, rows, sums.weighted)
     if complaint := posterior.complaint():
         warn(ConvergenceWarning(complaint))
     model = model._replace(coef=posterior.mean(), title="Bayesian quantile regression")

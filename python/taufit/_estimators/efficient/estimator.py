@@ -30,7 +30,7 @@ class EfficientFit(QuantileFit):
     """A `QuantileFit` with estimated weights, as `efficient_quantile_regression` returns it.
 
     Its loss, dual, goodness of fit, standard errors and bootstrap are those of the weighted fit.
-    The default errors are ``se="ker"``, with a uniform kernel.
+    With ``se="ker"``, the kernel is uniform.
 
     Examples
     --------

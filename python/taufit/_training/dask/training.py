@@ -18,7 +18,15 @@ from taufit._training import memory
 from taufit._training.base import Goodness, Training
 from taufit._training.dask.residuals import Fitted, lazy_residuals
 from taufit._training.dask.rows import DaskRows, Layout
-from taufit._training.sums import Groups, Sandwich, Scores, Sums, require_whole
+from taufit._training.sums import (
+    Dependence,
+    Sandwich,
+    Scores,
+    Scoring,
+    Smoothed,
+    Sums,
+    require_whole,
+)
 
 
 class OnDask(Training):
@@ -33,7 +41,7 @@ class OnDask(Training):
 
     def refuse(self, what: str) -> NoReturn:
         """Raise; see `Training`."""
-        hint = "; use 'ker' or 'nid'" * what.startswith("se=")
+        hint = "; use the default, 'ker' or 'nid'" * what.startswith("se=")
         hint += "; pass least_squares=False" * ("least_squares" in what)
         refuse(what, f"for a fit on Dask collections, since it needs all the rows in memory{hint}")
 
@@ -54,34 +62,46 @@ class OnDask(Training):
         return _RemoteSums(self, frequency, threads)
 
     def _measure(self, what: str) -> Goodness:
-        groups = _RemoteSums(self, False, self.threads).groups()
+        layout = self.layout(self.threads)
+        if self.collections.weights is None:
+            rows = weight = layout.starts[-1]
+        else:
+            rows, weight = self.collections.partitions.reduce(_totals, _added, layout)
         losses = null_losses(self.collections, self.model.levels, self.threads)
-        return Goodness(round(groups.rows), groups.weight, losses)
+        return Goodness(round(rows), float(weight), losses)
 
 
 class _RemoteSums(Sums):
     def __init__(self, training: OnDask, frequency: bool, threads: int | None) -> None:
-        self._rows, self._proof = training.collections, training.proof
+        self._training, self._rows, self._proof = training, training.collections, training.proof
         self._layout = training.layout(threads)
         self.weighted = self._rows.weights is not None
         self.frequency = frequency and self.weighted
         if self.frequency:
             require_whole(self._rows.partitions.reduce(_total_count, _added, self._layout))
 
-    def groups(self) -> Groups:
-        return Groups(*self._rows.remote(self._layout).groups(self._proof, self.frequency))
+    def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
+        self._require_clusters_alone(dependence)
+        found = self._rows.remote(self._layout).smoothed(self._proof, self.frequency, report)
+        return Smoothed.of_core(found)
 
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
         settings = density, bofinger, self.frequency
         found = self._rows.remote(self._layout).sandwich(self._proof, settings, report)
-        return Sandwich.of_core(found, density)
+        return Sandwich.of_core(found)
 
-    def scores(self, sandwich: Sandwich, ways: list[Any]) -> Scores:
+    def scores(self, scoring: Scoring, dependence: Dependence) -> Scores:
+        self._require_clusters_alone(dependence)
         # These need pandas, which a fit of Dask arrays does not.
         import_extra("pandas", "dask", "Clustering on Dask")
         from taufit._training.dask.clusters import DaskScores
 
-        return DaskScores(self._rows, self._layout, self._proof, sandwich, ways, self.frequency)
+        ways = dependence.ways
+        return DaskScores(self._rows, self._layout, self._proof, scoring, ways, self.frequency)
+
+    def _require_clusters_alone(self, dependence: Dependence) -> None:
+        if dependence.serial or dependence.strata is not None:
+            self._training.refuse("se='hac'" if dependence.serial else "strata")
 
 
 def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> list[float]:
@@ -114,6 +134,11 @@ def _losses(
         return np.zeros(len(levels))
     predicted = Data(predict(pieces["X"]), data.y, data.weights, weights_name=data.weights_name)
     return np.asarray(np.multiply(mean_losses(predicted, levels, 1), memory.totals(data).weight))
+
+
+def _totals(pieces: Pieces, place: int, layout: Layout) -> Floats:
+    data = layout.data(pieces, place)
+    return np.zeros(2) if data is None else np.array(memory.totals(data))
 
 
 def _total_count(pieces: Pieces, place: int, layout: Layout) -> Any:

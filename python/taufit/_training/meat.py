@@ -1,0 +1,41 @@
+"""The variance of a sum of scores, which is the meat of any estimator's sandwich.
+
+The scores have a row for each cluster, or for each row of the data if there are no clusters.
+"""
+
+import numpy as np
+
+from taufit._base.stepwise import eigen_root, eigh, product
+from taufit._base.types import Floats, Integers
+
+# Andrews's constant for Bartlett's weights, and his cap on the autocorrelation.
+_BARTLETT, _MOST_CORRELATED = 1.1447, 0.97
+
+
+def meat(scores: Floats, strata: Integers | None = None, lags: int = 0) -> Floats:
+    """Return the variance of the sum of the rows of ``scores``.
+
+    They are independent, or drawn within ``strata``, or a series that is correlated up to ``lags``.
+    """
+    if strata is not None:
+        sizes = np.bincount(strata)[strata, None]
+        totals = np.column_stack([np.bincount(strata, column) for column in scores.T])[strata]
+        # A stratum of one has no mean of its own, so it is measured from that of all, which is 0.
+        centred = (scores - totals / sizes) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+        scores = np.where(sizes > 1, centred, scores)
+    if lags:
+        # Two rows share a run of lags + 1 as often as Bartlett's weight says.
+        running = np.cumsum(np.pad(scores, [(lags + 1, lags), (0, 0)]), axis=0)
+        scores = (running[lags + 1 :] - running[: -lags - 1]) / np.sqrt(lags + 1)
+    return product(scores.T, scores)
+
+
+def automatic_lags(scores: Floats) -> int:
+    """Return Andrews's lags for the combination of the scores that is most autocorrelated."""
+    root = eigen_root(meat(scores))
+    squares = (root**2).sum(axis=0)
+    whitening = root / np.where(squares > 0, squares, 1.0)
+    lagged = whitening.T @ product(scores[1:].T, scores[:-1]) @ whitening
+    rho = np.clip(eigh(lagged + lagged.T)[0][-1] / 2, 0, _MOST_CORRELATED)
+    lags = _BARTLETT * np.cbrt(len(scores) * (2 * rho / (1 - rho**2)) ** 2)
+    return min(int(lags), len(scores) - 1)
