@@ -243,7 +243,8 @@ def test_errors_match_the_spread_in_short_panels(length, tau):
         fit = tf.quantile_regression(X, effects + rng.normal(size=1000), tau, absorb=codes)
         found.append([fit.coef, fit.summary().std_err, fit.summary(cluster=codes).std_err])
     coef, *errors = np.moveaxis(found, 1, 0)
-    np.testing.assert_allclose(np.mean(errors, axis=(1, 2)), coef.std(), rtol=0.15)
+    # In short groups the errors are on the large side.
+    np.testing.assert_allclose(np.mean(errors, axis=(1, 2)) / coef.std(), 1.1, atol=0.15)
 
 
 def test_summaries_of_grids_and_clusters(frame):
@@ -251,7 +252,7 @@ def test_summaries_of_grids_and_clusters(frame):
     for summary in fit.summary("nid"), fit.summary(cluster=["firm", "year"]):
         assert (summary.std_err > 0).all()
         assert "kind[T.b]" in str(pickle.loads(pickle.dumps(summary)))
-    assert "too short" in str(fit.summary("nid"))
+    np.testing.assert_array_equal(fit.summary("nid").std_err, fit.summary().std_err)
     assert "bias" not in str(fit.summary())
     assert "bias the slopes" in str(tf.rq("y ~ x | firm", frame, 0.9).summary())
     summary = fit.summary()

@@ -85,7 +85,11 @@ def test_a_rounded_total_beside_its_parts(digits, seed):
     assert np.diff(fit.predict(x, rearrange=False)).min() > -1e-6
     fewer = tf.quantile_regression(parts, y, DECILES, noncrossing=True)
     apart = tf.quantile_regression(x, y, DECILES)
-    assert apart.loss.sum() < fit.loss.sum() <= fewer.loss.sum() * (1 + 10.0**-digits * fit.aliased.any())
+    assert (
+        apart.loss.sum()
+        < fit.loss.sum()
+        <= fewer.loss.sum() * (1 + 10.0**-digits * fit.aliased.any())
+    )
 
 
 def test_a_factor_is_left_alone_when_nothing_crosses():

@@ -111,7 +111,7 @@ def test_rank_intervals(name, weighting, errors, level):
 @pytest.mark.parametrize(
     ("what", "options"),
     [
-        ("wald nid", {}),
+        ("wald nid", {"se": "nid"}),
         ("wald ker", {"se": "ker"}),
         ("rank-test iid", {"test": "rank"}),
         ("rank-test nid", {"test": "rank", "iid": False}),
@@ -135,6 +135,6 @@ def test_equal_slopes(name, weighting, se, which):
 def test_clustered_errors(key):
     name, tau = key.split()
     X, y, _ = load(name)
-    summary = tf.quantile_regression(X, y, float(tau)).summary(cluster=np.arange(len(y)) % 40)
+    summary = tf.quantile_regression(X, y, float(tau)).summary("ker", np.arange(len(y)) % 40)
     found = [summary.coef, summary.std_err, summary.p_value]
     assert_allclose(found, np.reshape(PYFIXEST[key], (3, -1)), rtol=1e-6, atol=1e-14)

@@ -11,7 +11,7 @@ from support import fit_quietly, noisy_plane, with_ones
 
 @pytest.fixture(scope="module")
 def summary():
-    return tf.quantile_regression(*noisy_plane(500, 3), [0.2, 0.5, 0.9]).summary()
+    return tf.quantile_regression(*noisy_plane(500, 3), [0.2, 0.5, 0.9]).summary("nid")
 
 
 def statistic(R, r, coef, cov):
@@ -33,7 +33,9 @@ def test_restrictions_at_each_level_and_at_all(summary):
         assert (test.statistic, test.df) == (pytest.approx(expected), (6, 496))
 
 
-def test_one_name_is_the_t_test(summary):
+@pytest.mark.parametrize("options", [{}, {"se": "nid"}, {"cluster": np.arange(500) % 40}])
+def test_one_name_is_the_t_test(options):
+    summary = tf.quantile_regression(*noisy_plane(500, 3), [0.2, 0.5, 0.9]).summary(**options)
     assert_allclose(summary.wald_test("Intercept").p_value, summary.p_value[:, 0])
 
 
@@ -98,10 +100,17 @@ def test_intervals_for_predictions(summary):
     assert_allclose(summary.quantile_interval(new), [centre - half, centre + half])
 
 
+def test_default_intervals_for_predictions_follow_the_coefficients_that_they_use():
+    X, y = noisy_plane(500, 1)
+    rare = np.arange(500) < 6
+    summary = tf.quantile_regression(np.c_[rare, ~rare, X], y, fit_intercept=False).summary()
+    assert_allclose(summary.quantile_interval(np.eye(3)), [summary.lower, summary.upper], 1e-3)
+
+
 @pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
 def test_intervals_for_predictions_keep_their_digits_on_timestamps(unit):
     X, y = noisy_plane(500, 1)
     X = np.round(X * 100)
-    lower, upper = tf.quantile_regression(X, y).summary().quantile_interval(X)
-    moved = tf.quantile_regression(X + 1.7e9, y * unit).summary().quantile_interval(X + 1.7e9)
+    lower, upper = tf.quantile_regression(X, y).summary("nid").quantile_interval(X)
+    moved = tf.quantile_regression(X + 1.7e9, y * unit).summary("nid").quantile_interval(X + 1.7e9)
     assert_allclose((moved[1] - moved[0]) / unit, upper - lower, rtol=1e-6)

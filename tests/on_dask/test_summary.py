@@ -50,6 +50,8 @@ def assert_same_summary(summary, expected):
     ("options", "weights"),
     [
         ({}, None),
+        ({"weight_type": "frequency"}, "count"),
+        ({"se": "nid"}, "w"),
         ({"se": "ker"}, None),
         ({"se": "ker", "bandwidth": "bofinger"}, "w"),
         ({"se": "ker", "weight_type": "frequency"}, "count"),
@@ -63,6 +65,27 @@ def test_standard_errors_are_those_in_memory(panel, options, weights):
 
 def test_two_way_clusters_on_a_cluster(panel, on_cluster):
     assert_same_summary(*_summaries(panel, {"se": "ker", "cluster": ["firm", "person"]}, "count"))
+
+
+def test_two_way_clusters_by_default(panel):
+    assert_same_summary(*_summaries(panel, {"cluster": ["firm", "person"]}, None))
+
+
+def test_a_heap_too_large_to_bring_back_is_sampled():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2, size=400_000)
+    frame = pd.DataFrame({"x": x, "y": x + rng.poisson(3, len(x))})
+    data = dd.from_pandas(frame, npartitions=4)
+    with dask.config.set({"taufit.transfer": "2 MiB"}):
+        summary = tf.quantile_regression(data.x, data.y).summary()
+    assert_allclose(summary.std_err, tf.quantile_regression(x, frame.y).summary().std_err, 0.1)
+
+
+def test_what_needs_the_rows_in_order_is_refused(panel):
+    data = cut_frame(panel)
+    for options in ({"se": "hac"}, {"strata": data.firm}):
+        with pytest.raises(tf.NotOfferedError, match="in memory"):
+            tf.quantile_regression(data.x, data.y).summary(**options)
 
 
 def test_a_fit_is_saved_without_its_rows(panel):

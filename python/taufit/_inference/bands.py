@@ -42,7 +42,7 @@ class LargestT:
         """Return the half-width in standard errors, given a root of the estimates' covariance."""
         pointwise, count = critical_value(self._level, self._df), len(root)
         if count < 2:
-            return pointwise
+            return float(pointwise)
         correlated = unit_rows(root)[0]
         # The symmetric root, unlike others, moves little when the correlations do.
         left, values, _ = np.linalg.svd(correlated, full_matrices=False)
@@ -52,7 +52,7 @@ class LargestT:
 
 
 def uniform_critical_values(errors: Errors) -> Floats:
-    """Return levels x p half-widths, in standard errors, that cover a coefficient at every level."""
+    """Return the half-widths in standard errors, as levels x p, of a band for each coefficient."""
     findings, df = errors.findings, errors.coefficient_df
     # Noisy errors differ from level to level, so they cannot share the one scale of `LargestT`.
     noisy = errors.noise is not None or bool(errors.spreads)

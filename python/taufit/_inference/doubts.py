@@ -57,7 +57,7 @@ class Findings(NamedTuple):
 
     def warnings(self) -> list[str]:
         """Return the reasons to withhold, and then the doubts."""
-        return self.reasons() + [self._sentence(text, self.cautions[text]) for text in self.doubts]
+        return self.reasons() + self._remarks(self.doubts)
 
     def reasons(self) -> list[str]:
         """Return the sentences that say why errors are withheld."""
@@ -65,11 +65,13 @@ class Findings(NamedTuple):
 
     def notes(self) -> list[str]:
         """Return the reasons, and then the remarks on levels that have errors."""
-        notes = self.reasons()
-        for text, levels in self.cautions.items():
-            if shown := [k for k in levels if not self.missing[k].all()]:
-                notes.append(self._sentence(text, shown))
-        return notes
+        return self.reasons() + self._remarks(list(self.cautions))
+
+    def _remarks(self, texts: list[str]) -> list[str]:
+        shown = {
+            text: [k for k in self.cautions[text] if not self.missing[k].all()] for text in texts
+        }
+        return [self._sentence(text, levels) for text, levels in shown.items() if levels]
 
     def _listed(self, columns: Mask) -> str:
         return brief([self.terms[j] for j in np.flatnonzero(columns)])[1:-1]

@@ -19,10 +19,13 @@ FEWEST = 2.0
 class Noise(NamedTuple):
     """For two coefficients at one level, the sum of the products of their shares."""
 
+    taus: list[float]
     # Levels x 1 x p x p for the rows' shares of H. Levels x sources x p x p for the shares of the
     # meat, by rows and by each clustering variable; the noisiest of these sources counts.
     bread: Floats
     meat: Floats
+    # Levels x p: the part of each coefficient's meat that is a sum of products of scores.
+    summed: Floats
 
     def of_coefficients(self) -> Floats:
         """Return the degrees of freedom of each coefficient, as levels x p."""
@@ -30,20 +33,32 @@ class Noise(NamedTuple):
 
     def of_each(self, shares: Floats) -> Floats:
         """Return those of combinations with these `shares_of`."""
-        return _reciprocal(_single(self.bread, shares) + _single(self.meat, shares))
+        bread, meat = self._across_levels(_single(self.bread, shares), _single(self.meat, shares))
+        return _reciprocal(bread + meat)
 
-    def of_test(self, shares: Floats, count: int, summed: float) -> tuple[float, float]:
+    def of_test(self, shares: Floats, count: int, of_meat: float) -> tuple[float, float]:
         """Return the factor on a Wald statistic, and its denominator's degrees of freedom.
 
-        The ``count`` restrictions have these mean shares. As in Hotelling's test, each after the
-        first uses up a degree of freedom, but only for the part ``summed`` of the covariance that
-        is a sum of products of scores. The factor is 0 if none is left.
+        The ``count`` restrictions have these mean shares, and the part ``of_meat`` of their
+        covariance comes from the meat. As in Hotelling's test, each after the first uses up a
+        degree of freedom of what is `summed`. The factor is 0 if none is left.
         """
-        bread, meat = (_pooled(noise, shares, count) for noise in self)
-        left = 1 / meat - (count - 1) * summed
+        pooled = (_pooled(noise, shares, count) for noise in (self.bread, self.meat))
+        (bread,), (meat,) = self._across_levels(*pooled)
+        left = 1 / meat - (count - 1) * of_meat * np.sum(shares * self.summed)
         if count > 1 and left < 1:
             return 0.0, FEWEST
-        return left * meat, max(1 / (bread + 1 / left), FEWEST)
+        return float(left * meat), float(max(1 / (bread + 1 / left), FEWEST))
+
+    def _across_levels(self, bread: Floats, meat: Floats) -> tuple[Floats, Floats]:
+        """Return the noise of each combination, from its roots as combinations x sources x levels.
+
+        The same rows or clusters dominate the meat at every level. The rows near two fits are the
+        same about as far as the levels' scores are, by the square of their correlation.
+        """
+        odds = np.divide(self.taus, np.subtract(1, self.taus))
+        overlap = np.minimum.outer(odds, odds) / np.maximum.outer(odds, odds)
+        return (bread @ overlap * bread).sum(axis=(1, 2)), meat.sum(axis=2).max(axis=1) ** 2
 
 
 def shares_of(contrasts: Floats, errors: Floats) -> Floats:
@@ -61,12 +76,11 @@ def _reciprocal(noise: Floats) -> Floats:
 
 
 def _single(noise: Floats, shares: Floats) -> Floats:
-    """Return the noise of each combination, were its coefficients to rest on the same rows."""
-    roots: Floats = np.einsum("ckj,ksj->cs", shares, np.sqrt(_diagonal(noise)))
-    return np.asarray(roots.max(axis=1) ** 2)
+    """Return the roots of the noise of combinations, were their terms to rest on the same rows."""
+    return np.asarray(np.einsum("ckj,ksj->csk", shares, np.sqrt(_diagonal(noise))))
 
 
-def _pooled(noise: Floats, shares: Floats, count: int) -> float:
-    """Return the noise of the mean of ``count`` combinations, which is less than that of one."""
-    mixed = np.sqrt(np.einsum("ki,ksij,kj->ks", shares, noise, shares)).sum(axis=0).max() ** 2
-    return float(mixed + (_single(noise, shares[None])[0] - mixed) / count)
+def _pooled(noise: Floats, shares: Floats, count: int) -> Floats:
+    """Return the same for the mean of ``count`` combinations, which is less noisy than one."""
+    mixed = np.einsum("ki,ksij,kj->sk", shares, noise, shares)
+    return np.asarray(np.sqrt(mixed + (_single(noise, shares[None]) ** 2 - mixed) / count))

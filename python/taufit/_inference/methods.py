@@ -141,7 +141,7 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
         df=_degrees_of_freedom(model, rows, counts, scores.strata if scores else 0),
         clusters=counts,
         weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
-        noise=smoothed.noise_of(found, scores),
+        noise=smoothed.noise_of(found, scores, model.levels),
     )
     return errors, scores.codes if scores else ()
 
@@ -166,6 +166,8 @@ def _by_classical(
     progress = False if density == "unit" else job.progress
     with reporting(progress, len(model.levels), "level") as report:
         sandwich = sums.sandwich(density, rule == "bofinger", report)
+    if sandwich.rows <= model.rank:
+        findings.withhold(None, None, "every row lies on the fit")
     check_rows(sandwich, findings, findings.doubt)
     inverses = breads(sandwich, findings, findings.doubt, common=name == "iid")
 
@@ -203,7 +205,7 @@ def _by_classical(
         bandwidth=bandwidth,
         clusters=counts,
         weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
-        spreads=(df,) * bool(ways) + _of_draws(covariance) * (name == "boot"),
+        spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank) * (name == "boot"),
     )
     return errors, scores.codes if scores else ()
 
@@ -235,14 +237,17 @@ def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple
         clusters=counts,
         weights=None if weights is None else "frequency" if job.frequency else "sampling",
         censored_rows=training.censored_rows,
-        spreads=(df,) * bool(ways) + _of_draws(covariance),
+        spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank),
     )
     return errors, codes
 
 
-def _of_draws(covariance: Covariance) -> tuple[int, ...]:
-    """Return the degrees of freedom of the spread of some draws."""
-    return (covariance.roots.shape[2] - 1,)
+def _of_draws(covariance: Covariance, rows: int, rank: int) -> tuple[int, ...]:
+    """Return the degrees of freedom of the spread of some draws, and of the rows behind it.
+
+    Refits move only among the rows near the fit, which are about as many as a kernel would hold.
+    """
+    return covariance.roots.shape[2] - 1, round(np.cbrt(float(rows) ** 2 * rank))
 
 
 def _degrees_of_freedom(model: Model, rows: int, clusters: tuple[int, ...], strata: int) -> int:

@@ -65,20 +65,27 @@ def covariance_of(
     return of_independent_rows(breads, findings.taus).with_terms(shift, terms)
 
 
-def noise_of(found: Smoothed, scores: Scores | None) -> Noise:
+def noise_of(found: Smoothed, scores: Scores | None, taus: list[float]) -> Noise:
     """Return what the degrees of freedom follow from, once `covariance_of` has read the scores."""
     counts, width = scores.counts if scores else [], len(found.directions)
     bread, meat = (np.zeros((len(found.levels), n, width, width)) for n in (1, 1 + len(counts)))
+    summed = np.ones((len(found.levels), width))
     for k, level in enumerate(found.levels):
         if level:
             bread[k] = level.bread_noise
             meat[k] = [level.meat_noise, *(scores.noise[k] if scores else [])]
+        if level and not scores:
+            part, whole = (
+                (product(level.axes, middle) * level.axes).sum(axis=1)
+                for middle in (level.smoothing, level.variance)
+            )
+            summed[k] -= part / np.where(whole > 0, whole, 1.0)
     if scores:
         # The mean of each stratum takes one cluster's freedom.
         meat[:, 1:] *= counts[0] / max(counts[0] - scores.strata, 1) if counts else 1.0
         # The sum of the squares of Bartlett's weights is about 2 lags / 3.
         meat += 2 * scores.lags / (3 * found.rows)
-    return Noise(bread, meat)
+    return Noise(taus, bread, meat, summed)
 
 
 def _symmetric_root(matrix: Floats) -> Floats:

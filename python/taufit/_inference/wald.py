@@ -97,8 +97,8 @@ class Wald:
         errors, count, factor = self.errors, len(departures), 1.0
         statistic = _statistic(departures, root)
         if errors.noise is not None:
-            summed = unit_rows(root)[0][:, : -errors.covariance.added(levels)]
-            factor, df = errors.noise.of_test(shares, count, float(np.sum(summed**2)) / count)
+            of_meat = unit_rows(root)[0][:, : -errors.covariance.added(levels)]
+            factor, df = errors.noise.of_test(shares, count, float(np.sum(of_meat**2)) / count)
         for spread in errors.spreads:
             factor, df = factor * max(spread - count + 1, 0) / spread, min(df, spread - count + 1)
         if factor == 0 or count >= min(errors.clusters, default=count + 1):

@@ -1,7 +1,7 @@
 """The rows of an exact solve, with the proof from which its residuals and dual are rebuilt."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 

@@ -72,7 +72,7 @@ class Sandwich(NamedTuple):
     @classmethod
     def of_core(cls, found: dict[str, Any]) -> "Sandwich":
         """Return what `_core.sandwich` found."""
-        return cls(**found | {"levels": [LevelSums(**level) for level in found["levels"]]})
+        return cls(**found)._replace(levels=[LevelSums(**level) for level in found["levels"]])
 
     @property
     def scoring(self) -> Scoring:
@@ -99,7 +99,7 @@ class Smoothed(NamedTuple):
     def of_core(cls, found: dict[str, Any]) -> "Smoothed":
         """Return what `_core.smoothed` found."""
         levels = [level and SmoothedLevel(**level) for level in found["levels"]]
-        return cls(**found | {"levels": levels})
+        return cls(**found)._replace(levels=levels)
 
     @property
     def scoring(self) -> Scoring:
@@ -151,7 +151,7 @@ class Sums(ABC):
 
     @abstractmethod
     def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
-        """Return the sums of the default errors, ready for `scores` if the dependence needs them."""
+        """Return the sums of the default errors, ready for any `scores` that are needed."""
 
     @abstractmethod
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:

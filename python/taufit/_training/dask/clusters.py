@@ -154,9 +154,9 @@ def _sums(pieces: Pieces, place: int, request: _Request) -> Any:
     }
     for way, (codes, keys, kind) in enumerate(ways):
         sums: list[tuple[Floats, Floats]] = []
-        for level in request.levels:
+        for k in request.levels:
             directions = np.einsum("ji,ki->jk", axes[: 0 if sums else None], transform)
-            sums.append(sum_by_cluster(data, proof, level, codes, directions, *settings))
+            sums.append(sum_by_cluster(data, proof, k, codes, directions, *settings))
         # BLAS would start threads of its own in every task.
         scores = [np.einsum("gi,ij->gj", own, transform) for own, _ in sums]
         table = np.hstack([*scores, sums[0][1]])
@@ -171,7 +171,7 @@ def _sums(pieces: Pieces, place: int, request: _Request) -> Any:
 def _totals(pieces: Pieces, _: int, request: _Request) -> list[_Totals]:
     # A shuffle delivers rows in any order, and the bits of a sum depend on it.
     frame = pieces["rows"].sort_values(["place", "key", "rows"])
-    _, axes, levels = request.scoring
+    axes, levels = request.scoring.axes, request.scoring.levels
     count, rank = axes.shape
     totals = []
     for way in range(2 * len(request.names) - 1):

@@ -2,7 +2,7 @@
 
 use taufit_linalg::kernels::{add_gram, product};
 use taufit_linalg::square::{add_scaled, dot, norm};
-use taufit_linalg::{Block, Square, Strip, Triangle};
+use taufit_linalg::{Block, Square, Triangle};
 use taufit_solver::data::wire::Sent;
 
 use super::band::{Band, Facts, Piece, by_row};
@@ -172,31 +172,31 @@ fn dominant_response(band: &Band<'_>) -> Option<f64> {
     (margin > 0.0).then_some(leader)
 }
 
-/// See [`Level::bread_noise`]. The rows outside the band have small shares of `J`, and are left out.
+/// See [`Level::bread_noise`]. The band's rows stand for all rows in their shares of `J`.
 fn noise(band: &mut Band<'_>, axes: &[Vec<f64>], variance: &Square) -> Result<[Square; 2]> {
     let tau = band.aim.tau;
-    let [bread, mut meat] = band.squares(axes.len(), |[bread, meat], Piece { x, facts, .. }| {
-        let mut squares = Block::zeros(x.len(), axes.len(), 0);
-        for (column, axis) in axes.iter().enumerate() {
-            product(x, axis, squares.column_mut(column));
-            squares.column_mut(column).iter_mut().for_each(|value| *value *= *value);
-        }
+    // The diagonal of `held` is the band's part of each coefficient's `J`.
+    let add = |[bread, meat, held]: &mut [Square; 3], Piece { x, facts, .. }: &Piece| {
         let Facts { weight, scale, now, .. } = &**facts;
-        let times_weights = |terms: Strip| by_row(|i| weight[i] * scale[i] * terms[i] * terms[i]);
-        add_gram(&squares, &times_weights(now.density.clone()), bread);
-        add_gram(
-            &squares,
-            &times_weights(by_row(|i| scale[i] * mean_square(tau, now.score[i]))),
-            meat,
-        );
-    })?;
-    let per_total = |axis: &Vec<f64>| {
+        let terms = by_row(|i| scale[i] * mean_square(tau, now.score[i]));
+        let (mut squares, weighted) =
+            (Block::zeros(x.len(), axes.len(), 0), by_row(|i| weight[i] * terms[i]));
+        for (j, axis) in axes.iter().enumerate() {
+            product(x, axis, squares.column_mut(j));
+            squares.column_mut(j).iter_mut().for_each(|value| *value *= *value);
+            held.column_mut(j)[j] += dot(squares.column(j), &weighted);
+        }
+        add_gram(&squares, &by_row(|i| weight[i] * scale[i] * now.density[i].powi(2)), bread);
+        add_gram(&squares, &by_row(|i| weighted[i] * scale[i] * terms[i]), meat);
+    };
+    let [bread, mut meat, held] = band.squares(axes.len(), add)?;
+    let per_total = |(j, axis): (usize, &Vec<f64>)| {
         let mut moved = vec![0.0; axis.len()];
-        (0..axis.len()).for_each(|j| add_scaled(&mut moved, axis[j], variance.column(j)));
-        let total = dot(axis, &moved);
+        (0..axis.len()).for_each(|k| add_scaled(&mut moved, axis[k], variance.column(k)));
+        let total = (dot(axis, &moved) * held.column(j)[j]).sqrt();
         if total > 0.0 { 1.0 / total } else { 0.0 }
     };
-    meat.scale_both_sides(&Vec::from_iter(axes.iter().map(per_total)));
+    meat.scale_both_sides(&Vec::from_iter(axes.iter().enumerate().map(per_total)));
     Ok([bread, meat])
 }
 
