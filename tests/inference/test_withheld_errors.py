@@ -34,7 +34,7 @@ def test_a_point_mass_puts_a_classical_method_in_doubt(se):
 
 def test_a_perfect_fit():
     fit = tf.quantile_regression(np.arange(20), 0.1 * np.arange(20))
-    assert withheld(fit, "every row lies on the fit") == [True, True]
+    assert withheld(fit, "every row near the fit lies on it") == [True, True]
 
 
 @pytest.mark.parametrize("se", [None, "iid", "ker", "boot"])

@@ -24,7 +24,7 @@ def check(found: Smoothed, scores: Scores | None, findings: Findings) -> None:
         if level is None and (rows := found.effective_rows * tail) < 1 - 1e-9:
             findings.withhold(k, None, f"too few rows lie in the tail (about {rows:.3g})")
         elif level is None:
-            findings.withhold(k, None, "every row lies on the fit")
+            findings.withhold(k, None, "every row near the fit lies on it")
         elif length is not None and tau != 0.5 and length * tail < _TAIL_ROWS:
             findings.caution(
                 k,

@@ -88,7 +88,7 @@ class Smoothed(NamedTuple):
     # As in `Scoring`, and the change in the coefficients along each coordinate.
     transform: Floats
     directions: Floats
-    # None where every row lies on the fit, or the quantile is beyond the data.
+    # None where every row near the fit lies on it, or the quantile is beyond the data.
     levels: list[SmoothedLevel | None]
     # The coefficients that depend on a row of leverage 1.
     lone: Mask

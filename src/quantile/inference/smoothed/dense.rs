@@ -177,7 +177,9 @@ pub fn smoothed(
             let mut squares = Square::zeros(width);
             squares.add_to_diagonal(0.25);
             let mut passes = Passes { data, gather, squares, sum: &sum, runtime };
-            let mut settled = settle(&mut passes, aim, width)?;
+            let Some(mut settled) = settle(&mut passes, aim, width)? else {
+                return Ok((None, lone));
+            };
             let mut level = settled.level(&passes, &coefficients)?;
             for Piece { x, facts, .. } in &settled.band.pieces {
                 for i in (0..x.len()).filter(|&i| facts.scale[i] * facts.leverage[i] > LONE) {

@@ -11,7 +11,7 @@ pub struct Smoothed {
     pub transform: Vec<Vec<f64>>,
     /// The change in the caller's coefficients along each coordinate.
     pub directions: Vec<Vec<f64>>,
-    /// `None` where every row lies on the fit, or the quantile is beyond the data.
+    /// `None` where every row near the fit lies on it, or the quantile is beyond the data.
     pub levels: Vec<Option<Level>>,
     /// The coefficients that depend on a row of leverage 1.
     pub lone: Vec<bool>,

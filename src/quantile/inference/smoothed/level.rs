@@ -8,7 +8,7 @@ use taufit_solver::data::wire::Sent;
 use super::band::{Band, Facts, Piece, by_row};
 use super::rival::Rival;
 use super::window::{Aim, Sparsity};
-use crate::{Error, Result};
+use crate::Result;
 
 /// The widths have settled when they change by less than this, in mean absolute logarithm.
 const SETTLED: f64 = 0.1;
@@ -63,26 +63,26 @@ pub(super) struct Settled<'a> {
     metric: Triangle,
 }
 
-/// Fits and sets the widths in turn, until they agree.
+/// Fits and sets the widths in turn, until they agree. `None` if they close on the rows on the fit.
 pub(super) fn settle<'a>(
     rows: &mut impl Population<'a>,
     aim: Aim,
     width: usize,
-) -> Result<Settled<'a>> {
+) -> Result<Option<Settled<'a>>> {
     let mut sparsity = Sparsity { common: aim.normal_sparsity(), metric: None };
     let (mut band, mut collected_for) = (rows.band(&vec![0.0; width], &sparsity)?, sparsity.common);
     band.propose(&sparsity)?;
     for round in 1.. {
         band.accept();
         let common = band.fit()?;
-        if !common.is_finite() {
+        if !(common.is_finite() && common > aim.tolerance) {
             break;
         }
         let metric = band.metric(common)?;
         let next = Sparsity { common, metric: Some(Sent(metric.clone())) };
         let proposal = band.propose(&next)?;
         if proposal.change < SETTLED || round == MOST_ROUNDS {
-            return Ok(Settled { band, sparsity, common, metric });
+            return Ok(Some(Settled { band, sparsity, common, metric }));
         }
         if proposal.cut_short > CUT_SHORT || (band.thinned && common < SHRUNK * collected_for) {
             (band, collected_for) = (rows.band(&band.shift, &next)?, common);
@@ -90,7 +90,7 @@ pub(super) fn settle<'a>(
         }
         sparsity = next;
     }
-    Err(Error::Overflow)
+    Ok(None)
 }
 
 /// The mean square of a row's score, given its smoothed one.

@@ -218,9 +218,11 @@ pub fn smoothed_within(
             sums.add(Residuals::of(&own, &weights, &counts, tau, ON_FIT));
         }
         let mut level = None;
-        if let Some(aim) = Aim::new(tau, sums, totals.effective_rows(), parameters, ON_FIT) {
-            let mut at_level = AtLevel { rows: &rows, aim, residuals };
-            let mut settled = settle(&mut at_level, aim, width)?;
+        let aim = Aim::new(tau, sums, totals.effective_rows(), parameters, ON_FIT);
+        if let Some(mut at_level) = aim.map(|aim| AtLevel { rows: &rows, aim, residuals })
+            && let aim = at_level.aim
+            && let Some(mut settled) = settle(&mut at_level, aim, width)?
+        {
             level = Some(settled.level(&at_level, &coefficients)?);
             if keep_rows {
                 near.ids = rows.ids.iter().map(|&id| id as i64).collect();
