@@ -157,7 +157,6 @@ def largest_penalty(
     """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
 
 # X, y and the weights of a fit.
-Groups = tuple[float, float, float, list[float], bool]
 Training: TypeAlias = tuple[Matrix, Column, Column | None]
 
 @final
@@ -188,7 +187,7 @@ class Remote:
         list[tuple[float, bool, list[int], int, int, int, int, int]],
         Proof,
     ]: ...
-    def groups(self, proof: Proof, frequency: bool) -> Groups: ...
+    def smoothed(self, proof: Proof, frequency: bool, progress: Progress) -> dict[str, Any]: ...
     def sandwich(
         self, proof: Proof, settings: tuple[str, bool, bool], progress: Progress
     ) -> Any: ...
@@ -207,18 +206,11 @@ def sandwich(
     settings: tuple[str, bool, bool],
     threads: int | None,
     progress: Progress,
-) -> tuple[
-    tuple[float, float],
-    list[NDArray[np.float64]],
-    list[tuple[list[NDArray[np.float64] | None], float, float, float]],
-]:
-    """Return the sums behind a covariance, in coordinates in which X'X is the identity.
+) -> dict[str, Any]:
+    """Return the fields of a `Sandwich`, the sums behind a classical covariance.
 
     ``settings`` is (density, Bofinger's rule or not, frequency weights or not). The density is
-    "unit", "common", "quotient", "checked quotient", "normal" or "uniform". The result is
-    (observations, effective ones); the maps to the proof's coordinates and to the coefficients; and
-    for each level ([H, its part from rows on the fit, any ceiling], bandwidth, tied share, crossed
-    observations). A checked quotient has a ceiling where its refits cross.
+    "unit", "common", "quotient", "normal" or "uniform".
     """
 
 def symmetric_eigen(
@@ -228,20 +220,46 @@ def bread(
     directions: NDArray[np.float64],
     hessian: NDArray[np.float64],
     on_fit: NDArray[np.float64] | None,
-    ceiling: NDArray[np.float64] | None,
-) -> tuple[NDArray[np.float64], list[NDArray[np.bool_] | None], bool]:
-    """Return ``directions @ inverse(hessian)``, two masks, and whether the ceiling was applied.
+) -> dict[str, Any]:
+    """Return ``directions @ inverse(hessian)`` as "bread", and two masks of coefficients.
 
-    The masks, None if empty, have the coefficients without a density, and those with none but that
-    of the rows on the fit.
+    "without_density" have no density, and "only_on_fit" have none but that of the rows on the fit.
     """
 
-def groups(proof: Proof, training: Training, frequency: bool, threads: int | None) -> Groups:
-    """Return the observations, their weight and their effective number, and the dummies' groups.
+def smoothed(
+    proof: Proof, training: Training, frequency: bool, threads: int | None, progress: Progress
+) -> dict[str, Any]:
+    """Return the fields of a `Smoothed`, the sums behind the default covariance."""
 
-    Those are the effective size of each coefficient's smallest group, and whether the design is
-    like a short panel.
+def smoothed_within(
+    panel: Any, keep_rows: bool, threads: int | None, progress: Progress
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Return the same for the slopes of a fit with fixed effects.
+
+    With ``keep_rows`` come the fields of a `Near` for each level, and of one more in which the
+    squared weights take the place of the densities.
     """
+
+def near_rows(
+    proof: Proof, training: Training, window: bytes, threads: int | None
+) -> dict[str, Any]:
+    """Return the fields of a `Near`: the rows within one level's ``window``."""
+
+def pool_scores(
+    values: NDArray[np.float64],
+    codes: NDArray[np.int64],
+    inverse: NDArray[np.float64] | None,
+    scores: NDArray[np.float64],
+) -> None:
+    """Add the scores in the ``values`` of a `Near` to those of their clusters.
+
+    Given the ``inverse`` of H, then take each a Newton step towards the fit without its cluster.
+    """
+
+def pool_shares(
+    values: NDArray[np.float64], codes: NDArray[np.int64], clusters: int, axes: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return each cluster's part of ``a' H a``, for each row ``a`` of ``axes``."""
 
 def cluster_sums(
     level: tuple[Proof, int],
@@ -454,9 +472,6 @@ def null_keys(rows: NDArray[np.int64], labels: int) -> NDArray[np.int64]:
 
 def partial_out(arrays: SparseModel, columns: NDArray[np.float64], threads: int | None) -> None:
     """Replace each row of ``columns`` by its weighted least-squares residuals on the effects."""
-
-def bandwidth(rows: float, tau: float, bofinger: bool) -> tuple[float, float]:
-    """Return h, and the distance between the normal quantiles at tau - h and tau + h."""
 
 def bootstrap_multipliers(
     kind: str, seed: int, units: int, draw: int, tau: float

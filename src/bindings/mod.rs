@@ -21,6 +21,7 @@ mod remote;
 mod restricted;
 mod run;
 mod sample_quantile;
+mod smoothed;
 mod sparse;
 mod spline;
 
@@ -43,9 +44,7 @@ mod _core {
     #[pymodule_export]
     use super::forest::{ForestSample, forest_apply, forest_quantiles};
     #[pymodule_export]
-    use super::inference::{
-        bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich, symmetric_eigen,
-    };
+    use super::inference::{bread, cluster_sums, prediction_errors, sandwich, symmetric_eigen};
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
@@ -66,6 +65,8 @@ mod _core {
     use super::restricted::{fit_noncrossing, fit_restricted, largest_penalty, lasso_path};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
+    #[pymodule_export]
+    use super::smoothed::{near_rows, pool_scores, pool_shares, smoothed, smoothed_within};
     #[pymodule_export]
     use super::sparse::{partial_out, sparse_bootstrap, sparse_checksum, sparse_fit};
     #[pymodule_export]

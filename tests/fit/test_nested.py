@@ -11,7 +11,9 @@ import taufit as tf
 from support import fit_quietly, noisy_plane, tied_counts, with_ones
 
 each_test = pytest.mark.parametrize(
-    "options", [{}, {"se": "ker"}, {"test": "rank"}, {"test": "rank", "iid": False}], ids=str
+    "options",
+    [{"se": "nid"}, {"se": "ker"}, {"test": "rank"}, {"test": "rank", "iid": False}],
+    ids=str,
 )
 
 
@@ -59,7 +61,8 @@ def test_the_wald_test_takes_clusters():
     cluster = np.arange(600) % 50
     test = tf.nested_test(smaller, larger, cluster=cluster)
     expected = larger.summary(cluster=cluster).wald_test(["x1", "x2"])
-    assert (test.statistic, test.df) == (expected.statistic, (2, 49))
+    assert (test.statistic, test.df) == (expected.statistic, expected.df)
+    assert test.df[1] < 50
 
 
 @pytest.mark.parametrize("seed", range(6))

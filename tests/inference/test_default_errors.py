@@ -86,6 +86,15 @@ def test_sparse_rows_threads_and_saving_change_nothing():
         assert other.equal_slopes_test().p_value == summary.equal_slopes_test().p_value
 
 
+def test_widths_that_would_swing_on_a_lattice_settle():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 5))
+    X, y, firm = np.round(X), np.round(X[:, 0] + rng.normal(size=50_000)), np.arange(50_000) % 20
+    fit = tf.quantile_regression(X, y, 0.7)
+    cov, _ = smoothed.errors(with_ones(X), y, fit.residuals, 0.7, clusters=[firm])
+    assert_allclose(fit.summary(cluster=firm).std_err ** 2, cov.diagonal(), rtol=1e-3)
+
+
 def test_an_outlier_hardly_moves_the_errors():
     X, y = uneven(3000)
     moved = np.where(y == y.max(), 1e9, y)

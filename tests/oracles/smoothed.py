@@ -79,6 +79,7 @@ def level(X, y, residuals, tau, sets, w):
     target, own = on_fit + share * (top - on_fit), share / (share + 10 * capped)
 
     r, shift, widths = residuals, 0.0, target * (1 - np.minimum(target / top, 0.6)) * loss / top**2
+    change, wider = np.inf, None
     for _ in range(30):
         s = widths
         step, r = smoothed_fit(X, sets, w, r, tau, s)
@@ -86,8 +87,12 @@ def level(X, y, residuals, tau, sets, w):
         sparsity = N / (w @ f)
         H = Gram(X, sets, w * (f + 1e-8 / sparsity))
         widths = target * sparsity * np.minimum(H.leverage() / leverage / sparsity, 1e3) ** own
-        if (w * f) @ abs(np.log(widths / s)) < 0.1 * (w @ f):
+        last, was_wider, growth = change, wider, np.log(widths / s)
+        change, wider = np.average(abs(growth), weights=w * f), (w * f) @ growth > 0
+        if change < 0.1:
             break
+        if wider != was_wider and change > last / 2:
+            widths = np.sqrt(widths * s)
 
     A, below = H.X @ H.inverse, ndtr(-r / s)
     added = np.outer(shift, shift) + A.T * (w * w * (below * (1 - below) + heap / 12 * tied)) @ A

@@ -36,7 +36,7 @@ def test_path_and_band(ax, band):
 @pytest.mark.parametrize("cluster", [None, ["firm"], ["firm", "other"]])
 def test_least_squares_line(ax, cluster):
     data = DATA.assign(other=np.arange(400) % 35)
-    summary = tf.rq("y ~ x + z", data, LEVELS, weights="w").summary(cluster=cluster)
+    summary = tf.rq("y ~ x + z", data, LEVELS, weights="w").summary("ker", cluster)
     summary.plot("x", ax=ax)
     X, y, w = with_ones(data[["x", "z"]]), data.y.to_numpy(), data.w.to_numpy()
     bread = np.linalg.inv(X.T @ (w[:, None] * X))

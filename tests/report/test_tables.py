@@ -49,7 +49,7 @@ def test_the_table_says_what_was_done():
         summary = tf.rq("y ~ x + z + twice", data, weights="w").summary(cluster="firm")
     for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
         words = " ".join(text.split())
-        assert all(part in words for part in ("Hall-Sheather", "40 clusters", "sampling", "397"))
+        assert all(part in words for part in ("smoothed kernel", "40 clusters", "sampling", "397"))
         assert "Dropped as collinear: twice." in text
         assert re.search("3 incomplete|Incomplete rows dropped: 3", text)
         assert "nan" not in text.lower()
@@ -57,7 +57,7 @@ def test_the_table_says_what_was_done():
 
 def test_a_withheld_error_is_a_dash_with_its_note():
     with pytest.warns(tf.InferenceWarning):
-        summary = tf.rq("y ~ x", DATA).summary(cluster="g")
+        summary = tf.rq("y ~ x", DATA).summary(cluster=np.arange(400) % 2)
     assert repr(summary).splitlines()[5].split()[2:] == ["-"] * 5
     for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
         assert "too few clusters" in text

@@ -82,7 +82,7 @@ def _run(runner: Runner) -> str:
     default = _ours("summary", lambda _: {})
     rank = _ours("summary", lambda _: {"se": "rank"})
     against_fit = [
-        Row(f"default, {name}", problem, [default], [AUTO], 0.25),
+        Row(f"default, {name}", problem, [default], [AUTO], 0.5),
         Row(f"rank, {name}", problem, [rank], [AUTO]),
     ]
     name, problem = sized(50_000, 20)

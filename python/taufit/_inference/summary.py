@@ -17,7 +17,7 @@ from taufit._base.saved import Saved
 from taufit._base.stepwise import covariance_of, lengths
 from taufit._base.types import Floats, Integers, Mask
 from taufit._inference import presentation
-from taufit._inference.bands import LargestT, critical_value, prediction_errors
+from taufit._inference.bands import critical_value, prediction_half_widths, uniform_critical_values
 from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.least_squares import comparison
@@ -44,7 +44,7 @@ class Summary(Saved):
     >>> engel = tf.datasets.load_engel()
     >>> summary = tf.quantile_regression(engel.data, engel.target).summary()
     >>> summary.std_err.round(4).tolist()
-    [19.2507, 0.0283]
+    [23.3593, 0.0298]
     """
 
     _saved: ClassVar = {
@@ -186,6 +186,11 @@ class Summary(Saved):
         return self._errors.df
 
     @property
+    def coef_df(self) -> Floats:
+        """The degrees of freedom of each coefficient's t statistic, of shape (p,)."""
+        return self._model.by_level(np.where(self._missing, np.nan, self._errors.coefficient_df))
+
+    @property
     def notes(self) -> list[str]:
         """Sentences that say why errors are missing or unreliable."""
         return self._errors.findings.notes()
@@ -211,7 +216,7 @@ class Summary(Saved):
         >>> import taufit as tf
         >>> engel = tf.datasets.load_engel()
         >>> tf.quantile_regression(engel.data, engel.target).summary().wald_test("x0", 0.5)
-        Wald test, F(1, 233) = 4.529, p = 0.0344
+        Wald test, F(1, 5.9) = 4.072, p = 0.0909
         """
         return Wald(self._model, self._errors).linear(restrictions, values, as_flag(joint, "joint"))
 
@@ -231,7 +236,7 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> fit = tf.quantile_regression(engel.data, engel.target, [0.25, 0.5, 0.75])
         >>> fit.summary().equal_slopes_test()
-        Wald test of equal slopes, F(2, 703) = 15.56, p = 2.45e-07
+        Wald test of equal slopes, F(2, 6) = 10.34, p = 0.0112
         """
         chosen = list(self._estimates.select(terms))
         return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))
@@ -241,12 +246,7 @@ class Summary(Saved):
 
         Each coefficient has its own band, of its standard errors times one critical value.
         """
-        model, (count, width) = self._model, self._std_err.shape
-        largest, critical = LargestT(count, self.level, self.df), np.empty(width)
-        for j, missing in enumerate(self._missing.T):
-            root = self._errors.covariance.joint_root(model.levels, [j])[~missing, 0]
-            critical[j] = largest.critical_value(root)
-        half = critical * self._std_err
+        model, half = self._model, uniform_critical_values(self._errors) * self._std_err
         return model.by_level(model.coef - half), model.by_level(model.coef + half)
 
     def quantile_interval(self, X: Any) -> tuple[Floats, Floats]:
@@ -261,17 +261,15 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> summary = tf.quantile_regression(engel.data, engel.target).summary()
         >>> [end.round(1).item() for end in summary.quantile_interval([1000])]
-        [619.7, 663.6]
+        [619.3, 664.0]
         """
         model, covariance, threads = self._model, self._errors.covariance, self._training.threads
         covariance.require_joint()
         if model.effects:
             refuse("quantile_interval", "with fixed effects, whose own errors are not estimated")
         new, count = model.schema.read(X), len(model.levels)
-        parts = covariance.roots, self._missing & ~self.aliased, model.schema.intercept
         centre = new.filled(lambda x: model.at(x, False, threads), count)
-        half = new.filled(lambda x: prediction_errors(x, *parts, threads), count)
-        half *= critical_value(self.level, self.df)
+        half = new.filled(lambda x: prediction_half_widths(x, self._errors, model, threads), count)
         levels = 0 if model.single else slice(None)
         return (centre - half)[:, levels], (centre + half)[:, levels]
 
@@ -303,7 +301,7 @@ class Summary(Saved):
         >>> print(fit.summary().to_text({"x0": "Income"}))
         Quantile                0.25     0.75
         Income                 0.474    0.644
-                             (0.029)  (0.023)
+                             (0.031)  (0.032)
         Observations             235      235
         ...
         """
@@ -411,8 +409,9 @@ class Summary(Saved):
     def _intervals(self) -> Intervals:
         if own := self._errors.intervals:
             return Intervals._make(np.where(self._missing, np.nan, values) for values in own)
-        coef, half = self._model.coef, critical_value(self.level, self.df) * self._std_err
-        tail = import_module("scipy.special").stdtr(self.df, -np.abs(self._t_value))
+        df = self._errors.coefficient_df
+        coef, half = self._model.coef, critical_value(self.level, df) * self._std_err
+        tail = import_module("scipy.special").stdtr(df, -np.abs(self._t_value))
         return Intervals(self._std_err, coef - half, coef + half, 2 * tail)
 
     @property

@@ -112,7 +112,7 @@ class WithEffects(Sparse):
     def sums(self, frequency: bool, threads: int | None) -> Sums:
         """Return the source of the sums; see `Training`."""
         self.require_unchanged()
-        return WithinSums(self, self.proof, frequency, threads)
+        return WithinSums(self, self.proof.codes, frequency, threads)
 
     def for_least_squares(self, clusters: tuple[Integers, ...]) -> tuple[Data, float]:
         """Return the rows less their effects; see `Training`."""

@@ -58,16 +58,6 @@ class SparseProof:
             first += np.array(constants)[:, None]
         self._rows = [level[2] for level in solved]
 
-    def basis(self, level: int) -> Any:
-        """Return the rows that define the fit at one level."""
-        return self._rows[level][0]
-
-    def refit(self, data: Data, levels: list[float], threads: int | None) -> Floats:
-        """Return the fitted values of the same model at other levels, as rows x levels."""
-        other = SparseProof(self.codes, self.intercept, self.penalties, levels)
-        other.record(other.solve(data, threads)[0])
-        return other._fitted(data.x, threads)
-
     def require_same(self, data: Data, threads: int | None) -> None:
         """Raise unless these are the rows that were fitted."""
         try:

@@ -7,7 +7,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 use taufit_solver::data::pass::{block_cost, triangle_cost};
 
 use super::effects::Effects;
-use super::window::{Aim, Sparsity, Target, squared_lengths};
+use super::window::{Aim, Move, Sparsity, Target, squared_lengths};
 use crate::inference::normal::density_and_tail;
 use crate::{Error, Result};
 
@@ -123,8 +123,12 @@ pub(super) struct Band<'a> {
 pub(super) struct Proposal {
     /// The mean size of the logarithm of their ratio.
     pub change: f64,
+    /// Whether the new ones are wider on the whole.
+    pub wider: bool,
     /// The leverage of the rows whose new kernel the band would cut short.
     pub cut_short: f64,
+    /// The same for the present kernel, since the fit has moved.
+    pub outgrown: f64,
 }
 
 impl Band<'_> {
@@ -303,7 +307,7 @@ impl Band<'_> {
     pub fn propose(&mut self, sparsity: &Sparsity) -> Result<Proposal> {
         let (aim, effects) = (self.aim, self.effects.filter(|_| sparsity.metric.is_some()));
         let of_effects = effects.map(|effects| effects.leverages(&self.listed(|own| &own.factors)));
-        let sums = self.sum(3, |sums, index, Piece { x, facts, targets }| {
+        let sums = self.sum(5, |sums, index, Piece { x, facts, targets }| {
             let metric = sparsity.metric.as_ref();
             let mut spread = metric.map(|metric| squared_lengths(x, &metric.0)).unwrap_or_default();
             if let Some(of_effects) = &of_effects {
@@ -315,19 +319,39 @@ impl Band<'_> {
                 facts.next_width[i] = width;
                 if mass > 0.0 {
                     let moved = (facts.now.residuals[i] - facts.collected[i]).abs();
-                    let short = LEAST_REACH * width + moved > facts.reach[i];
+                    let short =
+                        |width: f64| f64::from(LEAST_REACH * width + moved > facts.reach[i]);
                     sums[0] += mass;
-                    sums[1] += mass * (width / facts.width[i]).ln().abs();
-                    sums[2] += f64::from(short) * mass * spread[i];
+                    let growth = (width / facts.width[i]).ln();
+                    sums[1] += mass * growth.abs();
+                    sums[2] += short(width) * mass * spread[i];
+                    sums[3] += mass * growth;
+                    sums[4] += short(facts.width[i]) * mass * spread[i];
                 }
             }
         })?;
-        Ok(Proposal { change: sums[1] / sums[0], cut_short: sums[2] })
+        Ok(Proposal {
+            change: sums[1] / sums[0],
+            wider: sums[3] > 0.0,
+            cut_short: sums[2],
+            outgrown: sums[4],
+        })
     }
 
-    pub fn accept(&mut self) {
+    pub fn accept(&mut self, halfway: bool) {
         for Piece { facts, .. } in &mut self.pieces {
-            facts.width = facts.next_width.clone();
+            let Facts { width, next_width, .. } = &mut **facts;
+            let between = |i: usize| width[i].sqrt() * next_width[i].sqrt();
+            *width = if halfway { by_row(between) } else { next_width.clone() };
         }
+    }
+
+    /// Gives a new band the widths that these moves lead to.
+    pub fn follow(&mut self, moves: &[Move]) -> Result<()> {
+        for Move { sparsity, halfway } in moves {
+            self.propose(sparsity)?;
+            self.accept(*halfway);
+        }
+        Ok(())
     }
 }

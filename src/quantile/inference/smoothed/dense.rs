@@ -16,7 +16,7 @@ use super::found::{Near, Smoothed, coefficient_axes};
 use super::level::{LONE, Population, mark_lone, mean_square, settle};
 use super::passes::{Census, Gather};
 use super::rival::{Contest, Rival};
-use super::window::{Aim, ON_FIT, Sparsity};
+use super::window::{Aim, Move, ON_FIT, Sparsity, widest};
 use crate::inference::moments::Coordinates;
 use crate::inference::weighting::Weighting;
 use crate::{Error, Result};
@@ -40,7 +40,7 @@ struct Passes<'a, D> {
 #[derive(Serialize, Deserialize)]
 struct Window {
     gather: Gather,
-    sparsity: Sparsity,
+    moves: Vec<Move>,
     shift: Vec<f64>,
 }
 
@@ -186,10 +186,10 @@ pub fn smoothed(
                     mark_lone(&Vec::from_iter(x.row(i)), facts.scale[i], &coefficients, &mut lone);
                 }
             }
-            let (mut gather, sparsity) = (passes.gather, settled.sparsity);
-            gather.aim_at(&level.shift, &sparsity);
+            let (mut gather, moves) = (passes.gather, settled.moves);
+            gather.aim_at(&level.shift, widest(&moves));
             (gather.squares, gather.most) = (false, usize::MAX);
-            level.window = encode(&Window { gather, sparsity, shift: level.shift.clone() });
+            level.window = encode(&Window { gather, moves, shift: level.shift.clone() });
             Ok((Some(level), lone))
         })
     };
@@ -216,11 +216,10 @@ pub fn near_rows(
     window: &[u8],
     runtime: Runtime<'_>,
 ) -> Result<Near> {
-    let Window { gather, sparsity, shift } = decode(window)?;
+    let Window { gather, moves, shift } = decode(window)?;
     let rows = proof.reading(source, |data| data.scan(&gather, runtime))?.rows;
     let mut band = gather.band(rows, 0, &shift, runtime)?;
-    band.propose(&sparsity)?;
-    band.accept();
+    band.follow(&moves)?;
     band.evaluate()?;
     let mut near = Near::default();
     for Piece { x, facts, .. } in &band.pieces {

@@ -5,14 +5,16 @@ use taufit_linalg::square::{add_scaled, dot, norm};
 use taufit_linalg::{Block, Square, Triangle};
 use taufit_solver::data::wire::Sent;
 
-use super::band::{Band, Facts, Piece, by_row};
+use super::band::{Band, Facts, Piece, Proposal, by_row};
 use super::rival::Rival;
-use super::window::{Aim, Sparsity};
+use super::window::{Aim, Move, Sparsity, widest};
 use crate::Result;
 
 /// The widths have settled when they change by less than this, in mean absolute logarithm.
 const SETTLED: f64 = 0.1;
 const MOST_ROUNDS: usize = 30;
+/// Widths that turn back by more than this share of their last change go only halfway.
+const SWINGING: f64 = 0.5;
 /// The band is collected again if it cuts short the kernels of rows with this much leverage in all.
 const CUT_SHORT: f64 = 0.02;
 /// So is a thinned band if the sparsity falls to this share of that for which it was collected.
@@ -54,10 +56,10 @@ pub struct Level {
     pub window: Vec<u8>,
 }
 
-/// A band at its smoothed fit, whose widths follow `sparsity`.
+/// A band at its smoothed fit, whose widths follow from `moves`.
 pub(super) struct Settled<'a> {
     pub band: Band<'a>,
-    pub sparsity: Sparsity,
+    pub moves: Vec<Move>,
     /// What this fit gives in turn.
     common: f64,
     metric: Triangle,
@@ -69,11 +71,11 @@ pub(super) fn settle<'a>(
     aim: Aim,
     width: usize,
 ) -> Result<Option<Settled<'a>>> {
-    let mut sparsity = Sparsity { common: aim.normal_sparsity(), metric: None };
+    let sparsity = Sparsity { common: aim.normal_sparsity(), metric: None };
     let (mut band, mut collected_for) = (rows.band(&vec![0.0; width], &sparsity)?, sparsity.common);
-    band.propose(&sparsity)?;
+    let (mut moves, mut last) = (vec![Move { sparsity, halfway: false }], None::<Proposal>);
+    band.follow(&moves)?;
     for round in 1.. {
-        band.accept();
         let common = band.fit()?;
         if !(common.is_finite() && common > aim.tolerance) {
             break;
@@ -81,14 +83,32 @@ pub(super) fn settle<'a>(
         let metric = band.metric(common)?;
         let next = Sparsity { common, metric: Some(Sent(metric.clone())) };
         let proposal = band.propose(&next)?;
+        if proposal.outgrown > CUT_SHORT && round < MOST_ROUNDS {
+            (band, collected_for) =
+                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
+            band.follow(&moves)?;
+            continue;
+        }
         if proposal.change < SETTLED || round == MOST_ROUNDS {
-            return Ok(Some(Settled { band, sparsity, common, metric }));
+            return Ok(Some(Settled { band, moves, common, metric }));
         }
-        if proposal.cut_short > CUT_SHORT || (band.thinned && common < SHRUNK * collected_for) {
-            (band, collected_for) = (rows.band(&band.shift, &next)?, common);
-            band.propose(&next)?;
+        // On a lattice the widths can swing between two values for ever.
+        let halfway = last.is_some_and(|last| {
+            last.wider != proposal.wider && proposal.change > SWINGING * last.change
+        });
+        if !halfway {
+            moves.clear();
         }
-        sparsity = next;
+        moves.push(Move { sparsity: next, halfway });
+        let shrunk = band.thinned && !halfway && common < SHRUNK * collected_for;
+        if proposal.cut_short > CUT_SHORT || shrunk {
+            (band, collected_for) =
+                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
+            band.follow(&moves)?;
+        } else {
+            band.accept(halfway);
+        }
+        last = Some(proposal);
     }
     Ok(None)
 }

@@ -211,6 +211,19 @@ impl Sparsity {
     }
 }
 
+/// One round's move of the widths: to those of `sparsity`, or `halfway` there in logarithms.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Move {
+    pub sparsity: Sparsity,
+    pub halfway: bool,
+}
+
+/// The sparsity that gives the widest kernels among some moves.
+pub(super) fn widest(moves: &[Move]) -> &Sparsity {
+    let all = moves.iter().map(|one| &one.sparsity);
+    all.max_by(|a, b| a.common.total_cmp(&b.common)).expect("there is a first move")
+}
+
 /// `|triangle' x|^2` for each row.
 pub(super) fn squared_lengths(block: &Block, triangle: &Triangle) -> Strip {
     let mut lengths = Strip::default();
