@@ -23,6 +23,7 @@ mod remote;
 mod restricted;
 mod run;
 mod sample_quantile;
+mod smoothed;
 mod sparse;
 mod spline;
 
@@ -46,7 +47,7 @@ mod _core {
     use super::forest::{ForestSample, forest_apply, forest_quantiles};
     #[pymodule_export]
     use super::inference::{
-        bandwidth, bread, cluster_sums, groups, prediction_errors, sandwich, symmetric_eigen,
+        bandwidth, bread, cluster_sums, prediction_errors, sandwich, symmetric_eigen,
     };
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
@@ -72,6 +73,8 @@ mod _core {
     use super::restricted::{Multipliers, Touch, fit_noncrossing, fit_restricted};
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
+    #[pymodule_export]
+    use super::smoothed::{near_rows, pool_scores, pool_shares, smoothed, smoothed_within};
     #[pymodule_export]
     use super::sparse::{SparseProof, partial_out, sparse_checksum, sparse_fit};
     #[pymodule_export]

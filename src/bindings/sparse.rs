@@ -8,7 +8,7 @@ use taufit_quantile::{Effort, Method};
 
 use super::arrays::{Array, Matrix};
 use super::records::{Fitted, Grid, Options, Vector, grid, vector};
-use super::run::{run, run_reporting};
+use super::run::run;
 
 #[derive(FromPyObject)]
 pub enum Covariates<'py> {
@@ -100,17 +100,6 @@ impl SparseProof {
         threads: Option<usize>,
     ) -> PyResult<()> {
         self.fill(py, arrays, &mut [], threads, |_, _, _, _| Ok(()))
-    }
-
-    fn fitted(
-        &self,
-        arrays: Arrays<'_>,
-        mut out: PyReadwriteArray2<'_, f64>,
-        threads: Option<usize>,
-    ) -> PyResult<()> {
-        self.fill(out.py(), arrays, out.as_slice_mut()?, threads, |model, level, out, runtime| {
-            proof::fill_fitted(model, &self.levels[level], out, runtime)
-        })
     }
 
     fn residuals(

@@ -14,8 +14,6 @@ from taufit._model.model import Model
 
 # Combinations are spelled out over all levels and coefficients in blocks of about this many values.
 _BLOCK_VALUES = 1 << 20
-# The log of a critical value is so smooth in 1 / df that this degree gives it to rounding.
-_DEGREE = 24
 
 
 class Combinations(NamedTuple):
@@ -80,33 +78,12 @@ def degrees_by_level(errors: Errors, count: int, rows: Callable[[slice], Floats]
     return df
 
 
-def degrees_of_coefficients(errors: Errors) -> Floats:
-    """Return levels x p degrees of freedom."""
-    width = errors.findings.missing.shape[1]
-    return degrees_by_level(
-        errors, width, lambda run: np.eye(run.stop - run.start, width, run.start)
-    )
-
-
 def t_intervals(coef: Floats, std_err: Floats, df: Floats, confidence: float) -> Intervals:
     """Return the intervals, and the two-sided p-values of 0."""
-    half = critical_values(confidence, df) * std_err
+    half = critical_value(confidence, df) * std_err
     with np.errstate(divide="ignore", invalid="ignore"):
         tail = import_module("scipy.special").stdtr(df, -np.abs(coef / std_err))
     return Intervals(std_err, coef - half, coef + half, 2 * tail)
-
-
-def critical_values(confidence: float, df: Floats) -> Floats:
-    """Return the `critical_value` for each of any number of degrees of freedom."""
-    exact = np.vectorize(lambda one: critical_value(confidence, one), otypes=[float])
-    distinct, places = np.unique(df, return_inverse=True)
-    known = distinct[distinct > 0]
-    if len(known) <= _DEGREE:
-        return np.asarray(exact(distinct)[places].reshape(df.shape))
-    curve = np.polynomial.Chebyshev.interpolate(
-        lambda inverse: np.log(exact(1 / inverse)), _DEGREE, [0, 1 / known[0]]
-    )
-    return np.asarray(np.exp(curve(1 / df)))
 
 
 def used_by(wanted: Combinations) -> Mask:

@@ -120,4 +120,5 @@ def errors_of(
         df=max(min((observations - job.model.rank, *spreads)), 1),
         weights=("frequency" if job.frequency else "sampling") if weighted else None,
         censored_rows=job.training.censored_rows,
+        spreads=spreads,
     )

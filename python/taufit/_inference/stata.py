@@ -48,7 +48,7 @@ def by_fitted_values(job: Job, bandwidth: object) -> Errors:
         refuse("se='stata'", "without a constant: the fit at the mean row is then no quantile")
 
     taus = np.array(model.levels)
-    widths = [_core.bandwidth(counts.sum(), tau, rule == "bofinger")[0] for tau in model.levels]
+    widths = [_core.bandwidth(counts.sum(), tau, rule == "bofinger") for tau in model.levels]
     sides = model._replace(tau=[*(taus - widths).tolist(), *(taus + widths).tolist()])
     low, high = np.split(plain_fit(sides, data, job.threads).model.coef[:, free], 2)
     rises = (high - low) @ means

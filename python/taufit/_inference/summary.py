@@ -12,17 +12,17 @@ from taufit._base.display import read_only
 from taufit._base.memory import allocate
 from taufit._base.public import public
 from taufit._base.records import require_shape
+from taufit._base.refusal import refuse
 from taufit._base.saved import Saved
 from taufit._base.stepwise import covariance_of, lengths
 from taufit._base.types import Floats, Integers, Mask
 from taufit._inference import presentation
-from taufit._inference.bands import LargestT
-from taufit._inference.combinations import degrees_of_coefficients, t_intervals
+from taufit._inference.bands import prediction_half_widths, uniform_critical_values
+from taufit._inference.combinations import t_intervals
 from taufit._inference.estimate import Errors, Intervals
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.least_squares import least_squares as fit_least_squares
 from taufit._inference.margins import margins
-from taufit._inference.predicted import quantile_interval
 from taufit._inference.presentation import Layout
 from taufit._inference.process_tests import ProcessTest, process_test
 from taufit._inference.quantities import Estimate, TableColumn
@@ -52,7 +52,7 @@ class Summary(Saved):
     >>> engel = tf.datasets.load_engel()
     >>> summary = tf.quantile_regression(engel.data, engel.target).summary()
     >>> summary.std_err.round(4).tolist()
-    [19.2507, 0.0283]
+    [23.3593, 0.0298]
     """
 
     _saved: ClassVar = {
@@ -194,6 +194,11 @@ class Summary(Saved):
         return self._errors.df
 
     @property
+    def coef_df(self) -> Floats:
+        """The degrees of freedom of each coefficient's t statistic, of shape (p,)."""
+        return self._model.by_level(np.where(self._missing, np.nan, self._errors.coefficient_df))
+
+    @property
     def notes(self) -> list[str]:
         """Sentences that say why errors are missing or unreliable."""
         return self._errors.findings.notes()
@@ -301,7 +306,7 @@ class Summary(Saved):
         >>> import taufit as tf
         >>> engel = tf.datasets.load_engel()
         >>> tf.quantile_regression(engel.data, engel.target).summary().wald_test("x0", 0.5)
-        Wald test, F(1, 233) = 4.529, p = 0.0344
+        Wald test, F(1, 5.9) = 4.072, p = 0.0909
         """
         return Wald(self._model, self._errors).linear(restrictions, values, as_flag(joint, "joint"))
 
@@ -321,7 +326,7 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> fit = tf.quantile_regression(engel.data, engel.target, [0.25, 0.5, 0.75])
         >>> fit.summary().equal_slopes_test()
-        Wald test of equal slopes, F(2, 703) = 15.56, p = 2.45e-07
+        Wald test of equal slopes, F(2, 6) = 10.34, p = 0.0112
         """
         chosen = list(self._estimates.select(terms))
         return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))
@@ -352,12 +357,7 @@ class Summary(Saved):
 
         Each coefficient has its own band, of its standard errors times one critical value.
         """
-        model, (count, width) = self._model, self._std_err.shape
-        largest, critical = LargestT(count, self.level, self.df), np.empty(width)
-        for j, missing in enumerate(self._missing.T):
-            root = self._errors.covariance.joint_root(model.levels, [j])[~missing, 0]
-            critical[j] = largest.critical_value(root)
-        half = critical * self._std_err
+        model, half = self._model, uniform_critical_values(self._errors) * self._std_err
         return model.by_level(model.coef - half), model.by_level(model.coef + half)
 
     def quantile_interval(self, X: Any) -> tuple[Floats, Floats]:
@@ -372,9 +372,17 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> summary = tf.quantile_regression(engel.data, engel.target).summary()
         >>> [end.round(1).item() for end in summary.quantile_interval([1000])]
-        [619.7, 663.6]
+        [619.3, 664.0]
         """
-        return quantile_interval(self._model, self._errors, X, self._training.threads)
+        model, covariance, threads = self._model, self._errors.covariance, self._training.threads
+        covariance.require_joint()
+        if model.effects:
+            refuse("quantile_interval", "with fixed effects, whose own errors are not estimated")
+        new, count = model.schema.read(X), len(model.levels)
+        centre = new.filled(lambda x: model.at(x, False, threads), count)
+        half = new.filled(lambda x: prediction_half_widths(x, self._errors, model, threads), count)
+        levels = 0 if model.single else slice(None)
+        return (centre - half)[:, levels], (centre + half)[:, levels]
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each level and coefficient.
@@ -416,7 +424,7 @@ class Summary(Saved):
         >>> print(fit.summary().to_text({"x0": "Income"}))
         Quantile                0.25     0.75
         Income                 0.474    0.644
-                             (0.029)  (0.023)
+                             (0.031)  (0.032)
         Observations             235      235
         ...
         """
@@ -541,8 +549,7 @@ class Summary(Saved):
     def _intervals(self) -> Intervals:
         if own := self._errors.intervals:
             return Intervals._make(np.where(self._missing, np.nan, values) for values in own)
-        df = degrees_of_coefficients(self._errors)
-        return t_intervals(self._model.coef, self._std_err, df, self.level)
+        return t_intervals(self._model.coef, self._std_err, self._errors.coefficient_df, self.level)
 
     @property
     def _estimates(self) -> Estimates:

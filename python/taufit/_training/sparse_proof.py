@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit import _core
-from taufit._base.memory import allocate
-from taufit._base.options import Options
-from taufit._base.types import Floats, Integers
+from taufit._base.types import Floats
 from taufit._input.data import Data
 from taufit._input.labels import Codes
 from taufit._input.sparse import SparseTable
@@ -46,17 +44,6 @@ class SparseProof(NamedTuple):
     def arrays(self, data: Data) -> SparseRows:
         """Return the model as the core takes it."""
         return sparse_rows(data, self.codes, self.intercept, self.penalties)
-
-    def basis(self, level: int) -> Integers:
-        """Return the rows that define the fit at one level."""
-        return self.core.basis(level)
-
-    def refit(self, data: Data, levels: list[float], threads: int | None) -> Floats:
-        """Return the fitted values of the same model at other levels, as rows x levels."""
-        rows, out = self.arrays(data), allocate((len(levels), len(data.y)), "the refits")
-        found = _core.sparse_fit(rows, Options(levels, self.intercept, threads))
-        found.proof.fitted(rows, out, threads)
-        return out.T
 
     def require_same(self, data: Data, threads: int | None) -> None:
         """Raise unless these are the rows that were fitted."""

@@ -13,7 +13,9 @@ use super::rows::Rows;
 use super::units::typical_size;
 use super::whitening::Whitening;
 pub use crate::tolerances::ALIASED;
-use crate::tolerances::{ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED, UNROUNDED};
+use crate::tolerances::{
+    ABRUPT, INVOLVED, MODEST_OFFSET, OFFSET_SHARE, RESOLVED, ROUNDED, UNROUNDED,
+};
 use crate::{Error, Result};
 
 /// Each round gains eight digits or so on every column; this many are never needed.

@@ -70,7 +70,7 @@ def solve_sparse(structure: Structure, request: Request) -> QuantileFit:
             return QuantileFit(model, training, solution)
         return RestrictedFit(model, training, solution, Multipliers.of_no_limits(model))
     # The rows of a basis span all the rows of positive weight, and are far fewer.
-    basis = proof.basis(0)
+    basis = proof.core.basis(0)
     keys = null_keys([own[basis] for own in codes], [len(one.labels) for one in sets])
     effects = tuple(
         EffectSet(one.name, one.labels, found.proof.effects(position), keys[position])

@@ -24,7 +24,6 @@ use super::interior_point::{noise, typical};
 use super::problem::{Problem, Whole};
 use crate::{Error, Result};
 use best_key::{AT_BOUND, best_key};
-pub(super) use choice::LastMove;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
