@@ -82,18 +82,25 @@ impl Sizes {
     }
 }
 
-/// Whether a column's first values look printed in ten digits, or stored in single precision.
+/// Whether most of a column's first values look printed in ten digits, or once stored in single
+/// precision. Either way they are whole multiples of a unit far below the largest of them.
 fn has_few_digits(sample: &Rows, column: usize) -> bool {
-    /// A difference of two numbers in single precision seldom uses these bits of a double.
-    const LOW_BITS: u64 = (1 << 12) - 1;
-    /// Centring leaves a printed number within this share of its last digit.
-    const NEARLY_WHOLE: f64 = 1e-3;
-    let values = sample.blocks.iter().flat_map(|block| block.column(column)).take(PROBE);
-    let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-    let scale = 10f64.powf(9.0 - largest.log10().floor());
-    let is_whole = |value: f64| (value - value.round()).abs() < NEARLY_WHOLE;
-    values.clone().all(|value| value.to_bits() & LOW_BITS == 0)
-        || values.clone().all(|value| is_whole(value * scale))
+    /// The decimal digits after the first, and the bits after the first. The bits are the 23 of
+    /// single precision, and 12 more for values that are smaller than the largest.
+    const DIGITS: f64 = 9.0;
+    const BITS: f64 = 35.0;
+    /// Printing and centring leave a value within this share of the unit.
+    const NEARLY_WHOLE: f64 = 1e-2;
+    let values = sample.blocks.iter().flat_map(|block| block.column(column));
+    let values = Vec::from_iter(values.copied().filter(|&value| value != 0.0).take(PROBE));
+    let largest = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    let units =
+        [10f64.powf(largest.log10().floor() - DIGITS), (largest.log2().floor() - BITS).exp2()];
+    units.iter().any(|unit| {
+        let is_whole =
+            |value: &&f64| (*value / unit - (*value / unit).round()).abs() < NEARLY_WHOLE;
+        2 * values.iter().filter(is_whole).count() > values.len()
+    })
 }
 
 /// Whether a column has only one value beside zero, as the intercept and dummies do.
