@@ -28,7 +28,9 @@ def row_index(rows: int) -> pd.RangeIndex:
 
 
 def as_series(array: Any, index: Any = None, name: str | None = None) -> pd.Series:
-    """Return an array as a series, without a copy or a guess at the type of its objects."""
+    """Return an array as a series, without a guess at the type of its objects."""
+    if isinstance(array, np.ndarray) and array.dtype == object and not array.flags.writeable:
+        array = array.copy()  # pandas 2.2 cannot compare objects that are read-only
     return pd.Series(array, index, object if array.dtype == object else None, name, copy=False)
 
 
@@ -68,6 +70,9 @@ def _from_polars(column: Any) -> Any:
         return np.fromiter(column, object, len(column))
     if dtype.is_float() or (dtype.is_integer() and not column.null_count()):
         return column.to_numpy()
+    if dtype == polars.Enum:  # not every release tells Arrow that it has an order
+        codes = column.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, dtype.categories.to_list(), ordered=True)
     import_extra("pyarrow", "formula", "This column of polars in a formula")
     return column.to_arrow()
 
