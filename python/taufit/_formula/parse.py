@@ -14,6 +14,7 @@ from formulaic.parser.types import ASTNode, Factor, Term
 
 from taufit._core import MAX_COLUMNS
 from taufit._formula.syntax import read, standard
+from taufit._input.frames import STORED_INDEX
 from taufit._input.names import operands
 
 # A product of factors: the position of each, and whether it is coded without its base level.
@@ -25,8 +26,6 @@ _REMEMBERED = 256
 _MOST_FACTORS = 2 * MAX_COLUMNS
 # formulaic copies a sum for each term that it adds, so a long one is bracketed in runs.
 _LONG_SUM = re.compile(r"(?<=\+)((?:\s*f\d+\s*\+){63}\s*f\d+\s*)(?=\+)")
-# Arrow and Parquet hold a pandas index that has no name in such a column, which is no variable.
-_STORED_INDEX = re.compile(r"__index_level_\d+__")
 # These methods of a series compare a row with its lag.
 _CHANGES = ("diff", "pct_change")
 
@@ -54,7 +53,7 @@ def parse(formula: object, columns: Collection[str], reserved: Collection[str]) 
         skeleton.factors[int(i)] for i in re.findall(r"f(\d+)", left + right.partition("|")[2])
     ]
     used = {*reserved, *(name for text in texts for name in read(text, columns).values)}
-    used.update(filter(_STORED_INDEX.fullmatch, columns))
+    used.update(filter(STORED_INDEX.fullmatch, columns))
     # A column that the formula adds or removes as Q('name') must be that same factor.
     spelt: dict[Any, str] = {
         name: f"Q({name!r})" if "`" in name else f"`{name}`" for name in columns

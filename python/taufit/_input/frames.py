@@ -4,6 +4,7 @@ The columns of pandas, polars and Arrow are read directly, and any other library
 interface. None of the three is imported for its own objects: a user who passes one has done that.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -25,6 +26,8 @@ _COPIED_ROWS = 1000
 # Converting this many values, even to objects, takes less time than asking for their types.
 _GLANCED_VALUES = 1000
 _READ_DIRECTLY = ("pandas", "polars", "pyarrow")
+# Arrow and Parquet hold a pandas index that has no name in such a column, which is no variable.
+STORED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def library_of(data: Any) -> str:
@@ -98,6 +101,7 @@ def read_frame(data: Any, name: str) -> Frame | None:
     if library == "pyarrow":
         arrow = sys.modules["pyarrow"]
         if isinstance(data, (arrow.Table, arrow.RecordBatch)):
+            data = _without_index(data)
             return _table(data.columns, data.schema.names, _from_arrow, name)
         if isinstance(data, (arrow.Array, arrow.ChunkedArray)):
             return _series(data, None, _from_arrow, name)
@@ -131,6 +135,14 @@ def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
         return None
     # A frame that came over a network may not be aligned.
     return as_numbers(values, "the frame"), list(map(str, pandas_labels(data)))
+
+
+def _without_index(table: Any) -> Any:
+    """Return an Arrow table without the columns that hold the index of a pandas frame."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    names = enumerate(table.schema.names)
+    kept = [j for j, name in names if not (name in index or STORED_INDEX.fullmatch(name))]
+    return table.select(kept)
 
 
 def _is_real(dtype: Any) -> bool:
