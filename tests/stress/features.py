@@ -75,7 +75,7 @@ FEATURES = {
     "grid": (300_000, lambda s: s.fit(DECILES).predict(s.X)),
     "start": (1_000_000, lambda s: s.fit(start=np.zeros(5)).residuals),
     "formula": (300_000, lambda s: s.on(tf.rq, "y ~ x * z + C(g)", s.frame).coef),
-    "nid": (300_000, lambda s: s.fit().summary().cov),
+    "summary": (300_000, lambda s: s.fit().summary().cov),
     "cluster": (300_000, lambda s: s.fit().summary(se="ker", cluster=s.labels).cov),
     "rank": (5000, lambda s: s.fit().summary(se="rank").lower),
     "bootstrap": (100_000, lambda s: s.fit().bootstrap(10, seed=0).draws),

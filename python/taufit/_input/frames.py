@@ -140,11 +140,9 @@ def read_block(data: Any) -> tuple[NDArray[Any], list[str]] | None:
 
 
 def _without_index(table: Any) -> Any:
-    """Return an Arrow table without the columns that hold the index of a pandas frame."""
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    """Return an Arrow table without a pandas index that has no name. A named one is a column."""
     names = enumerate(table.schema.names)
-    kept = [j for j, name in names if not (name in index or STORED_INDEX.fullmatch(name))]
-    return table.select(kept)
+    return table.select([j for j, name in names if not STORED_INDEX.fullmatch(name)])
 
 
 def _is_real(dtype: Any) -> bool:
