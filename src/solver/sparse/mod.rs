@@ -27,5 +27,5 @@ mod solution;
 
 pub use fit::{fit, fit_as_dummies};
 pub use input::{Columns, Csr, Dummies, Model};
-pub use partial::partial_out;
+pub use partial::{Labelled, Partial, partial_out};
 pub use solution::{Fit, Level};

@@ -109,7 +109,7 @@ pub(super) struct Band<'a> {
     pub aim: Aim,
     pub pieces: Vec<Piece>,
     /// With effects, the band has all the rows.
-    pub effects: Option<&'a Effects>,
+    pub effects: Option<&'a Effects<'a>>,
     /// The score of the rows outside the band, which does not change as the fit moves.
     pub outside: Vec<f64>,
     /// The present fit less the exact one.
@@ -186,7 +186,7 @@ impl Band<'_> {
     }
 
     /// Removes any effects from `x` under the factors, and leaves their part of a step in `change`.
-    fn remove_effects(&mut self) -> Result<()> {
+    fn remove_effects(&mut self, rounds: usize) -> Result<()> {
         let Some(effects) = self.effects else { return Ok(()) };
         let (factors, width) = (self.listed(|facts| &facts.factors), self.width());
         let mut columns = Vec::with_capacity((width + 1) * factors.len());
@@ -200,7 +200,7 @@ impl Band<'_> {
             facts.change[x.len()..].fill(0.0);
             columns.extend_from_slice(&facts.change[..x.len()]);
         }
-        effects.remove(&factors, &mut columns, self.runtime)?;
+        effects.remove(&factors, &mut columns, rounds, self.runtime)?;
         let copy = |_: &mut [f64], index: usize, Piece { x, facts, .. }: &mut Piece| {
             let len = x.len();
             let left =
@@ -233,7 +233,8 @@ impl Band<'_> {
                 facts.factors = by_row(|i| weight[i] * (now.density[i] + damping * top / width[i]));
                 facts.factors[x.len()..].fill(0.0);
             })?;
-            self.remove_effects()?;
+            // The next step mends what this one leaves by rounding.
+            self.remove_effects(1)?;
             let mut step = self.sum(width, |sums, _, Piece { x, facts, .. }| {
                 add_transposed_product(x, &by_row(|i| facts.weight[i] * facts.now.score[i]), sums);
             })?;
@@ -299,7 +300,7 @@ impl Band<'_> {
         self.sum(0, |_, _, Piece { facts, .. }| {
             facts.factors = by_row(|i| facts.weight[i] * (facts.now.density[i] + least));
         })?;
-        self.remove_effects()?;
+        self.remove_effects(2)?;
         Ok(Triangle::diagonal(&vec![1.0; self.width()]).divided_by(&self.root(least)?))
     }
 

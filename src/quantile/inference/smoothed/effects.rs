@@ -2,17 +2,19 @@
 
 use ndarray::aview1;
 use taufit_linalg::{Runtime, Table};
+use taufit_solver::sparse::{Columns, Labelled, Model, Partial};
 
 use crate::Result;
-use crate::sparse::{Columns, Model, partial_out};
 
 /// Each row's label in each set. The labels of a set are 0, 1, 2 and so on, with none unused.
-pub(super) struct Effects {
+pub(super) struct Effects<'a> {
     sets: Vec<Vec<i64>>,
     labels: Vec<usize>,
+    /// The equations of several sets. One set needs none.
+    partial: Option<Partial<'a>>,
 }
 
-impl Effects {
+impl<'a> Effects<'a> {
     /// The effects of the rows `ids`. No code is negative, or as large as the number of all rows.
     pub fn new(sets: &[&[i64]], ids: &[usize]) -> Self {
         let renumbered = |codes: &&[i64]| {
@@ -26,7 +28,25 @@ impl Effects {
             (Vec::from_iter(ids.iter().map(number)), count)
         };
         let (sets, labels) = sets.iter().map(renumbered).unzip();
-        Self { sets, labels }
+        Self { sets, labels, partial: None }
+    }
+
+    /// What [`Effects::analyse`] takes. The weights are positive.
+    pub fn labelled(&self, weights: &[f64], runtime: Runtime<'_>) -> Result<Option<Labelled>> {
+        let model = Model {
+            x: Columns::Dense(Table::Columns(Vec::new())),
+            sets: self.sets.iter().map(|set| &set[..]).collect(),
+            y: aview1(weights).into(),
+            weights: Some(aview1(weights).into()),
+            penalty: &[],
+        };
+        (self.sets.len() > 1).then(|| Labelled::new(&model, runtime)).transpose()
+    }
+
+    /// Prepares for [`Effects::remove`].
+    pub fn analyse(&mut self, labelled: Option<&'a Labelled>, runtime: Runtime<'_>) -> Result<()> {
+        self.partial = labelled.map(|labelled| Partial::new(labelled, runtime)).transpose()?;
+        Ok(())
     }
 
     /// The number of free effects, if the sets are connected.
@@ -41,18 +61,19 @@ impl Effects {
     }
 
     /// Replaces each of `columns`, which follow each other, by its weighted residuals.
-    pub fn remove(&self, weights: &[f64], columns: &mut [f64], runtime: Runtime<'_>) -> Result<()> {
-        let [codes] = &self.sets[..] else {
-            let model = Model {
-                x: Columns::Dense(Table::Columns(Vec::new())),
-                sets: self.sets.iter().map(|set| &set[..]).collect(),
-                y: aview1(weights).into(),
-                weights: Some(aview1(weights).into()),
-                penalty: &[],
-            };
-            return partial_out(&model, columns, runtime);
-        };
-        let sizes = self.totals(0, weights.iter().copied());
+    ///
+    /// With several sets, a second of the `rounds` removes what the first left by rounding.
+    pub fn remove(
+        &self,
+        weights: &[f64],
+        columns: &mut [f64],
+        rounds: usize,
+        runtime: Runtime<'_>,
+    ) -> Result<()> {
+        if let Some(partial) = &self.partial {
+            return partial.remove(weights, columns, rounds, runtime);
+        }
+        let (codes, sizes) = (&self.sets[0], self.totals(0, weights.iter().copied()));
         let centre = |_, column: &mut &mut [f64]| {
             let mut means = self.totals(0, column.iter().zip(weights).map(|(x, w)| x * w));
             means.iter_mut().zip(&sizes).for_each(|(mean, size)| *mean /= size);

@@ -3,7 +3,7 @@
 use taufit_linalg::kernels::{add_gram, transform};
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::select::quantile;
-use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle, require};
 use taufit_solver::data::units::typical_size;
 
@@ -32,7 +32,7 @@ pub struct Panel<'a> {
 /// The rows of positive weight, less their effects, in coordinates in which `G` is the identity.
 struct Within<'a> {
     ids: Vec<usize>,
-    effects: Effects,
+    effects: Effects<'a>,
     blocks: Vec<Block>,
     counts: Vec<f64>,
     scales: Vec<f64>,
@@ -119,7 +119,7 @@ impl Within<'_> {
             kept.extend(self.ids.iter().map(|&id| (0.5 * column[id] - 0.5 * first) / size));
             units.push(0.5 / size);
         }
-        self.effects.remove(&self.weights, &mut kept, self.runtime)?;
+        self.effects.remove(&self.weights, &mut kept, 2, self.runtime)?;
         let (count, width) = (self.ids.len(), units.len());
         for first in (0..count).step_by(BLOCK_ROWS) {
             let len = BLOCK_ROWS.min(count - first);
@@ -183,10 +183,14 @@ pub fn smoothed_within(
     let middle = quantile(&mut pick(panel.response, 2.0), 0.5);
     let mut distances = Vec::from_iter(pick(panel.response, 2.0).iter().map(|y| y - middle));
     let spread = typical_size(&mut distances).unwrap_or(middle.abs().max(f64::MIN_POSITIVE));
+    let weights = Vec::from_iter(counts.iter().zip(&scales).map(|(count, scale)| count * scale));
+    let mut effects = Effects::new(&panel.sets, &ids);
+    let labelled = effects.labelled(&weights, runtime)?;
+    effects.analyse(labelled.as_ref(), runtime)?;
     let mut rows = Within {
-        effects: Effects::new(&panel.sets, &ids),
+        effects,
         blocks: Vec::new(),
-        weights: counts.iter().zip(&scales).map(|(count, scale)| count * scale).collect(),
+        weights,
         leverages: Vec::new(),
         response: pick(panel.response, spread),
         ids: ids.clone(),
@@ -200,10 +204,10 @@ pub fn smoothed_within(
     let (coefficients, mut lone) = (coefficient_axes(&directions, width), vec![false; width]);
     rows.leverages = rows.effects.leverages(&rows.weights);
     for (i, least) in rows.effects.least_leverages(&rows.weights).into_iter().enumerate() {
-        let x = rows.row(i);
-        rows.leverages[i] += dot(&x, &x);
-        if rows.scales[i] * (dot(&x, &x) + least) > LONE {
-            mark_lone(&x, rows.scales[i], &coefficients, &mut lone);
+        let own: f64 = rows.blocks[i / BLOCK_ROWS].row(i % BLOCK_ROWS).map(|x| x * x).sum();
+        rows.leverages[i] += own;
+        if rows.scales[i] * (own + least) > LONE {
+            mark_lone(&rows.row(i), rows.scales[i], &coefficients, &mut lone);
         }
     }
 
