@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use taufit_linalg::kernels::add_transposed_product;
 use taufit_linalg::memory::ensure_room;
 use taufit_linalg::square::add_scaled;
-use taufit_linalg::{Runtime, Square, Triangle};
+use taufit_linalg::{BLOCK_ROWS, Runtime, Square, Triangle};
 use taufit_solver::data::pass::{Scan, block_cost, triangle_cost};
-use taufit_solver::data::rows::Rows;
 use taufit_solver::data::survey::survey_rows;
 use taufit_solver::data::wire::{Sent, decode, encode};
 use taufit_solver::{Proof, RowSource};
 
 use super::band::{Band, Facts, Piece, by_row, hard_score};
+use super::copies::{Distinct, distinct};
 use super::found::{Near, Smoothed, coefficient_axes};
 use super::level::{LONE, Population, mark_lone, mean_square, settle};
 use super::passes::{Census, Gather};
@@ -63,15 +63,16 @@ impl Gather {
     /// The band of these rows, with nothing outside it yet.
     fn band<'a>(
         &self,
-        rows: Rows,
+        Distinct { rows, copies }: Distinct,
         halvings: i32,
         shift: &[f64],
         runtime: Runtime<'a>,
     ) -> Result<Band<'a>> {
         ensure_room((rows.len() * (rows.width + 24)) as f64)?;
         let cost = block_cost(rows.width, 3 * triangle_cost(rows.width) + 100);
-        let add = |pieces: &mut Vec<Piece>, _, block: &mut Option<_>| {
-            pieces.extend(block.take().map(|block| self.piece(&block, halvings)));
+        let add = |pieces: &mut Vec<Piece>, index: usize, block: &mut Option<_>| {
+            let copies = copies.get(index * BLOCK_ROWS..).unwrap_or_default();
+            pieces.extend(block.take().map(|block| self.piece(&block, copies, halvings)));
             Ok::<_, Error>(())
         };
         let mut blocks = Vec::from_iter(rows.blocks.into_iter().map(Some));
@@ -97,7 +98,10 @@ impl<'a, D: Scan> Population<'a> for Passes<'a, D> {
             sum.mirror();
             self.squares = if gather.row_by_row { sum } else { whitening.congruent(&sum) };
         }
-        let mut band = gather.band(found.rows, found.halvings, shift, self.runtime)?;
+        let merged =
+            if gather.aim.heap > 0.0 { distinct(&found.rows, self.runtime)? } else { None };
+        let rows = merged.unwrap_or_else(move || Distinct::unmerged(found.rows));
+        let mut band = gather.band(rows, found.halvings, shift, self.runtime)?;
         band.outside = band.sum(shift.len(), |sums, _, Piece { x, facts, .. }| {
             let scores = by_row(|i| -facts.weight[i] * hard_score(tau, facts.collected[i]));
             add_transposed_product(x, &scores, sums);
@@ -218,7 +222,7 @@ pub fn near_rows(
 ) -> Result<Near> {
     let Window { gather, moves, shift } = decode(window)?;
     let rows = proof.reading(source, |data| data.scan(&gather, runtime))?.rows;
-    let mut band = gather.band(rows, 0, &shift, runtime)?;
+    let mut band = gather.band(Distinct::unmerged(rows), 0, &shift, runtime)?;
     band.follow(&moves)?;
     band.evaluate()?;
     let mut near = Near::default();

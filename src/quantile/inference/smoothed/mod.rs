@@ -6,6 +6,7 @@
 //! that add up to Kish's effective number of rows.
 
 mod band;
+mod copies;
 mod dense;
 mod effects;
 mod found;

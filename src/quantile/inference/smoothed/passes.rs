@@ -179,9 +179,10 @@ impl Gather {
         }
     }
 
-    /// A block of the rows that were gathered, as the band holds it.
-    pub(super) fn piece(&self, block: &Block, halvings: i32) -> Piece {
-        let (counts, scales) = self.weigh.split(block);
+    /// A block of the rows that were gathered, as the band holds it. Any `copies` count each row.
+    pub(super) fn piece(&self, block: &Block, copies: &[f64], halvings: i32) -> Piece {
+        let (mut counts, scales) = self.weigh.split(block);
+        counts.iter_mut().zip(copies).for_each(|(count, copies)| *count *= copies);
         let (mut x, mut facts) =
             (Block::zeros(block.len(), block.width(), 0), Box::<Facts>::default());
         transform(block, &self.whitening.0, &mut x);
