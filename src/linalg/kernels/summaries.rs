@@ -1,6 +1,7 @@
 //! Sums and ranges.
 
-use crate::simd::{Simd, SimdExt, arch, with_simd};
+use crate::simd::{Simd, SimdExt, arch, vectorised, with_simd};
+use crate::square::mapped_dot;
 
 /// The sum of a padded column or field.
 #[with_simd(sum = arch())]
@@ -11,6 +12,15 @@ pub fn sum_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
         total += simd.load(values, at);
     }
     total.sum()
+}
+
+/// [`crate::square::dot`] for long vectors. Its bits are the same on every processor.
+pub fn long_dot(a: &[f64], b: &[f64]) -> f64 {
+    let len = a.len().min(b.len());
+    vectorised(
+        #[inline(always)]
+        || mapped_dot(&a[..len], &b[..len], |value| value),
+    )
 }
 
 /// The smallest and the largest of `values`.

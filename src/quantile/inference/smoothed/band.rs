@@ -1,13 +1,14 @@
 //! The rows near a fit, in memory, and the smoothed fit to them.
 
-use taufit_linalg::kernels::{add_gram, add_transposed_product, product};
+use taufit_linalg::kernels::{add_gram, add_transposed_product, long_dot, product};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 use taufit_solver::data::pass::{block_cost, triangle_cost};
 
 use super::effects::Effects;
-use super::window::{Aim, Move, Sparsity, Target, squared_lengths};
+use super::logarithm::logarithm;
+use super::window::{Aim, Move, Sparsity, Targets, by_row, squared_lengths};
 use crate::inference::normal::density_and_tail;
 use crate::{Error, Result};
 
@@ -59,13 +60,13 @@ pub(super) struct Piece {
     /// In coordinates where `G` is the identity. Any effects are removed under the last factors.
     pub x: Block,
     pub facts: Box<Facts>,
-    targets: Vec<Target>,
+    targets: Box<Targets>,
 }
 
 impl Piece {
     pub fn new(x: Block, mut facts: Box<Facts>, aim: &Aim) -> Self {
         facts.now.residuals = facts.collected.clone();
-        let targets = facts.leverage[..x.len()].iter().map(|&own| aim.target(own)).collect();
+        let targets = Box::new(aim.targets(&facts.leverage));
         Self { x, facts, targets }
     }
 }
@@ -92,17 +93,6 @@ impl State {
             },
         );
     }
-}
-
-/// Fills in `out` by row number.
-#[inline(always)]
-pub(super) fn by_row(value: impl Fn(usize) -> f64) -> Strip {
-    let mut out = Strip::default();
-    vectorised(
-        #[inline(always)]
-        || (0..BLOCK_ROWS).for_each(|row| out[row] = value(row)),
-    );
-    out
 }
 
 pub(super) struct Band<'a> {
@@ -216,7 +206,7 @@ impl Band<'_> {
         let tau = self.aim.tau;
         let sums = self.sum(1, |sums, _, Piece { x, facts, .. }| {
             facts.now.evaluate(tau, &facts.width[..x.len()]);
-            sums[0] += dot(&facts.weight, &facts.now.density);
+            sums[0] += long_dot(&facts.weight, &facts.now.density);
         })?;
         Ok(self.aim.rows / sums[0])
     }
@@ -258,7 +248,7 @@ impl Band<'_> {
             }
         }
         let sums = self.sum(1, |sums, _, Piece { facts, .. }| {
-            sums[0] += dot(&facts.weight, &facts.now.density);
+            sums[0] += long_dot(&facts.weight, &facts.now.density);
         })?;
         Ok(self.aim.rows / sums[0])
     }
@@ -287,9 +277,9 @@ impl Band<'_> {
                 let crossing = if (old > 0.0) == (new > 0.0) { 0.0 } else { new.abs() };
                 crossing - hard_score(tau, old) * moved[i] + (trial.excess[i] - now.excess[i])
             });
-            sums[0] += dot(weight, &by_row(|i| now.score[i] * moved[i]));
-            sums[1] += dot(weight, &by_row(|i| now.density[i] * width[i] * width[i]));
-            sums[2] += dot(weight, &rises);
+            sums[0] += long_dot(weight, &by_row(|i| now.score[i] * moved[i]));
+            sums[1] += long_dot(weight, &by_row(|i| now.density[i] * width[i] * width[i]));
+            sums[2] += long_dot(weight, &rises);
         })?;
         Ok([sums[0], sums[1], sums[2]])
     }
@@ -314,22 +304,32 @@ impl Band<'_> {
             if let Some(of_effects) = &of_effects {
                 add_scaled(&mut spread, 1.0, &of_effects[index * BLOCK_ROWS..]);
             }
-            for (i, target) in targets.iter().enumerate() {
-                let width = sparsity.width(&aim, target, spread[i] / facts.leverage[i]);
-                let mass = facts.weight[i] * facts.now.density[i];
-                facts.next_width[i] = width;
-                if mass > 0.0 {
-                    let moved = (facts.now.residuals[i] - facts.collected[i]).abs();
-                    let short =
-                        |width: f64| f64::from(LEAST_REACH * width + moved > facts.reach[i]);
-                    sums[0] += mass;
-                    let growth = (width / facts.width[i]).ln();
-                    sums[1] += mass * growth.abs();
-                    sums[2] += short(width) * mass * spread[i];
-                    sums[3] += mass * growth;
-                    sums[4] += short(facts.width[i]) * mass * spread[i];
-                }
-            }
+            facts.next_width = sparsity.widths(&aim, targets, &spread, &facts.leverage);
+            facts.next_width[x.len()..].fill(0.0);
+            let Facts { weight, now, width, next_width, collected, reach, .. } = &**facts;
+            let mass = by_row(|i| weight[i] * now.density[i]);
+            let growth = by_row(
+                #[inline(always)]
+                |i| {
+                    let growth = logarithm(next_width[i] / width[i]);
+                    if mass[i] > 0.0 { growth } else { 0.0 }
+                },
+            );
+            let short = |width: &Strip| {
+                by_row(|i| {
+                    let moved = (now.residuals[i] - collected[i]).abs();
+                    let short = (mass[i] > 0.0) & (LEAST_REACH * width[i] + moved > reach[i]);
+                    if short { spread[i] } else { 0.0 }
+                })
+            };
+            let terms = [
+                &by_row(|_| 1.0),
+                &by_row(|i| growth[i].abs()),
+                &short(next_width),
+                &growth,
+                &short(width),
+            ];
+            sums.iter_mut().zip(terms).for_each(|(sum, terms)| *sum += long_dot(&mass, terms));
         })?;
         Ok(Proposal {
             change: sums[1] / sums[0],

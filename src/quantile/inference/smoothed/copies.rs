@@ -57,7 +57,7 @@ pub(super) fn distinct(all: &Rows, runtime: Runtime<'_>) -> Result<Option<Distin
     // A row has two slots to choose from. If it is pushed out, it is only listed once more.
     let mut slots = vec![u32::MAX; all.len().min(1 << 20).next_power_of_two()];
     // The keys of the distinct rows, one row after another.
-    let (mut known, len, mask) = (Vec::new(), all.width + 3, slots.len() - 1);
+    let (mut known, len, mask) = (Vec::<f64>::new(), all.width + 3, slots.len() - 1);
     for (index, block) in all.blocks.iter().enumerate() {
         runtime.check()?;
         let seen = index * BLOCK_ROWS;
@@ -65,10 +65,23 @@ pub(super) fn distinct(all: &Rows, runtime: Runtime<'_>) -> Result<Option<Distin
             return Ok(None);
         }
         let (keys, mut new) = (Vec::from_iter(keys(block)), Vec::new());
-        for (row, hash) in hashes(block).into_iter().enumerate().take(block.len()) {
+        // Most rows are in their first slot. Without branches, these reads of memory overlap.
+        let hashes = hashes(block);
+        let first = hashes.map(|hash| slots[hash as usize & mask] as usize);
+        let mut same = first.map(|number| number < found.copies.len());
+        for (k, values) in keys.iter().enumerate() {
+            for ((same, number), value) in same.iter_mut().zip(&first).zip(*values) {
+                *same &= known.get(number * len + k) == Some(value);
+            }
+        }
+        for (row, &hash) in hashes[..block.len()].iter().enumerate() {
+            if same[row] {
+                found.copies[first[row]] += 1.0;
+                continue;
+            }
             let pair = [hash as usize & mask, (hash >> 32) as usize & mask];
             let equal = |number: &usize| {
-                let key: Option<&[f64]> = known.get(number * len..(number + 1) * len);
+                let key = known.get(number * len..(number + 1) * len);
                 key.is_some_and(|key| key.iter().zip(&keys).all(|(&a, b)| a == b[row]))
             };
             if let Some(number) = pair.into_iter().map(|slot| slots[slot] as usize).find(equal) {

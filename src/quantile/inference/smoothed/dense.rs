@@ -10,13 +10,13 @@ use taufit_solver::data::survey::survey_rows;
 use taufit_solver::data::wire::{Sent, decode, encode};
 use taufit_solver::{Proof, RowSource};
 
-use super::band::{Band, Facts, Piece, by_row, hard_score};
+use super::band::{Band, Facts, Piece, hard_score};
 use super::copies::{Distinct, distinct};
 use super::found::{Near, Smoothed, coefficient_axes};
 use super::level::{LONE, Population, mark_lone, mean_square, settle};
 use super::passes::{Census, Gather};
 use super::rival::{Contest, Rival};
-use super::window::{Aim, Move, ON_FIT, Sparsity, widest};
+use super::window::{Aim, Move, ON_FIT, Sparsity, by_row, widest};
 use crate::inference::moments::Coordinates;
 use crate::inference::weighting::Weighting;
 use crate::{Error, Result};

@@ -1,13 +1,13 @@
 //! One level: the rounds in which the widths settle, and the sums that follow from them.
 
-use taufit_linalg::kernels::{add_gram, product};
+use taufit_linalg::kernels::{add_gram, long_dot, product};
 use taufit_linalg::square::{add_scaled, dot, norm};
 use taufit_linalg::{Block, Square, Triangle};
 use taufit_solver::data::wire::Sent;
 
-use super::band::{Band, Facts, Piece, Proposal, by_row};
+use super::band::{Band, Facts, Piece, Proposal};
 use super::rival::Rival;
-use super::window::{Aim, Move, Sparsity, widest};
+use super::window::{Aim, Move, Sparsity, by_row, widest};
 use crate::Result;
 
 /// The widths have settled when they change by less than this, in mean absolute logarithm.
@@ -204,7 +204,7 @@ fn noise(band: &mut Band<'_>, axes: &[Vec<f64>], variance: &Square) -> Result<[S
         for (j, axis) in axes.iter().enumerate() {
             product(x, axis, squares.column_mut(j));
             squares.column_mut(j).iter_mut().for_each(|value| *value *= *value);
-            held.column_mut(j)[j] += dot(squares.column(j), &weighted);
+            held.column_mut(j)[j] += long_dot(squares.column(j), &weighted);
         }
         add_gram(&squares, &by_row(|i| weight[i] * scale[i] * now.density[i].powi(2)), bread);
         add_gram(&squares, &by_row(|i| weighted[i] * scale[i] * terms[i]), meat);

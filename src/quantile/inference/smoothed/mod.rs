@@ -11,6 +11,7 @@ mod dense;
 mod effects;
 mod found;
 mod level;
+mod logarithm;
 mod passes;
 mod pool;
 mod rival;

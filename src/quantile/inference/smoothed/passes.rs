@@ -11,8 +11,8 @@ use taufit_solver::data::residuals::residuals;
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::wire::{Portable, Sent, Wire};
 
-use super::band::{Facts, Piece, by_row, hard_score};
-use super::window::{Aim, Residuals, Sparsity, squared_lengths};
+use super::band::{Facts, Piece, hard_score};
+use super::window::{Aim, Residuals, Sparsity, by_row, squared_lengths};
 use crate::inference::weighting::{Totals, Weigh};
 
 /// The band reaches this many of the widest kernels to either side of the fit.

@@ -1,15 +1,15 @@
 //! The width of each row's kernel, which follows its leverage and the sparsity about it.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LOG2_E, TAU};
 
 use serde::{Deserialize, Serialize};
-use taufit_linalg::kernels::row_lengths;
+use taufit_linalg::kernels::{long_dot, row_lengths};
 use taufit_linalg::simd::vectorised;
-use taufit_linalg::square::dot;
-use taufit_linalg::{Block, Strip, Triangle};
+use taufit_linalg::{BLOCK_ROWS, Block, Strip, Triangle};
 use taufit_solver::data::wire::Sent;
 
-use crate::inference::normal::density_at_level;
+use super::logarithm::logarithm;
+use crate::inference::normal::{density_at_level, power_of_two};
 
 /// A row's own sparsity and the common one count equally when its window holds this many rows.
 const PRIOR_ROWS: f64 = 10.0;
@@ -59,11 +59,11 @@ impl Residuals {
             },
         );
         Self {
-            loss: dot(&loss, weights),
-            below: dot(&below, weights),
-            tied: dot(&tied, weights),
-            apart: dot(&apart, weights),
-            ties: dot(&tied, counts),
+            loss: long_dot(&loss, weights),
+            below: long_dot(&below, weights),
+            tied: long_dot(&tied, weights),
+            apart: long_dot(&apart, weights),
+            ties: long_dot(&tied, counts),
         }
     }
 
@@ -94,12 +94,12 @@ pub(super) struct Aim {
     pub tolerance: f64,
 }
 
-/// One row's window.
-pub(super) struct Target {
+/// The windows of a block's rows.
+pub(super) struct Targets {
     /// The wanted mean of `phi(r / s)`.
-    pub height: f64,
+    height: Strip,
     /// The power to which the row's own sparsity counts.
-    pub own: f64,
+    own: Strip,
 }
 
 impl Aim {
@@ -143,19 +143,28 @@ impl Aim {
     }
 
     /// What the rows on the fit give at any width, and a share of the rest at Hall and Sheather's rate.
-    pub fn target(&self, leverage: f64) -> Target {
-        let (leverage, tail) = (leverage.min(1.0), self.tau.min(1.0 - self.tau));
-        let peak = if leverage > 2.0 * tail { density_at_level(tail / leverage) } else { peak() };
-        let on_fit = self.of_heap.max(leverage * peak);
-        let scarcity = leverage / (self.tau * (1.0 - self.tau));
-        let bounded = self.most_rows() / self.parameters / 2.0 * scarcity;
-        let root = if bounded.powi(3) < scarcity { bounded } else { scarcity.cbrt() };
-        let share = root.min(1.0) / 2.0;
-        let own = share / (share + PRIOR_ROWS * leverage);
-        Target { height: on_fit + share * (self.top - on_fit), own }
+    pub fn targets(&self, leverages: &Strip) -> Targets {
+        let (leverage, tail) = (by_row(|i| leverages[i].min(1.0)), self.tau.min(1.0 - self.tau));
+        let mut on_fit = by_row(|i| self.of_heap.max(leverage[i] * peak()));
+        for (on_fit, &own) in on_fit.iter_mut().zip(leverage.iter()) {
+            if own > 2.0 * tail {
+                *on_fit = self.of_heap.max(own * density_at_level(tail / own));
+            }
+        }
+        let scarcity = by_row(|i| leverage[i] / (self.tau * (1.0 - self.tau)));
+        let root = by_row(
+            #[inline(always)]
+            |i| power_of_two(LOG2_E / 3.0 * logarithm(scarcity[i])),
+        );
+        let slope = self.most_rows() / self.parameters / 2.0;
+        let share = by_row(|i| root[i].min(slope * scarcity[i]).min(1.0) / 2.0);
+        Targets {
+            height: by_row(|i| on_fit[i] + share[i] * (self.top - on_fit[i])),
+            own: by_row(|i| share[i] / (share[i] + PRIOR_ROWS * leverage[i])),
+        }
     }
 
-    /// A bound on the height of a [`Target`] by leverage, with a tangent in place of the cube root.
+    /// A bound on the height in [`Targets`] by leverage, with a tangent in place of the cube root.
     pub fn highest(&self) -> impl Fn(f64) -> f64 + use<> {
         let (variance, mean) = (self.tau * (1.0 - self.tau), self.mean_leverage());
         let (root, Self { top, of_heap, .. }) = ((mean / variance).cbrt() / 3.0, *self);
@@ -183,13 +192,21 @@ pub(super) struct Sparsity {
 }
 
 impl Sparsity {
-    /// The width of a row whose `x' H^-1 x` is `ratio` times its leverage.
-    pub fn width(&self, aim: &Aim, target: &Target, ratio: f64) -> f64 {
-        let factor = match self.metric {
-            Some(_) => (ratio / self.common).min(SPARSEST).powf(target.own),
-            None => 1.0 - (target.height / aim.top).min(HEAD_START),
-        };
-        target.height * self.common * factor
+    /// The widths of rows whose `x' H^-1 x` is `spread`.
+    pub fn widths(&self, aim: &Aim, targets: &Targets, spread: &Strip, leverages: &Strip) -> Strip {
+        let (Targets { height, own }, common) = (targets, self.common);
+        if self.metric.is_none() {
+            return by_row(|i| height[i] * common * (1.0 - (height[i] / aim.top).min(HEAD_START)));
+        }
+        let ratios = by_row(|i| (spread[i] / leverages[i] / common).min(SPARSEST));
+        let powers = by_row(
+            #[inline(always)]
+            |i| (LOG2_E * own[i] * logarithm(ratios[i])).max(-1e3),
+        );
+        by_row(
+            #[inline(always)]
+            |i| height[i] * common * power_of_two(powers[i]),
+        )
     }
 
     /// A bound on the widths of a block with these leverages, which is quick to find.
@@ -224,10 +241,20 @@ pub(super) fn widest(moves: &[Move]) -> &Sparsity {
     all.max_by(|a, b| a.common.total_cmp(&b.common)).expect("there is a first move")
 }
 
+/// Fills in `out` by row number.
+#[inline(always)]
+pub(super) fn by_row(value: impl Fn(usize) -> f64) -> Strip {
+    let mut out = Strip::default();
+    vectorised(
+        #[inline(always)]
+        || (0..BLOCK_ROWS).for_each(|row| out[row] = value(row)),
+    );
+    out
+}
+
 /// `|triangle' x|^2` for each row.
 pub(super) fn squared_lengths(block: &Block, triangle: &Triangle) -> Strip {
     let mut lengths = Strip::default();
     row_lengths(block, triangle, 0.0, &mut lengths);
-    lengths.iter_mut().for_each(|length| *length *= *length);
-    lengths
+    by_row(|i| lengths[i] * lengths[i])
 }

@@ -7,12 +7,12 @@ use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle, require};
 use taufit_solver::data::units::typical_size;
 
-use super::band::{Band, Facts, Piece, by_row};
+use super::band::{Band, Facts, Piece};
 use super::effects::Effects;
 use super::found::{Near, Smoothed, coefficient_axes};
 use super::level::{LONE, Population, mark_lone, mean_square, settle};
 use super::rival::{Rival, add_excess};
-use super::window::{Aim, ON_FIT, Residuals, Sparsity};
+use super::window::{Aim, ON_FIT, Residuals, Sparsity, by_row};
 use crate::inference::weighting::{Totals, Weighting};
 use crate::{Error, Result};
 
