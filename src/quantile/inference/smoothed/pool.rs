@@ -1,7 +1,8 @@
 //! The smoothed scores of clusters, from the rows near the fit.
 
+use taufit_linalg::kernels::product;
 use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{Runtime, require};
+use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip, require};
 
 use crate::Result;
 
@@ -19,15 +20,19 @@ pub struct Clustered<'a> {
 }
 
 impl Clustered<'_> {
+    fn check(&self) -> Result<()> {
+        let known = self.codes.iter().all(|code| (0..self.clusters as i64).contains(code));
+        let shaped = self.values.len() == self.codes.len() * (self.width + 2);
+        Ok(require(known && shaped, || "clusters do not match".into())?)
+    }
+
     /// Calls `visit` with each row's cluster, score, density and `x`.
     fn for_each(
         &self,
         runtime: Runtime<'_>,
         mut visit: impl FnMut(usize, f64, f64, &[f64]),
     ) -> Result<()> {
-        let known = self.codes.iter().all(|code| (0..self.clusters as i64).contains(code));
-        let shaped = self.values.len() == self.codes.len() * (self.width + 2);
-        require(known && shaped, || "clusters do not match".into())?;
+        self.check()?;
         for (i, (row, &code)) in self.values.chunks(self.width + 2).zip(self.codes).enumerate() {
             if i % RUN == 0 {
                 runtime.check()?;
@@ -65,11 +70,26 @@ impl Clustered<'_> {
     pub fn shares(&self, axes: &[f64], runtime: Runtime<'_>) -> Result<Vec<f64>> {
         let count = axes.len() / self.width;
         let mut shares = vec![0.0; self.clusters * count];
-        self.for_each(runtime, |cluster, _, density, x| {
-            for (share, axis) in shares[cluster * count..].iter_mut().zip(axes.chunks(self.width)) {
-                *share += density * dot(x, axis).powi(2);
+        self.check()?;
+        let (len, mut along) = (self.width + 2, Strip::default());
+        let mut x = Block::empty(self.width, 0);
+        for (rows, codes) in self.values.chunks(BLOCK_ROWS * len).zip(self.codes.chunks(BLOCK_ROWS))
+        {
+            runtime.check()?;
+            x.reshape(codes.len(), self.width);
+            for j in 0..self.width {
+                x.column_mut(j)
+                    .iter_mut()
+                    .zip(rows.chunks(len))
+                    .for_each(|(x, row)| *x = row[2 + j]);
             }
-        })?;
+            for (j, axis) in axes.chunks_exact(self.width).enumerate() {
+                product(&x, axis, &mut along);
+                for ((&code, row), along) in codes.iter().zip(rows.chunks(len)).zip(along.iter()) {
+                    shares[code as usize * count + j] += row[1] * along * along;
+                }
+            }
+        }
         Ok(shares)
     }
 }
