@@ -32,7 +32,7 @@ pub(super) struct State {
     excess: Strip,
 }
 
-/// What is known of each row of a [`Piece`]. All of it is zero beyond the last row.
+/// What is known of each row of a [`Piece`]. All but the targets is zero beyond the last row.
 #[derive(Default)]
 pub(super) struct Facts {
     pub ids: Strip,
@@ -48,6 +48,7 @@ pub(super) struct Facts {
     pub reach: Strip,
     pub width: Strip,
     next_width: Strip,
+    targets: Targets,
     /// The weights of the Gram matrix that is being formed, and the change of fit in a step.
     pub factors: Strip,
     change: Strip,
@@ -60,14 +61,13 @@ pub(super) struct Piece {
     /// In coordinates where `G` is the identity. Any effects are removed under the last factors.
     pub x: Block,
     pub facts: Box<Facts>,
-    targets: Box<Targets>,
 }
 
 impl Piece {
     pub fn new(x: Block, mut facts: Box<Facts>, aim: &Aim) -> Self {
         facts.now.residuals = facts.collected.clone();
-        let targets = Box::new(aim.targets(&facts.leverage));
-        Self { x, facts, targets }
+        facts.targets = aim.targets(&facts.leverage);
+        Self { x, facts }
     }
 }
 
@@ -255,7 +255,9 @@ impl Band<'_> {
 
     /// The root of the Gram matrix under the factors, plus a ridge.
     fn root(&mut self, ridge: f64) -> Result<Triangle> {
-        let mut gram = self.gram(|facts| facts.factors.clone())?;
+        let add =
+            |[sum]: &mut [Square; 1], Piece { x, facts }: &Piece| add_gram(x, &facts.factors, sum);
+        let [mut gram] = self.squares(self.width(), add)?;
         gram.add_to_diagonal(ridge);
         gram.cholesky().ok_or(Error::Overflow)
     }
@@ -298,13 +300,13 @@ impl Band<'_> {
     pub fn propose(&mut self, sparsity: &Sparsity) -> Result<Proposal> {
         let (aim, effects) = (self.aim, self.effects.filter(|_| sparsity.metric.is_some()));
         let of_effects = effects.map(|effects| effects.leverages(&self.listed(|own| &own.factors)));
-        let sums = self.sum(5, |sums, index, Piece { x, facts, targets }| {
+        let sums = self.sum(5, |sums, index, Piece { x, facts }| {
             let metric = sparsity.metric.as_ref();
             let mut spread = metric.map(|metric| squared_lengths(x, &metric.0)).unwrap_or_default();
             if let Some(of_effects) = &of_effects {
                 add_scaled(&mut spread, 1.0, &of_effects[index * BLOCK_ROWS..]);
             }
-            facts.next_width = sparsity.widths(&aim, targets, &spread, &facts.leverage);
+            facts.next_width = sparsity.widths(&aim, &facts.targets, &spread, &facts.leverage);
             facts.next_width[x.len()..].fill(0.0);
             let Facts { weight, now, width, next_width, collected, reach, .. } = &**facts;
             let mass = by_row(|i| weight[i] * now.density[i]);

@@ -84,9 +84,7 @@ pub(super) fn settle<'a>(
         let next = Sparsity { common, metric: Some(Sent(metric.clone())) };
         let proposal = band.propose(&next)?;
         if proposal.outgrown > CUT_SHORT && round < MOST_ROUNDS {
-            (band, collected_for) =
-                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
-            band.follow(&moves)?;
+            collected_for = collect_again(rows, &mut band, &moves)?;
             continue;
         }
         if proposal.change < SETTLED || round == MOST_ROUNDS {
@@ -102,15 +100,26 @@ pub(super) fn settle<'a>(
         moves.push(Move { sparsity: next, halfway });
         let shrunk = band.thinned && !halfway && common < SHRUNK * collected_for;
         if proposal.cut_short > CUT_SHORT || shrunk {
-            (band, collected_for) =
-                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
-            band.follow(&moves)?;
+            collected_for = collect_again(rows, &mut band, &moves)?;
         } else {
             band.accept(halfway);
         }
         last = Some(proposal);
     }
     Ok(None)
+}
+
+/// Replaces the band by one about its present fit. Returns the sparsity that this one is for.
+fn collect_again<'a>(
+    rows: &mut impl Population<'a>,
+    band: &mut Band<'a>,
+    moves: &[Move],
+) -> Result<f64> {
+    // The new rows can then take the memory of the old.
+    band.pieces.clear();
+    *band = rows.band(&band.shift, widest(moves))?;
+    band.follow(moves)?;
+    Ok(widest(moves).common)
 }
 
 /// The mean square of a row's score, given its smoothed one.

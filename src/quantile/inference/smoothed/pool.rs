@@ -23,7 +23,7 @@ impl Clustered<'_> {
     fn check(&self) -> Result<()> {
         let known = self.codes.iter().all(|code| (0..self.clusters as i64).contains(code));
         let shaped = self.values.len() == self.codes.len() * (self.width + 2);
-        Ok(require(known && shaped, || "clusters do not match".into())?)
+        require(known && shaped, || "clusters do not match".into())
     }
 
     /// Calls `visit` with each row's cluster, score, density and `x`.

@@ -95,6 +95,7 @@ pub(super) struct Aim {
 }
 
 /// The windows of a block's rows.
+#[derive(Default)]
 pub(super) struct Targets {
     /// The wanted mean of `phi(r / s)`.
     height: Strip,
