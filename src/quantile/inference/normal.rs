@@ -4,10 +4,17 @@ use std::f64::consts::{LN_2, LOG2_E, TAU};
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-/// `exp(-z^2 / 2)`, and 0 where that is negligible or `z` is not a number. The library's `exp`
-/// cannot be vectorised, and took a fifth of a summary.
+/// `exp(-z^2 / 2)`, and 0 where that is negligible or `z` is not a number.
 #[inline(always)]
 pub(super) fn bell(z: f64) -> f64 {
+    let value = power_of_two(-0.5 * LOG2_E * z * z);
+    if z.abs() < 12.0 { value } else { 0.0 }
+}
+
+/// `2^power`, between -1021 and 1023. The library's `exp` cannot be vectorised, and took a fifth
+/// of a summary.
+#[inline(always)]
+pub(super) fn power_of_two(power: f64) -> f64 {
     /// Adding this rounds to a whole number, and leaves that in the low bits.
     const ROUNDER: f64 = (3u64 << 51) as f64;
     const FACTORIALS: [[f64; 2]; 6] = [
@@ -18,7 +25,6 @@ pub(super) fn bell(z: f64) -> f64 {
         [2.0, 6.0],
         [1.0, 1.0],
     ];
-    let power = -0.5 * LOG2_E * z * z;
     let whole = power + ROUNDER;
     let rest = (power - (whole - ROUNDER)) * LN_2;
     // The even and the odd terms of Taylor's series, side by side.
@@ -27,8 +33,7 @@ pub(super) fn bell(z: f64) -> f64 {
         parts = [parts[0] * square + 1.0 / factorials[0], parts[1] * square + 1.0 / factorials[1]];
     }
     let series = parts[0] + rest * parts[1];
-    let value = f64::from_bits(series.to_bits().wrapping_add(whole.to_bits() << 52));
-    if z.abs() < 12.0 { value } else { 0.0 }
+    f64::from_bits(series.to_bits().wrapping_add(whole.to_bits() << 52))
 }
 
 /// The density at `z`, and the probability beyond `|z|` on one side, by Hart's rational function.
