@@ -1,13 +1,14 @@
 //! The rows near a fit, in memory, and the smoothed fit to them.
 
-use taufit_linalg::kernels::{add_gram, add_transposed_product, product};
+use taufit_linalg::kernels::{add_gram, add_transposed_product, long_dot, product};
 use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 use taufit_solver::data::pass::{block_cost, triangle_cost};
 
 use super::effects::Effects;
-use super::window::{Aim, Move, Sparsity, Target, squared_lengths};
+use super::logarithm::logarithm;
+use super::window::{Aim, Move, Sparsity, Targets, by_row, squared_lengths};
 use crate::inference::normal::density_and_tail;
 use crate::{Error, Result};
 
@@ -31,7 +32,7 @@ pub(super) struct State {
     excess: Strip,
 }
 
-/// What is known of each row of a [`Piece`]. All of it is zero beyond the last row.
+/// What is known of each row of a [`Piece`]. All but the targets is zero beyond the last row.
 #[derive(Default)]
 pub(super) struct Facts {
     pub ids: Strip,
@@ -47,6 +48,7 @@ pub(super) struct Facts {
     pub reach: Strip,
     pub width: Strip,
     next_width: Strip,
+    targets: Targets,
     /// The weights of the Gram matrix that is being formed, and the change of fit in a step.
     pub factors: Strip,
     change: Strip,
@@ -59,14 +61,13 @@ pub(super) struct Piece {
     /// In coordinates where `G` is the identity. Any effects are removed under the last factors.
     pub x: Block,
     pub facts: Box<Facts>,
-    targets: Vec<Target>,
 }
 
 impl Piece {
     pub fn new(x: Block, mut facts: Box<Facts>, aim: &Aim) -> Self {
         facts.now.residuals = facts.collected.clone();
-        let targets = facts.leverage[..x.len()].iter().map(|&own| aim.target(own)).collect();
-        Self { x, facts, targets }
+        facts.targets = aim.targets(&facts.leverage);
+        Self { x, facts }
     }
 }
 
@@ -94,22 +95,11 @@ impl State {
     }
 }
 
-/// Fills in `out` by row number.
-#[inline(always)]
-pub(super) fn by_row(value: impl Fn(usize) -> f64) -> Strip {
-    let mut out = Strip::default();
-    vectorised(
-        #[inline(always)]
-        || (0..BLOCK_ROWS).for_each(|row| out[row] = value(row)),
-    );
-    out
-}
-
 pub(super) struct Band<'a> {
     pub aim: Aim,
     pub pieces: Vec<Piece>,
     /// With effects, the band has all the rows.
-    pub effects: Option<&'a Effects>,
+    pub effects: Option<&'a Effects<'a>>,
     /// The score of the rows outside the band, which does not change as the fit moves.
     pub outside: Vec<f64>,
     /// The present fit less the exact one.
@@ -186,7 +176,7 @@ impl Band<'_> {
     }
 
     /// Removes any effects from `x` under the factors, and leaves their part of a step in `change`.
-    fn remove_effects(&mut self) -> Result<()> {
+    fn remove_effects(&mut self, rounds: usize) -> Result<()> {
         let Some(effects) = self.effects else { return Ok(()) };
         let (factors, width) = (self.listed(|facts| &facts.factors), self.width());
         let mut columns = Vec::with_capacity((width + 1) * factors.len());
@@ -200,7 +190,7 @@ impl Band<'_> {
             facts.change[x.len()..].fill(0.0);
             columns.extend_from_slice(&facts.change[..x.len()]);
         }
-        effects.remove(&factors, &mut columns, self.runtime)?;
+        effects.remove(&factors, &mut columns, rounds, self.runtime)?;
         let copy = |_: &mut [f64], index: usize, Piece { x, facts, .. }: &mut Piece| {
             let len = x.len();
             let left =
@@ -216,7 +206,7 @@ impl Band<'_> {
         let tau = self.aim.tau;
         let sums = self.sum(1, |sums, _, Piece { x, facts, .. }| {
             facts.now.evaluate(tau, &facts.width[..x.len()]);
-            sums[0] += dot(&facts.weight, &facts.now.density);
+            sums[0] += long_dot(&facts.weight, &facts.now.density);
         })?;
         Ok(self.aim.rows / sums[0])
     }
@@ -233,7 +223,8 @@ impl Band<'_> {
                 facts.factors = by_row(|i| weight[i] * (now.density[i] + damping * top / width[i]));
                 facts.factors[x.len()..].fill(0.0);
             })?;
-            self.remove_effects()?;
+            // The next step mends what this one leaves by rounding.
+            self.remove_effects(1)?;
             let mut step = self.sum(width, |sums, _, Piece { x, facts, .. }| {
                 add_transposed_product(x, &by_row(|i| facts.weight[i] * facts.now.score[i]), sums);
             })?;
@@ -257,14 +248,16 @@ impl Band<'_> {
             }
         }
         let sums = self.sum(1, |sums, _, Piece { facts, .. }| {
-            sums[0] += dot(&facts.weight, &facts.now.density);
+            sums[0] += long_dot(&facts.weight, &facts.now.density);
         })?;
         Ok(self.aim.rows / sums[0])
     }
 
     /// The root of the Gram matrix under the factors, plus a ridge.
     fn root(&mut self, ridge: f64) -> Result<Triangle> {
-        let mut gram = self.gram(|facts| facts.factors.clone())?;
+        let add =
+            |[sum]: &mut [Square; 1], Piece { x, facts }: &Piece| add_gram(x, &facts.factors, sum);
+        let [mut gram] = self.squares(self.width(), add)?;
         gram.add_to_diagonal(ridge);
         gram.cholesky().ok_or(Error::Overflow)
     }
@@ -286,9 +279,9 @@ impl Band<'_> {
                 let crossing = if (old > 0.0) == (new > 0.0) { 0.0 } else { new.abs() };
                 crossing - hard_score(tau, old) * moved[i] + (trial.excess[i] - now.excess[i])
             });
-            sums[0] += dot(weight, &by_row(|i| now.score[i] * moved[i]));
-            sums[1] += dot(weight, &by_row(|i| now.density[i] * width[i] * width[i]));
-            sums[2] += dot(weight, &rises);
+            sums[0] += long_dot(weight, &by_row(|i| now.score[i] * moved[i]));
+            sums[1] += long_dot(weight, &by_row(|i| now.density[i] * width[i] * width[i]));
+            sums[2] += long_dot(weight, &rises);
         })?;
         Ok([sums[0], sums[1], sums[2]])
     }
@@ -299,7 +292,7 @@ impl Band<'_> {
         self.sum(0, |_, _, Piece { facts, .. }| {
             facts.factors = by_row(|i| facts.weight[i] * (facts.now.density[i] + least));
         })?;
-        self.remove_effects()?;
+        self.remove_effects(2)?;
         Ok(Triangle::diagonal(&vec![1.0; self.width()]).divided_by(&self.root(least)?))
     }
 
@@ -307,28 +300,38 @@ impl Band<'_> {
     pub fn propose(&mut self, sparsity: &Sparsity) -> Result<Proposal> {
         let (aim, effects) = (self.aim, self.effects.filter(|_| sparsity.metric.is_some()));
         let of_effects = effects.map(|effects| effects.leverages(&self.listed(|own| &own.factors)));
-        let sums = self.sum(5, |sums, index, Piece { x, facts, targets }| {
+        let sums = self.sum(5, |sums, index, Piece { x, facts }| {
             let metric = sparsity.metric.as_ref();
             let mut spread = metric.map(|metric| squared_lengths(x, &metric.0)).unwrap_or_default();
             if let Some(of_effects) = &of_effects {
                 add_scaled(&mut spread, 1.0, &of_effects[index * BLOCK_ROWS..]);
             }
-            for (i, target) in targets.iter().enumerate() {
-                let width = sparsity.width(&aim, target, spread[i] / facts.leverage[i]);
-                let mass = facts.weight[i] * facts.now.density[i];
-                facts.next_width[i] = width;
-                if mass > 0.0 {
-                    let moved = (facts.now.residuals[i] - facts.collected[i]).abs();
-                    let short =
-                        |width: f64| f64::from(LEAST_REACH * width + moved > facts.reach[i]);
-                    sums[0] += mass;
-                    let growth = (width / facts.width[i]).ln();
-                    sums[1] += mass * growth.abs();
-                    sums[2] += short(width) * mass * spread[i];
-                    sums[3] += mass * growth;
-                    sums[4] += short(facts.width[i]) * mass * spread[i];
-                }
-            }
+            facts.next_width = sparsity.widths(&aim, &facts.targets, &spread, &facts.leverage);
+            facts.next_width[x.len()..].fill(0.0);
+            let Facts { weight, now, width, next_width, collected, reach, .. } = &**facts;
+            let mass = by_row(|i| weight[i] * now.density[i]);
+            let growth = by_row(
+                #[inline(always)]
+                |i| {
+                    let growth = logarithm(next_width[i] / width[i]);
+                    if mass[i] > 0.0 { growth } else { 0.0 }
+                },
+            );
+            let short = |width: &Strip| {
+                by_row(|i| {
+                    let moved = (now.residuals[i] - collected[i]).abs();
+                    let short = (mass[i] > 0.0) & (LEAST_REACH * width[i] + moved > reach[i]);
+                    if short { spread[i] } else { 0.0 }
+                })
+            };
+            let terms = [
+                &by_row(|_| 1.0),
+                &by_row(|i| growth[i].abs()),
+                &short(next_width),
+                &growth,
+                &short(width),
+            ];
+            sums.iter_mut().zip(terms).for_each(|(sum, terms)| *sum += long_dot(&mass, terms));
         })?;
         Ok(Proposal {
             change: sums[1] / sums[0],

@@ -1,13 +1,13 @@
 //! One level: the rounds in which the widths settle, and the sums that follow from them.
 
-use taufit_linalg::kernels::{add_gram, product};
+use taufit_linalg::kernels::{add_gram, long_dot, product};
 use taufit_linalg::square::{add_scaled, dot, norm};
 use taufit_linalg::{Block, Square, Triangle};
 use taufit_solver::data::wire::Sent;
 
-use super::band::{Band, Facts, Piece, Proposal, by_row};
+use super::band::{Band, Facts, Piece, Proposal};
 use super::rival::Rival;
-use super::window::{Aim, Move, Sparsity, widest};
+use super::window::{Aim, Move, Sparsity, by_row, widest};
 use crate::Result;
 
 /// The widths have settled when they change by less than this, in mean absolute logarithm.
@@ -84,9 +84,7 @@ pub(super) fn settle<'a>(
         let next = Sparsity { common, metric: Some(Sent(metric.clone())) };
         let proposal = band.propose(&next)?;
         if proposal.outgrown > CUT_SHORT && round < MOST_ROUNDS {
-            (band, collected_for) =
-                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
-            band.follow(&moves)?;
+            collected_for = collect_again(rows, &mut band, &moves)?;
             continue;
         }
         if proposal.change < SETTLED || round == MOST_ROUNDS {
@@ -102,15 +100,26 @@ pub(super) fn settle<'a>(
         moves.push(Move { sparsity: next, halfway });
         let shrunk = band.thinned && !halfway && common < SHRUNK * collected_for;
         if proposal.cut_short > CUT_SHORT || shrunk {
-            (band, collected_for) =
-                (rows.band(&band.shift, widest(&moves))?, widest(&moves).common);
-            band.follow(&moves)?;
+            collected_for = collect_again(rows, &mut band, &moves)?;
         } else {
             band.accept(halfway);
         }
         last = Some(proposal);
     }
     Ok(None)
+}
+
+/// Replaces the band by one about its present fit. Returns the sparsity that this one is for.
+fn collect_again<'a>(
+    rows: &mut impl Population<'a>,
+    band: &mut Band<'a>,
+    moves: &[Move],
+) -> Result<f64> {
+    // The new rows can then take the memory of the old.
+    band.pieces.clear();
+    *band = rows.band(&band.shift, widest(moves))?;
+    band.follow(moves)?;
+    Ok(widest(moves).common)
 }
 
 /// The mean square of a row's score, given its smoothed one.
@@ -204,7 +213,7 @@ fn noise(band: &mut Band<'_>, axes: &[Vec<f64>], variance: &Square) -> Result<[S
         for (j, axis) in axes.iter().enumerate() {
             product(x, axis, squares.column_mut(j));
             squares.column_mut(j).iter_mut().for_each(|value| *value *= *value);
-            held.column_mut(j)[j] += dot(squares.column(j), &weighted);
+            held.column_mut(j)[j] += long_dot(squares.column(j), &weighted);
         }
         add_gram(&squares, &by_row(|i| weight[i] * scale[i] * now.density[i].powi(2)), bread);
         add_gram(&squares, &by_row(|i| weighted[i] * scale[i] * terms[i]), meat);

@@ -6,10 +6,12 @@
 //! that add up to Kish's effective number of rows.
 
 mod band;
+mod copies;
 mod dense;
 mod effects;
 mod found;
 mod level;
+mod logarithm;
 mod passes;
 mod pool;
 mod rival;

@@ -11,8 +11,8 @@ use taufit_solver::data::residuals::residuals;
 use taufit_solver::data::rows::Rows;
 use taufit_solver::data::wire::{Portable, Sent, Wire};
 
-use super::band::{Facts, Piece, by_row, hard_score};
-use super::window::{Aim, Residuals, Sparsity, squared_lengths};
+use super::band::{Facts, Piece, hard_score};
+use super::window::{Aim, Residuals, Sparsity, by_row, squared_lengths};
 use crate::inference::weighting::{Totals, Weigh};
 
 /// The band reaches this many of the widest kernels to either side of the fit.
@@ -179,9 +179,10 @@ impl Gather {
         }
     }
 
-    /// A block of the rows that were gathered, as the band holds it.
-    pub(super) fn piece(&self, block: &Block, halvings: i32) -> Piece {
-        let (counts, scales) = self.weigh.split(block);
+    /// A block of the rows that were gathered, as the band holds it. Any `copies` count each row.
+    pub(super) fn piece(&self, block: &Block, copies: &[f64], halvings: i32) -> Piece {
+        let (mut counts, scales) = self.weigh.split(block);
+        counts.iter_mut().zip(copies).for_each(|(count, copies)| *count *= copies);
         let (mut x, mut facts) =
             (Block::zeros(block.len(), block.width(), 0), Box::<Facts>::default());
         transform(block, &self.whitening.0, &mut x);
