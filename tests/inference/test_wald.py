@@ -114,3 +114,25 @@ def test_intervals_for_predictions_keep_their_digits_on_timestamps(unit):
     lower, upper = tf.quantile_regression(X, y).summary("nid").quantile_interval(X)
     moved = tf.quantile_regression(X + 1.7e9, y * unit).summary("nid").quantile_interval(X + 1.7e9)
     assert_allclose((moved[1] - moved[0]) / unit, upper - lower, rtol=1e-6)
+
+
+def test_the_default_finds_that_engels_slopes_differ():
+    engel = tf.datasets.load_engel()
+    fit = tf.quantile_regression(engel.data, engel.target, [0.1, 0.25, 0.5, 0.75, 0.9])
+    assert fit.summary().equal_slopes_test().p_value < 0.05
+
+
+def test_default_tests_and_contrasts_across_levels_hold_their_size_and_have_power():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(300):
+        x = rng.lognormal(0, 0.7, 200)
+        fit = tf.quantile_regression(x, (1 + x) * rng.normal(size=200), [0.1, 0.5, 0.9])
+        summary, gap = fit.summary(), stats.norm.ppf(0.9)
+        true = summary.wald_test(np.kron(np.diff(np.eye(3), axis=0), [0, 1]), gap)
+        contrast = summary.contrast(0.9, 0.1, "x0")
+        covered = contrast.lower < 2 * gap < contrast.upper
+        found.append([true.p_value < 0.05, summary.equal_slopes_test().p_value < 0.05, covered])
+    size, power, coverage = np.mean(found, axis=0)
+    assert size <= 0.08
+    assert power >= 0.6
+    assert coverage >= 0.9

@@ -1,6 +1,7 @@
 """Combinations, contrasts, margins and columns of tables agree with closed forms and with peers."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from matplotlib.figure import Figure
@@ -85,3 +86,42 @@ def test_curves_by_group_have_bands():
     ax = fit.plot_curves("x", by="g", band=fit.summary("ker"), points=False, ax=Figure().subplots())
     assert (len(ax.lines), len(ax.collections)) == (6, 6)
     assert ax.get_legend_handles_labels()[1] == ["g = north", "g = south", "g = west"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"se": "hac", "lags": 4}, {"kind": "block", "block": 5, "draws": 20, "seed": 0}]
+)
+def test_least_squares_on_a_series_has_the_errors_of_newey_and_west(options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({name: np.convolve(rng.normal(size=300), np.ones(4)) for name in "xy"})
+    peer = smf.ols("y ~ x", data).fit(
+        cov_type="HAC", cov_kwds={"maxlags": 4, "use_correction": True}
+    )
+    column = tf.rq("y ~ x", data).summary(**options).least_squares()
+    assert_allclose(column.std_err, peer.bse)
+    assert "HAC(4)" in repr(column)
+
+
+@pytest.mark.parametrize("length", [1, 5])
+def test_least_squares_takes_out_what_differs_between_strata(length):
+    rng, unit = np.random.default_rng(0), np.arange(300) // length
+    strata, x = np.arange(300) // 50, rng.normal(size=300)
+    y = x + strata + rng.normal(size=300)
+    summary = tf.quantile_regression(x, y).summary(
+        strata=strata, cluster=unit if length > 1 else None
+    )
+    inverse = np.linalg.pinv(X := np.c_[np.ones(300), x])
+    sums = (inverse * (y - X @ inverse @ y)).reshape(2, 6, -1, length).sum(axis=3)
+    variance = sums.shape[2] * sums.var(axis=2, ddof=1).sum(axis=1) * 299 / 298
+    assert_allclose(summary.least_squares().std_err, np.sqrt(variance))
+
+
+def test_least_squares_is_refused_with_replicate_weights_and_left_out_of_plots():
+    replicates = np.random.default_rng(0).exponential(size=(600, 20))
+    summary = tf.rq("y ~ w", DATA, LEVELS).summary(replicates=replicates, scale=1 / 20)
+    with pytest.raises(ValueError, match="replicate weights"):
+        summary.least_squares()
+    (default,), (without,) = (
+        summary.plot("w", least_squares=choice, ax=Figure().subplots()) for choice in (None, False)
+    )
+    assert len(default.lines) == len(without.lines)

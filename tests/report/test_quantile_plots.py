@@ -92,7 +92,7 @@ def test_curves_of_arrays(ax):
 def test_bad_requests(ax):
     fit = tf.rq("y ~ x + z", DATA)
     loaded = pickle.loads(pickle.dumps(fit.summary(cluster="firm")))
-    assert not loaded._codes
+    assert not loaded._grouping.clusters
     for call, message in [
         (lambda: fit.plot(ax=ax), "1 axes for 3"),
         (lambda: fit.plot(band="wide"), "band must be"),

@@ -37,10 +37,18 @@ def test_every_form_holds_the_numbers():
     printed = [line.split() for line in repr(summary).splitlines()]
     assert [line for line in printed if line[0] in summary.names] == rows
     numbers = np.array([[float(cell.lstrip("<")) for cell in row[1:]] for row in rows])
+    assert_allclose(numbers[:, 3], summary.coef_df.ravel(), rtol=5e-3, atol=0.05)
+    numbers = np.delete(numbers, 3, axis=1)
     assert_allclose(numbers, frame.iloc[:, 2:], rtol=5e-3, atol=5e-3)
     latex = summary.to_latex("x", digits=4)
     (b, c), (e, f) = summary.coef[:, 1], summary.std_err[:, 1]
     assert f"x & ${b:.4f}$ & ${c:.4f}$ \\\\\n & $({e:.4f})$ & $({f:.4f})$ \\\\" in latex
+
+
+def test_the_header_has_the_degrees_of_freedom_that_intervals_use():
+    fit = tf.rq("y ~ x", DATA)
+    assert "degrees of freedom" not in repr(fit.summary())
+    assert "; 19 degrees of freedom" in repr(fit.summary("boot", draws=20, seed=0))
 
 
 def test_the_table_says_what_was_done():
@@ -58,7 +66,7 @@ def test_the_table_says_what_was_done():
 def test_a_withheld_error_is_a_dash_with_its_note():
     with pytest.warns(tf.InferenceWarning):
         summary = tf.rq("y ~ x", DATA).summary(cluster=np.arange(400) % 2)
-    assert repr(summary).splitlines()[5].split()[2:] == ["-"] * 5
+    assert repr(summary).splitlines()[5].split()[2:] == ["-"] * 6
     for text in (repr(summary), summary._repr_html_(), summary.to_text(), summary.to_latex()):
         assert "too few clusters" in text
         assert "nan" not in text.lower()

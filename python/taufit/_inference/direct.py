@@ -2,23 +2,20 @@
 
 from typing import Any
 
-from taufit._base.types import Integers
-from taufit._inference.estimate import Errors, Job
+from taufit._inference.estimate import Errors, Grouping, Job
 from taufit._inference.replicates import by_replicates
 from taufit._inference.resampled import by_blocks
 from taufit._inference.stata import by_fitted_values
 
 
-def directly(
-    job: Job, se: object, options: dict[str, Any]
-) -> tuple[Errors, tuple[Integers, ...]] | None:
-    """Return the errors and the rows' clusters, if these arguments ask for such a method."""
+def directly(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Grouping] | None:
+    """Return the errors and the rows' grouping, if these arguments ask for such a method."""
     if "replicates" in options:
         _require(job, "replicates", se in (None, "replicates"), se, options, "replicates", "scale")
-        return by_replicates(job, options["replicates"], options.get("scale")), ()
+        return by_replicates(job, options["replicates"], options.get("scale")), Grouping()
     if se == "stata":
         _require(job, "se='stata'", True, se, options, "bandwidth")
-        return by_fitted_values(job, options.get("bandwidth", "hall-sheather")), ()
+        return by_fitted_values(job, options.get("bandwidth", "hall-sheather")), Grouping()
     if options.get("kind") == "block" or "block" in options:
         taken = "cluster", "draws", "kind", "seed", "block"
         _require(job, "kind='block'", se in (None, "boot"), se, options, *taken)

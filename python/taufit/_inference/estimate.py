@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taufit._base.stepwise import lengths
-from taufit._base.types import Floats
+from taufit._base.types import Floats, Integers
 from taufit._inference.doubts import Findings
 from taufit._inference.freedom import Noise, shares_of
 from taufit._inference.roots import Covariance
@@ -46,18 +46,33 @@ class Errors(NamedTuple):
     # Or else those of each spread that the covariance is: of clusters, of draws, or both.
     spreads: tuple[int, ...] = ()
 
+    @property
+    def common_df(self) -> int:
+        """The degrees of freedom of every t statistic, if there is no `noise`."""
+        return min((self.df, *self.spreads))
+
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Return those of each linear combination, given as combinations x levels x p."""
         if self.noise is None:
-            return np.full(len(contrasts), float(min((self.df, *self.spreads))))
+            return np.full(len(contrasts), float(self.common_df))
         return self.noise.of_each(shares_of(contrasts, lengths(self.covariance.roots)))
 
     @property
     def coefficient_df(self) -> Floats:
         """The degrees of freedom of each coefficient, as levels x p."""
         if self.noise is None:
-            return np.full(self.findings.missing.shape, float(min((self.df, *self.spreads))))
+            return np.full(self.findings.missing.shape, float(self.common_df))
         return self.noise.of_coefficients()
+
+
+class Grouping(NamedTuple):
+    """How a summary takes the rows to depend on each other, for the errors of least squares."""
+
+    # Each row's cluster by each variable, and its stratum.
+    clusters: tuple[Integers, ...] = ()
+    strata: Integers | None = None
+    # The lags of Bartlett's weights, if the rows or the clusters are a series in time.
+    lags: int | None = None
 
 
 class Job(NamedTuple):

@@ -21,7 +21,7 @@ class Noise(NamedTuple):
 
     taus: list[float]
     # Levels x 1 x p x p for the rows' shares of H. Levels x sources x p x p for the shares of the
-    # meat, by rows and by each clustering variable; the noisiest of these sources counts.
+    # meat: by rows, then by each clustering variable or by runs of time. The noisiest counts.
     bread: Floats
     meat: Floats
     # Levels x p: the part of each coefficient's meat that is a sum of products of scores.
@@ -53,12 +53,15 @@ class Noise(NamedTuple):
     def _across_levels(self, bread: Floats, meat: Floats) -> tuple[Floats, Floats]:
         """Return the noise of each combination, from its roots as combinations x sources x levels.
 
-        The same rows or clusters dominate the meat at every level. The rows near two fits are the
-        same about as far as the levels' scores are, by the square of their correlation.
+        The rows near two fits are the same by about the square of the correlation of the levels'
+        scores. A row weighs most in the meat of a level if it lies in that level's tail, so two
+        meats share their rows by about that correlation. Other sources are the same at every level.
         """
         odds = np.divide(self.taus, np.subtract(1, self.taus))
         overlap = np.minimum.outer(odds, odds) / np.maximum.outer(odds, odds)
-        return (bread @ overlap * bread).sum(axis=(1, 2)), meat.sum(axis=2).max(axis=1) ** 2
+        by_rows = (meat[:, 0] @ np.sqrt(overlap) * meat[:, 0]).sum(axis=1)
+        by_others = meat[:, 1:].sum(axis=2).max(axis=1, initial=0.0) ** 2
+        return (bread @ overlap * bread).sum(axis=(1, 2)), np.maximum(by_rows, by_others)
 
 
 def shares_of(contrasts: Floats, errors: Floats) -> Floats:

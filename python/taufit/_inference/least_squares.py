@@ -1,19 +1,20 @@
 """Least squares on a fit's rows, for comparison in tables and plots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taufit._base.refusal import NotOfferedError
-from taufit._base.types import Floats, Integers
+from taufit._base.types import Floats
 from taufit._inference.combinations import t_intervals
-from taufit._inference.estimate import Errors, Intervals
+from taufit._inference.estimate import Errors, Grouping, Intervals
 from taufit._input.data import Data
 from taufit._input.finite import columns_of
 from taufit._model.model import Model
 from taufit._training.base import Training
+from taufit._training.meat import meat
 
 # Rows are made dense a block at a time, of about this many values.
 _BLOCK_VALUES = 1 << 18
@@ -37,15 +38,25 @@ class _Solution(NamedTuple):
     r2: float
 
 
-def least_squares(
-    model: Model, training: Training, errors: Errors, clusters: tuple[Integers, ...]
-) -> LeastSquares:
-    """Fit with a summary's weights, effects and clusters. The errors are HC1, or else CR1."""
+def obstacle(errors: Errors) -> str | None:
+    """Return why least squares cannot be set beside these errors, if it cannot."""
     if errors.censored_rows is not None:
-        raise NotOfferedError("least_squares does not apply here: censoring biases it")
+        return "censoring biases it"
+    if errors.se == "replicates":
+        return "a summary does not keep the replicate weights that its errors would need"
+    return None
+
+
+def least_squares(
+    model: Model, training: Training, errors: Errors, grouping: Grouping
+) -> LeastSquares:
+    """Fit with a summary's weights, effects and dependence between rows."""
+    if reason := obstacle(errors):
+        raise NotOfferedError(f"least_squares does not apply here: {reason}")
+    clusters = grouping.clusters
     data, inflation = training.for_least_squares(clusters)
     frequency = errors.weights == "frequency"
-    found = _solve(data, model.schema.intercept, model.aliased_mask, clusters, frequency)
+    found = _solve(data, model.schema.intercept, model.aliased_mask, grouping, frequency)
     count, rank = errors.observations, model.rank
     if clusters:
         if model.effects:
@@ -57,17 +68,23 @@ def least_squares(
         factor = (count - 1) * (df + 1) / df if df else np.nan
     else:
         df, factor = count - rank, count
+    name = "CR1" if clusters else "HC1"
+    if grouping.strata is not None:
+        # The meat has each stratum's own factor.
+        name, df, factor = "stratified", errors.df, count - 1
+    elif grouping.lags is not None:
+        name, df = f"HAC({grouping.lags})", min(df, errors.df)
     std_err = found.spread * np.sqrt(factor / (count - rank) if count > rank else np.nan)
     degrees = np.full((1, 1), max(df, 1.0))
     intervals = t_intervals(found.coef[None], std_err[None], degrees, errors.confidence)
-    return LeastSquares(found.coef[None], intervals, "CR1" if clusters else "HC1", found.r2)
+    return LeastSquares(found.coef[None], intervals, name, found.r2)
 
 
 def _solve(
     data: Data,
     intercept: bool,
     aliased: NDArray[np.bool_],
-    clusters: Sequence[NDArray[np.int64]],
+    grouping: Grouping,
     frequency: bool,
 ) -> _Solution:
     width = int((~aliased).sum())
@@ -82,7 +99,12 @@ def _solve(
     scaled = inverse / units[:, None]
 
     weights = data.weights
-    groupings = list(clusters)
+    groupings, strata = list(grouping.clusters), None
+    if not groupings and (grouping.lags or grouping.strata is not None):
+        groupings = [np.arange(len(data.y))]
+    if grouping.strata is not None:
+        strata = np.zeros(groupings[0].max() + 1, np.int64)
+        strata[groupings[0]] = grouping.strata
     if len(groupings) == 2:
         pairs = groupings[0] * (groupings[1].max() + 1) + groupings[1]
         groupings.append(np.unique(pairs, return_inverse=True)[1])
@@ -98,7 +120,7 @@ def _solve(
         squares += np.square(influence).sum(axis=0)
 
     if groupings:
-        one, *more = (np.square(total).sum(axis=0) for total in sums)
+        one, *more = (np.diag(meat(total, strata, grouping.lags or 0)) for total in sums)
         squares = one + more[0] - more[1] if more else one
     coef, spread = np.full((2, len(aliased)), np.nan)
     coef[~aliased] = estimate

@@ -20,18 +20,16 @@ from taufit._inference.clustering import (
 )
 from taufit._inference.direct import directly
 from taufit._inference.doubts import Findings
-from taufit._inference.estimate import Errors, Intervals, Job
+from taufit._inference.estimate import Errors, Grouping, Intervals, Job
 from taufit._inference.rank import rank_intervals
 from taufit._inference.resampled import by_bootstrap
 from taufit._inference.roots import Covariance, of_independent_rows
-from taufit._inference.sandwich import breads, check_rows
+from taufit._inference.sandwich import BANDWIDTHS, breads, check_rows
 from taufit._inference.summary import Summary
 from taufit._model.model import Model
 from taufit._training.base import Training
 from taufit._training.exact import with_rows_repeated
 from taufit._training.sums import Dependence, Scores, require_whole
-
-_BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 
 
 class _Method(NamedTuple):
@@ -80,14 +78,14 @@ def summarize(
         progress=request.progress,
     )
     options = dict(request.options)
-    errors, codes = directly(job, request.se, options) or _by_name(job, request.se, options)
+    errors, grouping = directly(job, request.se, options) or _by_name(job, request.se, options)
     if doubts := findings.warnings()[known:]:
         warn(InferenceWarning(" ".join(doubts)))
-    return Summary(model, training, errors, losses, codes)
+    return Summary(model, training, errors, losses, grouping)
 
 
-def _by_name(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Any]:
-    """Return the errors by one of `_METHODS`, and the rows' clusters."""
+def _by_name(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Grouping]:
+    """Return the errors by one of `_METHODS`, and how the rows depend on each other."""
     default = "boot" if job.training.methods == ("boot",) else "smooth"
     name = default if se is None else as_choice(se, "se", (*_METHODS, "stata"))
     dependence = _checked(job, name, options)
@@ -123,7 +121,7 @@ def _checked(job: Job, name: str, options: dict[str, Any]) -> Dependence:
     return Dependence(ways, strata, name == "hac", lags)
 
 
-def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, Any]:
+def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, Grouping]:
     """Estimate by the default sandwich, whose densities are the only ones with fixed effects."""
     model, findings = job.model, job.findings
     sums = job.training.sums(job.frequency, job.threads)
@@ -148,7 +146,14 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
         weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
         noise=smoothed.noise_of(found, scores, model.levels),
     )
-    return errors, scores.codes if scores else ()
+    return errors, _grouping(job, dependence, scores)
+
+
+def _grouping(job: Job, dependence: Dependence, scores: Scores | None) -> Grouping:
+    if scores is None:
+        return Grouping()
+    strata = job.training.labels(dependence.strata, "strata")[0] if scores.strata else None
+    return Grouping(scores.codes, strata, scores.lags if dependence.serial else None)
 
 
 def _strata(scores: Scores | None) -> str:
@@ -157,12 +162,12 @@ def _strata(scores: Scores | None) -> str:
 
 def _by_classical(
     job: Job, name: str, dependence: Dependence, options: dict[str, Any]
-) -> tuple[Errors, Any]:
+) -> tuple[Errors, Grouping]:
     """Estimate by a method that was asked for by name. The sums show where it is in doubt."""
     model, training, findings = job.model, job.training, job.findings
     sums, ways = training.sums(job.frequency, job.threads), dependence.ways
     job = job._replace(frequency=sums.frequency)
-    rule = as_choice(options.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(_BANDWIDTHS))
+    rule = as_choice(options.pop("bandwidth", "hall-sheather"), "bandwidth", tuple(BANDWIDTHS))
     density, title, _ = _METHODS[name]
     assert density is not None
     if name == "ker" and (ways or training.equalised):
@@ -191,7 +196,7 @@ def _by_classical(
     elif name == "boot":
         covariance, title = by_bootstrap(job, ways, options)
     else:
-        title += f", {_BANDWIDTHS[rule]} bandwidth"
+        title += f", {BANDWIDTHS[rule]} bandwidth"
         bandwidth = [level.bandwidth for level in sandwich.levels]
         if scores is None:
             covariance = of_independent_rows(inverses, model.levels)
@@ -212,10 +217,10 @@ def _by_classical(
         weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
         spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank) * (name == "boot"),
     )
-    return errors, scores.codes if scores else ()
+    return errors, _grouping(job, dependence, scores)
 
 
-def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple[Errors, Any]:
+def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple[Errors, Grouping]:
     """Estimate by the bootstrap, for a fit that has no classical sums."""
     training, findings = job.training, job.findings
     weights = training.rows("fit.summary").weights
@@ -244,7 +249,7 @@ def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple
         censored_rows=training.censored_rows,
         spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank),
     )
-    return errors, codes
+    return errors, Grouping(codes)
 
 
 def _of_draws(covariance: Covariance, rows: int, rank: int) -> tuple[int, ...]:

@@ -63,12 +63,16 @@ def full_table(model: Model, errors: Errors, table: Estimates) -> Report:
         counts.append(f"{errors.censored_rows:,} censored")
     if schema.incomplete_rows:
         counts.append(f"{schema.incomplete_rows:,} incomplete dropped")
-    above = [*title(model, errors), f"{', '.join(counts)}; {errors.df:,} degrees of freedom"]
+    sizes, df = ", ".join(counts), None
+    if errors.noise is None:
+        sizes += f"; {errors.common_df:,} degrees of freedom"
+    else:
+        df = np.where(errors.findings.missing, np.nan, errors.coefficient_df)
     headings = [f"tau = {tau:g}" for tau in model.levels]
     if errors.bandwidth is not None:
         pairs = zip(headings, errors.bandwidth, strict=True)
         headings = [f"{heading}, bandwidth {width:.3g}" for heading, width in pairs]
-    return table.by_level(above, headings, notes_on(model, errors))
+    return table.by_level([*title(model, errors), sizes], headings, notes_on(model, errors), df)
 
 
 def paper_table(

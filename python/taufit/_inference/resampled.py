@@ -6,10 +6,10 @@ import numpy as np
 
 from taufit._base.refusal import refuse
 from taufit._base.stepwise import lengths
-from taufit._base.types import Floats, Integers
+from taufit._base.types import Floats
 from taufit._base.warnings import BootstrapWarning, silenced
 from taufit._inference.bootstrap import Bootstrap, resample
-from taufit._inference.estimate import Errors, Job
+from taufit._inference.estimate import Errors, Grouping, Job
 from taufit._inference.roots import Covariance, of_draws
 from taufit._training.exact import with_rows_repeated
 from taufit._training.memory import totals
@@ -34,7 +34,7 @@ def by_bootstrap(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple[Co
     return spread_of(job, boot), described(boot)
 
 
-def by_blocks(job: Job, options: dict[str, Any]) -> tuple[Errors, tuple[Integers, ...]]:
+def by_blocks(job: Job, options: dict[str, Any]) -> tuple[Errors, Grouping]:
     """Estimate by the block bootstrap. With clusters, the blocks are runs of those."""
     require_sampling_weights(job, "kind='block'")
     cluster = options.pop("cluster", None)
@@ -49,7 +49,8 @@ def by_blocks(job: Job, options: dict[str, Any]) -> tuple[Errors, tuple[Integers
     # Blocks count as clusters do, which gives about the fixed-b critical values.
     spreads = units // boot.block - 1, len(boot.draws) - 1
     errors = errors_of(job, "boot", described(boot), spread_of(job, boot), spreads)
-    return errors._replace(clusters=counts), codes
+    # The variance of a sum of blocks has Bartlett's weights.
+    return errors._replace(clusters=counts), Grouping(codes, lags=boot.block - 1)
 
 
 def quiet_draws(job: Job, cluster: Any, options: dict[str, Any]) -> Bootstrap:

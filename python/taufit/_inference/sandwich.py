@@ -10,6 +10,8 @@ from taufit._base.types import Floats
 from taufit._inference.doubts import Findings
 from taufit._training.sums import Sandwich
 
+# The rules for the bandwidth, with their names in tables.
+BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 # Below this many rows in the tail for each coefficient, intervals cover noticeably too little.
 _TAIL_ROWS = 5
 # Ties are worth a note from this share of the bandwidth.

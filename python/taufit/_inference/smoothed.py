@@ -83,8 +83,9 @@ def noise_of(found: Smoothed, scores: Scores | None, taus: list[float]) -> Noise
     if scores:
         # The mean of each stratum takes one cluster's freedom.
         meat[:, 1:] *= counts[0] / max(counts[0] - scores.strata, 1) if counts else 1.0
+    if scores and scores.lags:
         # The sum of the squares of Bartlett's weights is about 2 lags / 3.
-        meat += 2 * scores.lags / (3 * found.rows)
+        meat = np.concatenate([meat, meat + 2 * scores.lags / (3 * found.rows)], axis=1)
     return Noise(taus, bread, meat, summed)
 
 

@@ -13,11 +13,11 @@ from taufit._base.stepwise import triangle_of, unit_rows
 from taufit._inference.estimate import Errors, Job
 from taufit._inference.resampled import errors_of
 from taufit._inference.roots import of_independent_rows
+from taufit._inference.sandwich import BANDWIDTHS
 from taufit._input.finite import columns_of
 from taufit._training.exact import plain_fit
 from taufit._training.sums import require_whole
 
-_BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
 # Two refits whose mean fitted values agree to this share of their terms are the same.
 _ROUNDING = 1e-13
 # Columns that leave less than this share of a constant unexplained, as dummies do, span it.
@@ -26,7 +26,7 @@ _UNEXPLAINED = 1e-4
 
 def by_fitted_values(job: Job, bandwidth: object) -> Errors:
     """Return the errors of ``vce(iid, fitted)``."""
-    model, rule = job.model, as_choice(bandwidth, "bandwidth", tuple(_BANDWIDTHS))
+    model, rule = job.model, as_choice(bandwidth, "bandwidth", tuple(BANDWIDTHS))
     if "iid" not in job.training.methods or model.effects:
         job.training.refuse("se='stata'")
     data = job.training.solved("se='stata'").data
@@ -57,5 +57,5 @@ def by_fitted_values(job: Job, bandwidth: object) -> Errors:
 
     sparsities = rises / (2 * np.array(widths))
     covariance = of_independent_rows(sparsities[:, None, None] * inverse, model.levels)
-    title = f"Stata's qreg, equal spread, {_BANDWIDTHS[rule]} bandwidth"
+    title = f"Stata's qreg, equal spread, {BANDWIDTHS[rule]} bandwidth"
     return errors_of(job, "stata", title, covariance)._replace(bandwidth=widths)

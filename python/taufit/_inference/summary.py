@@ -15,13 +15,14 @@ from taufit._base.records import require_shape
 from taufit._base.refusal import refuse
 from taufit._base.saved import Saved
 from taufit._base.stepwise import covariance_of, lengths
-from taufit._base.types import Floats, Integers, Mask
+from taufit._base.types import Floats, Mask
 from taufit._inference import presentation
 from taufit._inference.bands import prediction_half_widths, uniform_critical_values
 from taufit._inference.combinations import t_intervals
-from taufit._inference.estimate import Errors, Intervals
+from taufit._inference.estimate import Errors, Grouping, Intervals
 from taufit._inference.hypothesis import HypothesisTest
 from taufit._inference.least_squares import least_squares as fit_least_squares
+from taufit._inference.least_squares import obstacle
 from taufit._inference.margins import margins
 from taufit._inference.presentation import Layout
 from taufit._inference.process_tests import ProcessTest, process_test
@@ -67,8 +68,7 @@ class Summary(Saved):
     _errors: Errors
     # The fit's loss at each level, if it has a goodness of fit.
     _losses: list[float] | None
-    # Each row's cluster by each variable, for the errors of least squares.
-    _codes: tuple[Integers, ...] = ()
+    _grouping = Grouping()
 
     def __init__(
         self,
@@ -76,10 +76,10 @@ class Summary(Saved):
         training: Training,
         errors: Errors,
         losses: list[float] | None = None,
-        codes: tuple[Integers, ...] = (),
+        grouping: Grouping = _grouping,
     ) -> None:
         vars(self).update(
-            _model=model, _training=training, _errors=errors, _losses=losses, _codes=codes
+            _model=model, _training=training, _errors=errors, _losses=losses, _grouping=grouping
         )
 
     @property
@@ -190,7 +190,7 @@ class Summary(Saved):
 
     @property
     def df(self) -> int:
-        """The degrees of freedom: observations less coefficients, or the fewest clusters less 1."""
+        """Observations less coefficients, or the fewest clusters less 1. See also `coef_df`."""
         return self._errors.df
 
     @property
@@ -278,10 +278,11 @@ class Summary(Saved):
     def least_squares(self) -> TableColumn:
         """Return least squares on the same rows, weights and effects, as a column like `at`.
 
-        Its errors are HC1, or CR1 with the summary's clusters. This needs the training rows.
+        Its errors are HC1, or allow for the summary's clusters, strata, lags or blocks. This needs
+        the training rows, and is not offered with replicate weights.
         """
         self._training.rows("a least-squares fit")
-        fit = fit_least_squares(self._model, self._training, self._errors, self._codes)
+        fit = fit_least_squares(self._model, self._training, self._errors, self._grouping)
         return self._reporter.least_squares(fit)
 
     def wald_test(
@@ -326,7 +327,7 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> fit = tf.quantile_regression(engel.data, engel.target, [0.25, 0.5, 0.75])
         >>> fit.summary().equal_slopes_test()
-        Wald test of equal slopes, F(2, 6) = 10.34, p = 0.0112
+        Wald test of equal slopes, F(2, 8) = 10.7, p = 0.0054
         """
         chosen = list(self._estimates.select(terms))
         return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))
@@ -475,9 +476,9 @@ class Summary(Saved):
         band : {"pointwise", "uniform"} or None, default "pointwise"
             The confidence intervals, or `uniform_band`.
         least_squares : bool, optional
-            Whether to draw the least-squares estimate and its robust interval, with the same
-            weights and clusters. This needs the training rows. By default it is drawn, unless the
-            fit is censored.
+            Whether to draw the least-squares estimate and its robust interval, with the errors of
+            `least_squares`. This needs the training rows. By default it is drawn, unless the fit is
+            censored or the errors come from replicate weights.
         label : str, optional
             The model's name in the legend, to tell it from others on the same axes.
         color : matplotlib colour, optional
@@ -497,9 +498,9 @@ class Summary(Saved):
             if kind == "uniform":
                 lower, upper = map(np.atleast_2d, self.uniform_band())
                 table = table._replace(lower=lower, upper=upper)
-        uncensored = self.censored_rows is None
-        if uncensored if least_squares is None else as_flag(least_squares, "least_squares"):
-            mean = fit_least_squares(self._model, self._training, self._errors, self._codes)
+        offered = obstacle(self._errors) is None
+        if offered if least_squares is None else as_flag(least_squares, "least_squares"):
+            mean = fit_least_squares(self._model, self._training, self._errors, self._grouping)
             name = "least squares" if label else f"Least squares, {100 * self.level:g}% interval"
             line = Comparison(name, mean.coef[0], (mean.intervals.upper - mean.coef)[0])
         return plot_paths(table, shade, line, terms, ax, Look(label, color))

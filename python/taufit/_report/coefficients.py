@@ -77,11 +77,15 @@ class Estimates(NamedTuple):
         )
 
     def by_level(
-        self, title: Sequence[str], headings: Sequence[str], notes: Sequence[str]
+        self,
+        title: Sequence[str],
+        headings: Sequence[str],
+        notes: Sequence[str],
+        df: NDArray[np.float64] | None = None,
     ) -> Report:
-        """Return the full table, with a section for each level."""
+        """Return the full table, with a section for each level, and a column of any ``df``."""
         percent = f"{100 * self.confidence:g}%"
-        header = ["", "coef", *["std err", "t"] * self.has_errors, "p"]
+        header = ["", "coef", *["std err", "t"] * self.has_errors, *["df"] * (df is not None), "p"]
         header += [f"{percent} lower", f"{percent} upper"]
 
         def row(k: int, j: int | None) -> list[str]:
@@ -95,6 +99,7 @@ class Estimates(NamedTuple):
                 self.names[j],
                 _cell(self.coef[k, j], ".6g"),
                 *errors * self.has_errors,
+                *([] if df is None else [_cell(df[k, j], ",.1f" if df[k, j] < 100 else ",.0f")]),
                 f"<{_SMALLEST_P:g}" if p < _SMALLEST_P else _cell(p, ".3g"),
                 _cell(self.lower[k, j], ".5g"),
                 _cell(self.upper[k, j], ".5g"),
