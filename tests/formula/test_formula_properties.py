@@ -44,7 +44,7 @@ LIBRARIES = {
 RETYPED = {
     "lists": lambda frame: frame.to_dict("list"),
     "objects": lambda frame: frame.astype(object),
-    "duckdb": lambda frame: duckdb.connect().from_arrow(pa.table(frame)),
+    "duckdb": lambda frame: duckdb.from_arrow(pa.table(frame)),
     "other types": lambda frame: frame.assign(
         t=frame.t.dt.tz_convert("Asia/Tokyo").dt.as_unit("ns"),
         d=frame.d.dt.as_unit("ms"),

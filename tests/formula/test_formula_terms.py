@@ -72,14 +72,14 @@ def panel():
 def test_integers_do_not_wrap(dtype, term):
     k, context = 90.0 + np.arange(30), {"f": lambda k: k**11 / 1e20}
     frame = pd.DataFrame({"k": pd.Series(k).astype(dtype), "y": np.sin(k)})
-    expected = eval(term, {"k": k, "np": np, **context})
+    expected = np.asarray(eval(term, {"k": k, "np": np, **context}), float)
     assert_allclose(columns(f"I({term})", frame, context=context)[:, 0], expected, rtol=1e-13)
 
 
 def test_integers_stay_integers():
     frame = DATA.assign(id=2**60 + DATA.firm, t=pd.date_range("1990", periods=120, freq="YS"))
     assert_array_equal(columns("I(id % 7)", frame)[:, 0], frame.id % 7)
-    assert_array_equal(columns("I(t.dt.year**4)", frame)[:, 0], np.arange(1990.0, 2110) ** 4)
+    assert_array_equal(columns("I(t.dt.year**4)", frame)[:, 0], np.arange(1990, 2110) ** 4)
     context = {"digits": lambda k: k.astype(str).str.len()}
     assert_array_equal(columns("digits(firm)", frame, context=context)[:, 0], 1 + (DATA.firm > 9))
 
@@ -391,7 +391,7 @@ def test_new_data_that_cannot_take_the_fitted_type():
             fit.predict(frame.assign(**change))
 
 
-@pytest.mark.parametrize("wrap", [nw.from_native, lambda frame: duckdb.connect().from_df(frame)])
+@pytest.mark.parametrize("wrap", [nw.from_native, duckdb.from_df])
 def test_narwhals_and_duckdb_frames(wrap):
     x, y, w, g = (wrap(DATA[names]) for names in (["x", "z"], ["y"], ["w"], ["g"]))
     expected = tf.quantile_regression(DATA[["x", "z"]], DATA.y, weights=DATA.w)

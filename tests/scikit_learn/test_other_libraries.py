@@ -165,7 +165,7 @@ def test_conformal_sets_the_level_in_the_loss_of_catboost():
         pl.from_pandas,
         nw.from_native,
         lambda frame: nw.from_native(pa.table(frame)),
-        lambda frame: duckdb.connect().from_df(frame),
+        duckdb.from_df,
         lambda frame: frame.to_records(index=False),
     ],
 )
