@@ -17,6 +17,7 @@ impl<'a> Simplex<'a> {
             }
         }
         add_scaled(&mut self.preferred, 1.0, &whole.preference);
+        add_scaled(&mut self.masses, 1.0, &whole.mass);
         self.whole = Some(whole);
         self.measure()?;
         Ok(self)
