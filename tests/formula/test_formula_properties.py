@@ -29,6 +29,16 @@ TERMS = [
     *("I(t.dt.hour)", "I((t - t.mean()) / t.std())", "I(t > t.median())", "C(t.dt.month)"),
     *("I((t - t.min()).dt.days)", "I(d / d.max())", "I(d.dt.total_seconds() / 3600)"),
 ]
+
+
+def string_views(frame):
+    """Older polars exports an enum as unordered, so the ordered column is built by hand."""
+    table = pa.table(pl.from_pandas(frame.drop(columns="o")))
+    levels = pa.array(ORDER, pa.string_view())
+    ordered = pa.DictionaryArray.from_arrays(frame.o.cat.codes.to_numpy(), levels, ordered=True)
+    return table.append_column("o", ordered)
+
+
 LIBRARIES = {
     "pandas": lambda frame: frame,
     "reversed index": lambda frame: frame.set_axis(range(len(frame), 0, -1)),
@@ -36,7 +46,7 @@ LIBRARIES = {
     "arrow-backed": lambda frame: pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": lambda frame: pl.from_pandas(frame).with_columns(pl.col("o").cast(pl.Enum(ORDER))),
     "arrow": pa.table,
-    "string_view": lambda frame: pa.table(LIBRARIES["polars"](frame)),
+    "string_view": string_views,
     "narwhals": lambda frame: nw.from_native(LIBRARIES["polars"](frame)),
     "series": lambda frame: dict(frame.items()),
 }
