@@ -1,7 +1,7 @@
 """What importing the package loads, and its lazy names."""
 
 import ast
-from importlib.metadata import version
+import tomllib
 from pathlib import Path
 
 import taufit as tf
@@ -68,8 +68,9 @@ def test_type_checkers_see_the_same_names_as_python():
     assert declared == {name: f"taufit.{module}" for name, module in tf._MODULES.items()}
 
 
-def test_the_version_is_that_of_the_distribution():
-    assert tf.__version__ == version("taufit")
+def test_the_version_is_that_of_the_manifest():
+    manifest = tomllib.loads((Path(__file__).parents[2] / "Cargo.toml").read_text())
+    assert tf.__version__ == manifest["workspace"]["package"]["version"]
 
 
 def test_every_public_name_is_there():

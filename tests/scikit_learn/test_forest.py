@@ -86,6 +86,8 @@ def test_quantiles_in_and_out_of_bag_follow_the_definition(y, weights, depth, le
     ids=["distinct", "missing", "tied", "mostly zero", "dummies"],
 )
 def test_a_tree_parts_the_rows_as_scikit_learns_does(x, weights, limit):
+    if np.isnan(x).any():
+        pytest.importorskip("sklearn", "1.9")  # Its 1.6 splits missing values differently.
     ours = forest(n_estimators=1, bootstrap=False, min_samples_leaf=15, **limit).fit(x, Y, weights)
     theirs = DecisionTreeRegressor(min_samples_leaf=15, random_state=0, **limit).fit(x, Y, weights)
     assert_array_equal(pd.factorize(ours.apply(x)[:, 0])[0], pd.factorize(theirs.apply(x))[0])
