@@ -65,6 +65,13 @@ class Errors(NamedTuple):
         return self.noise.of_coefficients()
 
 
+def kind_of_weights(weighted: bool, frequency: bool) -> str | None:
+    """Return what `Errors.weights` records of a fit's weights."""
+    if not weighted:
+        return None
+    return "frequency" if frequency else "sampling"
+
+
 class Grouping(NamedTuple):
     """How a summary takes the rows to depend on each other, for the errors of least squares."""
 

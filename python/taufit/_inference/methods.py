@@ -20,7 +20,7 @@ from taufit._inference.clustering import (
 )
 from taufit._inference.direct import directly
 from taufit._inference.doubts import Findings
-from taufit._inference.estimate import Errors, Grouping, Intervals, Job
+from taufit._inference.estimate import Errors, Grouping, Intervals, Job, kind_of_weights
 from taufit._inference.rank import rank_intervals
 from taufit._inference.resampled import by_bootstrap
 from taufit._inference.roots import Covariance, of_independent_rows
@@ -143,7 +143,7 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
         observations=rows,
         df=_degrees_of_freedom(model, rows, counts, scores.strata if scores else 0),
         clusters=counts,
-        weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
+        weights=kind_of_weights(sums.weighted, sums.frequency),
         noise=smoothed.noise_of(found, scores, model.levels),
     )
     return errors, _grouping(job, dependence, scores)
@@ -214,7 +214,7 @@ def _by_classical(
         intervals=intervals,
         bandwidth=bandwidth,
         clusters=counts,
-        weights=("frequency" if sums.frequency else "sampling") if sums.weighted else None,
+        weights=kind_of_weights(sums.weighted, sums.frequency),
         spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank) * (name == "boot"),
     )
     return errors, _grouping(job, dependence, scores)
@@ -245,7 +245,7 @@ def _by_draws_alone(job: Job, ways: list[Any], options: dict[str, Any]) -> tuple
         observations=rows,
         df=df,
         clusters=counts,
-        weights=None if weights is None else "frequency" if job.frequency else "sampling",
+        weights=kind_of_weights(weights is not None, job.frequency),
         censored_rows=training.censored_rows,
         spreads=(df,) * bool(ways) + _of_draws(covariance, rows, job.model.rank),
     )

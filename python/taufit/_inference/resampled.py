@@ -9,7 +9,7 @@ from taufit._base.stepwise import lengths
 from taufit._base.types import Floats
 from taufit._base.warnings import BootstrapWarning, silenced
 from taufit._inference.bootstrap import Bootstrap, resample
-from taufit._inference.estimate import Errors, Grouping, Job
+from taufit._inference.estimate import Errors, Grouping, Job, kind_of_weights
 from taufit._inference.roots import Covariance, of_draws
 from taufit._training.exact import with_rows_repeated
 from taufit._training.memory import totals
@@ -119,7 +119,7 @@ def errors_of(
         confidence=job.confidence,
         observations=observations,
         df=max(min((observations - job.model.rank, *spreads)), 1),
-        weights=("frequency" if job.frequency else "sampling") if weighted else None,
+        weights=kind_of_weights(weighted, job.frequency),
         censored_rows=job.training.censored_rows,
         spreads=spreads,
     )

@@ -16,7 +16,7 @@ from taufit._estimators.bayes.mixing import LEAST_ESS, MOST_R_HAT
 from taufit._estimators.bayes.sampling import Level, Settings
 from taufit._fit.linear import LinearFit
 from taufit._inference.doubts import Findings
-from taufit._inference.estimate import Errors, Intervals
+from taufit._inference.estimate import Errors, Intervals, kind_of_weights
 from taufit._inference.roots import Covariance
 from taufit._inference.summary import Summary
 from taufit._model.model import Model
@@ -213,9 +213,7 @@ class BayesianFit(LinearFit):
             observations=posterior.observations,
             df=max(posterior.observations - model.rank, 1),
             intervals=intervals,
-            weights=("frequency" if settings.frequency else "sampling")
-            if posterior.weighted
-            else None,
+            weights=kind_of_weights(posterior.weighted, settings.frequency),
         )
         if reasons := errors.findings.reasons():
             warn(InferenceWarning(" ".join(reasons)))
