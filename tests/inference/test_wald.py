@@ -136,3 +136,14 @@ def test_default_tests_and_contrasts_across_levels_hold_their_size_and_have_powe
     assert size <= 0.08
     assert power >= 0.6
     assert coverage >= 0.9
+
+
+def test_one_noisy_coefficient_does_not_make_a_joint_test_reject():
+    rng, rejected = np.random.default_rng(0), []
+    steps = np.kron(np.diff(np.eye(3), axis=0), np.eye(4)[1:])
+    true_steps = np.tile([0, 9 * stats.norm.ppf(0.9), 0], 2)
+    for _ in range(400):
+        X = np.c_[rng.random((300, 2)) < [0.3, 0.1], rng.normal(size=300)]
+        fit = tf.quantile_regression(X, (1 + 9 * X[:, 1]) * rng.normal(size=300), [0.1, 0.5, 0.9])
+        rejected.append(fit.summary().wald_test(steps, true_steps).p_value < 0.05)
+    assert np.mean(rejected) <= 0.08

@@ -76,6 +76,10 @@ _JOINT: dict[str, tuple[Any, dict[str, Any]]] = {
         f"{name}, n = 1,000": (partial(resampled, name, [0.1, 0.5, 0.9], 1000), {})
         for name in ("diamonds", "wealth", "wages", "scores", "concave", "quadratic")
     },
+    **{
+        f"{name}, n = 300": (partial(resampled, name, [0.1, 0.5, 0.9], 300), {})
+        for name in ("boston", "noisy group", "quakes")
+    },
 }
 
 

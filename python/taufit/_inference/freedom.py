@@ -36,19 +36,22 @@ class Noise(NamedTuple):
         bread, meat = self._across_levels(_single(self.bread, shares), _single(self.meat, shares))
         return _reciprocal(bread + meat)
 
-    def of_test(self, shares: Floats, count: int, of_meat: float) -> tuple[float, float]:
+    def of_test(self, shares: Floats, t_values: Floats, of_meat: float) -> tuple[float, float]:
         """Return the factor on a Wald statistic, and its denominator's degrees of freedom.
 
-        The ``count`` restrictions have these mean shares, and the part ``of_meat`` of their
+        The restrictions have these `shares_of` and ``t_values``, and the part ``of_meat`` of their
         covariance comes from the meat. As in Hotelling's test, each after the first uses up a
         degree of freedom of what is `summed`. The factor is 0 if none is left.
         """
-        pooled = (_pooled(noise, shares, count) for noise in (self.bread, self.meat))
+        count, mean = len(shares), shares.mean(axis=0)
+        pooled = (_pooled(noise, mean, count) for noise in (self.bread, self.meat))
         (bread,), (meat,) = self._across_levels(*pooled)
-        left = 1 / meat - (count - 1) * of_meat * np.sum(shares * self.summed)
+        left = 1 / meat - (count - 1) * of_meat * np.sum(mean * self.summed)
         if count > 1 and left < 1:
             return 0.0, FEWEST
-        return float(left * meat), float(max(1 / (bread + 1 / left), FEWEST))
+        # A statistic that is large through one noisy restriction has the tail of that one's t.
+        departing = np.sum(unit_rows(t_values)[0] ** 2 / self.of_each(shares))
+        return float(left * meat), float(max(1 / max(bread + 1 / left, departing), FEWEST))
 
     def _across_levels(self, bread: Floats, meat: Floats) -> tuple[Floats, Floats]:
         """Return the noise of each combination, from its roots as combinations x sources x levels.

@@ -327,7 +327,7 @@ class Summary(Saved):
         >>> engel = tf.datasets.load_engel()
         >>> fit = tf.quantile_regression(engel.data, engel.target, [0.25, 0.5, 0.75])
         >>> fit.summary().equal_slopes_test()
-        Wald test of equal slopes, F(2, 8) = 10.7, p = 0.0054
+        Wald test of equal slopes, F(2, 7) = 10.7, p = 0.00747
         """
         chosen = list(self._estimates.select(terms))
         return Wald(self._model, self._errors).equal_slopes(chosen, as_flag(joint, "joint"))

@@ -47,13 +47,13 @@ class Wald:
             columns = used.any(axis=0)
             root = covariance.joint_root(model.levels, columns)
             root = product(matrix[:, np.tile(columns, count)], root.reshape(-1, root.shape[2]))
-            shares = shares_of(matrix.reshape(rows, count, width), errors).mean(axis=0)
+            shares = shares_of(matrix.reshape(rows, count, width), errors)
             found = self._test(matrix @ model.coef.ravel() - right, root, count, shares, df)
             return _result("Wald test", [found], rows, None)
         each = []
         for k, (coef, root) in enumerate(zip(model.coef, covariance.roots, strict=True)):
-            shares = np.zeros_like(errors)
-            shares[k] = shares_of(matrix, errors[k]).mean(axis=0)
+            shares = np.zeros((rows, count, width))
+            shares[:, k] = shares_of(matrix, errors[k])
             each.append(self._test(matrix @ coef - right, product(matrix, root), 1, shares, df))
         return _result("Wald test", each, rows, None if joint else level_labels(model))
 
@@ -69,21 +69,20 @@ class Wald:
         root = np.diff(self.errors.covariance.joint_root(model.levels, slopes), axis=0)
         tested, errors = steps.size if joint else count - 1, self.errors
         df = errors.df if errors.clusters else errors.observations * count - tested
-        # Each step draws on the levels at its two ends.
-        sizes = lengths(errors.covariance.roots)
-        ends = unit_rows(np.stack([sizes[:-1], sizes[1:]], axis=-1))[0] ** 2
-        shares = np.zeros_like(sizes)
-        shares[:-1] += ends[..., 0] / tested
-        shares[1:] += ends[..., 1] / tested
+        columns, sizes = np.flatnonzero(slopes).tolist(), lengths(errors.covariance.roots)
+
+        def shares(j: int) -> Floats:
+            contrasts = np.zeros((count - 1, *sizes.shape))
+            contrasts[..., j] = np.diff(np.eye(count), axis=0)
+            return shares_of(contrasts, sizes)
+
         name = "Wald test of equal slopes"
         if joint:
-            root = root.reshape(tested, -1)
-            found = self._test(steps.ravel(), root, count, shares * slopes, df)
+            together = np.stack([*map(shares, columns)], axis=1).reshape(tested, *sizes.shape)
+            found = self._test(steps.ravel(), root.reshape(tested, -1), count, together, df)
             return _result(name, [found], tested, None)
-        columns = np.flatnonzero(slopes).tolist()
         each = [
-            self._test(steps[:, i], root[:, i], count, shares * (np.arange(len(slopes)) == j), df)
-            for i, j in enumerate(columns)
+            self._test(steps[:, i], root[:, i], count, shares(j), df) for i, j in enumerate(columns)
         ]
         return _result(name, each, tested, [model.names[j] for j in columns])
 
@@ -95,10 +94,13 @@ class Wald:
         ``root`` is from one for so many ``levels``. ``df`` holds if the covariance has no noise.
         """
         errors, count, factor = self.errors, len(departures), 1.0
-        statistic = _statistic(departures, root)
+        correlated, deviations = unit_rows(root)
+        # A restriction without variance has a row of zeros, and is among the dependent ones.
+        t_values = departures / np.where(deviations > 0, deviations, 1)
+        statistic = _statistic(t_values, correlated)
         if errors.noise is not None:
-            of_meat = unit_rows(root)[0][:, : -errors.covariance.added(levels)]
-            factor, df = errors.noise.of_test(shares, count, float(np.sum(of_meat**2)) / count)
+            of_meat = np.sum(correlated[:, : -errors.covariance.added(levels)] ** 2) / count
+            factor, df = errors.noise.of_test(shares, t_values, float(of_meat))
         for spread in errors.spreads:
             factor, df = factor * max(spread - count + 1, 0) / spread, min(df, spread - count + 1)
         if factor == 0 or count >= min(errors.clusters, default=count + 1):
@@ -128,14 +130,12 @@ def _result(
     return f_test(name, values, (count, df[0] if len(set(df)) == 1 else np.array(df)), labels)
 
 
-def _statistic(departures: Floats, root: Floats) -> float:
-    """Return ``d' C^-1 d / q`` for q departures from a hypothesis, with a root of their ``C``."""
-    correlated, deviations = unit_rows(root)
-    # A restriction without variance has a row of zeros, and is among the dependent ones.
-    scores = whitened(departures / np.where(deviations > 0, deviations, 1), correlated, _DEPENDENT)
-    if (rank := len(scores)) < len(departures):
+def _statistic(t_values: Floats, correlated: Floats) -> float:
+    """Return ``t' C^-1 t / q`` for q restrictions, with a root of their correlations ``C``."""
+    scores = whitened(t_values, correlated, _DEPENDENT)
+    if (rank := len(scores)) < len(t_values):
         raise ValueError(
-            f"only {rank} of the {len(departures)} restrictions can be tested: the others repeat "
+            f"only {rank} of the {len(t_values)} restrictions can be tested: the others repeat "
             "them, or there are too few clusters or draws"
         )
     return float(np.mean(scores**2))
