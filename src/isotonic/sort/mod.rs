@@ -33,6 +33,8 @@ const OVERSAMPLING: usize = 16;
 const TASKS: usize = 32;
 /// Multiply-adds that take as long as one row in any of the three passes.
 const ROW_COST: usize = 40;
+/// Bytes in the largest page that the system maps, and zeroes, on one write.
+const HUGE_PAGE: usize = 2 << 20;
 
 /// The rows of positive weight, in order.
 pub(crate) struct Sorted<R> {
@@ -179,6 +181,13 @@ fn splitters(series: &Series<'_>) -> Vec<f64> {
     sample.into_iter().step_by(OVERSAMPLING).skip(1).collect()
 }
 
+/// Has the system map `room` a page at a time. Otherwise the first few rows that are scattered
+/// would touch every page, and Ctrl-C would wait while all of them are zeroed.
+fn map_pages<R: Send>(room: &mut [MaybeUninit<R>], runtime: Runtime<'_>) -> Result<()> {
+    let mut pages = Vec::from_iter(room.chunks_mut(HUGE_PAGE / size_of::<R>()));
+    Ok(runtime.for_each(&mut pages, HUGE_PAGE, |_, page| page[0] = MaybeUninit::zeroed())?)
+}
+
 /// Moves the rows of positive weight into buckets. Returns them, and the size of each bucket.
 fn distribute<R: Record>(
     series: &Series<'_>,
@@ -210,6 +219,7 @@ fn distribute<R: Record>(
     let total = sizes.iter().sum();
     let mut rows = Vec::<R>::with_capacity(total);
     let mut rest = &mut rows.spare_capacity_mut()[..total];
+    map_pages(rest, runtime)?;
     for bucket in 0..buckets {
         for Task { counts, places, .. } in &mut tasks {
             let room = rest.split_off_mut(..counts[bucket]).expect("the counts add up");
