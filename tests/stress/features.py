@@ -82,7 +82,7 @@ FEATURES = {
     "groups": (300_000, lambda s: s.fit(0.5, tf.quantile_regression_many, groups=s.labels).coef),
     "responses": (300_000, lambda s: s.on(tf.quantile_regression_many, s.y, s.X).coef),
     "process": (20_000, lambda s: s.on(tf.quantile_process, s.X, s.y).coef),
-    "sparse": (50_000, lambda s: s.on(tf.quantile_regression, sp.csr_array(s.X), s.y).coef),
+    "sparse": (50_000, lambda s: s.on(tf.quantile_regression, sp.csr_array(s.X.copy()), s.y).coef),
     "absorb": (50_000, lambda s: s.fit(absorb=s.labels).coef),
     "l1": (300_000, lambda s: s.fit(l1=0.01).coef),
     "bounds": (300_000, lambda s: s.fit(bounds=Bounds(0, 0.9)).coef),
