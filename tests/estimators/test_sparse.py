@@ -83,10 +83,11 @@ def test_bad_input(data):
             call(sp.csc_array(bad))
         with pytest.raises(ValueError, match="Complex"):
             call(sp.csr_array(X * 1j))
-    broken = sp.csr_array(X)
-    broken.indices[0] = 99
-    with pytest.raises(ValueError, match="not a valid sparse matrix"):
-        tf.quantile_regression(broken, y)
+    for part, value in ("indices", 99), ("indptr", 0), ("indptr", -1):
+        broken = sp.csr_array(X)
+        getattr(broken, part)[-1] = value
+        with pytest.raises(ValueError, match="not a valid sparse matrix"):
+            tf.quantile_regression(broken, y)
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,9 @@ def _with_own_indices(data: Any) -> Any:
     if data.format in ("csr", "csc", "bsr"):
         data = type(data)((data.data, data.indices.copy(), data.indptr.copy()), shape=data.shape)
         data.check_format()
+        # SciPy checks this only if the last pointer is positive.
+        if (data.indptr[1:] < data.indptr[:-1]).any():
+            raise ValueError("indptr must be a non-decreasing sequence")
     return data.copy() if data.format == "coo" else data  # a new COO matrix checks itself
 
 
