@@ -68,7 +68,7 @@ def read(
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
     frame = y if data is None else data
-    made = design(X, frame, weights, fit_intercept, context, others, threads, hopeful)
+    made = design(X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse)
     if made.absorbed and not effects:
         refuse("a term after '|'", "here: fixed effects are for tf.rq alone; write them as C(name)")
     x, formula = made.data.x, made.encoding

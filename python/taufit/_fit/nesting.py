@@ -9,6 +9,8 @@ from taufit import _core
 from taufit._base.options import Options
 from taufit._fit.linear import Parts
 from taufit._input.data import Data
+from taufit._input.finite import columns_of
+from taufit._input.sparse import SparseTable
 
 # A column is a combination of others if they leave this share of its spread, plus this of its size.
 _LEFT_OF_SPREAD, _LEFT_OF_SIZE = 1e-9, 1e-13
@@ -73,8 +75,10 @@ def _free(fit: Parts) -> int:
 
 def _columns(fit: Parts) -> dict[int, NDArray[Any]]:
     """Return the columns that are not aliased, by their position among the coefficients."""
-    x = fit.training.solved("nested_test").data.x
-    columns = list(x.values if isinstance(x.values, list) else x.values.T)
+    x = fit.training.rows("nested_test").x
+    # A dense copy of a sparse X will do here without its proof, which costs a dense fit.
+    copied = isinstance(x, SparseTable) and not fit.model.effects
+    columns = columns_of(x.dense() if copied else fit.training.solved("nested_test").data.x)
     ones = [np.broadcast_to(1.0, x.rows)] * fit.model.schema.intercept
     return {j: column for j, column in enumerate(ones + columns) if j not in fit.model.aliased}
 

@@ -45,7 +45,7 @@ class Source(NamedTuple):
 
     def numbers(self, value: Any, name: str) -> NDArray[Any]:
         """Return a numeric argument at the kept rows. It is given as for `labels`."""
-        return take(_as_numeric(value, name, self.frame).columns(False)[0][1], self.rows)
+        return take(_as_numeric(value, name, self.frame).columns(False)[0], self.rows)
 
 
 class Design(NamedTuple):
@@ -68,10 +68,12 @@ def design(
     others: Mapping[str, Any] | None = None,
     threads: int | None = 1,
     hopeful: bool = False,
+    sparse: bool = False,
 ) -> Design:
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
 
     ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
+    With ``sparse``, large factors make a sparse X.
 
     Searching long columns for gaps adds a third to a fit that reads them in place. If ``hopeful``,
     columns that look complete are left for the fit to check, and the design is ``unchecked``.
@@ -99,8 +101,8 @@ def design(
     rows = None if unchecked else complete(_incomplete([*everything, *required], threads))
     for value in everything:
         value.keep(rows)
-    y = response.columns(False)[0][1]
-    w = weighted[0].columns(False)[0][1] if weighted else None
+    y = response.columns(False)[0]
+    w = weighted[0].columns(False)[0] if weighted else None
     if w is not None and rows is not None:
         require_none(w < 0, w, rows, "weights")
 
@@ -117,7 +119,7 @@ def design(
     if own := {i for i, value in enumerate(values) if isinstance(value, Discrete) and value.custom}:
         products = [tuple((i, less or i in own) for i, less in product) for product in products]
     encoding = Encoding(formula, left.name, factors, levels, products, sets)
-    x = encoding.table(values, len(y), "the design")
+    x = encoding.table(values, len(y), "the design", sparse_up_to=len(y) if sparse else 0)
     intercept = () in terms
     if not (intercept or x.columns):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")

@@ -15,12 +15,17 @@ from taufit._core import MAX_COLUMNS
 from taufit._formula.budget import Budget
 from taufit._formula.columns import Level, Mask, Rows
 from taufit._formula.expression import Expression
-from taufit._formula.factor import Discrete, Named, Numeric, evaluate, missing_in_any
+from taufit._formula.factor import Columns, Discrete, Numeric, evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
+from taufit._formula.sparse import SparseTerms
 from taufit._input.absorb import Absorbed
 from taufit._input.data import Table
 from taufit._input.labels import as_labels
+
+# The table is sparse from this many columns, if at most this share of a row is not zero. The rule
+# ignores the rows, so that a prediction has the same bits whichever rows come with it.
+_SPARSE_COLUMNS, _SPARSE_SHARE = 100, 0.1
 
 
 @dataclass
@@ -93,7 +98,8 @@ class Encoding:
             else:
                 value.keep(rows, levels)
         count = frame.rows if rows is None else len(rows)
-        return self.table(values, count, name, budget), missing, self.labels(values)
+        x = self.table(values, count, name, budget, sparse_up_to=math.inf)
+        return x, missing, self.labels(values)
 
     def labels(self, values: list[Numeric | Discrete]) -> list[Absorbed]:
         """Return each set of effects. The label of a combination is its levels joined by ":"."""
@@ -117,14 +123,26 @@ class Encoding:
         return sets
 
     def table(
-        self, values: list[Numeric | Discrete], rows: int, name: str, budget: Budget | None = None
+        self,
+        values: list[Numeric | Discrete],
+        rows: int,
+        name: str,
+        budget: Budget | None = None,
+        sparse_up_to: float = 0,
     ) -> Table:
-        """Multiply the factors out. A numeric factor on its own is not copied."""
+        """Multiply the factors out. A numeric factor on its own is not copied.
+
+        Large factors make a sparse table, if it has no more columns than ``sparse_up_to``.
+        """
         widths = [
             math.prod(values[i].width(r) or 1 for i, r in product) for product in self.products
         ]
+        sparse = _SPARSE_COLUMNS <= sum(widths) <= sparse_up_to and (
+            sum(math.prod(values[i].filled(r) for i, r in product) for product in self.products)
+            <= _SPARSE_SHARE * sum(widths)
+        )
         # The core checks too, but a factor with a level for each row would fill the memory first.
-        if sum(widths) > MAX_COLUMNS:
+        if sum(widths) > MAX_COLUMNS and not sparse:
             widest = ":".join(values[i].name for i, _ in self.products[int(np.argmax(widths))])
             raise ValueError(
                 f"the formula makes {sum(widths):,} columns, {max(widths):,} of them for {widest}, "
@@ -133,15 +151,20 @@ class Encoding:
         if budget:
             budget.require_width(sum(widths))
         parts = dict.fromkeys(part for product in self.products for part in product)
-        columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
-        named: Named = []
+        labels = {(i, reduced): values[i].names(reduced) for i, reduced in parts}
+        names: list[str] = []
         for product, width in zip(self.products, widths, strict=True):
-            factors = [columns[part] for part in product]
+            factors = [labels[part] for part in product]
             if budget:
-                letters = sum(max((len(n) for n, _ in factor), default=0) for factor in factors)
+                letters = sum(max(map(len, factor), default=0) for factor in factors)
                 budget.spend(width * (rows * len(factors) + letters))
-            named += _interact(factors, rows)
-        return Table.of_columns([column for _, column in named], [n for n, _ in named], rows, name)
+            names += factors[0] if len(factors) == 1 else map(":".join, _choices(factors))
+        if sparse:
+            matrices = {(i, reduced): values[i].matrix(reduced) for i, reduced in parts}
+            return SparseTerms([[matrices[p] for p in own] for own in self.products], names, name)
+        columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
+        terms = (_interact([columns[p] for p in own], rows) for own in self.products)
+        return Table.of_columns([column for term in terms for column in term], names, rows, name)
 
 
 def complete(missing: Mask | None) -> Rows:
@@ -154,19 +177,22 @@ def _escaped(level: Level) -> str:
     return str(level).replace("\\", "\\\\").replace(":", "\\:")
 
 
-def _interact(factors: list[Named], rows: int) -> Named:
-    """Return every product of one column from each factor; the first factor varies fastest."""
+def _choices(factors: list[list[Any]]) -> list[tuple[Any, ...]]:
+    """Return every choice of one item from each factor; the first factor varies fastest."""
+    return [choice[::-1] for choice in itertools.product(*factors[::-1])]
+
+
+def _interact(factors: list[Columns], rows: int) -> Columns:
+    """Return the product of each of the `_choices` of columns."""
     if len(factors) == 1:
         return factors[0]
-    choices = [choice[::-1] for choice in itertools.product(*factors[::-1])]
-    indicators = all(column.dtype == np.bool_ for factor in factors for _, column in factor)
+    choices = _choices(factors)
+    indicators = all(column.dtype == np.bool_ for factor in factors for column in factor)
     dtype = np.bool_ if indicators else np.float64
     block: NDArray[Any] = allocate((len(choices), rows), "an interaction", dtype)
     # The core reports a product that overflows.
     with np.errstate(all="ignore"):
-        for out, ((_, product), *others) in zip(block, choices, strict=True):
-            for _, column in others:
+        for out, (product, *others) in zip(block, choices, strict=True):
+            for column in others:
                 product = np.multiply(product, column, out=out, dtype=dtype)
-    return [
-        (":".join(n for n, _ in choice), out) for choice, out in zip(choices, block, strict=True)
-    ]
+    return list(block)

@@ -7,8 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from formulaic.materializers.types import FactorValues
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.transforms.contrasts import (
+    Contrasts,
+    CustomContrasts,
+    SumContrasts,
+    TreatmentContrasts,
+)
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from taufit._base.memory import allocate
 from taufit._core import is_finite
@@ -33,11 +39,12 @@ from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
 from taufit._formula.inputs import operand, whole_column
 from taufit._formula.mixing import doubt
+from taufit._formula.sparse import of_columns
 from taufit._formula.values import columns_of
 from taufit._input.arrays import is_readable
 from taufit._input.labels import glance, used_codes
 
-Named = list[tuple[str, NDArray[Any]]]
+Columns = list[NDArray[Any]]
 
 
 class Numeric:
@@ -84,13 +91,24 @@ class Numeric:
         """Return the number of `columns`."""
         return len(self._columns) - reduced
 
-    def columns(self, reduced: bool) -> Named:
+    def filled(self, reduced: bool) -> float:
+        """Return about how many of the `columns` are not zero in a row."""
+        return self.width(reduced)
+
+    def names(self, reduced: bool) -> list[str]:
+        """Return the names of the `columns`."""
+        return [self.name if key is None else f"{self.name}[{key}]" for key in self._keys(reduced)]
+
+    def columns(self, reduced: bool) -> Columns:
         """Return the columns; if ``reduced``, less the one that an intercept makes redundant."""
-        return [
-            (self.name if key is None else f"{self.name}[{key}]", column)
-            for key, column in self._columns.items()
-            if not (reduced and key == self._base)
-        ]
+        return [self._columns[key] for key in self._keys(reduced)]
+
+    def matrix(self, reduced: bool) -> Any:
+        """Return the `columns` as a sparse matrix."""
+        return of_columns(self.columns(reduced))
+
+    def _keys(self, reduced: bool) -> list[Any]:
+        return [key for key in self._columns if not (reduced and key == self._base)]
 
 
 class Discrete:
@@ -141,8 +159,52 @@ class Discrete:
             return int(self._contrasts.contrasts.shape[-1])
         return len(self.levels) - reduced
 
-    def columns(self, reduced: bool) -> Named:
+    def filled(self, reduced: bool) -> float:
+        """Return about how many of the `columns` are not zero in a row."""
+        if self._is_dummies(reduced):
+            return 1
+        if self.custom:
+            return int(np.count_nonzero(self._contrasts.contrasts)) / len(self.levels)
+        # The rows of one level have -1 in every column.
+        return 2 if isinstance(self._contrasts, SumContrasts) else self.width(reduced)
+
+    def names(self, reduced: bool) -> list[str]:
+        """Return the names of the `columns`."""
+        keys = self._keys(reduced)
+        pattern = self._contrasts.get_factor_format(self.levels, reduced_rank=reduced)
+        return [pattern.format(name=self.name, field=key) for key in keys]
+
+    def columns(self, reduced: bool) -> Columns:
         """Return an indicator of each level or, if ``reduced``, the contrasts."""
+        shape, what = (self.width(reduced), len(self.codes)), f"the columns of {self.name}"
+        if self._is_dummies(reduced):
+            # The core reads booleans, which take an eighth of the memory.
+            wanted = self._indicated(reduced)[:, None]
+            return list(np.equal(wanted, self.codes, out=allocate(shape, what, np.bool_)))
+        matrix = np.asarray(self._contrasts.get_coding_matrix(self.levels), dtype=np.float64)
+        return list(matrix.T.take(self.codes, axis=1, out=allocate(shape, what), mode="clip"))
+
+    def matrix(self, reduced: bool) -> Any:
+        """Return the `columns` as a sparse matrix."""
+        if self._is_dummies(reduced):
+            wanted = self._indicated(reduced)
+            entries = np.ones(len(wanted)), (wanted, np.arange(len(wanted)))
+            coding = csr_array(entries, shape=(len(self.levels), len(wanted)))
+        else:
+            given = self._contrasts.get_coding_matrix(self.levels, sparse=True)
+            coding = csr_array(given, dtype=np.float64)
+        return coding[self.codes]
+
+    def _is_dummies(self, reduced: bool) -> bool:
+        return not reduced or isinstance(self._contrasts, TreatmentContrasts)
+
+    def _indicated(self, reduced: bool) -> NDArray[Any]:
+        """Return the code of the level that each dummy stands for."""
+        position = {level: i for i, level in enumerate(self.levels)}
+        return np.array([position[key] for key in self._keys(reduced)], dtype=self.codes.dtype)
+
+    def _keys(self, reduced: bool) -> Any:
+        """Return what each column is named for, having checked the contrasts."""
         contrasts, levels = self._contrasts, self.levels
         if self.custom and reduced and len(contrasts.contrasts) != len(levels):
             raise ValueError(
@@ -155,23 +217,11 @@ class Discrete:
                 "so it has no effect to estimate"
             )
         try:
-            keys = (
+            return (
                 contrasts.get_coding_column_names(levels, reduced_rank=True) if reduced else levels
             )
         except ValueError as error:
             raise ValueError(f"{self.name} has bad contrasts: {error}") from None
-        shape, what = (len(keys), len(self.codes)), f"the columns of {self.name}"
-        if not reduced or isinstance(contrasts, TreatmentContrasts):
-            # The core reads booleans, which take an eighth of the memory.
-            position = {level: i for i, level in enumerate(levels)}
-            wanted = np.array([position[key] for key in keys], dtype=self.codes.dtype)
-            block = np.equal(wanted[:, None], self.codes, out=allocate(shape, what, np.bool_))
-        else:
-            matrix = np.asarray(contrasts.get_coding_matrix(levels), dtype=np.float64)
-            block = matrix.T.take(self.codes, axis=1, out=allocate(shape, what), mode="clip")
-        pattern = contrasts.get_factor_format(levels, reduced_rank=reduced)
-        names = [pattern.format(name=self.name, field=key) for key in keys]
-        return list(zip(names, block, strict=True))
 
 
 def evaluate(

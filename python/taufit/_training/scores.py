@@ -1,7 +1,8 @@
 """The scores of rows in memory, summed by cluster."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,16 +20,36 @@ from taufit._training.sums import Dependence, Scores, Scoring, Sums, require_who
 class ClusterSums(NamedTuple):
     """For each cluster: its score, and its share of the information along some directions."""
 
-    scores: Floats
+    # An array, or a sparse matrix if X is one.
+    scores: Any
     squares: Floats
 
 
+class Pool(Protocol):
+    """The rows whose scores are smoothed at one level. ``codes`` has every row's cluster."""
+
+    def completed(self, scores: Any, codes: Integers, inverse: Floats | None) -> Any:
+        """Return the clusters' scores with these rows' part. ``H^-1`` undoes their pulls on the fit."""
+
+    def shares(self, codes: Integers, count: int, axes: Floats) -> Floats:
+        """Return each of ``count`` clusters' share of H along each of the axes."""
+
+
 class Near(NamedTuple):
-    """The rows near the fit at one level."""
+    """The `Pool` of dense rows near the fit."""
 
     ids: Integers
     # For each: what it adds to its score in `ClusterSums`, its weighted density, and its x.
     values: Floats
+
+    def completed(self, scores: Floats, codes: Integers, inverse: Floats | None) -> Floats:
+        """Return the scores, changed in place; see `Pool`."""
+        _core.pool_scores(self.values, codes[self.ids], inverse, scores)
+        return scores
+
+    def shares(self, codes: Integers, count: int, axes: Floats) -> Floats:
+        """Return the shares; see `Pool`."""
+        return _core.pool_shares(self.values, codes[self.ids], count, axes)
 
 
 class SumsInMemory(Sums):
@@ -48,8 +69,18 @@ class SumsInMemory(Sums):
         """Return one level's sums without smoothing, in the coordinates of the sandwich."""
 
     @abstractmethod
-    def near(self, level: int, window: bytes) -> Near:
+    def near(self, level: int, window: bytes) -> Pool:
         """Return the rows whose scores are smoothed."""
+
+    def side_by_side(self, levels: Iterator[list[Any]], count: int) -> list[Any]:
+        """Return the scores of ``count`` levels as one matrix for each way."""
+        ways: list[Floats] = []
+        for place, level in enumerate(levels):
+            shapes = [(len(own), count, own.shape[1]) for own in level]
+            ways = ways or [allocate(shape, "the clusters' scores") for shape in shapes]
+            for scores, own in zip(ways, level, strict=True):
+                scores[:, place] = own
+        return [own.reshape(len(own), -1) for own in ways]
 
     def scores(self, scoring: Scoring, dependence: Dependence) -> Scores:
         """Return the scores; see `Sums`."""
@@ -87,15 +118,10 @@ class _ScoresInMemory(Scores):
             self.lags = max(automatic_lags(self._pooled(k)[0]) for k in range(len(scoring.levels)))
 
     def products(self, levels: list[int]) -> list[Floats]:
-        rank = self._scoring.axes.shape[1]
-        shapes = [(codes.max() + 1, len(levels), rank) for codes in self._ways]
-        ways = [allocate(shape, "the clusters' scores") for shape in shapes]
-        for place, level in enumerate(levels):
-            for scores, own in zip(ways, self._pooled(level), strict=True):
-                scores[:, place] = own
-        return [meat(own.reshape(len(own), -1), self._strata, self.lags) for own in ways]
+        ways = self._sums.side_by_side(map(self._pooled, levels), len(levels))
+        return [meat(own, self._strata, self.lags) for own in ways]
 
-    def _pooled(self, k: int) -> list[Floats]:
+    def _pooled(self, k: int) -> list[Any]:
         """Return one level's scores by each way."""
         scoring, level = self._scoring, self._scoring.levels[k]
         ways = [scores.copy() for scores in self._first if k == 0]
@@ -103,11 +129,10 @@ class _ScoresInMemory(Scores):
             ways.append(self._sums.by_cluster(scoring, codes, k, scoring.axes[:0]).scores)
         if level:
             near, inverse = self._sums.near(k, level.window), level.inverse if self.codes else None
-            for scores, codes in zip(ways, self._ways, strict=True):
-                _core.pool_scores(near.values, codes[near.ids], inverse, scores)
+            ways = [near.completed(*way, inverse) for way in zip(ways, self._ways, strict=True)]
             if k not in self.noise:
                 self.noise[k] = [
-                    meat(_core.pool_shares(near.values, codes[near.ids], len(scores), level.axes))
+                    meat(near.shares(codes, scores.shape[0], level.axes))
                     for scores, codes in zip(ways, self.codes, strict=False)
                 ]
         return ways

@@ -1,5 +1,6 @@
 """The rows of a fit by the sparse solver: a sparse X, fixed effects, or both."""
 
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
@@ -22,7 +23,7 @@ from taufit._training.within import WithinSums, less_effects
 if TYPE_CHECKING:
     from taufit._formula.design import Source
 
-# Standard errors for a sparse X work on a dense copy, of at most this many entries (1 GiB).
+# The classical errors of a sparse X work on a dense copy, of at most this many entries (1 GiB).
 _DENSE_ENTRIES = 2**27
 # Up to this many columns, the dense bootstrap of such a copy is the faster.
 _DENSE_BOOTSTRAP = 100
@@ -60,12 +61,19 @@ class Sparse(Exact):
         if not self._can_be_dense:
             raise NotOfferedError(
                 f"{what} works on a dense copy of a sparse X, of at most {_DENSE_ENTRIES:,} "
-                f"entries and {_core.MAX_COLUMNS:,} coefficients. For standard errors, use "
-                "fit.bootstrap(), which keeps X sparse"
+                f"entries and {_core.MAX_COLUMNS:,} coefficients. The default errors and "
+                "fit.bootstrap() keep X sparse"
             )
         if self._dense_copy.model.aliased != self.model.aliased:
             refuse(what, "here: X has nearly collinear columns")
         return self._dense_copy.solved(what)
+
+    def sums(self, frequency: bool, threads: int | None) -> Sums:
+        """Return the source of the sums; see `Training`."""
+        from taufit._training.sparse_sums import SparseSums
+
+        self.require_unchanged()
+        return SparseSums(self, frequency, threads, partial(super().sums, frequency, threads))
 
     def draw(
         self, scheme: Scheme, out: Floats, threads: int | None, report: "_core.Progress"
@@ -94,8 +102,9 @@ class Sparse(Exact):
     @property
     def _can_be_dense(self) -> bool:
         x, width = self.data.x, self.model.coef.shape[1]
-        small = x.rows * x.columns <= _DENSE_ENTRIES and width <= _core.MAX_COLUMNS
-        return bool(small and not self.model.effects)
+        # The copy of a formula's dummies takes a byte an entry, so only memory limits it.
+        small = self.source is not None or x.rows * x.columns <= _DENSE_ENTRIES
+        return bool(small and width <= _core.MAX_COLUMNS and not self.model.effects)
 
     @cached_property
     def _dense_copy(self) -> Exact:

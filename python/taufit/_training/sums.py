@@ -46,6 +46,8 @@ class SmoothedLevel(NamedTuple):
     meat_noise: Floats
     # The rule for the kernel's widths, for `_core.near_rows`.
     window: bytes
+    # A root of J / (tau (1 - tau)), in coordinates that are not those that `Smoothed` states.
+    root: Any = None
 
 
 class Scoring(NamedTuple):

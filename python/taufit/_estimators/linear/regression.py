@@ -133,7 +133,7 @@ def quantile_regression(
     if absorb is not None:
         raise ValueError("absorb does not apply to a formula; write the effects after '|'")
     arguments, count = (X, y, data, context, weights, fit_intercept), as_threads(threads)
-    given = read(*arguments, effects=True, threads=count, hopeful=True)
+    given = read(*arguments, sparse=True, effects=True, threads=count, hopeful=True)
     structure = as_structure(given.absorbed or None, l1, bounds, constraints, noncrossing)
     try:
         return solve(given, tau, method, count, start, progress, structure)
@@ -141,7 +141,7 @@ def quantile_regression(
         if not given.unchecked:
             raise
     # The core may have met a gap, whose row a careful reading leaves out.
-    given = read(*arguments, effects=True, threads=count)
+    given = read(*arguments, sparse=True, effects=True, threads=count)
     return solve(given, tau, method, count, start, progress, structure)
 
 

@@ -26,7 +26,7 @@ def solve(
     structure: Structure | None = None,
 ) -> QuantileFit:
     """Check the options and fit."""
-    sparse = type(given.data.x) is SparseTable
+    sparse = isinstance(given.data.x, SparseTable)
     if structure is not None or sparse:
         name, (levels, single) = as_method(method), as_levels(tau)
         options = Options(levels, given.schema.intercept, as_threads(threads), method)
