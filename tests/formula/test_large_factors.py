@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
-from taufit._formula import encoding
+from taufit._formula import design, encoding
 from taufit._input.sparse import SparseTable
 
 
@@ -41,15 +41,17 @@ DATA = panel()
 @pytest.fixture
 def both(monkeypatch):
     """Return a function that fits by the sparse route and by the dense one."""
+    monkeypatch.setattr(encoding, "_SPARSE_TO_PREDICT", range(100, 10**9))
 
     def fit(formula, tau=0.5, data=DATA, **options):
         sparse = tf.rq(formula, data, tau, **options)
         with monkeypatch.context() as patch:
-            patch.setattr(encoding, "_SPARSE_COLUMNS", np.inf)
+            patch.setattr(design, "_SPARSE_COLUMNS", 10**9)
             dense = tf.rq(formula, data, tau, **options)
         stored = [one._training.data.x for one in (sparse, dense)]
         assert [isinstance(x, SparseTable) for x in stored] == [True, False]
-        assert type(sparse) is type(dense) and sparse.names == dense.names
+        assert type(sparse) is type(dense)
+        assert sparse.names == dense.names
         assert_array_equal(sparse.aliased, dense.aliased)
         assert_allclose(sparse.loss, dense.loss, rtol=1e-9)
         assert_allclose(sparse.coef, dense.coef, rtol=1e-6, atol=1e-7)
@@ -63,7 +65,8 @@ def both(monkeypatch):
 
 def assert_same_errors(fits, **options):
     one, other = (fit.summary(**options) for fit in fits)
-    assert one.notes == other.notes and one.description == other.description
+    assert one.notes == other.notes
+    assert one.description == other.description
     assert (one.rows, one.df, one.clusters) == (other.rows, other.df, other.clusters)
     assert_allclose(one.std_err, other.std_err, rtol=1e-5)
     assert_allclose(one.coef_df, other.coef_df, rtol=1e-5)
@@ -136,7 +139,9 @@ def test_what_a_summary_computes_later_is_saved(both):
         assert_allclose(summary.joint_cov, dense.joint_cov, rtol=1e-4, atol=1e-7)
         one, other = (own.wald_test(own.names[1:9]) for own in (summary, dense))
         assert_allclose([one.statistic, one.df[1]], [other.statistic, other.df[1]], rtol=1e-4)
-        assert_allclose(summary.quantile_interval(DATA[:5]), dense.quantile_interval(DATA[:5]), 1e-5)
+        assert_allclose(
+            summary.quantile_interval(DATA[:5]), dense.quantile_interval(DATA[:5]), 1e-5
+        )
     assert_allclose(sparse.margins("x").std_err, dense.margins("x").std_err, rtol=1e-5)
     assert_allclose(sparse.least_squares().coef, dense.least_squares().coef, atol=1e-9)
 
@@ -147,7 +152,11 @@ def test_prediction_saving_and_missing_values(both):
     assert_array_equal(sparse.kept, dense.kept)
     expected = np.full(len(data), np.nan)
     expected[dense.kept] = fitted(dense)
-    for fit in (sparse, pickle.loads(pickle.dumps(sparse)), type(sparse).from_json(sparse.to_json())):
+    for fit in (
+        sparse,
+        pickle.loads(pickle.dumps(sparse)),
+        type(sparse).from_json(sparse.to_json()),
+    ):
         assert_allclose(fit.predict(data), expected, atol=1e-8)
     assert sparse.predict(data[1:2]) == sparse.predict(data)[1]
 
@@ -163,6 +172,12 @@ def test_other_options(both):
     both("y ~ x + g", 0.37, l1=1.234e-3, weights="w")
 
 
+def test_errors_on_more_rows_than_a_dense_band_holds(both):
+    one, other = (fit.summary() for fit in both("y ~ x + g", 0.3, panel(8_000)))
+    assert_allclose(one.std_err, other.std_err, rtol=1e-4)
+    assert_allclose(one.coef_df, other.coef_df, rtol=0.15)
+
+
 def test_factors_may_pass_the_limit_on_dense_columns():
     data = panel(30_000, 5_000)
     tracemalloc.start()
@@ -170,6 +185,7 @@ def test_factors_may_pass_the_limit_on_dense_columns():
     predicted, peak = fit.predict(data), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     absorbed = tf.rq("y ~ x | g", data, 0.4)
-    assert len(fit.names) == 5_001 and peak < 20e6
+    assert len(fit.names) == 5_001
+    assert peak < 20e6
     assert_allclose(predicted, absorbed.predict(data), atol=1e-8)
     assert_array_equal(type(fit).from_json(fit.to_json()).predict(data), predicted)

@@ -19,6 +19,8 @@ from taufit._input.labels import Encoded, as_labels
 
 # Shorter columns are searched in the cache, in the time of a glance.
 _HOPEFUL_ROWS = 50_000
+# With fewer columns, the dense solver is about as quick on dummies as the sparse one.
+_SPARSE_COLUMNS = 100
 
 
 class Source(NamedTuple):
@@ -119,7 +121,9 @@ def design(
     if own := {i for i, value in enumerate(values) if isinstance(value, Discrete) and value.custom}:
         products = [tuple((i, less or i in own) for i, less in product) for product in products]
     encoding = Encoding(formula, left.name, factors, levels, products, sets)
-    x = encoding.table(values, len(y), "the design", sparse_up_to=len(y) if sparse else 0)
+    # More columns than rows are a mistake, such as a measurement that was read as text.
+    sparse_widths = range(_SPARSE_COLUMNS, len(y) + 1 if sparse else 0)
+    x = encoding.table(values, len(y), "the design", sparse_widths=sparse_widths)
     intercept = () in terms
     if not (intercept or x.columns):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")

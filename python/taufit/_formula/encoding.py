@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -23,9 +24,12 @@ from taufit._input.absorb import Absorbed
 from taufit._input.data import Table
 from taufit._input.labels import as_labels
 
-# The table is sparse from this many columns, if at most this share of a row is not zero. The rule
-# ignores the rows, so that a prediction has the same bits whichever rows come with it.
-_SPARSE_COLUMNS, _SPARSE_SHARE = 100, 0.1
+# A table may be sparse if the share of a row that is not zero is at most
+# min(_MOST_FILLED, _FILLED_PER_COLUMN * columns), since dense work grows faster with the columns.
+_MOST_FILLED, _FILLED_PER_COLUMN = 0.2, 1 / 2000
+# With fewer columns, one new row is quicker dense. The rule ignores the number of rows, so that a
+# prediction has the same bits whichever rows come with it.
+_SPARSE_TO_PREDICT = range(400, sys.maxsize)
 
 
 @dataclass
@@ -98,7 +102,7 @@ class Encoding:
             else:
                 value.keep(rows, levels)
         count = frame.rows if rows is None else len(rows)
-        x = self.table(values, count, name, budget, sparse_up_to=math.inf)
+        x = self.table(values, count, name, budget, _SPARSE_TO_PREDICT)
         return x, missing, self.labels(values)
 
     def labels(self, values: list[Numeric | Discrete]) -> list[Absorbed]:
@@ -128,19 +132,16 @@ class Encoding:
         rows: int,
         name: str,
         budget: Budget | None = None,
-        sparse_up_to: float = 0,
+        sparse_widths: range = range(0),
     ) -> Table:
         """Multiply the factors out. A numeric factor on its own is not copied.
 
-        Large factors make a sparse table, if it has no more columns than ``sparse_up_to``.
+        Large factors make a sparse table, if its number of columns is among the ``sparse_widths``.
         """
         widths = [
             math.prod(values[i].width(r) or 1 for i, r in product) for product in self.products
         ]
-        sparse = _SPARSE_COLUMNS <= sum(widths) <= sparse_up_to and (
-            sum(math.prod(values[i].filled(r) for i, r in product) for product in self.products)
-            <= _SPARSE_SHARE * sum(widths)
-        )
+        sparse = sum(widths) in sparse_widths and self._is_mostly_zero(values, sum(widths))
         # The core checks too, but a factor with a level for each row would fill the memory first.
         if sum(widths) > MAX_COLUMNS and not sparse:
             widest = ":".join(values[i].name for i, _ in self.products[int(np.argmax(widths))])
@@ -165,6 +166,10 @@ class Encoding:
         columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
         terms = (_interact([columns[p] for p in own], rows) for own in self.products)
         return Table.of_columns([column for term in terms for column in term], names, rows, name)
+
+    def _is_mostly_zero(self, values: list[Numeric | Discrete], width: int) -> bool:
+        filled = sum(math.prod(values[i].filled(r) for i, r in own) for own in self.products)
+        return filled / width <= min(_MOST_FILLED, _FILLED_PER_COLUMN * width)
 
 
 def complete(missing: Mask | None) -> Rows:

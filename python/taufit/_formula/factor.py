@@ -14,7 +14,7 @@ from formulaic.transforms.contrasts import (
     TreatmentContrasts,
 )
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array  # type: ignore[import-untyped]
 
 from taufit._base.memory import allocate
 from taufit._core import is_finite

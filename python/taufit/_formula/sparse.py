@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack  # type: ignore[import-untyped]
 
 from taufit._base.memory import allocate
 from taufit._input.data import Table

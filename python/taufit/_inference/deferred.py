@@ -51,6 +51,10 @@ def covariance_of(
 ) -> Covariance:
     """Return `smoothed.covariance_of`."""
     covariance = smoothed.covariance_of(found, scores, findings, common)
+    if (own := found.own_terms(scores is not None)) is not None:
+        assert covariance.shift is not None
+        without_terms = covariance._replace(roots=covariance.roots[..., :-1])
+        covariance = without_terms.with_terms(covariance.shift, own)
     if scores or len(found.levels) == 1:
         return covariance
     breads: Any = _LaterBreads(
@@ -85,4 +89,6 @@ def _among(scores: Scores, columns: Integers) -> Any:
     """Return what `smoothed.noise_of` reads of the scores, for some of the coefficients."""
     block = np.ix_(columns, columns)
     noise = {k: [own[block] for own in ways] for k, ways in scores.noise.items()}
-    return SimpleNamespace(counts=scores.counts, strata=scores.strata, lags=scores.lags, noise=noise)
+    return SimpleNamespace(
+        counts=scores.counts, strata=scores.strata, lags=scores.lags, noise=noise
+    )

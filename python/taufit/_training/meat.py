@@ -39,7 +39,7 @@ def meat(scores: Any, strata: Integers | None = None, lags: int = 0) -> Floats:
 
 def _sparse_meat(scores: Any, strata: Integers | None, lags: int) -> Floats:
     """Return the same without centring the scores, which would fill them in."""
-    from scipy.sparse import csr_array, diags_array
+    from scipy.sparse import csr_array, diags_array  # type: ignore[import-untyped]
 
     count = scores.shape[0]
     if strata is not None:

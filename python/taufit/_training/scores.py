@@ -29,7 +29,7 @@ class Pool(Protocol):
     """The rows whose scores are smoothed at one level. ``codes`` has every row's cluster."""
 
     def completed(self, scores: Any, codes: Integers, inverse: Floats | None) -> Any:
-        """Return the clusters' scores with these rows' part. ``H^-1`` undoes their pulls on the fit."""
+        """Add these rows to the clusters' scores. ``H^-1`` undoes their pulls on the fit."""
 
     def shares(self, codes: Integers, count: int, axes: Floats) -> Floats:
         """Return each of ``count`` clusters' share of H along each of the axes."""

@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack  # type: ignore[import-untyped]
 
 from taufit._base.types import Floats, Integers
 from taufit._model.model import Model
 
 
 class Coordinates(NamedTuple):
-    """Two sparse matrices: ``x @ z`` are the fitted values of the coefficients ``directions @ z``."""
+    """Two sparse matrices: ``x @ z`` is the fit of the coefficients ``directions @ z``."""
 
     x: Any
     directions: Any

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, hstack
+from scipy.sparse import csc_array, csr_array, hstack  # type: ignore[import-untyped]
 
 from taufit import _core
 from taufit._base.cached import cached_property
@@ -36,6 +36,8 @@ _LEAST_PIVOT = 1e-8
 _SQUARES = 8
 # Rows are multiplied out a block at a time, of about this many values.
 _BLOCK_VALUES = 1 << 21
+# This share of J makes a sum over only some of the rows definite, and is lost in the covariance.
+_RIDGE = 1e-13
 # A coefficient depends on a row if their squared correlation is more than rounding.
 _DEPENDS = 1e-12
 
@@ -82,8 +84,6 @@ class _Rows:
 
     def gram(self, factors: Floats) -> Floats:
         """Return ``sum v x x'``."""
-        if not factors.any():
-            return np.broadcast_to(0.0, (self.rank, self.rank))
         out = allocate((self.rank, self.rank), "the covariance")
         return np.asarray((self.x.T @ self.weighted(factors)).toarray(out=out))
 
@@ -137,7 +137,8 @@ class _Near(NamedTuple):
 class SparseSmoothed(Smoothed):
     """A `Smoothed` with what each coefficient's own error needs. Its methods give the rest.
 
-    Its ``directions`` are a sparse matrix, and its noise has only the diagonal right.
+    Its ``directions`` are a sparse matrix, and its noise has only the diagonal right. Its levels
+    lack what a heap, a rival and smoothing add, which is in `own_terms`.
     """
 
     sums: "SparseSums"
@@ -146,6 +147,20 @@ class SparseSmoothed(Smoothed):
     def scoring(self) -> Scoring:
         """The means to sum the scores."""
         return Scoring(self.transform, self.sums.plain_axes, self.levels)
+
+    def own_terms(self, with_scores: bool) -> Floats | None:
+        """Return `Covariance.own`, or None if no level has such terms."""
+        found = [
+            level and self.sums.own_root(k, level, with_scores)
+            for k, level in enumerate(self.levels)
+        ]
+        if not (roots := {k: root for k, root in enumerate(found) if root is not None}):
+            return None
+        width, rank = self.directions.shape
+        terms = np.zeros((len(found), width, rank + 1))
+        for k, root in roots.items():
+            terms[k] = self.directions @ root
+        return terms
 
     def with_noise(self, columns: Integers) -> Smoothed:
         """Return the parts from which the noise among these coefficients follows, in full."""
@@ -176,7 +191,8 @@ class SparseSums(SumsInMemory):
 
     def scores(self, scoring: Scoring, dependence: Dependence) -> Scores:
         """Return the scores; see `Sums`."""
-        return (self._dense or super()).scores(scoring, dependence)
+        scores = self._dense.scores if self._dense else super().scores
+        return scores(scoring, dependence)
 
     def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
         """Return the sums; see `Sums`."""
@@ -224,6 +240,15 @@ class SparseSums(SumsInMemory):
         """For each coefficient c, the multiple a of ``G^-1 c`` with ``a'Ga = 1``; G is X'WX."""
         return self._axes(self._rows.inverse(self._weights))
 
+    def own_root(self, k: int, level: SmoothedLevel, with_scores: bool) -> Floats | None:
+        """Return a root of what a heap, a rival and any smoothing of scores add at one level."""
+        factors = self._factors[k]
+        middle = factors.heap + factors.smoothing if with_scores else factors.heap
+        if not (middle.any() or factors.rival.any()):
+            return None
+        root = self._rows.root(middle + _RIDGE * factors.variance)
+        return np.column_stack([product(level.inverse, root), factors.rival])
+
     def with_noise(self, k: int, level: SmoothedLevel, columns: Integers) -> SmoothedLevel:
         """Return the level at position ``k``, with the whole noise among some coefficients."""
         rows, factors = self._rows, self._factors[k]
@@ -255,8 +280,6 @@ class SparseSums(SumsInMemory):
             and level._replace(
                 inverse=product(product(root.T, level.inverse), root),
                 variance=product(product(whitening.T, rows.gram(own.variance)), whitening),
-                heap=np.zeros(()),
-                rival=np.zeros(()),
                 root=None,
             )
             for level, own in zip(found.levels, self._factors, strict=True)
@@ -307,10 +330,10 @@ class SparseSums(SumsInMemory):
             inverse=inverse,
             sparsity=factors.sparsity,
             variance=unused,
-            smoothing=rows.gram(factors.smoothing) if with_scores else unused,
+            smoothing=np.zeros(()),
             shift=factors.shift,
-            heap=rows.gram(factors.heap),
-            rival=factors.rival,
+            heap=np.zeros(()),
+            rival=np.zeros(()),
             axes=axes if with_scores else unused,
             bread_noise=np.broadcast_to(bread, square),
             meat_noise=np.broadcast_to(meat * _per_total(axes, root) ** 2, square),

@@ -61,7 +61,10 @@ impl SparseRows {
     /// The columns and values of a row.
     #[inline(always)]
     pub(super) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        self.columns(row).iter().zip(self.values(row)).map(|(&column, &value)| (column as usize, value))
+        self.columns(row)
+            .iter()
+            .zip(self.values(row))
+            .map(|(&column, &value)| (column as usize, value))
     }
 
     /// `x' coef` for one row.
