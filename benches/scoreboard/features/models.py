@@ -18,6 +18,7 @@ _GROUP_ROWS = 50
 _RESPONSES = 20
 _DRAWS = 50
 _L1 = 0.01
+_UNCENSORED = 0.75
 _TREES: dict[str, Any] = {
     "n_estimators": 10,
     "min_samples_leaf": 10,
@@ -26,8 +27,13 @@ _TREES: dict[str, Any] = {
 }
 
 
-def _on_rows(function: Callable[..., object], *arguments: object, **options: object) -> Prepare:
-    return lambda d: partial(function, d.X, d.y, *arguments, **options)
+def _on_rows(function: Callable[..., object], **options: object) -> Prepare:
+    return lambda d: partial(function, d.X, d.y, **d.options | options)
+
+
+def _with_factor(formula: str, d: Sample) -> Callable[[], object]:
+    frame = d.frame("pandas", with_y=True).assign(g=d.labels)
+    return lambda: tf.rq(formula, frame, **d.options).summary()
 
 
 def _summary(se: str) -> Feature:
@@ -37,14 +43,15 @@ def _summary(se: str) -> Feature:
 
 def _censored(method: str, in_r: str | None) -> Feature:
     def prepare(d: Sample) -> Callable[[], object]:
-        fit = partial(tf.censored_quantile_regression, d.X, method=method)
+        fit = partial(tf.censored_quantile_regression, d.X, method=method, weights=d.weights)
         if method in ("powell", "three-step"):
-            return partial(fit, np.minimum(d.y, 2), upper=2)
-        return partial(fit, d.y, _LEVELS if in_r else 0.5, event=d.observed)
+            upper = np.quantile(d.y, _UNCENSORED)
+            return partial(fit, np.minimum(d.y, upper), d.tau, upper=upper)
+        return partial(fit, d.y, _LEVELS if in_r else d.tau, event=d.observed)
 
     response = "survival::Surv(y, (seq_along(y) - 1) %% 4 > 0)"
     if method == "powell":
-        response = "Curv(pmin(y, 2), rep(2, length(y)), ctype = 'right')"
+        response = "Curv(pmin(y, upper), rep(upper, length(y)), ctype = 'right')"
     call = f"crq({response} ~ X[, -1], taus = 0.5, method = '{in_r}')"
     peers = {"R crq": Peer(call, 100)} if in_r else {}
     return Feature(f"censored, {method}", prepare, peers, 1e4)
@@ -91,6 +98,11 @@ def _isotonic_prediction(module: str, d: Sample) -> Callable[[], object]:
     return partial(_isotonic_fit(module, d)().predict, d.x)
 
 
+def _square(values: Array) -> Array:
+    side = math.isqrt(len(values))
+    return values[: side * side].reshape(side, side)
+
+
 def _tree_edges(d: Sample) -> Any:
     children = np.arange(1, len(d.y))
     return np.column_stack([(children - 1) // 2, children])
@@ -109,9 +121,10 @@ FEATURES = [
         lambda d: partial(tf.QuantileRegressor().fit(d.X, d.y).predict, d.X),
         {"scikit-learn": Peer(_linear_prediction)},
     ),
+    Feature("one level", _on_rows(tf.quantile_regression)),
     Feature(
         "19 levels",
-        _on_rows(tf.quantile_regression, _LEVELS),
+        _on_rows(tf.quantile_regression, tau=_LEVELS),
         {
             "R br": Peer("lapply(1:19 / 20, function(tau) rq.fit.br(X, y, tau))", 100),
             "R pfnb": Peer("rq.fit.pfnb(X, y, 1:19 / 20)", 1e4, 1000),
@@ -119,11 +132,14 @@ FEATURES = [
     ),
     Feature(
         "19 levels, non-crossing",
-        _on_rows(tf.quantile_regression, _LEVELS, noncrossing=True),
+        _on_rows(tf.quantile_regression, tau=_LEVELS, noncrossing=True),
         most_rows=1e4,
     ),
     Feature(
-        "process", _on_rows(tf.quantile_process), {"R": Peer("rq.fit.br(named, y, -1)", 100)}, 1e4
+        "process",
+        lambda d: partial(tf.quantile_process, d.X, d.y, weights=d.weights),
+        {"R": Peer("rq.fit.br(named, y, -1)", 100)},
+        1e4,
     ),
     Feature(
         f"groups of {_GROUP_ROWS} x 4",
@@ -148,7 +164,7 @@ FEATURES = [
     ),
     Feature(
         "nested test",
-        lambda d: partial(tf.nested_test, d.fit(5), d.fit()),
+        lambda d: partial(tf.nested_test, d.fit((d.X.shape[1] + 1) // 2), d.fit()),
         {"R anova": Peer("anova(fit, smaller)", 1e4)},
     ),
     Feature(
@@ -159,7 +175,7 @@ FEATURES = [
     Feature("lasso path", _on_rows(tf.lasso_path), most_rows=1e4),
     Feature(
         "lasso, cross-validated",
-        lambda d: partial(tf.QuantileRegressorCV().fit, d.X, d.y),
+        lambda d: partial(tf.QuantileRegressorCV(d.tau).fit, d.X, d.y, d.weights),
         most_rows=1e4,
     ),
     Feature(
@@ -175,12 +191,18 @@ FEATURES = [
     ),
     Feature(
         "fixed effects",
-        lambda d: partial(tf.quantile_regression, d.X, d.y, absorb=d.labels),
+        lambda d: partial(tf.quantile_regression, d.X, d.y, absorb=d.labels, **d.options),
         {"R sfn": Peer("rq.fit.sfn(effects, y, control = list(tmpmax = 1e6))", 1e4)},
+    ),
+    Feature("factor, with summary", partial(_with_factor, "y ~ x0 + x1 + C(g)"), most_rows=1e4),
+    Feature(
+        "spline, penalty chosen",
+        lambda d: partial(tf.quantile_spline, d.x, d.y, **d.options),
+        most_rows=1e4,
     ),
     Feature(
         "spline",
-        lambda d: partial(tf.quantile_spline, d.x, d.y, penalty=1),
+        lambda d: partial(tf.quantile_spline, d.x, d.y, penalty=1, **d.options),
         {"R rqss": Peer("rqss(y ~ qss(X1, lambda = 1), data = frame)", 1e4)},
     ),
     _censored("powell", "Powell"),
@@ -215,7 +237,7 @@ FEATURES = [
     Feature("isotonic, in order", lambda d: partial(tf.isotonic_regression, d.rising), _SCIPY),
     Feature(
         "isotonic, median",
-        lambda d: partial(tf.isotonic_regression, d.rising, loss="quantile", tau=0.5),
+        lambda d: partial(tf.isotonic_regression, d.rising, loss="quantile", **d.options),
         {
             "model-diagnostics": Peer(
                 _calling(
@@ -236,14 +258,14 @@ FEATURES = [
     ),
     Feature(
         "centered isotonic curve",
-        lambda d: partial(tf.isotonic_curve, d.x, d.y, centered=True),
+        lambda d: partial(tf.isotonic_curve, d.x, d.y, weights=d.weights, centered=True),
         _SKLEARN_ISOTONIC,
     ),
     Feature("unimodal", lambda d: partial(tf.unimodal_regression, d.rising)),
     Feature("dose response", lambda d: partial(tf.dose_response, d.x.round(), d.y > 1.7)),
     Feature(
         "isotonic grid",
-        lambda d: partial(tf.isotonic_regression_grid, d.rising.reshape(math.isqrt(len(d.y)), -1)),
+        lambda d: partial(tf.isotonic_regression_grid, _square(d.rising)),
         {"R biviso": Peer("Iso::biviso(grid)", 100)},
     ),
     Feature(
@@ -251,7 +273,10 @@ FEATURES = [
         lambda d: partial(tf.isotonic_regression_dag, d.rising, _tree_edges(d)),
         most_rows=1e4,
     ),
-    Feature("isotonic surface", lambda d: partial(tf.isotonic_surface, d.X[:, :2].copy(), d.y)),
+    Feature(
+        "isotonic surface",
+        lambda d: partial(tf.isotonic_surface, d.X[:, :2].copy(), d.y, weights=d.weights),
+    ),
 ]
 
 # What the R expressions may use. Each is made on first use, in an untimed call.
@@ -259,6 +284,7 @@ R_SETUP = f"""
 delayedAssign('frame', data.frame(X[, -1], y = y))
 delayedAssign('fit', rq(y ~ ., data = frame, method = if (nrow(X) < 1000) 'br' else 'fn'))
 delayedAssign('smaller', rq(y ~ X1 + X2 + X3 + X4 + X5, data = frame, method = fit$method))
+delayedAssign('upper', unname(quantile(y, {_UNCENSORED})))
 delayedAssign('named', `colnames<-`(X, seq_len(ncol(X))))
 delayedAssign('sparse', SparseM::as.matrix.csr(X))
 delayedAssign('dummies', outer(labels, unique(labels), '=='))

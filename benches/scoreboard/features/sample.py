@@ -43,14 +43,19 @@ class Sample(Problem):
         """Which rows count as events: about three in four."""
         return np.arange(len(self.y)) % 4 > 0
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The level and the weights, as most functions take them."""
+        return {"tau": self.tau, "weights": self.weights}
+
     def frame(self, library: str, with_y: bool = False) -> Any:
         """Return X as a pandas or polars frame."""
         columns = {f"x{index}": column.copy() for index, column in enumerate(self.X.T)}
         return import_module(library).DataFrame(columns | ({"y": self.y} if with_y else {}))
 
     def fit(self, columns: int | None = None) -> tf.QuantileFit:
-        """Return the median regression on the first columns."""
-        return tf.quantile_regression(self.X[:, :columns], self.y)
+        """Return the regression on the first columns."""
+        return tf.quantile_regression(self.X[:, :columns], self.y, self.tau, weights=self.weights)
 
 
 def _resampled(X: Array, y: Array, rows: int) -> tuple[Array, Array]:
