@@ -1,7 +1,8 @@
 //! The interior point on a run of levels, in time linear in their number.
 //!
 //! A row of data touches one level and a cut touches two neighbours, so the normal equations are
-//! block tridiagonal.
+//! block tridiagonal. The run takes in the cuts that its path crosses as it goes. Found only at
+//! its end, each batch of them would cost another run, and more levels need more batches.
 
 use std::ops::Range;
 
@@ -17,6 +18,7 @@ use taufit_solver::interior_point::mehrotra::{
 
 use super::banded::Banded;
 use super::levels::Levels;
+use super::locate::DITHERED_CROSSING;
 use crate::Result;
 
 /// The run ends at a mean product of `ACCURACY * row weight * dither`.
@@ -26,6 +28,16 @@ const FIRST_FORCE: f64 = 0.05;
 /// The levels are pulled down by this share of a row's weight, which leads to the optimum that the
 /// simplex prefers if there are several.
 const TILT: f64 = 1e-3;
+/// The run pauses to search for cuts whenever the mean product has fallen by this factor.
+const PAUSE: f64 = 4.0;
+/// After a search that finds none, it goes on by this factor.
+const QUIET_PAUSE: f64 = 100.0;
+/// For each row that has crossed, a link takes this many of the closest, since those are next.
+const TAKEN: usize = 2;
+/// A search reads every row for every link. It pays from this many levels,
+const LONG_RUN: usize = 32;
+/// if they are so close together that the mean row is in this many bands.
+const OVERLAP: usize = 4;
 
 /// The whitened rows of a level's band, or those of the cuts between it and the next.
 struct Group {
@@ -35,6 +47,18 @@ struct Group {
     first: usize,
     is_link: bool,
     gram: Square,
+}
+
+impl Group {
+    fn new(blocks: Vec<Block>, rows: Range<usize>, first: usize, is_link: bool) -> Self {
+        Self { blocks, rows, first, is_link, gram: Square::zeros(0) }
+    }
+}
+
+/// The slack that a new cut is taken to have, and its multiplier.
+struct Pressure {
+    slack: f64,
+    force: f64,
 }
 
 struct Chain<'a> {
@@ -109,13 +133,6 @@ impl Levels<'_, '_> {
         let (transform, unknowns) = (&setting.survey.whitening.transform, run.len() * width);
         let normal = Banded::zeros(unknowns, 2 * width);
         let mut chain = Chain { width, groups: Vec::new(), linear: Vec::new(), normal, runtime };
-        let group = |blocks, rows, place: usize, is_link| Group {
-            blocks,
-            rows,
-            first: place * width,
-            is_link,
-            gram: Square::zeros(0),
-        };
 
         let (mut iterates, mut spreads) = (Vec::new(), Vec::new());
         for (place, member) in self.members[run.clone()].iter().enumerate() {
@@ -131,42 +148,87 @@ impl Levels<'_, '_> {
             add_scaled(&mut linear, -TILT * setting.row_weight, &setting.centre);
             chain.linear.extend(transform.transposed_times(&linear));
             let blocks = band.near.transformed(transform, 0, runtime)?;
-            chain.groups.push(group(blocks, first..iterates.len(), place, false));
+            chain.groups.push(Group::new(blocks, first..iterates.len(), place * width, false));
         }
 
-        // With a constant column, no multiplier exceeds the weight of all the levels' rows.
-        let cap = 4.0 * setting.row_weight * (setting.data.rows() * self.members.len()) as f64;
-        for (place, link) in (run.start..run.end - 1).enumerate() {
+        for member in &mut self.members[run.clone()] {
+            (member.coef, member.vertex) = (member.anchor.clone(), None);
+        }
+
+        let searches = run.len() >= LONG_RUN && iterates.len() >= OVERLAP * setting.data.rows();
+        let last = ACCURACY * setting.row_weight * dither;
+        let typical = spreads.iter().sum::<f64>() / spreads.len() as f64;
+        let mut target = if searches { setting.row_weight * typical / PAUSE } else { last };
+        let sizes = Vec::from_iter(chain.groups.iter().map(|group| group.rows.len() as f64));
+        self.add_cuts(run, &mut chain, &mut iterates, |place, slack, count| {
+            let force = FIRST_FORCE * setting.row_weight * sizes[place] / count as f64;
+            Pressure { slack: slack.abs() + spreads[place] + spreads[place + 1], force }
+        })?;
+        loop {
+            let (x, iterations) =
+                mehrotra::minimise(&mut chain, &mut iterates, unknowns, target.max(last), runtime)?;
             runtime.check()?;
-            let (cuts, first) = (&self.links[link].cuts, iterates.len());
-            let mut step = self.members[link + 1].anchor.clone();
-            add_scaled(&mut step, -1.0, &self.members[link].anchor);
-            let weight = setting.row_weight * chain.groups[place].rows.len() as f64;
-            let force = FIRST_FORCE * weight / cuts.len() as f64;
-            iterates.extend(cuts.iter().map(|cut| {
-                let slack = dot(&cut.row, &step) - dither * cut.noise(link);
-                let assumed = slack.abs() + spreads[place] + spreads[place + 1];
-                let mut row = Iterate::central(-assumed, [0.0, cap], 2.0 * assumed * force / cap);
-                row.residual = -slack;
-                row
-            }));
-            let blocks = self.links[link].transformed(transform, runtime)?;
-            chain.groups.push(group(blocks, first..iterates.len(), place, true));
-        }
-
-        let target = ACCURACY * setting.row_weight * dither;
-        let (x, iterations) =
-            mehrotra::minimise(&mut chain, &mut iterates, unknowns, target, runtime)?;
-        runtime.check()?;
-        for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(width)) {
-            (member.coef, member.vertex) = (transform.times(step), None);
-            add_scaled(&mut member.coef, 1.0, &member.anchor);
-            member.effort.iterations += iterations;
+            for (member, step) in self.members[run.clone()].iter_mut().zip(x.chunks(width)) {
+                add_scaled(&mut member.coef, 1.0, &transform.times(step));
+                member.effort.iterations += iterations;
+            }
+            if target <= last {
+                break;
+            }
+            let (links, mut crossed) = (Vec::from_iter(run.start..run.end - 1), false);
+            for found in self.closest(&links, DITHERED_CROSSING * dither)? {
+                crossed |= found.crossed > 0;
+                let taken = found.cuts.into_iter().take(TAKEN * found.crossed);
+                self.links[found.link].cuts.extend(taken);
+            }
+            // A late cut starts with the mean product, so that the path stays central.
+            self.add_cuts(run, &mut chain, &mut iterates, |_, slack, _| {
+                let slack = slack.abs() + target / setting.row_weight;
+                Pressure { slack, force: target / slack }
+            })?;
+            target /= if crossed { PAUSE } else { QUIET_PAUSE };
         }
         for (link, group) in self.links_of(run).iter_mut().zip(&chain.groups[run.len()..]) {
             link.force =
                 iterates[group.rows.clone()].iter().fold(0.0, |all, row| row.dual.max(all));
             link.cuts.iter_mut().for_each(|cut| cut.basic = false);
+        }
+        Ok(())
+    }
+
+    /// Gives the chain the cuts that it lacks. `start` gives each one's first iterate, from its
+    /// link's place in the run, its true slack and the number of the link's cuts.
+    fn add_cuts(
+        &self,
+        run: &Range<usize>,
+        chain: &mut Chain<'_>,
+        iterates: &mut Vec<Iterate>,
+        start: impl Fn(usize, f64, usize) -> Pressure,
+    ) -> Result<()> {
+        let (setting, context) = (self.setting, &self.setting.context);
+        // With a constant column, no multiplier exceeds the weight of all the levels' rows.
+        let cap = 4.0 * setting.row_weight * (setting.data.rows() * self.members.len()) as f64;
+        let mut groups = chain.groups.split_off(run.len()).into_iter();
+        let mut earlier = iterates.split_off(chain.groups[run.len() - 1].rows.end).into_iter();
+        for (place, link) in (run.start..run.end - 1).enumerate() {
+            context.runtime.check()?;
+            let (cuts, first, step) = (&self.links[link].cuts, iterates.len(), self.step(link));
+            let group = groups.next();
+            let held = group.as_ref().map_or(0, |group| group.rows.len());
+            iterates.extend(earlier.by_ref().take(held));
+            iterates.extend(cuts[held..].iter().map(|cut| {
+                let actual = dot(&cut.row, &step) - context.dither * cut.noise(link);
+                let Pressure { slack, force } = start(place, actual, cuts.len());
+                let mut row = Iterate::central(-slack, [0.0, cap], 2.0 * slack * force / cap);
+                row.residual = -actual;
+                row
+            }));
+            let transform = &setting.survey.whitening.transform;
+            let blocks = match group.filter(|_| held == cuts.len()) {
+                Some(group) => group.blocks,
+                None => self.links[link].transformed(transform, context.runtime)?,
+            };
+            chain.groups.push(Group::new(blocks, first..iterates.len(), place * chain.width, true));
         }
         Ok(())
     }

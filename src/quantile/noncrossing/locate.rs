@@ -21,8 +21,10 @@ const DEPTHS: f64 = 2.0;
 const PILOT_ERRORS: f64 = 2.0;
 /// This many missing rows and cuts cost the simplex about as much as another interior point run.
 pub(super) const FEW_MISSING: usize = 8;
+/// A missing cut can cost several pivots for each unknown, so larger runs are located with them all.
+const FEW_UNKNOWNS: usize = 200;
 /// The dither can make levels cross by this many times itself.
-const DITHERED_CROSSING: f64 = 100.0;
+pub(super) const DITHERED_CROSSING: f64 = 100.0;
 
 impl Levels<'_, '_> {
     /// Comes close to the solution. Returns whether the separate fits cross at all.
@@ -73,7 +75,9 @@ impl Levels<'_, '_> {
             total += crossed;
             let grows =
                 links.iter().zip(&within).any(|(link, one)| !link.joined && one.crossed > 0);
-            if !grows && crossed <= FEW_MISSING && !links.iter().any(|link| link.stale) {
+            let small = (run.len() + 1) * setting.context.width() <= FEW_UNKNOWNS;
+            let tolerated = if small { FEW_MISSING } else { 0 };
+            if !grows && crossed <= tolerated && !links.iter().any(|link| link.stale) {
                 continue;
             }
             for (link, Closest { link: lower, cuts, depth, .. }) in links.iter_mut().zip(within) {
