@@ -214,6 +214,25 @@ def smoothed(
 ) -> dict[str, Any]:
     """Return the fields of a `Smoothed`, the sums behind the default covariance."""
 
+class SparseGram:
+    """Sums of ``v x x'`` over the rows of a CSR matrix of full rank, for any factors v."""
+
+    def __init__(self, arrays: tuple[Any, Any, Any, int], threads: int | None) -> None: ...
+    def inverse(self, weights: Floats, out: Floats) -> None:
+        """Fill in the inverse of the sum."""
+
+    def root(self, weights: Floats) -> tuple[Floats, Any, Any]:
+        """Return the values, rows and column starts of its lower Cholesky factor."""
+
+    def fourth_powers(self, axes: Floats, first: Floats, second: Floats) -> list[Floats]:
+        """Return ``sum v (a'x)^4`` for each axis a, under each of two sets of factors."""
+
+    def shares(self, axes: Floats, factors: Floats, codes: Any, clusters: int) -> Floats:
+        """Return ``sum v (a'x)^2`` for each cluster, for one axis after another."""
+
+    def smoothed(self, arrays: Any, progress: Progress) -> dict[str, Any]:
+        """Return each row's factors in the default sandwich, at each level."""
+
 def smoothed_within(
     panel: Any, keep_rows: bool, threads: int | None, progress: Progress
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:

@@ -25,6 +25,7 @@ mod run;
 mod sample_quantile;
 mod smoothed;
 mod sparse;
+mod sparse_gram;
 mod spline;
 
 #[pyo3::pymodule(gil_used = true)]
@@ -77,6 +78,8 @@ mod _core {
     use super::smoothed::{near_rows, pool_scores, pool_shares, smoothed, smoothed_within};
     #[pymodule_export]
     use super::sparse::{SparseProof, partial_out, sparse_checksum, sparse_fit};
+    #[pymodule_export]
+    use super::sparse_gram::SparseGram;
     #[pymodule_export]
     use super::spline::{Spline, quantile_spline};
 

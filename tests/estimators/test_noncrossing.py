@@ -43,6 +43,14 @@ def test_many_levels_are_certified(make, rows, count):
     Problem(x, y, tau).assert_jointly_certified(fit)
 
 
+@pytest.mark.parametrize("make", [noisy_plane, tied_counts])
+def test_cuts_that_are_found_on_the_way_give_the_optimum_of_highs(make):
+    (x, y), tau = make(60, 3), np.arange(1, 41) / 41
+    fit, problem = tf.quantile_regression(x, y, tau, noncrossing=True), Problem(x, y, tau)
+    problem.assert_jointly_certified(fit)
+    assert fit.loss.sum() == pytest.approx(problem.joint_optimum(), rel=1e-8)
+
+
 def test_lines_that_truly_cross_move_far_from_the_separate_fits():
     rng = np.random.default_rng(0)
     x = rng.random((30_000, 3))

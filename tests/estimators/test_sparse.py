@@ -56,7 +56,7 @@ def test_wide_banded_design_with_an_aliased_column():
         fit = tf.quantile_regression(X, y)
     assert_proved(fit, X, [np.zeros(len(y))], y)
     with pytest.raises(ValueError, match=r"summary works on a dense copy.*bootstrap"):
-        fit.summary()
+        fit.summary("ker")
 
 
 def test_inference_equals_dense(data):

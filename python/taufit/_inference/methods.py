@@ -9,7 +9,7 @@ from taufit._base.progress import reporting
 from taufit._base.stepwise import unit_rows
 from taufit._base.types import Floats
 from taufit._base.warnings import InferenceWarning, warn
-from taufit._inference import smoothed
+from taufit._inference import deferred, smoothed
 from taufit._inference.bands import critical_value
 from taufit._inference.clustering import (
     as_clusters,
@@ -29,7 +29,7 @@ from taufit._inference.summary import Summary
 from taufit._model.model import Model
 from taufit._training.base import Training
 from taufit._training.exact import with_rows_repeated
-from taufit._training.sums import Dependence, Scores, require_whole
+from taufit._training.sums import Dependence, Scores, Smoothed, require_whole
 
 
 class _Method(NamedTuple):
@@ -134,17 +134,18 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
     if scores and dependence.serial:
         title += f", Bartlett weights, {scores.lags:,} lag" + "s" * (scores.lags != 1)
     rows, counts = round(found.rows), tuple(scores.counts if scores else ())
+    sandwich: Any = smoothed if type(found) is Smoothed else deferred
     errors = Errors(
         se=name,
         description=title + _strata(scores),
-        covariance=smoothed.covariance_of(found, scores, findings, name == "iid"),
+        covariance=sandwich.covariance_of(found, scores, findings, name == "iid"),
         findings=findings,
         confidence=job.confidence,
         observations=rows,
         df=_degrees_of_freedom(model, rows, counts, scores.strata if scores else 0),
         clusters=counts,
         weights=kind_of_weights(sums.weighted, sums.frequency),
-        noise=smoothed.noise_of(found, scores, model.levels),
+        noise=sandwich.noise_of(found, scores, model.levels),
     )
     return errors, _grouping(job, dependence, scores)
 

@@ -88,7 +88,10 @@ class Covariance(NamedTuple):
 
     def packed(self, as_text: bool) -> "Covariance":
         """Return what is saved, which has a root that was left for later if it has been found."""
-        return self._replace(joint=self.later.value, later=None) if self.later else self
+        if self.later:
+            return self._replace(joint=self.later.value, later=None)
+        # The breads of a sparse X are computed when they are first indexed.
+        return self if self.breads is None else self._replace(breads=self.breads[:])
 
     def unpacked(self, reading: Reading) -> "Covariance":
         """Return the covariance that was saved, having checked it."""

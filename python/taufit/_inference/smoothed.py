@@ -54,7 +54,9 @@ def covariance_of(
         if middle.any() or level.rival.any():
             added = product(product(inverse, middle), inverse) + np.outer(level.rival, level.rival)
             own[k] = product(found.directions, root_of(added))
-        if not scores:
+        if not scores and level.root is not None:
+            breads[k] = product(breads[k], level.root)
+        elif not scores:
             # A symmetric root links the levels' scores in the same way in any coordinates.
             breads[k] = product(breads[k], _symmetric_root(level.variance / (tau * (1 - tau))))
     terms = np.zeros((count, width, rank if own else 0))
@@ -67,7 +69,7 @@ def covariance_of(
 
 def noise_of(found: Smoothed, scores: Scores | None, taus: list[float]) -> Noise:
     """Return what the degrees of freedom follow from, once `covariance_of` has read the scores."""
-    counts, width = scores.counts if scores else [], len(found.directions)
+    counts, width = scores.counts if scores else [], found.directions.shape[0]
     bread, meat = (np.zeros((len(found.levels), n, width, width)) for n in (1, 1 + len(counts)))
     summed = np.ones((len(found.levels), width))
     for k, level in enumerate(found.levels):

@@ -16,6 +16,7 @@ mod normal;
 mod quotient;
 mod sample;
 pub mod smoothed;
+pub mod sparse;
 mod tally;
 mod weighting;
 

@@ -1,6 +1,6 @@
 //! From the vertices of each range to the pieces of the process, in the caller's units.
 
-use taufit_linalg::Runtime;
+use taufit_linalg::{BLOCK_ROWS, Runtime};
 use taufit_solver::data::collinearity::terms;
 use taufit_solver::data::field::{ID, RESPONSE};
 use taufit_solver::data::rows::Rows;
@@ -23,10 +23,11 @@ fn same(a: &[f64], b: &[f64], sizes: &[f64]) -> bool {
 
 /// Whether the planes `a` and `b` are one but for rounding at each of the caller's rows `ids`. A
 /// coefficient that is noise beside the others can be all there is to a row with small terms.
-fn alike(rows: &Rows, ids: &[u32], a: &[f64], b: &[f64]) -> bool {
-    ids.iter().map(|&id| f64::from(id)).all(|id| {
-        let block = &rows.blocks[rows.blocks.partition_point(|block| block.field(ID)[0] <= id) - 1];
-        let row = block.field(ID)[..block.len()].partition_point(|&other| other < id);
+///
+/// `places` has each of the caller's rows' place in `rows`, which need not keep their order.
+fn alike((rows, places): (&Rows, &[usize]), ids: &[u32], a: &[f64], b: &[f64]) -> bool {
+    ids.iter().map(|&id| places[id as usize]).all(|place| {
+        let (block, row) = (&rows.blocks[place / BLOCK_ROWS], place % BLOCK_ROWS);
         let (mut gap, mut size) = (0.0, block.field(RESPONSE)[row].abs());
         for (x, (a, b)) in block.row(row).zip(a.iter().zip(b)) {
             (gap, size) = (gap + x * (a - b), size + (x * a).abs());
@@ -52,7 +53,10 @@ pub(super) fn join(shared: &Shared, ranges: Vec<Range>, runtime: Runtime<'_>) ->
     let (mut taus, mut losses, mut scores) = (Vec::new(), Vec::new(), Scores::default());
     let mut coefs = Vec::with_capacity(vertices * frame.width());
     let (mut previous, mut last, mut checked) = (None, Vec::new(), 0);
-    let count = ranges.len() as f64;
+    let (count, mut places) = (ranges.len() as f64, vec![0; shared.count]);
+    for (place, id) in shared.rows.field(ID).into_iter().enumerate() {
+        places[id as usize] = place;
+    }
     for (index, Range { trace, loss, above, end }) in ranges.into_iter().enumerate() {
         runtime.check()?;
         bridge(shared, previous.as_ref(), &above, &mut scores);
@@ -74,7 +78,7 @@ pub(super) fn join(shared: &Shared, ranges: Vec<Range>, runtime: Runtime<'_>) ->
                 .map_or(scores.rows.len(), |end| (logged + end) as usize);
             let repeats = || {
                 same(&last, coef, sizes)
-                    && alike(&shared.rows, &scores.rows[checked..end], &last, coef)
+                    && alike((&shared.rows, &places), &scores.rows[checked..end], &last, coef)
             };
             if span > RESOLUTION && (taus.is_empty() || !repeats()) {
                 taus.push(if taus.is_empty() { 0.0 } else { tau });

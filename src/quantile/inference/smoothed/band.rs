@@ -6,8 +6,8 @@ use taufit_linalg::square::{add_scaled, dot};
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Square, Strip, Triangle};
 use taufit_solver::data::pass::{block_cost, triangle_cost};
 
-use super::effects::Effects;
 use super::logarithm::logarithm;
+use super::partialled::Partialled;
 use super::window::{Aim, Move, Sparsity, Targets, by_row, squared_lengths};
 use crate::inference::normal::density_and_tail;
 use crate::{Error, Result};
@@ -99,7 +99,7 @@ pub(super) struct Band<'a> {
     pub aim: Aim,
     pub pieces: Vec<Piece>,
     /// With effects, the band has all the rows.
-    pub effects: Option<&'a Effects<'a>>,
+    pub effects: Option<&'a dyn Partialled>,
     /// The score of the rows outside the band, which does not change as the fit moves.
     pub outside: Vec<f64>,
     /// The present fit less the exact one.
@@ -299,7 +299,8 @@ impl Band<'_> {
     /// Finds the widths that `sparsity` gives, which [`Band::accept`] then puts to use.
     pub fn propose(&mut self, sparsity: &Sparsity) -> Result<Proposal> {
         let (aim, effects) = (self.aim, self.effects.filter(|_| sparsity.metric.is_some()));
-        let of_effects = effects.map(|effects| effects.leverages(&self.listed(|own| &own.factors)));
+        let factors = || self.listed(|own| &own.factors);
+        let of_effects = effects.map(|own| own.leverages(&factors(), self.runtime)).transpose()?;
         let sums = self.sum(5, |sums, index, Piece { x, facts }| {
             let metric = sparsity.metric.as_ref();
             let mut spread = metric.map(|metric| squared_lengths(x, &metric.0)).unwrap_or_default();

@@ -20,7 +20,7 @@ const CUT_SHORT: f64 = 0.02;
 /// So is a thinned band if the sparsity falls to this share of that for which it was collected.
 const SHRUNK: f64 = 0.5;
 /// The variance of a uniform law: a heap leaves the score uncertain by its own size.
-const HEAP: f64 = 1.0 / 12.0;
+pub(super) const HEAP: f64 = 1.0 / 12.0;
 
 /// The rows of one level, wherever they are.
 pub(super) trait Population<'a> {

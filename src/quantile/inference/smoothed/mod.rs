@@ -12,9 +12,11 @@ mod effects;
 mod found;
 mod level;
 mod logarithm;
+mod partialled;
 mod passes;
 mod pool;
 mod rival;
+mod sparse;
 mod window;
 mod within;
 
@@ -24,4 +26,5 @@ pub use level::Level;
 pub(crate) use passes::{Census, Gather};
 pub use pool::Clustered;
 pub(crate) use rival::Contest;
+pub use sparse::{SparseLevel, SparseSample, SparseSmoothed, smoothed_sparse};
 pub use within::{Panel, smoothed_within};

@@ -50,7 +50,7 @@ struct AtLevel<'a> {
 }
 
 /// The values of the block that is number `index`.
-fn strip(values: &[f64], index: usize) -> Strip {
+pub(super) fn strip(values: &[f64], index: usize) -> Strip {
     let (mut strip, own) = (Strip::default(), &values[index * BLOCK_ROWS..]);
     strip.iter_mut().zip(own).for_each(|(to, from)| *to = *from);
     strip
