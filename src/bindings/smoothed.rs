@@ -108,8 +108,10 @@ pub fn smoothed<'py>(
     let (x, y, weights) = training;
     let data = dense(&x, &y, &weights, proof.intercept)?;
     let work = fitting(data.rows(), data.width(), 2 * proof.proof.level_count(), 2.0);
+    // A row without a weight has the frequency 1, and so its copies can be merged.
+    let weighting = weighting(frequency || weights.is_none());
     let found = run_reporting(py, threads, work, progress, |runtime| {
-        core::smoothed(&data, &proof.proof, weighting(frequency), runtime)
+        core::smoothed(&data, &proof.proof, weighting, runtime)
     })?;
     Ok(smoothed_arrays(py, found))
 }

@@ -1,5 +1,6 @@
 //! The quantile process: the solution at every level, by the parametric simplex.
 
+mod copies;
 mod distribution;
 mod join;
 mod range;
@@ -13,6 +14,7 @@ use taufit_linalg::memory::ensure_room;
 use taufit_linalg::{Runtime, require};
 use taufit_solver::RowSource;
 use taufit_solver::data::checks::check_size;
+use taufit_solver::data::distinct::Distinct;
 use taufit_solver::data::rows::Collect;
 use taufit_solver::data::survey::Survey;
 use taufit_solver::data::units::View;
@@ -48,7 +50,18 @@ pub fn process(source: &impl RowSource, runtime: Runtime<'_>) -> Result<Process>
         )
     })?;
     ensure_room(PEAK_NUMBERS * ((count + width) * (width + 4)) as f64)?;
+    let Some(distinct) = Distinct::find(source, PARTS, runtime)? else {
+        return process_as_given(source, runtime);
+    };
+    let merged = process_as_given(&distinct.source(), runtime)?;
+    let members = distinct.members(source, runtime)?;
+    let scores = copies::share_scores(&merged.scores, &distinct, &members, runtime)?;
+    Ok(Process { scores, ..merged })
+}
 
+/// The same for checked arguments, without merging any rows.
+fn process_as_given(source: &impl RowSource, runtime: Runtime<'_>) -> Result<Process> {
+    let count = source.rows();
     let survey = Survey::new(source, count, runtime)?;
     let (rows, _) = source.scan(View { frame: &survey.frame, tau: HELD }, &Collect, runtime)?;
     let shared = Shared::new(survey, rows, count, runtime)?;

@@ -3,6 +3,7 @@
 mod duals;
 mod fitted_rows;
 pub mod levels;
+mod merged;
 pub mod method;
 pub(crate) mod proof;
 pub mod solve;

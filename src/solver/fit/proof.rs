@@ -23,6 +23,7 @@ pub struct Proof {
 }
 
 /// The rows of [`Vertex::exceptions`].
+#[derive(Clone)]
 pub(super) enum Exceptions {
     Sorted(Vec<usize>),
     /// A bit a row.
@@ -36,6 +37,9 @@ pub struct LevelProof {
     pub basis: Vec<(usize, f64)>,
     pub(super) exceptions: Exceptions,
     pub checksum: Option<u64>,
+    /// If the rows were merged, the solves that this was for. The exceptions are then distinct rows,
+    /// and each dual of the basis is that of all the row's copies.
+    pub(super) merged_for: Option<usize>,
 }
 
 impl LevelProof {
@@ -54,7 +58,7 @@ impl LevelProof {
             }
             None => Exceptions::Dropped,
         };
-        Self { tau, coef: vertex.coef, basis: vertex.basis, exceptions, checksum }
+        Self { tau, coef: vertex.coef, basis: vertex.basis, exceptions, checksum, merged_for: None }
     }
 
     pub(super) fn is_exception(&self, row: usize) -> bool {
@@ -82,7 +86,7 @@ impl Proof {
         let (frame, levels): (_, Vec<_>) = decode(bytes)?;
         let level = |(tau, coef)| {
             let (exceptions, checksum) = (Exceptions::Dropped, Some(checksum));
-            LevelProof { tau, coef, basis: Vec::new(), exceptions, checksum }
+            LevelProof { tau, coef, basis: Vec::new(), exceptions, checksum, merged_for: None }
         };
         Ok(Self { frame, rows, levels: levels.into_iter().map(level).collect() })
     }
@@ -109,10 +113,13 @@ impl Proof {
         out: &mut [f64],
         runtime: Runtime<'_>,
     ) -> Result<()> {
-        let residual = |_: &LevelProof, _: &Block, judged: &Judged, _, row: usize| {
-            self.frame.residual(judged.residuals[row])
-        };
-        self.fill(source, out, runtime, residual, |_| 0.0)
+        for (level, out) in self.by_level(source, out)? {
+            self.fill(source, level, out, runtime, |_, judged, _, row| {
+                self.frame.residual(judged.residuals[row])
+            })?;
+            level.basis.iter().for_each(|&(row, _)| out[row] = 0.0);
+        }
+        Ok(())
     }
 
     /// As [`Proof::dual`] of one level, from converted rows. Any that are not the caller's are skipped.
@@ -126,29 +133,35 @@ impl Proof {
         }
     }
 
+    /// Pairs each level with its run of `out`, which is levels by rows.
+    pub(super) fn by_level<'a>(
+        &'a self,
+        source: &impl RowSource,
+        out: &'a mut [f64],
+    ) -> Result<impl Iterator<Item = (&'a LevelProof, &'a mut [f64])>> {
+        self.require_shape(source)?;
+        require(out.len() == self.rows * self.levels.len(), || "out has the wrong size".into())?;
+        Ok(self.levels.iter().zip(out.chunks_mut(self.rows)))
+    }
+
+    /// Fills `out` with a value for each row, given its block, its number and its place in the block.
     pub(super) fn fill(
         &self,
         source: &impl RowSource,
+        level: &LevelProof,
         out: &mut [f64],
         runtime: Runtime<'_>,
-        value: impl Fn(&LevelProof, &Block, &Judged, usize, usize) -> f64 + Sync,
-        basis_value: impl Fn(f64) -> f64,
+        value: impl Fn(&Block, &Judged, usize, usize) -> f64 + Sync,
     ) -> Result<()> {
-        self.require_shape(source)?;
-        require(out.len() == self.rows * self.levels.len(), || "out has the wrong size".into())?;
-        for (level, out) in self.levels.iter().zip(out.chunks_mut(self.rows)) {
-            let fill = |index: usize, block: &Block, out: &mut [f64]| {
-                let mut judged = Judged::default();
-                judge(block, &level.coef, ZERO, &mut judged);
-                for (row, out) in out.iter_mut().enumerate() {
-                    *out = value(level, block, &judged, index * BLOCK_ROWS + row, row);
-                }
-            };
-            let pass = Fill { runs: out.chunks_mut(BLOCK_ROWS).map(Mutex::new).collect(), fill };
-            self.scan(source, level, &pass, runtime)?;
-            level.basis.iter().for_each(|&(row, dual)| out[row] = basis_value(dual));
-        }
-        Ok(())
+        let fill = |index: usize, block: &Block, out: &mut [f64]| {
+            let mut judged = Judged::default();
+            judge(block, &level.coef, ZERO, &mut judged);
+            for (row, out) in out.iter_mut().enumerate() {
+                *out = value(block, &judged, index * BLOCK_ROWS + row, row);
+            }
+        };
+        let pass = Fill { runs: out.chunks_mut(BLOCK_ROWS).map(Mutex::new).collect(), fill };
+        self.scan(source, level, &pass, runtime)
     }
 
     fn scan(

@@ -7,6 +7,7 @@ use super::levels::{Job, Solved};
 use super::method::{Method, choose_for};
 use super::proof::{LevelProof, Proof};
 use crate::data::checks::{check_levels, check_size, increasing, working_numbers};
+use crate::data::distinct::Distinct;
 use crate::data::rows::Rows;
 use crate::data::source::RowSource;
 use crate::data::survey::{Survey, survey_rows};
@@ -39,6 +40,18 @@ pub struct Fit {
     pub proof: Proof,
 }
 
+impl Fit {
+    /// Makes a fit of the distinct rows into that of all `rows` of them.
+    pub fn unmerged(mut self, distinct: &Distinct, rows: usize) -> Self {
+        self.proof.unmerge(distinct, rows);
+        for (level, proof) in self.levels.iter_mut().zip(&self.proof.levels) {
+            level.basis = proof.basis.iter().map(|&(row, _)| row).collect();
+            level.effort.passes = 1;
+        }
+        self
+    }
+}
+
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b)` exactly, at each level in `taus`.
 pub fn fit(
     source: &impl RowSource,
@@ -63,14 +76,43 @@ pub fn fit_from(
     require(start.is_none_or(|start| start.len() == taus.len() * width), || {
         "start must have one coefficient for each column and level".into()
     })?;
+    if method == Method::Auto
+        && let Some(distinct) = Distinct::find(source, taus.len(), runtime)?
+    {
+        let fit = fit_as_given(&distinct.source(), taus, start, method, runtime)?;
+        return Ok(fit.unmerged(&distinct, rows));
+    }
+    fit_as_given(source, taus, start, method, runtime)
+}
+
+/// Fits checked arguments, without merging any rows.
+fn fit_as_given(
+    source: &impl RowSource,
+    taus: &[f64],
+    start: Option<&[f64]>,
+    method: Method,
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
     let (method, plan) = choose_for(source, method, taus)?;
-    surveying(rows, width, plan, runtime, |plan, sample, runtime| {
+    surveying(source.rows(), source.width(), plan, runtime, |plan, sample, runtime| {
         solve(source, taus, start, (method, plan), sample, runtime)
     })
 }
 
 /// The coefficients at other, increasing levels, in the frame of an earlier fit of the same rows.
 pub fn refit(
+    source: &impl RowSource,
+    proof: &Proof,
+    taus: &[f64],
+    runtime: Runtime<'_>,
+) -> Result<Vec<Vec<f64>>> {
+    match proof.merged(source, taus.len(), runtime)? {
+        Some((distinct, proof)) => refit_as_given(&distinct.source(), &proof, taus, runtime),
+        None => refit_as_given(source, proof, taus, runtime),
+    }
+}
+
+fn refit_as_given(
     source: &impl RowSource,
     proof: &Proof,
     taus: &[f64],

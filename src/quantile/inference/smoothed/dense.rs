@@ -11,7 +11,7 @@ use taufit_solver::data::wire::{Sent, decode, encode};
 use taufit_solver::{Proof, RowSource};
 
 use super::band::{Band, Facts, Piece, hard_score};
-use super::copies::{Distinct, distinct};
+use super::copies::Copies;
 use super::found::{Near, Smoothed, coefficient_axes};
 use super::level::{LONE, Population, mark_lone, mean_square, settle};
 use super::passes::{Census, Gather};
@@ -24,6 +24,8 @@ use crate::{Error, Result};
 /// Rows that are far away are thinned to this many times the most that the windows hold, if there
 /// is no room for more. Only a heap or a start that is far too wide gives so many.
 const THINNED: f64 = 8.0;
+/// The errors of a level take about as long as this many fits.
+const SOLVES_A_LEVEL: usize = 3;
 
 /// The rows at one level.
 struct Passes<'a, D> {
@@ -63,7 +65,7 @@ impl Gather {
     /// The band of these rows, with nothing outside it yet.
     fn band<'a>(
         &self,
-        Distinct { rows, copies }: Distinct,
+        Copies { rows, copies }: Copies,
         halvings: i32,
         shift: &[f64],
         runtime: Runtime<'a>,
@@ -98,9 +100,10 @@ impl<'a, D: Scan> Population<'a> for Passes<'a, D> {
             sum.mirror();
             self.squares = if gather.row_by_row { sum } else { whitening.congruent(&sum) };
         }
-        let merged =
-            if gather.aim.heap > 0.0 { distinct(&found.rows, self.runtime)? } else { None };
-        let rows = merged.unwrap_or_else(move || Distinct::unmerged(found.rows));
+        let rows = match gather.aim.heap > 0.0 {
+            true => Copies::merged(found.rows, self.runtime)?,
+            false => Copies::unmerged(found.rows),
+        };
         let mut band = gather.band(rows, found.halvings, shift, self.runtime)?;
         band.outside = band.sum(shift.len(), |sums, _, Piece { x, facts, .. }| {
             let scores = by_row(|i| -facts.weight[i] * hard_score(tau, facts.collected[i]));
@@ -134,6 +137,23 @@ impl<'a, D: Scan> Population<'a> for Passes<'a, D> {
 
 /// `source` must hold the rows that `proof` was fitted to. The parts of the job are the levels.
 pub fn smoothed(
+    source: &impl RowSource,
+    proof: &Proof,
+    weighting: Weighting,
+    runtime: Runtime<'_>,
+) -> Result<Smoothed> {
+    // A sum of sampling weights would not say how many observations it stands for.
+    let solves =
+        if weighting == Weighting::Frequency { SOLVES_A_LEVEL * proof.levels.len() } else { 0 };
+    match proof.merged(source, solves, runtime)? {
+        Some((distinct, proof)) => {
+            smoothed_as_given(&distinct.source(), &proof, weighting, runtime)
+        }
+        None => smoothed_as_given(source, proof, weighting, runtime),
+    }
+}
+
+fn smoothed_as_given(
     source: &impl RowSource,
     proof: &Proof,
     weighting: Weighting,
@@ -222,7 +242,7 @@ pub fn near_rows(
 ) -> Result<Near> {
     let Window { gather, moves, shift } = decode(window)?;
     let rows = proof.reading(source, |data| data.scan(&gather, runtime))?.rows;
-    let mut band = gather.band(Distinct::unmerged(rows), 0, &shift, runtime)?;
+    let mut band = gather.band(Copies::unmerged(rows), 0, &shift, runtime)?;
     band.follow(&moves)?;
     band.evaluate()?;
     let mut near = Near::default();
