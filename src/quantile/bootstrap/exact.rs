@@ -11,13 +11,13 @@ use taufit_solver::band::repair::TRUSTED;
 use taufit_solver::band::screen::Screen;
 use taufit_solver::data::pass::{Scan, triangle_cost};
 use taufit_solver::data::rows::Rows;
-use taufit_solver::problem::{Context, Linear};
+use taufit_solver::problem::Context;
 use taufit_solver::{Preprocessing, RowSource};
 
 use super::band::{Band, Ending};
 use super::fitted::{Fitted, Sink, Status, numbers};
 use super::multipliers::{Draw, Kind, Scheme};
-use super::passes::{Check, Deal, Share};
+use super::passes::{Check, Deal, Share, joined};
 use super::scores::perturbations;
 use super::wild::Wild;
 use crate::{Error, Result};
@@ -38,13 +38,17 @@ const DRAWS_A_COPY: usize = 4;
 /// A band of more numbers than this (128 MB) is not copied for each thread: they share each draw.
 const LARGE_BAND: f64 = (1 << 24) as f64;
 
+/// Solves the draws whose numbers are `pending`.
 pub(super) fn draws(
     fitted: &mut Fitted<'_, impl RowSource>,
     scheme: &Scheme<'_>,
-    count: usize,
+    mut pending: Vec<usize>,
     sink: &mut Sink<'_>,
     runtime: Runtime<'_>,
 ) -> Result<()> {
+    if pending.is_empty() {
+        return Ok(());
+    }
     let (centre, tau) = (fitted.centre, fitted.data.view.tau);
     let mut sample = std::mem::replace(&mut fitted.survey.sample, Rows::new(0));
     let context = fitted.context(runtime);
@@ -56,7 +60,6 @@ pub(super) fn draws(
     let shrink = wild.as_ref().map_or(1.0, |_| 2.0 * tau.min(1.0 - tau));
 
     let mut share = first_share(fitted, scheme, sample.weight(), runtime)?;
-    let mut pending = Vec::from_iter(0..count);
     while !pending.is_empty() {
         let whole = share >= WIDEST * shrink;
         let mut screen = match wild {
@@ -133,7 +136,10 @@ impl Round<'_> {
         draws: &[Draw<'_>],
     ) -> Result<Vec<Option<Ending>>> {
         let (band, runtime) = (&self.band, context.runtime);
-        let runs = data.scan(&Deal { band, draws }, runtime)?;
+        let runs = data.scan(
+            &Deal { kind: band.kind, centre: band.centre, sides: &band.sides, draws },
+            runtime,
+        )?;
         let mut endings = self.solve(context, &runs, draws.len())?;
 
         let (mut places, mut optima) = (Vec::new(), Vec::new());
@@ -173,11 +179,7 @@ impl Round<'_> {
             let mut context = Context { runtime: inner, preference, rival: None, ..*context };
             for &place in *places {
                 runtime.check()?;
-                let (mut glob, mut multipliers) = (Linear::zero(rows.width), Vec::new());
-                for (part, near) in runs.iter().map(|run| &run[place]) {
-                    glob.add(part);
-                    multipliers.extend_from_slice(near);
-                }
+                let (glob, multipliers) = joined(runs, place);
                 endings.push(match self.band.solve(&mut context, &mut copy, &glob, &multipliers) {
                     Err(Error::Unproved(_)) if !self.whole => None,
                     ending => Some(ending?),

@@ -13,7 +13,7 @@ use super::blocks::Blocks;
 use crate::Result;
 
 /// A batch of draws holds about this many numbers at most (64 MB).
-const BATCH_NUMBERS: usize = 1 << 23;
+pub(super) const BATCH_NUMBERS: usize = 1 << 23;
 /// Its size stays within these limits. Beyond the second, reading X is a negligible share of a pass.
 const BATCH_DRAWS: (usize, usize) = (4, 128);
 
@@ -52,7 +52,7 @@ pub struct Scheme<'a> {
     codes: Option<&'a [i64]>,
     /// The number of clusters, or of rows if there are none.
     units: usize,
-    /// For [`Kind::Given`], the multipliers of one draw after another.
+    /// The multipliers of one draw after another, if they are not to be drawn.
     given: &'a [f64],
 }
 
@@ -70,6 +70,11 @@ impl<'a> Scheme<'a> {
         })?;
         require(given.iter().all(is_valid), || "a multiplier is negative or not finite".into())?;
         Ok(Self { given, ..Self::by_row(Kind::Given, 0, rows) })
+    }
+
+    /// The same kind of draws on `rows` other rows, whose multipliers are known.
+    pub(super) fn with_multipliers<'b>(&self, given: &'b [f64], rows: usize) -> Scheme<'b> {
+        Scheme { given, ..Scheme::by_row(self.kind, self.seed, rows) }
     }
 
     /// One multiplier for each cluster. `codes` number each row's cluster from 0.
@@ -99,7 +104,7 @@ impl<'a> Scheme<'a> {
     /// Draws that move the fit about as far as this scheme's. Random ones have streams of their own.
     pub(super) fn pilot(&self) -> Self {
         let kind = match self.kind {
-            Kind::Block(_) | Kind::Given => self.kind,
+            kind if matches!(kind, Kind::Block(_)) || !self.given.is_empty() => kind,
             _ => Kind::Multiplier,
         };
         Self { kind, seed: !self.seed, ..*self }
@@ -153,7 +158,8 @@ pub(super) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     fn new(scheme: &Scheme<'a>, number: usize, tau: f64) -> Self {
-        let Scheme { kind, seed, units, .. } = *scheme;
+        let Scheme { seed, units, .. } = *scheme;
+        let kind = if scheme.given.is_empty() { scheme.kind } else { Kind::Given };
         let key = mix(mix(seed).wrapping_add(GOLDEN.wrapping_mul(number as u64 + 1)));
         let mut picks = Vec::new();
         if kind == Kind::Pairs {
@@ -187,7 +193,7 @@ impl<'a> Stream<'a> {
                 let root = 5f64.sqrt();
                 two_points(out, (root + 1.0) / (2.0 * root), [0.5 - 0.5 * root, 0.5 + 0.5 * root]);
             }
-            Kind::Exponential => out.fill_with(|| Exp1.sample(&mut rng)),
+            Kind::Exponential => exponentials(rng, out),
             Kind::Multiplier => out.fill_with(|| rng.sample(StandardNormal)),
             Kind::Block(_) => self.blocks.count(index * BLOCK_ROWS, out),
             Kind::Given => out.copy_from_slice(&self.given[index * BLOCK_ROWS..][..out.len()]),
@@ -203,6 +209,14 @@ impl<'a> Stream<'a> {
         let mut all = vec![0.0; self.units];
         all.chunks_mut(BLOCK_ROWS).enumerate().for_each(|(index, out)| self.fill(index, out));
         all
+    }
+}
+
+/// On its own, this loop keeps the generator in registers.
+#[inline(never)]
+fn exponentials(mut rng: Xoshiro256PlusPlus, out: &mut [f64]) {
+    for out in out {
+        *out = Exp1.sample(&mut rng);
     }
 }
 

@@ -19,15 +19,28 @@ pub(super) type Share = (Linear, Vec<f64>);
 
 /// The pass that lists, for each run of blocks, the share of each draw.
 pub(super) struct Deal<'a> {
-    pub band: &'a Band<'a>,
+    pub kind: Kind,
+    pub centre: &'a [f64],
+    /// The rows that are on neither side make the band.
+    pub sides: &'a [Sides],
     pub draws: &'a [Draw<'a>],
+}
+
+/// The whole share of the draw at `place`, from what [`Deal`] listed.
+pub(super) fn joined(runs: &[Vec<Share>], place: usize) -> Share {
+    let (mut glob, mut multipliers) = runs[0][place].clone();
+    for (part, near) in runs[1..].iter().map(|run| &run[place]) {
+        glob.add(part);
+        multipliers.extend_from_slice(near);
+    }
+    (glob, multipliers)
 }
 
 impl Pass for Deal<'_> {
     type Summary = Vec<Vec<Share>>;
 
     fn cost(&self) -> usize {
-        self.draws.len() * (self.band.centre.len() + COST)
+        self.draws.len() * (self.centre.len() + COST)
     }
 
     fn start(&self, width: usize) -> Self::Summary {
@@ -35,17 +48,17 @@ impl Pass for Deal<'_> {
     }
 
     fn visit(&self, runs: &mut Self::Summary, index: usize, block: &Block) {
-        let Sides { above, below } = self.band.sides[index];
+        let Sides { above, below } = self.sides[index];
         let buffer = &mut [0; BLOCK_ROWS];
         let (mut highs, mut lows) = (Strip::default(), Strip::default());
-        let wild = self.band.kind == Kind::Wild;
+        let wild = self.kind == Kind::Wild;
         for (field, side, duals) in [(HIGH, above, &mut highs), (LOW, below, &mut lows)] {
             for &row in if wild { above | below } else { side }.rows(buffer) {
                 duals[usize::from(row)] = block.field(field)[usize::from(row)];
             }
         }
-        let scores = match self.band.kind {
-            Kind::Gradient => scores(block, &residuals(block, self.band.centre), |r| r >= 0.0),
+        let scores = match self.kind {
+            Kind::Gradient => scores(block, &residuals(block, self.centre), |r| r >= 0.0),
             _ => Strip::default(),
         };
         let near = (weighty(block) & !(above | below)).rows(buffer);
@@ -56,7 +69,7 @@ impl Pass for Deal<'_> {
             draw.fill(index, &mut duals);
             multipliers.extend(near.iter().map(|&row| duals[usize::from(row)]));
             let out = [&mut duals, &mut sizes];
-            match self.band.kind {
+            match self.kind {
                 Kind::Wild => {
                     convert(out, given, |m, high, low, _| if m > 0.0 { high } else { low })
                 }
