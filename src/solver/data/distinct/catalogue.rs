@@ -9,6 +9,8 @@ use crate::Result;
 
 /// The slots for each entry, at least. With so many free, a search seldom needs a second one.
 const SLOTS_AN_ENTRY: usize = 4;
+/// A small table has far more, since they cost little.
+const FIRST_SLOTS: usize = 1 << 14;
 /// Rows that are compared together, in a few registers.
 const ABREAST: usize = 8;
 const FREE: u32 = u32::MAX;
@@ -29,7 +31,7 @@ pub struct Catalogue {
 impl Catalogue {
     /// For rows of this many numbers.
     pub fn new(width: usize) -> Self {
-        let slots = vec![FREE; SLOTS_AN_ENTRY * BLOCK_ROWS];
+        let slots = vec![FREE; FIRST_SLOTS];
         Self { width, values: Vec::new(), hashes: Vec::new(), slots }
     }
 

@@ -15,19 +15,11 @@ use super::pass::block_cost;
 use super::source::{RowSource, Stored};
 use crate::{Error, Result};
 pub use catalogue::Catalogue;
-use forecast::{distinct_rows, key};
+use forecast::{Forecast, forecast, key};
 
-/// With fewer rows than this, or fewer rows times solves than `LEAST_WORK`, there is little to save.
-const LEAST_ROWS: usize = 512;
-const LEAST_WORK: usize = 4096;
-/// Merging pays if `rows / distinct rows >= LEAST_COPIES + COPIES_A_PASS / solves`.
-const LEAST_COPIES: f64 = 2.0;
-const COPIES_A_PASS: f64 = 14.0;
-/// The pass is given up once it has found this many times the distinct rows that would pay.
-const OVERRUN: f64 = 1.5;
 /// The pass is cut into runs with a table each. A run is this many times as long as its table is
 /// expected to be, so that joining the tables costs little.
-const RUN_LENGTH: f64 = 16.0;
+const RUN_LENGTH: usize = 48;
 const MOST_RUNS: usize = 32;
 
 /// The distinct rows of some data, in the order in which they first appear.
@@ -60,16 +52,12 @@ impl Distinct {
         solves: usize,
         runtime: Runtime<'_>,
     ) -> Result<Option<Self>> {
-        let rows = source.rows();
-        let enough = (LEAST_ROWS..u32::MAX as usize).contains(&rows)
-            && rows.saturating_mul(solves) >= LEAST_WORK;
-        let Some(stored) = source.stored().filter(|_| enough) else { return Ok(None) };
-        let most = rows as f64 / (LEAST_COPIES + COPIES_A_PASS / solves as f64);
-        let tally = distinct_rows(source, stored, runtime).and_then(|expected| {
-            let Some(expected) = expected.filter(|&count| count <= most) else { return Ok(None) };
-            let runs = ((rows as f64 / (RUN_LENGTH * expected)) as usize).clamp(2, MOST_RUNS);
-            let limit = (OVERRUN * most) as usize;
-            Merge { stored, rows, width: source.width(), limit, runtime }.all(1 << runs.ilog2())
+        let (rows, width) = (source.rows(), source.width());
+        let Some(stored) = source.stored() else { return Ok(None) };
+        let tally = forecast(source, stored, solves, runtime).and_then(|forecast| {
+            let Some(Forecast { expected, limit }) = forecast else { return Ok(None) };
+            let runs = (rows / (RUN_LENGTH * expected)).clamp(2, MOST_RUNS);
+            Merge { stored, rows, width, limit, runtime }.all(1 << runs.ilog2())
         });
         let tally = if let Err(Error::BadValue { .. }) = tally { None } else { tally? };
         let Some(Tally { catalogue, groups, checksum }) = tally else { return Ok(None) };
@@ -171,7 +159,7 @@ struct Merge<'a> {
     stored: &'a dyn Stored,
     rows: usize,
     width: usize,
-    /// The most distinct rows.
+    /// The most distinct rows in a run.
     limit: usize,
     runtime: Runtime<'a>,
 }
@@ -232,6 +220,6 @@ impl Merge<'_> {
         let Some(places) = tally.catalogue.absorb(&later.catalogue)? else { return Ok(None) };
         places.into_iter().zip(later.groups).for_each(|(place, group)| tally.add(place, group));
         tally.checksum = tally.checksum.wrapping_add(later.checksum);
-        Ok((tally.groups.len() <= self.limit).then_some(tally))
+        Ok(Some(tally))
     }
 }

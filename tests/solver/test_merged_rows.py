@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
-from hard_cases import Case
+from hard_cases import CASES, Case
 from oracles.linear import check_loss, loss_tolerance, optimal_loss
+from oracles.restricted import Problem
 from support import assert_certified, assert_same_bits, fit_case, fit_quietly, with_ones
 
 LEVELS = np.arange(1, 20) / 20
@@ -59,7 +60,7 @@ def test_a_fit_is_a_proved_vertex_of_the_callers_rows(kind, tau, is_sorted):
 
 @pytest.mark.parametrize("kind", ["none", "varied"])
 def test_the_loss_is_that_of_highs(kind):
-    X, y = answers(5000)
+    X, y = answers(9000)
     case = Case(with_ones(X), y, 0.35, weights_of(kind, len(y)))
     fit = fit_case(case, "auto")
     assert was_merged(fit)
@@ -129,7 +130,7 @@ def test_layout_dtype_and_threads_change_no_bit(kind):
 def test_the_first_bad_value_is_named():
     X, y = answers()
     X[[9000, 11_000], 1] = np.nan
-    with pytest.raises(ValueError, match="9,?000"):
+    with pytest.raises(ValueError, match=r"9,?000"):
         tf.quantile_regression(X, y)
 
 
@@ -175,3 +176,41 @@ def test_the_process_has_scores_for_the_callers_rows(kind):
     duals = w * (scores - 1 + levels[:, None])
     assert_allclose(duals @ with_ones(X), 0, atol=1e-8)
     assert_allclose(duals @ y, fit_quietly(X, y, levels, weights=weights).loss, rtol=1e-9)
+
+
+def test_a_lasso_path_is_that_of_single_fits():
+    X, y = answers()
+    path = tf.lasso_path(X, y, 0.4, l1=8)
+    for l1, coef, loss in zip(path.l1, path.coef, path.loss, strict=True):
+        single = tf.quantile_regression(X, y, 0.4, l1=l1, method="fn")
+        ours, best = (
+            value / len(y) + l1 * np.abs(b[1:]).sum()
+            for value, b in [(loss, coef), (single.loss, single.coef)]
+        )
+        assert ours == pytest.approx(best, rel=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["none", "varied"])
+def test_levels_that_cannot_cross_are_certified_on_the_callers_rows(kind):
+    X, y = answers(3000)
+    weights = weights_of(kind, len(y))
+    fit = tf.quantile_regression(X, y, LEVELS, weights=weights, noncrossing=True)
+    assert fit.binding
+    Problem(X, y, LEVELS, weights=weights).assert_jointly_certified(fit)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_copies_of_hard_cases_fit_as_they_do_unmerged(name):
+    case = CASES[name](100, 0)
+    rows = np.random.default_rng(0).integers(len(case.y), size=150 * len(case.y))
+    weights = None if case.weights is None else case.weights[rows]
+    scaled = case.well_scaled and (
+        *(part[rows] for part in case.well_scaled[:2]),
+        case.well_scaled[2],
+    )
+    case = Case(case.X[rows], case.y[rows], case.tau, weights, well_scaled=scaled)
+    fit, plain = fit_case(case, "auto"), fit_case(case, "fn")
+    assert was_merged(fit)
+    assert_certified(case, fit)
+    assert_array_equal(fit.aliased, plain.aliased)
+    assert fit.unique == plain.unique
