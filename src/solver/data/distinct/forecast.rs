@@ -22,6 +22,9 @@ const LEAST_COLUMNS: usize = 6;
 const CACHED_ROWS: f64 = 12_000.0;
 const MANY_SOLVES: usize = 6;
 const CROWDING_COPIES: f64 = 300.0;
+/// Chao's estimate is low if some rows are far commoner than others. A pass that has begun is still
+/// worth finishing, until it finds this many times the distinct rows that would have paid.
+const OVERRUN: f64 = 3.0;
 /// The sample is large enough to hold about this many equal pairs, if merging only just pays.
 const PAIRS: f64 = 24.0;
 /// The responses of one row of the sample in this many are looked at first.
@@ -31,7 +34,7 @@ const GLANCE: usize = 3;
 pub(super) struct Forecast {
     /// The number of distinct rows.
     pub expected: usize,
-    /// With more than this many, merging does not pay after all.
+    /// With more than this many, the pass should be given up.
     pub limit: usize,
 }
 
@@ -49,7 +52,7 @@ pub(super) fn forecast(
     }
     let work = source.width().max(LEAST_COLUMNS) as f64 * solves as f64;
     let mut most = rows as f64 / (LEAST_COPIES + PASS_COST / work);
-    let limit = most as usize;
+    let limit = (OVERRUN * most) as usize;
     if solves < MANY_SOLVES {
         most = most.min(CACHED_ROWS.max(rows as f64 / CROWDING_COPIES));
     }
