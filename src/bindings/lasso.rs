@@ -2,9 +2,9 @@
 
 use numpy::{PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
-use taufit_quantile::RowSource;
 use taufit_quantile::restricted::{self, Terms};
 use taufit_quantile::sparse::{self, Lasso, Model};
+use taufit_quantile::{Dense, Distinct, RowSource};
 
 use super::quantile::{fitting, reading};
 use super::records::{Options, Rows};
@@ -46,10 +46,22 @@ pub fn lasso_path(
             let data = rows.dense(options.intercept)?;
             let none = Unrestricted::new(data.width());
             options.run(py, fitting(data.rows(), data.width(), scales.len(), 2.0), |runtime| {
-                let terms = Terms { penalties, ..none.terms() };
-                restricted::lasso_path(&data, options.levels[0], terms, &scales, runtime, |one| {
-                    keep(&one.level.coef, one.level.loss, one.aliased.clone())
-                })
+                let distinct = Distinct::find(&data, scales.len(), runtime)?;
+                let mut trace = |data: &Dense<'_>| {
+                    let terms = Terms { penalties, ..none.terms() };
+                    restricted::lasso_path(
+                        data,
+                        options.levels[0],
+                        terms,
+                        &scales,
+                        runtime,
+                        |one| keep(&one.level.coef, one.level.loss, one.aliased.clone()),
+                    )
+                };
+                match distinct {
+                    Some(distinct) => trace(&distinct.source()),
+                    None => trace(&data),
+                }
             })
         }
         Stored::Sparse(arrays) => {

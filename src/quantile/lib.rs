@@ -20,6 +20,7 @@ pub mod spline;
 mod tolerances;
 
 pub use taufit_linalg::{Argument, Error, Result};
+pub use taufit_solver::data::distinct::Distinct;
 pub use taufit_solver::{
     Dense, Effort, Fit, Level, MAX_COLUMNS, Method, Preprocessing, Proof, RowSource, fit, fit_from,
     is_finite,

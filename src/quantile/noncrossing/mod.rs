@@ -23,6 +23,7 @@ mod member;
 use taufit_linalg::Runtime;
 use taufit_linalg::square::add_scaled;
 use taufit_solver::data::checks::increasing;
+use taufit_solver::data::distinct::Distinct;
 use taufit_solver::fit::levels::Solved;
 use taufit_solver::fit::solve::finish;
 use taufit_solver::{Dense, Fit, Method, RowSource, fit_from};
@@ -53,6 +54,23 @@ pub struct Active {
 
 /// Minimises the loss summed over `taus`. The other arguments are for [`fit_from`].
 pub fn fit_noncrossing(
+    data: &Dense<'_>,
+    taus: &[f64],
+    start: Option<&[f64]>,
+    method: Method,
+    runtime: Runtime<'_>,
+) -> Result<Joint> {
+    let distinct =
+        if method == Method::Auto { Distinct::find(data, taus.len(), runtime)? } else { None };
+    let Some(distinct) = distinct else { return fit_as_given(data, taus, start, method, runtime) };
+    let mut joint = fit_as_given(&distinct.source(), taus, start, method, runtime)?;
+    joint.active.iter_mut().for_each(|active| active.row = distinct.leaders[active.row]);
+    joint.active.sort_by_key(|active| (active.link, active.row));
+    Ok(Joint { fit: joint.fit.unmerged(&distinct, data.rows()), ..joint })
+}
+
+/// The same, without merging any rows.
+fn fit_as_given(
     data: &Dense<'_>,
     taus: &[f64],
     start: Option<&[f64]>,

@@ -10,7 +10,7 @@ use taufit_linalg::{BLOCK_ROWS, Block, Mask, Runtime, Strip, Table, Values, requ
 use super::field::{self, HIGH, ID, RESPONSE};
 use super::pass::{Pass, block_cost};
 use super::rows::Rows;
-use super::source::RowSource;
+use super::source::{RowSource, Stored};
 use super::units::View;
 use crate::{Argument, Error, Result};
 
@@ -268,7 +268,25 @@ fn lottery_with<S: Simd>(simd: S, weights: &Strip, certain: f64, key: u64) -> Ma
     drawn
 }
 
+impl Stored for Dense<'_> {
+    fn has_intercept(&self) -> bool {
+        self.intercept
+    }
+
+    fn read(&self, index: usize, block: &mut Block) -> Result<u64> {
+        Dense::read(self, index, block)
+    }
+
+    fn responses(&self, ids: &[usize], out: &mut [f64]) {
+        self.y.gather(ids, out);
+    }
+}
+
 impl RowSource for Dense<'_> {
+    fn stored(&self) -> Option<&dyn Stored> {
+        Some(self)
+    }
+
     fn rows(&self) -> usize {
         self.y.shape()[0]
     }

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod collinearity;
 pub(crate) mod dense;
+pub mod distinct;
 pub mod field;
 pub(crate) mod finite;
 mod packed_rows;

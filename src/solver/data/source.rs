@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use taufit_linalg::Runtime;
+use taufit_linalg::{Block, Runtime};
 
 use super::pass::{Pass, Scan};
 use super::rows::Rows;
@@ -11,6 +11,17 @@ use crate::{Error, Result};
 
 /// No read brings back more than this many times the room.
 pub(crate) const OVERFILL: usize = 2;
+
+/// Rows in memory, which can be read in any order.
+pub trait Stored: Sync {
+    fn has_intercept(&self) -> bool;
+
+    /// Reads the block number `index` of a scan, as given. The checksums of all add up to the scan's.
+    fn read(&self, index: usize, block: &mut Block) -> Result<u64>;
+
+    /// The responses of the rows with these numbers, unchecked.
+    fn responses(&self, ids: &[usize], out: &mut [f64]);
+}
 
 /// The caller's data, with the intercept as column 0 if there is one.
 ///
@@ -35,6 +46,11 @@ pub trait RowSource: Sync {
         pass: &P,
         runtime: Runtime<'_>,
     ) -> Result<(P::Summary, u64)>;
+
+    /// The rows, if they are in memory.
+    fn stored(&self) -> Option<&dyn Stored> {
+        None
+    }
 
     /// If the rows are far away, how many of them a read should bring back at most.
     fn room(&self) -> Option<usize> {
