@@ -2,8 +2,9 @@
 
 use ndarray::aview1;
 use taufit_linalg::{Runtime, require};
-use taufit_solver::sparse::{Columns, Fit, Model, fit};
+use taufit_solver::sparse::{Columns, Fit, Model, fit, refit};
 
+use super::proof::fill_residuals;
 use crate::Result;
 use crate::bootstrap::Scheme;
 
@@ -19,6 +20,11 @@ pub fn bootstrap<T: Send>(
 ) -> Result<Vec<Option<T>>> {
     let rows = model.rows();
     require(scheme.rows == rows, || "cluster and y differ in length".into())?;
+    let mut residuals = vec![vec![0.0; rows]; taus.len()];
+    for (level, out) in fit(model, taus, runtime.counting(None))?.levels.iter().zip(&mut residuals)
+    {
+        fill_residuals(model, level, out, runtime)?;
+    }
     let visit = |kept: &mut Vec<Option<T>>, draw: usize, (): &mut ()| {
         let mut weights = scheme.row_multipliers(draw);
         weights.iter_mut().enumerate().for_each(|(row, weight)| *weight *= model.weight(row));
@@ -27,7 +33,7 @@ pub fn bootstrap<T: Send>(
             return Ok(());
         }
         let drawn = Model { weights: Some(aview1(&weights).into()), ..reborrow(model) };
-        kept.push(Some(keep(fit(&drawn, taus, runtime.serial())?)));
+        kept.push(Some(keep(refit(&drawn, taus, &residuals, runtime.serial())?)));
         Ok(())
     };
     runtime.fold(&mut vec![(); draws], 1000 * rows, Vec::new, visit, Vec::extend)

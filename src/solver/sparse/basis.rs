@@ -7,7 +7,7 @@
 use taufit_linalg::Runtime;
 use taufit_linalg::hash::uniform;
 
-use super::design::{Design, Lists};
+use super::design::{Design, Lists, summed};
 use super::echelon::{Echelon, Pivot};
 use crate::Result;
 
@@ -55,12 +55,7 @@ impl<'a> Basis<'a> {
         let mut entries = Vec::from_iter(self.design.entries(row));
         if let Some(group) = self.design.group_of(row) {
             entries.extend(self.design.entries(self.factored[group]).map(|(j, x)| (j, -x)));
-            entries.sort_by_key(|&(column, _)| column);
-            entries.dedup_by(|later, first| {
-                let same = later.0 == first.0;
-                first.1 += if same { later.1 } else { 0.0 };
-                same
-            });
+            return summed(entries);
         }
         entries.retain(|&(_, value)| value != 0.0);
         entries

@@ -12,6 +12,26 @@ use taufit_linalg::{BLOCK_ROWS, Block, Runtime, Strip};
 
 use crate::Result;
 
+/// The entries of a vector that are not zero, each with its index.
+pub(super) type Entries = Vec<(usize, f64)>;
+
+/// Adds up the entries at each index, and puts them in order.
+pub(super) fn summed(mut entries: Entries) -> Entries {
+    entries.sort_by_key(|&(index, _)| index);
+    entries.dedup_by(|later, first| {
+        let same = later.0 == first.0;
+        first.1 += if same { later.1 } else { 0.0 };
+        same
+    });
+    entries.retain(|&(_, value)| value != 0.0);
+    entries
+}
+
+/// The size of the largest entry.
+pub(super) fn largest(entries: &[(usize, f64)]) -> f64 {
+    entries.iter().fold(0.0, |largest, (_, value)| value.abs().max(largest))
+}
+
 /// Sparse vectors, one after another.
 #[derive(Clone)]
 pub(super) struct Lists {
@@ -54,6 +74,22 @@ impl Lists {
         let run = self.span(list..list + 1);
         let entries = self.indices[run.clone()].iter().zip(&self.values[run]);
         entries.map(|(&index, &value)| (index as usize, value))
+    }
+
+    /// A list for each of `width` indices, of the lists that have it.
+    pub fn transposed(&self, width: usize) -> Self {
+        let mut starts = vec![0; width + 1];
+        self.indices.iter().for_each(|&index| starts[index as usize + 1] += 1);
+        (0..width).for_each(|index| starts[index + 1] += starts[index]);
+        let (mut indices, mut values) = (vec![0; starts[width]], vec![0.0; starts[width]]);
+        let mut next = starts.clone();
+        for list in 0..self.len() {
+            for (index, value) in self.get(list) {
+                (indices[next[index]], values[next[index]]) = (list as u32, value);
+                next[index] += 1;
+            }
+        }
+        Self { starts, indices, values }
     }
 
     #[inline(always)]

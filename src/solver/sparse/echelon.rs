@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::design::Lists;
+use super::design::{Entries, Lists, largest, summed};
 
 /// An entry this small for the terms that made it is rounding.
 const NEGLIGIBLE: f64 = 1e-15;
@@ -14,6 +14,8 @@ const NEGLIGIBLE: f64 = 1e-15;
 const STABLE: f64 = 0.1;
 /// Or this share, when only the positions of the pivots matter.
 const SIGNIFICANT: f64 = 1e-7;
+/// A sparse solve drops what is below this share of its largest value, as terms that have cancelled.
+const CANCELLED: f64 = 1e-13;
 const FREE: u32 = u32::MAX;
 
 /// How a row's pivot is chosen.
@@ -145,6 +147,12 @@ impl Echelon {
         }
     }
 
+    /// Prepares for sparse solves. The rank must be full.
+    pub fn by_column(&self) -> ByColumn<'_> {
+        let [lower, upper] = [&self.lower, &self.upper].map(|rows| rows.transposed(self.width()));
+        ByColumn { echelon: self, lower, upper, work: vec![0.0; self.width()] }
+    }
+
     /// The factors with which the accepted rows add up to `target`, which is used up.
     pub fn combination(&self, target: &mut [f64]) -> Vec<f64> {
         let mut factors = vec![0.0; self.rank()];
@@ -162,4 +170,56 @@ impl Echelon {
         }
         factors
     }
+}
+
+/// The same factors by column, so that a solve visits only the steps that its values reach.
+pub(super) struct ByColumn<'a> {
+    echelon: &'a Echelon,
+    lower: Lists,
+    upper: Lists,
+    /// A value for each step. All are zero between solves.
+    work: Vec<f64>,
+}
+
+impl ByColumn<'_> {
+    /// As [`Echelon::solve`] for sparse vectors, unless that takes over `limit` multiply-adds.
+    pub fn solve(&mut self, values: Entries, limit: usize) -> Option<Entries> {
+        let Self { echelon: Echelon { diagonal, pivots, .. }, lower, upper, work } = self;
+        let forward = |step: usize| (diagonal[step], lower.get(step));
+        let values = substitute(values, work, limit, Reverse, forward)?;
+        let backward = |step: usize| (1.0, upper.get(pivots[step]));
+        let values = substitute(values, work, limit, |step| step, backward)?;
+        Some(summed(values.into_iter().map(|(step, value)| (pivots[step], value)).collect()))
+    }
+}
+
+/// A triangular solve in which the step of highest `priority` is next. `column` gives a step's
+/// diagonal entry and its others.
+fn substitute<P: Ord, Column: Iterator<Item = (usize, f64)>>(
+    values: Entries,
+    work: &mut [f64],
+    mut limit: usize,
+    priority: impl Fn(usize) -> P,
+    column: impl Fn(usize) -> (f64, Column),
+) -> Option<Entries> {
+    let (mut size, mut solved) = (largest(&values), Vec::new());
+    let mut due = BinaryHeap::from_iter(values.iter().map(|&(step, _)| (priority(step), step)));
+    values.into_iter().for_each(|(step, value)| work[step] = value);
+    while let Some((_, step)) = due.pop() {
+        let value = std::mem::take(&mut work[step]);
+        if limit == 0 || value.abs() <= CANCELLED * size {
+            continue;
+        }
+        size = size.max(value.abs());
+        let (diagonal, entries) = column(step);
+        solved.push((step, value / diagonal));
+        for (other, entry) in entries {
+            limit = limit.saturating_sub(1);
+            if work[other] == 0.0 {
+                due.push((priority(other), other));
+            }
+            work[other] -= entry * (value / diagonal);
+        }
+    }
+    (limit > 0).then_some(solved)
 }

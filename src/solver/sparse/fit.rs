@@ -16,6 +16,8 @@ use crate::{Error, Result};
 /// A crossover may take this many pivots before the interior point is asked to come closer. Each
 /// costs about a third of an iteration, unless factoring is most of that.
 const PIVOTS: usize = 40;
+/// Where it is, a pivot's solves with the basis fill in too, and cost about this many passes.
+const PASSES_A_PIVOT: usize = 8;
 /// Within a band it may take at least this many times as many.
 const BAND_PIVOTS: usize = 4;
 
@@ -27,13 +29,30 @@ struct Attempt {
     patient: bool,
     /// See [`Layout::scale_by_largest`].
     by_largest: bool,
+    /// Whether it starts from the caller's residuals, if there are any.
+    may_be_warm: bool,
 }
 
 /// Each is made if rounding has defeated those before. The one that drops more columns is last.
 const ATTEMPTS: [Attempt; 3] = [
-    Attempt { aliased: collinearity::ALIASED, patient: false, by_largest: false },
-    Attempt { aliased: collinearity::ALIASED, patient: false, by_largest: true },
-    Attempt { aliased: collinearity::NEARLY_ALIASED, patient: true, by_largest: false },
+    Attempt {
+        aliased: collinearity::ALIASED,
+        patient: false,
+        by_largest: false,
+        may_be_warm: true,
+    },
+    Attempt {
+        aliased: collinearity::ALIASED,
+        patient: false,
+        by_largest: true,
+        may_be_warm: false,
+    },
+    Attempt {
+        aliased: collinearity::NEARLY_ALIASED,
+        patient: true,
+        by_largest: false,
+        may_be_warm: false,
+    },
 ];
 
 /// Minimises `sum_i w_i rho_tau(y_i - x_i'b - effects_i) + sum_j penalty_j |b_j|` exactly, at each
@@ -51,9 +70,30 @@ pub fn fit_as_dummies(
     taus: &[f64],
     runtime: Runtime<'_>,
 ) -> Result<Fit> {
+    fit_levels(model, dummies, taus, None, runtime)
+}
+
+/// As [`fit`], from the `residuals` of each level's fit to the same rows under other weights.
+pub fn refit(
+    model: &Model<'_>,
+    taus: &[f64],
+    residuals: &[Vec<f64>],
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
+    fit_levels(model, None, taus, Some(residuals), runtime)
+}
+
+fn fit_levels(
+    model: &Model<'_>,
+    dummies: Option<Dummies>,
+    taus: &[f64],
+    warm: Option<&[Vec<f64>]>,
+    runtime: Runtime<'_>,
+) -> Result<Fit> {
     check_levels(taus)?;
     let mut reported = 0;
-    let mut attempt = |Attempt { aliased, patient, by_largest }| {
+    let mut attempt = |Attempt { aliased, patient, by_largest, may_be_warm }| {
+        let warm = warm.filter(|_| may_be_warm);
         let mut layout = Layout::new(model, aliased, runtime)?;
         if by_largest {
             layout.scale_by_largest();
@@ -61,9 +101,10 @@ pub fn fit_as_dummies(
         let (design, mut levels) = (&layout.design, Vec::new());
         let normal = Normal::new(design, runtime)?;
         let last = 1000 + 50 * if patient { design.width() } else { design.reduced_width() };
-        let last_move = |edge: &[f64]| layout.last_move(edge, dummies);
-        for &tau in taus {
-            levels.push(solve(&layout, &normal, tau, last, &last_move, runtime)?);
+        let last_move = |edge: &[(usize, f64)]| layout.last_move(edge, dummies);
+        for (level, &tau) in taus.iter().enumerate() {
+            let warm = warm.and_then(|residuals| layout.scaled(&residuals[level]));
+            levels.push(solve(&layout, &normal, tau, warm.as_deref(), last, &last_move, runtime)?);
             if levels.len() > reported {
                 reported += 1;
                 runtime.advance(1);
@@ -78,25 +119,29 @@ pub fn fit_as_dummies(
     })
 }
 
-/// `last` is the number of pivots allowed once the interior point can come no closer.
+/// `warm` holds residuals to start from. `last` is the number of pivots allowed once the interior point can come no closer.
 fn solve(
     layout: &Layout,
     normal: &Normal<'_>,
     tau: f64,
+    warm: Option<&[f64]>,
     last: usize,
     last_move: LastMove<'_>,
     runtime: Runtime<'_>,
 ) -> Result<Level> {
     let problem = layout.problem(tau);
-    let mut path = Path::new(&problem, normal, runtime)?;
+    let mut path = Path::new(&problem, normal, warm, runtime)?;
     let mut pivots = 0;
     loop {
         let (stop, residuals) = path.approach()?;
         let exhausted = stop != Stop::Close;
         let mut simplex = Simplex::new(&problem, residuals, path.band(), runtime)?;
         let least = if path.band().is_some() { BAND_PIVOTS } else { 1 };
-        let budget =
-            if exhausted { last } else { PIVOTS * normal.effort(problem.design).max(least) };
+        let budget = if exhausted {
+            last
+        } else {
+            PIVOTS * (normal.effort(problem.design) / PASSES_A_PIVOT).max(least)
+        };
         let mut optimal = simplex.run(budget)?;
         if optimal {
             optimal = simplex.choose(

@@ -8,7 +8,7 @@
 //! | Sort the rows by the largest set of effects, centre and scale them | `layout`, `design` |
 //! | Drop the aliased columns | `collinearity` |
 //! | Follow the central path | `interior_point`, on the equations of `normal` |
-//! | Pick a basis near it, and pivot until its dual proves it optimal | `simplex`, on `basis` |
+//! | Pick a basis near it, and pivot until its dual proves it optimal | `simplex`, on `basis` and its `local` edges |
 
 mod basis;
 mod collinearity;
@@ -18,6 +18,7 @@ mod fit;
 mod input;
 mod interior_point;
 mod layout;
+mod local;
 mod normal;
 pub mod part;
 mod partial;
@@ -25,7 +26,7 @@ pub mod problem;
 mod simplex;
 mod solution;
 
-pub use fit::{fit, fit_as_dummies};
+pub use fit::{fit, fit_as_dummies, refit};
 pub use input::{Columns, Csr, Dummies, Model};
 pub use partial::{Labelled, Partial, partial_out};
 pub use solution::{Fit, Level};

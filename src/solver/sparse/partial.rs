@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// This many columns share one walk over the labels.
 const PACK: usize = 4;
+/// The share of the effects that an iterative round may leave. Two rounds leave only rounding.
+const TOLERANCE: f64 = 1e-8;
 
 /// The effects of a model's rows of positive weight, as columns of full rank.
 pub struct Labelled {
@@ -93,7 +95,7 @@ impl<'a> Partial<'a> {
         }
         for k in 0..N {
             let mut own = Vec::from_iter(coef.iter().map(|sums| sums[k]));
-            factored.solve(&mut own);
+            factored.solve(&mut own, TOLERANCE);
             coef.iter_mut().zip(own).for_each(|(coef, own)| coef[k] = own);
         }
         for (row, &id) in ids.iter().enumerate() {

@@ -14,6 +14,19 @@ pub(super) struct Problem<'a> {
     pub slopes: usize,
 }
 
+impl Problem<'_> {
+    /// How many times the softness a group's rows lie from the fit, on the path, if they end on it.
+    ///
+    /// A group's duals add up to 0. In a short group at a tail level, that keeps them all near one
+    /// end of their intervals, and a residual is about `softness / (distance from the end)`.
+    pub fn stretch(&self, group: usize) -> f64 {
+        let rows = self.design.members(group);
+        let below = -self.low[rows.clone()].iter().sum::<f64>();
+        let above = self.high[rows.clone()].iter().sum::<f64>();
+        (0.5 * (below + above) / rows.len() as f64 / below.min(above)).max(1.0)
+    }
+}
+
 /// What the simplex must know of the whole problem. All but the noise have an entry a column.
 #[derive(Default)]
 pub struct Whole {

@@ -92,6 +92,7 @@ impl Path<'_> {
         let ids = Some(kept.iter().map(id).collect());
         let path = Path {
             ids,
+            stretches: self.stretches.clone(),
             glob: self.glob_of(&sides)?,
             design: Cow::Owned(self.design.select(&kept, self.runtime)?),
             states: select_rows(&self.states, FIELDS, &kept, self.runtime)?,

@@ -26,9 +26,9 @@ use crate::interior_point::passes::{self, Equations, HALF, MIDDLE, RESIDUAL, RIS
 use crate::{Error, Result};
 use glob::Glob;
 use tuning::{
-    CENTRED, CLOSE, COARSE_DITHER, COLUMNS_AN_EXCESS, DOUBT, EXCESS, FASTEST_PACE, FINE_DITHER,
-    FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, OVERRUN, PREFERENCE_SHOWS, RETRY,
-    SLOWEST_PACE, STUCK, TILT,
+    CENTRED, CLOSE, COARSE_DITHER, COLUMNS_AN_EXCESS, DOUBT, EXCESS, FASTEST_PACE, FEW_EFFECTS,
+    FINE_DITHER, FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, OVERRUN, PREFERENCE_SHOWS,
+    RETRY, SLOWEST_PACE, STUCK, TILT, TOLERANCE, WARM_SOFTNESS,
 };
 
 /// The noise in a row's response, which decides its side if it is tied.
@@ -61,6 +61,8 @@ struct Progress {
     /// The typical residual at the start, and when all the rows were last seen.
     spread: f64,
     scale: f64,
+    /// The least softness that is worth reaching.
+    hardest: f64,
     dithered: bool,
     /// The softness that the next crossover waits for.
     wanted: f64,
@@ -75,6 +77,8 @@ pub(super) struct Path<'a> {
     design: Cow<'a, Design>,
     ids: Option<Vec<usize>>,
     glob: Glob,
+    /// See [`Problem::stretch`].
+    stretches: Vec<f64>,
     states: Vec<Block>,
     /// Each row's curvature, and its dual on the path.
     curvatures: Vec<f64>,
@@ -90,16 +94,19 @@ pub(super) struct Path<'a> {
 }
 
 impl<'a> Path<'a> {
+    /// Starts at coefficients of zero, or at those that leave the residuals `warm`.
     pub fn new(
         problem: &'a Problem<'a>,
         normal: &'a Normal<'a>,
+        warm: Option<&[f64]>,
         runtime: Runtime<'a>,
     ) -> Result<Self> {
         let (design, rows) = (problem.design, problem.design.rows());
-        let spread = typical(rows, |row| problem.response[row]);
+        let start = warm.unwrap_or(problem.response);
+        let spread = typical(rows, |row| start[row]);
         let spread = if spread > 0.0 { spread } else { 1.0 };
         let tilt = TILT * design.width() as f64 / rows as f64;
-        let softness = spread * FIRST_SOFTNESS;
+        let softness = spread * if warm.is_some() { WARM_SOFTNESS } else { FIRST_SOFTNESS };
         let mut states = vec![Block::zeros(0, 0, 0); design.blocks.len()];
         runtime.for_each(&mut states, 16 * BLOCK_ROWS, |index, state| {
             let len = design.blocks[index].len();
@@ -108,11 +115,12 @@ impl<'a> Path<'a> {
             for (at, row) in (index * BLOCK_ROWS..).take(len).enumerate() {
                 let room = problem.high[row].min(-problem.low[row]);
                 let shift = (tilt * problem.preference[row]).min(0.01 * room);
-                response[at] = problem.response[row];
+                response[at] = start[row];
                 (low[at], high[at]) = (problem.low[row] - shift, problem.high[row] - shift);
             }
             *state = passes::begin(&given, given.field(field::RESPONSE), softness);
         })?;
+        let stretches = Vec::from_iter((0..design.groups()).map(|group| problem.stretch(group)));
         let progress = Progress {
             softness,
             step: 0.0,
@@ -121,8 +129,9 @@ impl<'a> Path<'a> {
             pace: HARDENING,
             spread,
             scale: spread,
+            hardest: HARDEST * spread / stretches.iter().copied().fold(1.0, f64::max),
             dithered: false,
-            wanted: spread * if design.sparse_width > 0 { PREFERENCE_SHOWS } else { CLOSE },
+            wanted: spread * first_crossover(design),
             iterations: 0,
         };
         Ok(Self {
@@ -132,6 +141,7 @@ impl<'a> Path<'a> {
             design: Cow::Borrowed(design),
             ids: None,
             glob: Glob::zero(design.width()),
+            stretches,
             states,
             curvatures: vec![0.0; rows],
             pulls: vec![0.0; rows],
@@ -159,12 +169,9 @@ impl<'a> Path<'a> {
             if centred {
                 self.dither_before(factor);
             }
-            let Progress { softness, spread, undecided, iterations, .. } = self.progress;
+            let Progress { softness, spread, hardest, undecided, iterations, .. } = self.progress;
             self.progress.iterations += 1;
-            if iterations >= MAX_ITERATIONS
-                || softness <= HARDEST * spread
-                || !self.newton(factor)?
-            {
+            if iterations >= MAX_ITERATIONS || softness <= hardest || !self.newton(factor)? {
                 let stop = if softness <= PREFERENCE_SHOWS * spread {
                     Stop::Exhausted
                 } else {
@@ -242,7 +249,7 @@ impl<'a> Path<'a> {
         direction.extend(sums.gradient);
         let linear = self.glob.at(softness * factor);
         add_scaled(&mut direction, 1.0, &linear);
-        factored.solve(&mut direction);
+        factored.solve(&mut direction, TOLERANCE);
         if !direction.iter().all(|value| value.is_finite()) {
             return Ok(false);
         }
@@ -325,8 +332,8 @@ impl<'a> Path<'a> {
     fn excess(&self) -> usize {
         let (mut count, mut last, limit) = (0, None, DOUBT * self.progress.softness);
         for (row, residual) in self.residuals().into_iter().enumerate() {
-            if residual.abs() < limit {
-                let group = self.design.group_of(row);
+            let group = self.design.group_of(row);
+            if residual.abs() < limit * group.map_or(1.0, |group| self.stretches[group]) {
                 count += usize::from(group.is_none() || group == last);
                 last = group;
             }
@@ -364,6 +371,14 @@ impl<'a> Path<'a> {
         }
         (self.progress.dithered, self.progress.pace) = (true, HARDENING);
     }
+}
+
+/// The softness that the first crossover waits for, as a share of the typical residual.
+fn first_crossover(design: &Design) -> f64 {
+    if design.sparse_width == 0 {
+        return CLOSE;
+    }
+    PREFERENCE_SHOWS * (FEW_EFFECTS / design.sparse_width.min(design.groups()) as f64).min(1.0)
 }
 
 /// The mean size of a sample of values, with the largest tenth capped.

@@ -7,6 +7,10 @@ pub(super) const MAX_ITERATIONS: usize = 200;
 pub(super) const TILT: f64 = 1e-4;
 /// The first softness, for the typical response.
 pub(super) const FIRST_SOFTNESS: f64 = 0.5;
+/// The same for the typical residual of a fit under other weights.
+pub(super) const WARM_SOFTNESS: f64 = 0.03;
+/// The relative error of an iterative solve. At 1e-2 some paths take a third more iterations.
+pub(super) const TOLERANCE: f64 = 1e-3;
 /// The softness falls, by this factor at first, only after a step of nearly full length. With
 /// thousands of effects, hardening off the path leaves some behind, and they stop every later step.
 pub(super) const HARDENING: f64 = 0.25;
@@ -24,6 +28,9 @@ pub(super) const COLUMNS_AN_EXCESS: usize = 8;
 /// It also waits for a softness of `CLOSE`. With sparse columns, the preference must show too.
 pub(super) const CLOSE: f64 = 1e-3;
 pub(super) const PREFERENCE_SHOWS: f64 = 1e-7;
+/// Each effect beside the groups has a nearest row that the preference must tell from the next. So
+/// with `m` of them, more than this many, the softness must fall to `PREFERENCE_SHOWS * this / m`.
+pub(super) const FEW_EFFECTS: f64 = 150.0;
 /// A row is in doubt while its residual is within this many times the softness.
 pub(super) const DOUBT: f64 = 100.0;
 /// The dither for many ties and for few, and the least softness, as shares of the typical residual.

@@ -201,6 +201,12 @@ impl Layout {
         }
     }
 
+    /// The caller's residuals in the design's order and units, unless it has rows of its own.
+    pub fn scaled(&self, residuals: &[f64]) -> Option<Vec<f64>> {
+        let scaled = self.ids.iter().map(|&id| residuals[id] * self.response_scale);
+        (self.ids.len() == self.design.rows()).then(|| scaled.collect())
+    }
+
     pub fn aliased(&self) -> Vec<usize> {
         let dropped = |column: &usize| self.kept.binary_search(&(self.labelled + column)).is_err();
         (0..self.column_scales.len()).filter(dropped).collect()

@@ -1,6 +1,7 @@
 //! The order among optima, in the terms of the design. The effects come before the columns of X.
 
 use super::Layout;
+use crate::sparse::design::{Entries, largest};
 use crate::sparse::input::Dummies;
 
 /// A coefficient moves along an edge if it does by this share of the largest move.
@@ -15,12 +16,16 @@ impl Layout {
     }
 
     /// The move along `edge` of the last of the caller's coefficients that it moves, or 0.
-    pub fn last_move(&self, edge: &[f64], dummies: Option<Dummies>) -> f64 {
-        let least = MOVES * edge.iter().fold(0.0f64, |largest, value| largest.max(value.abs()));
-        let reduced = self.kept.iter().zip(&edge[self.design.groups()..]);
-        let of_x = reduced.filter_map(|(&j, &step)| Some((j.checked_sub(self.labelled)?, step)));
+    pub fn last_move(&self, edge: &[(usize, f64)], dummies: Option<Dummies>) -> f64 {
+        let least = MOVES * largest(edge);
+        let (own, reduced) = edge.split_at(edge.partition_point(|e| e.0 < self.design.groups()));
+        let reduced = reduced.iter().map(|&(j, step)| (self.kept[j - self.design.groups()], step));
+        let of_x =
+            reduced.clone().filter_map(|(j, step)| Some((j.checked_sub(self.labelled)?, step)));
         let moving = Vec::from_iter(of_x.filter(|&(_, step)| step.abs() > least));
-        let Some(&(column, step)) = moving.last() else { return self.last_effect(edge, least) };
+        let Some(&(column, step)) = moving.last() else {
+            return self.last_effect(own, reduced, least);
+        };
         let later = dummies.filter(|dummies| column < dummies.after);
         let (Some(dummies), Some((_, labels))) = (later, &self.grouped) else { return step };
 
@@ -33,22 +38,40 @@ impl Layout {
                 let apart = centre(group, j) - base.map_or(0.0, |base| centre(base, j));
                 apart * self.column_scales[j] * step
             });
-            edge[group] - base.map_or(0.0, |base| edge[base]) - centring.sum::<f64>()
+            entry(own, group) - base.map_or(0.0, |base| entry(own, base)) - centring.sum::<f64>()
         };
         (0..labels.len()).rev().map(of_dummy).find(|step| step.abs() > least).unwrap_or(step)
     }
 
     /// The same for an edge that moves only effects. Each is measured from the first of its set.
-    fn last_effect(&self, edge: &[f64], least: f64) -> f64 {
-        let (own, solved) = edge.split_at(self.design.groups());
-        let mut reduced = vec![0.0; self.labelled + self.column_scales.len()];
-        self.kept.iter().zip(solved).for_each(|(&column, &step)| reduced[column] = step);
-        let effects = self.effects(&reduced, |group| own[group]);
-        let last_of_set = |(effects, shares): (&Vec<f64>, &Vec<f64>)| {
-            let mut weighty = effects.iter().zip(shares).filter(|&(_, &share)| share > 0.0);
-            let (first, _) = weighty.next()?;
-            weighty.rev().map(|(step, _)| step - first).find(|step| step.abs() > least)
+    fn last_effect(
+        &self,
+        own: &[(usize, f64)],
+        reduced: impl Iterator<Item = (usize, f64)> + Clone,
+        least: f64,
+    ) -> f64 {
+        let mut moves = vec![Vec::new(); self.counts.len()];
+        if let Some((set, labels)) = &self.grouped {
+            moves[*set].extend(own.iter().map(|&(group, step)| (labels[group], step)));
+        }
+        for (set, first) in self.other_sets() {
+            let in_set =
+                reduced.clone().filter(|e| (first..first + self.counts[set]).contains(&e.0));
+            moves[set].extend(in_set.map(|(column, step)| (column - first, step)));
+        }
+        let last_of_set = |(moves, shares): (&Entries, &Vec<f64>)| {
+            let mut weighty = (0..shares.len()).filter(|&label| shares[label] > 0.0);
+            let (first, shows) = (entry(moves, weighty.next()?), |step: &f64| step.abs() > least);
+            if first == 0.0 {
+                return moves.iter().map(|&(_, step)| step).rfind(shows);
+            }
+            weighty.map(|label| entry(moves, label) - first).rfind(shows)
         };
-        effects.iter().zip(&self.shares).rev().find_map(last_of_set).unwrap_or(0.0)
+        moves.iter().zip(&self.shares).rev().find_map(last_of_set).unwrap_or(0.0)
     }
+}
+
+/// The value at `index` among entries that are in order.
+fn entry(entries: &[(usize, f64)], index: usize) -> f64 {
+    entries.binary_search_by_key(&index, |entry| entry.0).map_or(0.0, |at| entries[at].1)
 }

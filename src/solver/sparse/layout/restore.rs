@@ -12,11 +12,7 @@ use crate::{Error, Result};
 
 impl Layout {
     /// Each set's effects by label, from those of the `reduced` columns and of the groups.
-    pub(super) fn effects(
-        &self,
-        reduced: &[f64],
-        of_group: impl Fn(usize) -> f64,
-    ) -> Vec<Vec<f64>> {
+    fn effects(&self, reduced: &[f64], of_group: impl Fn(usize) -> f64) -> Vec<Vec<f64>> {
         let mut effects = Vec::from_iter(self.counts.iter().map(|&count| vec![0.0; count]));
         for (set, first) in self.other_sets() {
             effects[set].copy_from_slice(&reduced[first..][..self.counts[set]]);

@@ -5,7 +5,8 @@
 
 use taufit_linalg::hash::mix;
 
-use super::{LastMove, Release, Simplex};
+use super::slide::may_slide;
+use super::{LastMove, Prices, Release, Simplex};
 use crate::Result;
 
 impl<'a> Simplex<'a> {
@@ -21,16 +22,21 @@ impl<'a> Simplex<'a> {
             return Ok(true);
         }
         self.preferred = self.problem.design.transposed_times::<false>(&weights());
-        self.last_move = Some(last_move);
+        (self.last_move, self.slides) = (Some(last_move), may_slide(self.problem.design));
         self.run(self.pivots + budget)
     }
 
-    /// One of these flat edges, along which the mean is level, that the coefficients prefer.
-    pub(super) fn by_coefficients(&self, mut level: Vec<Release>) -> Option<Release> {
-        let last_move = self.last_move.filter(|_| !level.is_empty())?;
+    /// The rows to release. If there are no others, one of a level edge that the coefficients prefer.
+    pub(super) fn releases(&self, Prices { releases, mut level }: Prices) -> Vec<Release> {
+        let judge = self.last_move.filter(|_| releases.is_empty() && !level.is_empty());
+        let Some(last_move) = judge else { return releases };
         // Each edge costs a solve, so the search does not begin with the same ones every time.
         let first = mix(self.pivots as u64) % level.len() as u64;
         level.rotate_left(first as usize);
-        level.into_iter().find(|&release| self.lean * last_move(&self.edge(release)) > 0.0)
+        let is_preferred = |&release: &Release| {
+            let moves = self.edge(release).into_iter().enumerate();
+            self.lean * last_move(&Vec::from_iter(moves.filter(|&(_, step)| step != 0.0))) > 0.0
+        };
+        Vec::from_iter(level.into_iter().find(is_preferred))
     }
 }

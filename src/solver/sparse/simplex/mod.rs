@@ -10,6 +10,7 @@ mod best_key;
 mod choice;
 mod keys;
 mod pivot;
+mod slide;
 mod unique;
 mod within;
 
@@ -19,11 +20,12 @@ use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Runtime, Total};
 
 use super::basis::{BARELY_NEW, Basis};
-use super::design::Design;
+use super::design::{Design, Lists};
 use super::interior_point::{noise, typical};
 use super::problem::{Problem, Whole};
 use crate::{Error, Result};
 use best_key::{AT_BOUND, best_key};
+use slide::may_slide;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
@@ -42,8 +44,8 @@ const EXCHANGES: usize = 64;
 /// A crossover that takes this many pivots may be circling among near ties.
 const UNSTEADY: usize = 256;
 
-/// For an edge, the move of the last coefficient that it moves; 0 if there is none.
-pub(super) type LastMove<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
+/// For an edge's entries in order, the move of the last coefficient that it moves; 0 if there is none.
+pub(super) type LastMove<'a> = &'a (dyn Fn(&[(usize, f64)]) -> f64 + Sync);
 
 pub(super) struct Vertex<'a> {
     pub coef: &'a [f64],
@@ -61,6 +63,14 @@ struct Release {
     /// The sign that its residual will have, and how far its dual is beyond that end.
     side: f64,
     excess: f64,
+}
+
+/// The edges that may lead to a better vertex.
+struct Prices {
+    /// Those on which the objective falls, or is flat while the preference improves.
+    releases: Vec<Release>,
+    /// Those on which both are flat, so that the coefficients decide; see [`Simplex::choose`].
+    level: Vec<Release>,
 }
 
 pub(super) struct Simplex<'a> {
@@ -91,6 +101,9 @@ pub(super) struct Simplex<'a> {
     lean: f64,
     /// What decides where the preference is indifferent; see [`Simplex::choose`].
     last_move: Option<LastMove<'a>>,
+    /// Whether [`Simplex::slide`] is worth a try, and the rows of each sparse column once it has had one.
+    slides: bool,
+    columns: Option<Lists>,
     /// For each slot: its dual, and how far that may be off.
     duals: Vec<f64>,
     slack: Vec<f64>,
@@ -155,6 +168,8 @@ impl<'a> Simplex<'a> {
             shifts: Vec::new(),
             lean: 1.0,
             last_move: None,
+            slides: may_slide(design),
+            columns: None,
             duals: Vec::new(),
             slack: Vec::new(),
             pivots: 0,
@@ -187,7 +202,20 @@ impl<'a> Simplex<'a> {
                 self.steady()?;
                 (measured, rough) = (true, true);
             }
-            let releases = self.price(self.pivots < choosy, measured && rough);
+            let mut prices = self.price(self.pivots < choosy, measured && rough);
+            if self.could_slide(&prices) {
+                let is_stale = self.basis.age() > 0;
+                if is_stale || self.slide(&mut prices)? {
+                    self.pivots += usize::from(!is_stale);
+                    // A slide keeps the residuals of all rows, which pivots in a band do not.
+                    measured = !self.factor()? || is_stale;
+                    if measured {
+                        self.measure()?;
+                    }
+                    continue;
+                }
+            }
+            let releases = self.releases(prices);
             let gain = |release: &&Release| {
                 let row = self.basis.rows[release.slot];
                 key(release.excess / (self.problem.high[row] - self.problem.low[row]))
@@ -203,7 +231,9 @@ impl<'a> Simplex<'a> {
                 }
                 continue;
             };
-            if self.pivots + releases.len() / 8 >= budget {
+            // Once only the preference is left, a fresh start pays only if it has far to go.
+            let spent = if release.excess > 0.0 { self.pivots } else { 0 };
+            if spent + releases.len() / 8 >= budget {
                 return Ok(false);
             }
             self.pivots += 1;
@@ -216,6 +246,7 @@ impl<'a> Simplex<'a> {
             }
             measured = !pivoted || self.basis.age() >= EXCHANGES;
             if measured {
+                self.slides = may_slide(self.problem.design);
                 self.refactor()?;
             }
         }
@@ -325,7 +356,7 @@ impl<'a> Simplex<'a> {
 
     /// Finds the duals, and the rows to release. If `choosy`, flat edges count when preferred.
     /// Rough duals that may be final are to be `refined`.
-    fn price(&mut self, choosy: bool, refined: bool) -> Vec<Release> {
+    fn price(&mut self, choosy: bool, refined: bool) -> Prices {
         let Problem { low, high, preference, .. } = self.problem;
         self.duals = self.basis.combination(self.target.clone());
         if refined {
@@ -349,19 +380,22 @@ impl<'a> Simplex<'a> {
             if excess > slack {
                 releases.push(Release { slot, side, excess });
             } else if is_flat && drift.abs() <= indifferent {
-                level.push(Release { slot, side, excess: 0.0 });
+                level.extend(self.last_move.map(|_| Release { slot, side, excess: 0.0 }));
             } else if is_flat && self.lean * side * drift > 0.0 {
                 releases.push(Release { slot, side, excess: 0.0 });
             }
             self.slack.push(slack);
         }
-        if releases.is_empty() {
-            releases.extend(self.by_coefficients(level));
-        }
-        releases
+        Prices { releases, level }
     }
 
     fn refactor(&mut self) -> Result<()> {
+        self.factor()?;
+        self.measure()
+    }
+
+    /// Factors the basis afresh. Returns whether it has kept all its rows.
+    fn factor(&mut self) -> Result<bool> {
         let design = self.problem.design;
         let (mut keys, mut others) = (vec![usize::MAX; design.groups()], Vec::new());
         for &row in &self.basis.rows {
@@ -377,7 +411,7 @@ impl<'a> Simplex<'a> {
         self.basis = Basis::of_keys(design, keys);
         self.basis.extend(&others, BARELY_NEW, self.runtime)?;
         complete(&mut self.basis, |row| self.residuals[row].abs(), self.runtime)?;
-        self.measure()
+        Ok(self.basis.rows.iter().all(|&row| self.is_basic[row]))
     }
 }
 

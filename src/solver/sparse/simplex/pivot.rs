@@ -10,7 +10,7 @@ use crate::Result;
 use crate::sparse::problem::Problem;
 
 /// A row moves along an edge if it does by this share of the edge's largest coefficient.
-const MOVES: f64 = 1e-11;
+pub(super) const MOVES: f64 = 1e-11;
 
 impl Simplex<'_> {
     /// How fast each coefficient falls when this row is released.
@@ -34,18 +34,12 @@ impl Simplex<'_> {
         let rates = self.band_design.as_ref().unwrap_or(design).times(&edge, self.runtime)?;
         let band = self.band.take();
         let row_at = |at: usize| band.as_ref().map_or(at, |band| band[at]);
-        let length = |at: usize| {
-            (-self.residuals[row_at(at)] / rates[at], -self.ties[row_at(at)] / rates[at])
-        };
-        let closing = |&at: &usize| {
-            (rates[at].abs() > least)
-                & !self.is_basic[row_at(at)]
-                & (self.above[row_at(at)] == (rates[at] < 0.0))
-        };
-        let breakpoint = |at: usize| Reverse((key(length(at).0), key(length(at).1), at));
-        let mut ahead = BinaryHeap::from_iter((0..rates.len()).filter(closing).map(breakpoint));
+        let moving = rates.iter().enumerate().filter(|(_, rate)| rate.abs() > least);
+        let closing = moving.filter(|&(at, &rate)| self.closes(row_at(at), rate));
+        let breakpoint = |(at, &rate)| Reverse((self.breakpoint(row_at(at), rate), at));
+        let mut ahead = BinaryHeap::from_iter(closing.map(breakpoint));
         let (mut slope, mut end) = (excess - self.slack[slot], None);
-        while let Some(Reverse((_, _, at))) = ahead.pop() {
+        while let Some(Reverse((_, at))) = ahead.pop() {
             end = Some(at);
             slope -= rates[at].abs() * (high[row_at(at)] - low[row_at(at)]);
             if slope <= 0.0 {
@@ -57,14 +51,37 @@ impl Simplex<'_> {
             return Ok(false);
         };
 
-        let (leaving, entering, (step, tie_step)) =
-            (self.basis.rows[slot], row_at(end), length(end));
-        self.basis.exchange(slot, entering);
-        for (at, rate) in rates.into_iter().enumerate() {
-            let row = row_at(at);
-            if rate.abs() <= least && row != leaving {
-                continue;
-            }
+        let leaving = self.basis.rows[slot];
+        self.basis.exchange(slot, row_at(end));
+        let all = rates.iter().enumerate().map(|(at, &rate)| (row_at(at), rate));
+        let moved = all.filter(|&(row, rate)| rate.abs() > least || row == leaving);
+        self.step(leaving, (row_at(end), rates[end]), moved);
+        self.band = band;
+        Ok(true)
+    }
+
+    /// Whether a residual that grows at this rate will reach zero.
+    #[inline(always)]
+    pub(super) fn closes(&self, row: usize, rate: f64) -> bool {
+        !self.is_basic[row] & (self.above[row] == (rate < 0.0))
+    }
+
+    /// The length of the step at which it does, and then that of the noise, as keys to sort by.
+    #[inline(always)]
+    pub(super) fn breakpoint(&self, row: usize, rate: f64) -> (u64, u64) {
+        (key(-self.residuals[row] / rate), key(-self.ties[row] / rate))
+    }
+
+    /// Moves each of `rows` at its rate, until the `entering` one reaches zero at its own.
+    pub(super) fn step(
+        &mut self,
+        leaving: usize,
+        (entering, rate): (usize, f64),
+        rows: impl Iterator<Item = (usize, f64)>,
+    ) {
+        let design = self.problem.design;
+        let (step, tie_step) = (-self.residuals[entering] / rate, -self.ties[entering] / rate);
+        for (row, rate) in rows {
             let before = self.outside_dual(row);
             self.is_basic[row] = (self.is_basic[row] && row != leaving) || row == entering;
             self.place(row, self.residuals[row] + step * rate, self.ties[row] + tie_step * rate);
@@ -73,7 +90,5 @@ impl Simplex<'_> {
                 design.all_entries(row).for_each(|(j, x)| self.target[j] -= change * x);
             }
         }
-        self.band = band;
-        Ok(true)
     }
 }

@@ -42,7 +42,8 @@ impl Simplex<'_> {
         (self.band, self.band_design, self.lean) = (Some(tied), None, -1.0);
         for _ in 0..budget {
             self.runtime.check()?;
-            let releases = self.price(true, true);
+            let prices = self.price(true, true);
+            let releases = self.releases(prices);
             let Some(&release) = releases.first() else { return Ok(true) };
             let rekeyed = self.rekey(&releases);
             let stopped = rekeyed || self.pivot(release)?;

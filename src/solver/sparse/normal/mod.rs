@@ -1,5 +1,8 @@
 //! The equations `X'QX b = X'v`. The groups' block is diagonal, so it is eliminated as it is
-//! summed, and what is factored is its Schur complement in the reduced columns.
+//! summed, and what is solved is its Schur complement in the reduced columns.
+
+mod iterative;
+mod laplacian;
 
 use std::ops::Range;
 
@@ -11,6 +14,7 @@ use taufit_linalg::{BLOCK_ROWS, Runtime, Square};
 
 use super::design::{Design, Lists};
 use crate::{Error, Result};
+use iterative::{Bordered, Preconditioned, longest_set};
 
 /// Up to this many sparse columns, or from this share of the entries, the matrix is held in full.
 const FULL: (usize, f64) = (128, 0.2);
@@ -23,7 +27,47 @@ pub(super) struct Normal<'a> {
     design: &'a Design,
     /// The sparse columns of each group, in order.
     linked: Lists,
-    analysis: Analysis,
+    method: Method,
+}
+
+/// How the reduced equations are solved.
+enum Method {
+    Direct(Analysis),
+    Iterative(Bordered),
+}
+
+enum Solver<'a> {
+    Direct(Factor<'a>),
+    Iterative(Preconditioned<'a>),
+}
+
+impl Method {
+    /// The quicker of the two, or the one that there is room for.
+    fn choose(design: &Design, pattern: Pattern) -> Result<Self> {
+        let is_full = pattern.rows.len() == pattern.side() * (pattern.side() + 1) / 2;
+        let set = if is_full { 0..0 } else { longest_set(design) };
+        let cost = Bordered::cost(&pattern, &set);
+        if set.is_empty() || cost >= (pattern.side() as f64).powi(3) / 4.0 {
+            return Ok(Self::Direct(Analysis::new(pattern)?));
+        }
+        let copy = Pattern { starts: pattern.starts.clone(), rows: pattern.rows.clone() };
+        match Analysis::new(copy) {
+            Ok(analysis) if factoring_cost(&analysis) <= cost => Ok(Self::Direct(analysis)),
+            _ => Ok(Self::Iterative(Bordered::new(pattern, set)?)),
+        }
+    }
+
+    fn pattern(&self) -> &Pattern {
+        match self {
+            Self::Direct(analysis) => &analysis.pattern,
+            Self::Iterative(bordered) => &bordered.pattern,
+        }
+    }
+}
+
+/// About the multiply-adds of a factor.
+fn factoring_cost(analysis: &Analysis) -> f64 {
+    (analysis.size() as f64).powi(2) / analysis.pattern.side().max(1) as f64
 }
 
 /// The Schur complement on its pattern, and the diagonal before any elimination.
@@ -39,7 +83,7 @@ struct Sums {
 pub(super) struct Factored<'a> {
     normal: &'a Normal<'a>,
     sums: Sums,
-    factor: Factor<'a>,
+    solver: Solver<'a>,
 }
 
 impl<'a> Normal<'a> {
@@ -55,13 +99,13 @@ impl<'a> Normal<'a> {
             linked.close();
         }
         let pattern = pattern(design, &linked, runtime)?;
-        Ok(Self { design, linked, analysis: Analysis::new(pattern)? })
+        Ok(Self { design, linked, method: Method::choose(design, pattern)? })
     }
 
     /// Runs of whole groups, and runs of the rows in no group.
     fn parts(&self, design: &Design) -> Vec<(Range<usize>, Range<usize>)> {
         let work = design.product_cost();
-        let count = (work / (PARTS.1 + 16 * self.analysis.pattern.rows.len())).clamp(1, PARTS.0);
+        let count = (work / (PARTS.1 + 16 * self.method.pattern().rows.len())).clamp(1, PARTS.0);
         let cut = |part: usize| {
             let row = design.rows() * part / count;
             (design.group_of(row).unwrap_or(design.groups()), row.max(design.group.len()))
@@ -72,9 +116,11 @@ impl<'a> Normal<'a> {
 
     /// About how many passes over the rows of `design` it takes to form and factor the equations.
     pub fn effort(&self, design: &Design) -> usize {
-        let size = self.analysis.size();
-        let factoring = size * size / design.reduced_width().max(1) / 16;
-        1 + factoring / (design.product_cost() + size)
+        let (cost, size) = match &self.method {
+            Method::Direct(analysis) => (factoring_cost(analysis), analysis.size()),
+            Method::Iterative(bordered) => (bordered.cost, bordered.pattern.rows.len()),
+        };
+        1 + cost as usize / 16 / (design.product_cost() + size)
     }
 
     /// `design` has some or all of the rows that were analysed, and `gram` is the upper triangle of
@@ -86,7 +132,7 @@ impl<'a> Normal<'a> {
         gram: &Square,
         runtime: Runtime<'_>,
     ) -> Result<Option<Factored<'_>>> {
-        let (pattern, first) = (&self.analysis.pattern, self.design.sparse_width);
+        let (pattern, first) = (self.method.pattern(), self.design.sparse_width);
         let visit = |sums: &mut Option<Sums>, _, part: &mut _| {
             *sums = Some(self.sum(design, part, q));
             Ok::<(), Error>(())
@@ -108,8 +154,12 @@ impl<'a> Normal<'a> {
             add_scaled(&mut sums.matrix[pattern.starts[first + column] + first..], 1.0, own);
             sums.sizes[first + column] = own[column];
         }
-        let factor = self.analysis.factor(std::mem::take(&mut sums.matrix), &sums.sizes);
-        Ok(factor.map(|factor| Factored { normal: self, sums, factor }))
+        let (values, sizes) = (std::mem::take(&mut sums.matrix), &sums.sizes);
+        let solver = match &self.method {
+            Method::Direct(analysis) => analysis.factor(values, sizes).map(Solver::Direct),
+            Method::Iterative(bordered) => bordered.factor(values, sizes).map(Solver::Iterative),
+        };
+        Ok(solver.map(|solver| Factored { normal: self, sums, solver }))
     }
 
     fn sum(
@@ -118,7 +168,7 @@ impl<'a> Normal<'a> {
         (groups, loose): &(Range<usize>, Range<usize>),
         q: &[f64],
     ) -> Sums {
-        let pattern = &*self.analysis.pattern;
+        let pattern = self.method.pattern();
         let (first, width) = (design.sparse_width, design.dense_width());
         let mut matrix = vec![0.0; pattern.rows.len()];
         let mut sizes = vec![0.0; design.reduced_width()];
@@ -133,9 +183,10 @@ impl<'a> Normal<'a> {
             }
             for (at, (&column, value)) in columns.iter().zip(values).enumerate() {
                 let (column, factor) = (column as usize, factor * value);
-                for (&row, other) in columns[..=at].iter().zip(values) {
+                for (&row, other) in columns[..at].iter().zip(values) {
                     matrix[pattern.place(row as usize, column)] += factor * other;
                 }
+                matrix[pattern.starts[column + 1] - 1] += factor * value;
                 add_scaled(&mut mixed[column * width..][..width], factor, x);
             }
         };
@@ -190,9 +241,9 @@ impl<'a> Normal<'a> {
 }
 
 impl Factored<'_> {
-    /// Replaces `X'v` by `b`.
-    pub fn solve(&self, vector: &mut [f64]) {
-        let Self { normal: Normal { design, linked, .. }, sums, factor } = self;
+    /// Replaces `X'v` by `b`. An iterative solve stops at the relative error `tolerance`.
+    pub fn solve(&self, vector: &mut [f64], tolerance: f64) {
+        let Self { normal: Normal { design, linked, .. }, sums, solver } = self;
         let (first, width) = (design.sparse_width, design.dense_width());
         let (effects, reduced) = vector.split_at_mut(design.groups());
         let sparse = |group: usize| {
@@ -204,7 +255,10 @@ impl Factored<'_> {
             sparse(group).for_each(|(&column, mean)| reduced[column as usize] -= sum * mean);
             add_scaled(&mut reduced[first..], -sum, dense(group));
         }
-        factor.solve(reduced);
+        match solver {
+            Solver::Direct(factor) => factor.solve(reduced),
+            Solver::Iterative(preconditioned) => preconditioned.solve(reduced, tolerance),
+        }
         for (group, effect) in effects.iter_mut().enumerate() {
             let moved: f64 = sparse(group).map(|(&j, mean)| mean * reduced[j as usize]).sum();
             *effect = *effect / sums.totals[group] - moved - dot(dense(group), &reduced[first..]);
