@@ -16,8 +16,8 @@ use crate::{Error, Result};
 /// A crossover may take this many pivots before the interior point is asked to come closer. Each
 /// costs about a third of an iteration, unless factoring is most of that.
 const PIVOTS: usize = 40;
-/// Where it is, a pivot's solves with the basis fill in too, and cost about this many passes.
-const PASSES_A_PIVOT: usize = 8;
+/// Where the factor fills in, so does the basis, and a pivot costs this many times as much.
+const FILLED_PIVOT: usize = 8;
 /// Within a band it may take at least this many times as many.
 const BAND_PIVOTS: usize = 4;
 
@@ -119,7 +119,8 @@ fn fit_levels(
     })
 }
 
-/// `warm` holds residuals to start from. `last` is the number of pivots allowed once the interior point can come no closer.
+/// `warm` holds residuals to start from. `last` is the number of pivots allowed once the interior
+/// point can come no closer.
 fn solve(
     layout: &Layout,
     normal: &Normal<'_>,
@@ -140,7 +141,7 @@ fn solve(
         let budget = if exhausted {
             last
         } else {
-            PIVOTS * (normal.effort(problem.design) / PASSES_A_PIVOT).max(least)
+            PIVOTS * (normal.effort(problem.design) / FILLED_PIVOT).max(least)
         };
         let mut optimal = simplex.run(budget)?;
         if optimal {

@@ -30,7 +30,7 @@ pub(super) const CLOSE: f64 = 1e-3;
 pub(super) const PREFERENCE_SHOWS: f64 = 1e-7;
 /// Each effect beside the groups has a nearest row that the preference must tell from the next. So
 /// with `m` of them, more than this many, the softness must fall to `PREFERENCE_SHOWS * this / m`.
-pub(super) const FEW_EFFECTS: f64 = 150.0;
+pub(super) const FEW_EFFECTS: f64 = 50.0;
 /// A row is in doubt while its residual is within this many times the softness.
 pub(super) const DOUBT: f64 = 100.0;
 /// The dither for many ties and for few, and the least softness, as shares of the typical residual.

@@ -15,7 +15,7 @@ const ROUNDING: f64 = 4.0 * f64::EPSILON;
 /// A sparse column is centred if its values differ by less than this share of their size.
 const OFFSET: f64 = 0.01;
 /// How much the rows' weights in the choice among optima vary, so that the choice is unique.
-const UNEVENNESS: f64 = 0.25;
+const UNEVENNESS: f64 = 0.5;
 
 impl Layout {
     pub(super) fn read_dense(

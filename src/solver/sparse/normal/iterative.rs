@@ -24,7 +24,7 @@ use crate::sparse::design::Design;
 
 /// The share of its size that is added to each diagonal entry, to cover the rounding of the sums.
 const RIDGE: f64 = 1e-13;
-/// Solves take 5 to 40 steps. After this many, rounding is all that is left.
+/// Solves take 5 to 50 steps. After this many, rounding is all that is left.
 const MAX_STEPS: usize = 500;
 /// A factor and a solve take as long as this many multiply-adds of a dense factor, for each entry.
 const ENTRY_COST: f64 = 6000.0;

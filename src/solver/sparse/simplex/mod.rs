@@ -44,7 +44,7 @@ const EXCHANGES: usize = 64;
 /// A crossover that takes this many pivots may be circling among near ties.
 const UNSTEADY: usize = 256;
 
-/// For an edge's entries in order, the move of the last coefficient that it moves; 0 if there is none.
+/// For an edge's entries in order, the move of the last coefficient that it moves, or 0.
 pub(super) type LastMove<'a> = &'a (dyn Fn(&[(usize, f64)]) -> f64 + Sync);
 
 pub(super) struct Vertex<'a> {
@@ -101,7 +101,7 @@ pub(super) struct Simplex<'a> {
     lean: f64,
     /// What decides where the preference is indifferent; see [`Simplex::choose`].
     last_move: Option<LastMove<'a>>,
-    /// Whether [`Simplex::slide`] is worth a try, and the rows of each sparse column once it has had one.
+    /// Whether [`Simplex::slide`] is worth a try, and the rows of each sparse column for it.
     slides: bool,
     columns: Option<Lists>,
     /// For each slot: its dual, and how far that may be off.
@@ -231,9 +231,7 @@ impl<'a> Simplex<'a> {
                 }
                 continue;
             };
-            // Once only the preference is left, a fresh start pays only if it has far to go.
-            let spent = if release.excess > 0.0 { self.pivots } else { 0 };
-            if spent + releases.len() / 8 >= budget {
+            if self.pivots + releases.len() / 8 >= budget {
                 return Ok(false);
             }
             self.pivots += 1;
