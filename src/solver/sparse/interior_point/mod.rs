@@ -27,8 +27,8 @@ use crate::{Error, Result};
 use glob::Glob;
 use tuning::{
     CENTRED, CLOSE, COARSE_DITHER, COLUMNS_AN_EXCESS, DOUBT, EXCESS, FASTEST_PACE, FEW_EFFECTS,
-    FINE_DITHER, FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, OVERRUN, PREFERENCE_SHOWS,
-    RETRY, SLOWEST_PACE, STUCK, TILT, TOLERANCE, WARM_SOFTNESS,
+    FINE_DITHER, FIRST_SOFTNESS, HARDENING, HARDEST, MAX_ITERATIONS, MOST_STRAYED, OVERRUN,
+    PREFERENCE_SHOWS, RETRY, SLOWEST_PACE, STUCK, TILT, TOLERANCE, WARM_SOFTNESS,
 };
 
 /// The noise in a row's response, which decides its side if it is tied.
@@ -56,6 +56,8 @@ struct Progress {
     /// About how many rows it leaves undecided, and whether it ends near the path.
     undecided: f64,
     centred: bool,
+    /// The steps since the last that did.
+    strayed: usize,
     /// The factor on the softness when it next falls.
     pace: f64,
     /// The typical residual at the start, and when all the rows were last seen.
@@ -126,6 +128,7 @@ impl<'a> Path<'a> {
             step: 0.0,
             undecided: 0.0,
             centred: false,
+            strayed: 0,
             pace: HARDENING,
             spread,
             scale: spread,
@@ -183,6 +186,11 @@ impl<'a> Path<'a> {
             let overran =
                 factor < 1.0 && left < OVERRUN * undecided.min(self.design.width() as f64);
             self.progress.centred = step >= CENTRED && !overran;
+            self.progress.strayed =
+                if self.progress.centred { 0 } else { self.progress.strayed + 1 };
+            if self.ids.is_some() && self.progress.strayed > MOST_STRAYED {
+                return Ok((Stop::Lost, self.residuals()));
+            }
             if factor < 1.0 {
                 let power = match step {
                     _ if overran || step < STUCK => 0.7,

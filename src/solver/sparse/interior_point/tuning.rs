@@ -46,6 +46,8 @@ pub(super) const SHARE: f64 = 0.4;
 pub(super) const LEAST_ROWS: usize = 2000;
 /// No band is chosen once factoring costs this many passes.
 pub(super) const MOST_EFFORT: usize = 8;
+/// A sound band is back on the path in a few steps. One that takes this many is all but unbounded.
+pub(super) const MOST_STRAYED: usize = 15;
 /// A row stays in the band if the end of the tangent leaves it this close to the fit:
 /// `MARGIN_ERRORS * standard error + |its own move| + MARGIN_SOFTNESS * softness`.
 pub(super) const MARGIN_ERRORS: f64 = 6.0;
