@@ -1,8 +1,14 @@
 //! The weighted Gram matrix.
 
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Mat, MatRef, Par};
+
 use super::run::UNROLL;
 use crate::simd::{Simd, SimdExt, arch, with_simd};
 use crate::{BLOCK_ROWS, Block, Square};
+
+/// From this many columns a block outgrows the cache, and faer's packed product is the faster.
+const PACKED: usize = 256;
 
 #[inline(always)]
 fn gram_tiles<S: Simd, const TILE: usize>(
@@ -53,11 +59,34 @@ fn gram_tiles<S: Simd, const TILE: usize>(
     }
 }
 
+fn packed_gram(block: &Block, weights: &[f64], gram: &mut Square) {
+    let ((values, stride), len, width) = (block.columns(0), block.len(), block.width());
+    let rows = MatRef::from_column_major_slice_with_stride(values, len, width, stride);
+    let mut weighted = Mat::zeros(len, width);
+    for j in 0..width {
+        let terms = block.column(j).iter().zip(weights);
+        weighted.col_as_slice_mut(j).iter_mut().zip(terms).for_each(|(to, (x, w))| *to = x * w);
+    }
+    matmul(
+        gram.view_mut().get_mut(..width, ..width),
+        BlockStructure::TriangularUpper,
+        Accum::Add,
+        rows.transpose(),
+        BlockStructure::Rectangular,
+        weighted,
+        BlockStructure::Rectangular,
+        1.0,
+        Par::Seq,
+    );
+}
+
 /// Adds `X' diag(weights) X` to the upper triangle of `gram`, for at most [`BLOCK_ROWS`] rows.
 #[with_simd(add_gram = arch())]
 #[inline(always)]
 pub fn add_gram_with<S: Simd>(simd: S, block: &Block, weights: &[f64], gram: &mut Square) {
-    if S::REGISTER_COUNT >= 32 {
+    if block.width() >= PACKED {
+        packed_gram(block, weights, gram);
+    } else if S::REGISTER_COUNT >= 32 {
         gram_tiles::<S, 4>(simd, block, weights, gram);
     } else {
         gram_tiles::<S, 2>(simd, block, weights, gram);

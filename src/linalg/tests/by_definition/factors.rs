@@ -1,9 +1,14 @@
 //! Each factorisation, by multiplying it out.
 
 use ndarray::{Array1, Array2, Axis};
+use taufit_linalg::elimination::{Candidate, independent_rows};
+use taufit_linalg::gram_schmidt::{GramSchmidt, Remainder};
 use taufit_linalg::hash::uniform;
+use taufit_linalg::single::SingleRows;
 use taufit_linalg::sparse_cholesky::{Analysis, Pattern};
-use taufit_linalg::{Square, Triangle, symmetric};
+use taufit_linalg::{Runtime, Square, Triangle, kernels, symmetric};
+
+use crate::{block_of, matrix};
 
 /// A symmetric matrix with about this `share` of its entries, made definite by its diagonal.
 fn definite(side: usize, share: f64) -> Array2<f64> {
@@ -119,4 +124,56 @@ fn a_sparse_factor_solves_a_singular_system_that_has_a_solution() {
     matrix.column_mut(5).fill(0.0);
     let right = matrix.dot(&Array1::linspace(-1.0, 2.0, 6));
     assert_close(&matrix.dot(&sparse_solution(&matrix, &right)), &right);
+}
+
+#[test]
+fn a_wide_gram_matrix_is_the_weighted_product() {
+    let x = matrix(70, 261);
+    let (block, mut gram) = (block_of(&x), Square::zeros(261));
+    kernels::add_gram(&block, block.column(0), &mut gram);
+    gram.mirror();
+    let weighted = &x * &x.column(0).insert_axis(Axis(1));
+    assert_eq!(entries(261, |j| gram.column(j)), x.t().dot(&weighted));
+}
+
+#[test]
+fn gram_schmidt_makes_the_kept_columns_orthonormal() {
+    let (side, matrix) = (110, definite(110, 1.0));
+    let (gram, mut kept) = (square(&matrix), Array2::zeros((side, 0)));
+    let mut process = GramSchmidt::new(&gram);
+    for column in 0..side {
+        let Remainder { mut combination, square } = process.remainder(column);
+        if column % 7 != 3 {
+            combination.iter_mut().for_each(|entry| *entry /= square.sqrt());
+            process.keep(&combination);
+            combination.resize(side, 0.0);
+            kept.push_column(Array1::from(combination).view()).unwrap();
+        }
+    }
+    assert_close(&kept.t().dot(&matrix).dot(&kept), &Array2::eye(kept.ncols()));
+}
+
+#[test]
+fn a_factor_in_single_precision_solves_to_several_digits() {
+    let (x, ridge) = (matrix(250, 150), 300.0);
+    let rows = SingleRows::new(&[block_of(&x)], None, Runtime::SERIAL).unwrap();
+    let chosen = Vec::from_iter(20..230);
+    let weights = Array1::linspace(0.5, 2.0, chosen.len());
+    let factor = rows.factor(&chosen, &weights.to_vec(), ridge, Runtime::PARALLEL);
+    let vector = Array1::linspace(-1.0, 2.0, 150);
+    let solution = Array1::from(factor.unwrap().unwrap().solve(&vector.to_vec()));
+    let picked = x.select(Axis(0), &chosen);
+    let product = picked.t().dot(&(picked.dot(&solution) * weights)) + ridge * solution;
+    assert!((product - vector).iter().all(|error| error.abs() < 1e-3));
+}
+
+#[test]
+fn elimination_prefers_heavy_rows_and_leaves_out_dependent_ones() {
+    let x = ndarray::array![[1.0, 1.0, 0.0], [2.0, 2.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]];
+    let choose = |weights: &[f64]| {
+        let candidates = weights.iter().enumerate().map(|(row, &weight)| Candidate { row, weight });
+        independent_rows(&[block_of(&x)], 3, &Vec::from_iter(candidates), 1e-10)
+    };
+    assert_eq!(choose(&[1.0, 0.1, 0.1, 0.1]), [Some(0), Some(3), Some(2)]);
+    assert_eq!(choose(&[1.0, 1.0, 1.0]), [Some(1), None, Some(2)]);
 }
