@@ -15,17 +15,19 @@
 //!
 //! The method only locates the solution, on the dithered response. The simplex finishes.
 
-use taufit_linalg::kernels::product;
-use taufit_linalg::square::{add_scaled, dot};
-use taufit_linalg::{Block, Runtime, Strip, Triangle};
+use taufit_linalg::square::{add_scaled, norm};
+use taufit_linalg::{Block, Runtime, Strip};
 
-use super::passes::{self, Equations, Trial};
+use super::iterative::Iterative;
+use super::newton::{Direct, Direction, Iteration, Newton};
+use super::passes::{self, RESIDUAL, RISE, Trial};
 use super::tuning::{
-    CENTRED, FASTEST_HARDENING, FLAT_ENOUGH, HARDENING, MAX_ITERATIONS, MAX_TRIALS, PROBE, STUCK,
-    TIED,
+    CENTRED, DOUBTFUL_A_COLUMN, FASTEST_HARDENING, FLAT_ENOUGH, FRESH, HARDENING, LEAST_DOUBTFUL,
+    MAX_ITERATIONS, MAX_TRIALS, PROBE, STUCK, TIED, WIDE_COLUMNS, WIDE_ROWS, WILD,
 };
 use crate::Result;
-use crate::data::pass::{block_cost, triangle_cost};
+use crate::data::collinearity::terms;
+use crate::data::pass::block_cost;
 use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Linear, Outcome};
@@ -41,10 +43,17 @@ pub(crate) struct Course<'a> {
 
 pub(crate) struct Located {
     pub coef: Vec<f64>,
-    /// The length of `x' metric` is how far a row's fitted value moves before the barrier objects.
-    pub metric: Triangle,
     /// The last softness, in the unit of [`Course::softness`].
     pub softness: f64,
+}
+
+/// How far the path is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Goal {
+    /// To [`Course::undecided`].
+    Band,
+    /// On from there, until the rows nearest to the fit are all but the optimal basis.
+    Basis,
 }
 
 /// Comes close to the optimum of `rows`.
@@ -54,79 +63,94 @@ pub(crate) fn locate(
     linear: &Linear,
     course: &Course<'_>,
 ) -> Result<Outcome<Located>> {
-    if let Some(pinned) = context.pinned.take_if(|pinned| pinned.are_many(rows)) {
-        let located = locate(context, &pinned.after(rows), linear, course);
-        context.pinned = Some(pinned);
-        return located;
+    if context.pinned.is_none() && is_wide(rows.len(), rows.width) {
+        let newton = &mut Iterative::new(context, rows, linear)?;
+        return follow(context, rows, course, newton, Goal::Band);
     }
-    let whitening = context.whitening;
-    let (whitened, scaling);
-    let (transform, design, scales) = if whitening.is_ill_conditioned() {
-        whitened = rows.transformed(&whitening.transform, 0, context.runtime)?;
-        (&whitening.transform, &whitened, vec![1.0; rows.width])
-    } else {
-        let scales: Vec<f64> = whitening.sizes.iter().map(|size| 1.0 / size).collect();
-        scaling = Triangle::diagonal(&scales);
-        (&scaling, &rows.blocks, scales)
+    with_pinned(context, rows, |context, rows| {
+        let newton = &mut Direct::new(context, rows, linear)?;
+        follow(context, rows, course, newton, Goal::Band)
+    })
+}
+
+/// Whether many iterations by conjugate gradients beat a few direct ones and the pivots after them.
+pub(super) fn is_wide(rows: usize, width: usize) -> bool {
+    width >= WIDE_COLUMNS && rows as f64 <= WIDE_ROWS * (width as f64).powi(3)
+}
+
+/// Calls `work` on `rows`, with the pinned rows after them if those are best taken as data.
+pub(super) fn with_pinned<T>(
+    context: &mut Context<'_>,
+    rows: &Rows,
+    work: impl FnOnce(&mut Context<'_>, &Rows) -> T,
+) -> T {
+    let as_data = context.pinned.take_if(|pinned| pinned.are_many(rows));
+    let Some(pinned) = as_data else { return work(context, rows) };
+    let result = work(context, &pinned.after(rows));
+    context.pinned = Some(pinned);
+    result
+}
+
+/// Follows the central path of `rows`, whose equations `newton` solves.
+pub(super) fn follow<N: Newton>(
+    context: &mut Context<'_>,
+    rows: &Rows,
+    course: &Course<'_>,
+    newton: &mut N,
+    goal: Goal,
+) -> Result<Outcome<Located>> {
+    let start = course.start;
+    let coef = |newton: &N, moved: &[f64]| {
+        let mut coef = newton.transform().times(moved);
+        add_scaled(&mut coef, 1.0, start);
+        coef
     };
-    let linear = transform.transposed_times(&linear.sum);
-    let mut path = Path::new(context, rows, design, scales, course)?;
+    let mut path = Path::new(context, rows, course)?;
     let unit = path.softness / course.softness;
-    let (mut moved, mut step, mut curvature) = (vec![0.0; rows.width], 0.0, None);
+    let rounding = f64::EPSILON * terms(start, &context.whitening.sizes);
+    let (mut moved, mut step, mut drift) = (vec![0.0; rows.width], 0.0, 0.0);
     for _ in 0..MAX_ITERATIONS {
         context.effort.iterations += 1;
         context.iterated_rows += rows.len();
-        let Equations { gram, mut gradient } = path.advance(step)?;
-        add_scaled(&mut gradient, 1.0, &linear);
-        let Some(factor) = gram.cholesky() else { break };
-        let (mut direction, factor) = (gradient.clone(), curvature.insert(factor));
-        // What the pinned rows add to the rate of descent, along the step and infinitely far on.
-        let (mut pinned_pull, mut pinned_final) = (0.0, 0.0);
-        if let Some(pinned) = context.pinned {
-            let mut centre = transform.times(&moved);
-            add_scaled(&mut centre, 1.0, course.start);
-            let own = std::mem::take(&mut direction);
-            direction =
-                pinned.newton_step(&centre, transform, &gram, &mut gradient, context.runtime)?;
-            pinned_pull = dot(&gradient, &direction) - dot(&own, &direction);
-            pinned_final = pinned.final_descent(&transform.times(&direction));
-        } else {
-            factor.solve_normal(&mut direction);
+        if drift > rounding.max(FRESH * path.softness) {
+            path.reload(rows, &coef(newton, &moved), step, context.dither)?;
+            drift = 0.0;
         }
+        let (states, softness) = (&mut path.states[..], path.softness);
+        let at = Iteration { states, last_step: step, softness, start, moved: &moved };
+        let Some(direction) = newton.direction(context, at)? else { break };
+        let Direction { change, decrement, pull, pinned_pull, pinned_final } = direction;
 
-        let (decrement, pull) = (dot(&gradient, &direction), dot(&linear, &direction));
-        let full = path.try_step(Some(&direction), 1.0)?;
+        let full = path.try_step(Some(newton), 1.0)?;
         if full.final_descent + (1.0 - 1e-9) * pull + pinned_final > 0.0 {
-            return Ok(Err(Failure { ray: Some(transform.times(&direction)) }));
+            return Ok(Err(Failure { ray: Some(newton.transform().times(&change)) }));
         }
-        let pull = pull + pinned_pull;
-        let Some((length, trial)) =
-            line_search(full, decrement, pull, |step| path.try_step(None, step))?
+        let try_step = |step| path.try_step::<N>(None, step);
+        let Some((length, trial)) = line_search(full, decrement, pull + pinned_pull, try_step)?
         else {
             break;
         };
         step = length;
-        add_scaled(&mut moved, step, &direction);
+        add_scaled(&mut moved, step, &change);
+        drift += N::ROUNDING * step * norm(&change);
 
-        let centred = decrement <= CENTRED * path.softness * trial.loose_weight;
-        if trial.undecided() > course.undecided && path.softness > 1e-9 * context.dither {
+        let can_harden = path.softness > 1e-9 * context.dither;
+        let allowed = DOUBTFUL_A_COLUMN * rows.width as f64 + LEAST_DOUBTFUL;
+        if can_harden && trial.undecided() > course.undecided {
             path.harden(step, trial.undecided(), course.undecided, context.dither);
-        } else if centred {
+        } else if can_harden && goal == Goal::Basis && path.doubtful(step) > allowed {
+            path.softness *= HARDENING.powf(step);
+        } else if decrement <= CENTRED * path.softness * trial.loose_weight {
             break;
         }
     }
-    let mut coef = transform.times(&moved);
-    add_scaled(&mut coef, 1.0, course.start);
-    let metric = curvature.map_or_else(|| transform.clone(), |root| transform.divided_by(&root));
-    Ok(Ok(Located { coef, metric, softness: path.softness / unit }))
+    Ok(Ok(Located { coef: coef(newton, &moved), softness: path.softness / unit }))
 }
 
-/// The rows with their iterates.
+/// The rows' iterates.
 struct Path<'a> {
     runtime: Runtime<'a>,
-    /// `Z` is these columns times these scales.
-    design: &'a [Block],
-    scales: Vec<f64>,
+    width: usize,
     states: Vec<Block>,
     softness: f64,
     /// The last factor on the softness, and the rows that were undecided then.
@@ -135,13 +159,7 @@ struct Path<'a> {
 }
 
 impl<'a> Path<'a> {
-    fn new(
-        context: &Context<'a>,
-        rows: &Rows,
-        design: &'a [Block],
-        scales: Vec<f64>,
-        course: &Course<'_>,
-    ) -> Result<Self> {
+    fn new(context: &Context<'a>, rows: &Rows, course: &Course<'_>) -> Result<Self> {
         let (runtime, dither, width) = (context.runtime, context.dither, rows.width);
         let probe = rows.pick(rows.spread(PROBE));
         let residuals = probe.values(|block, out| dithered(block, course.start, dither, out));
@@ -154,33 +172,49 @@ impl<'a> Path<'a> {
             *state = passes::begin(given, &residuals, softness);
         })?;
         let (hardening, undecided) = (HARDENING, f64::INFINITY);
-        Ok(Self { runtime, design, scales, states, softness, hardening, undecided })
+        Ok(Self { runtime, width, states, softness, hardening, undecided })
     }
 
-    fn scaled(&self, vector: &[f64]) -> Vec<f64> {
-        vector.iter().zip(&self.scales).map(|(entry, scale)| entry * scale).collect()
+    /// Makes the residuals those at `coef`, once the last `step` has been taken.
+    fn reload(&mut self, rows: &Rows, coef: &[f64], step: f64, dither: f64) -> Result<()> {
+        Ok(self.runtime.for_each(&mut self.states, block_cost(self.width, 0), |index, state| {
+            let mut fresh = Strip::default();
+            dithered(&rows.blocks[index], coef, dither, &mut fresh);
+            let [residuals, rises] = state.fields_mut();
+            for ((residual, rise), fresh) in residuals.iter_mut().zip(&*rises).zip(fresh.iter()) {
+                *residual = fresh.clamp(-WILD, WILD) + step * rise;
+            }
+        })?)
     }
 
-    fn advance(&mut self, step: f64) -> Result<Equations> {
-        let (softness, width) = (self.softness, self.scales.len());
-        let visit = |sums: &mut Equations, index: usize, state: &mut Block| -> Result<()> {
-            passes::advance(state, &self.design[index], step, softness, sums);
-            Ok(())
-        };
-        let (cost, empty) = (block_cost(width, triangle_cost(width)), || Equations::new(width));
-        let Equations { mut gram, gradient } =
-            self.runtime.fold(&mut self.states, cost, empty, visit, Equations::merge)?;
-        gram.scale_both_sides(&self.scales);
-        Ok(Equations { gram, gradient: self.scaled(&gradient) })
-    }
-
-    /// Tries a step along `direction`, or along the last one given.
-    fn try_step(&mut self, direction: Option<&[f64]>, step: f64) -> Result<Trial> {
-        let (design, cost) = (self.design, block_cost(direction.map_or(0, <[f64]>::len), 0));
-        let rises = direction.map(|direction| self.scaled(direction)).map(|direction| {
-            move |index: usize, out: &mut [f64]| product(&design[index], &direction, out)
-        });
+    /// Tries a step along the new direction of `newton`, or along the last one.
+    fn try_step<N: Newton>(&mut self, newton: Option<&N>, step: f64) -> Result<Trial> {
+        let cost = block_cost(newton.map_or(0, |_| self.width), 0);
+        let rises = newton.map(|newton| |index: usize, out: &mut [f64]| newton.rises(index, out));
         passes::try_step(&mut self.states, rises, step, self.softness, cost, self.runtime)
+    }
+
+    /// About how many rows may be on either side of the basis, after the last `step`.
+    ///
+    /// The residuals of the basis fall with the softness and the others stay, so a gap opens between
+    /// them. This is the fewest rows within any factor of four that could be that gap.
+    fn doubtful(&self, step: f64) -> f64 {
+        let mut counts = [0; 32];
+        for state in &self.states {
+            let rows = state.field(RESIDUAL).iter().zip(state.field(RISE)).take(state.len());
+            for (residual, rise) in rows {
+                let ratio = ((residual - step * rise).abs() / self.softness) as u64;
+                counts[ratio.max(1).ilog2() as usize / 2] += 1;
+            }
+        }
+        let (mut nearer, mut fewest) = (counts[0], f64::INFINITY);
+        for count in &counts[1..] {
+            if nearer <= self.width {
+                fewest = fewest.min(*count as f64);
+            }
+            nearer += count;
+        }
+        fewest
     }
 
     /// Lowers the softness after a step that left `undecided` rows, on the way to `wanted`.

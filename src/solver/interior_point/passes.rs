@@ -66,17 +66,16 @@ impl Equations {
 }
 
 /// Takes the last step, which was tried last and has this length, and aims the next at `softness`.
-#[with_simd(advance = arch())]
+#[with_simd(aim = arch())]
 #[inline(always)]
-pub(crate) fn advance_with<S: Simd>(
+pub(super) fn aim_with<S: Simd>(
     simd: S,
     state: &mut Block,
-    design: &Block,
     step: f64,
     softness: f64,
-    sums: &mut Equations,
+    pulls: &mut [f64],
+    curvatures: &mut [f64],
 ) {
-    let (mut pulls, mut curvatures) = (Strip::default(), Strip::default());
     let [residuals, rises, spans, halves, middles, duals, aims, slopes] = state.fields_mut();
     let (one, caution, softness) = (simd.splat(1.0), simd.splat(CAUTION), simd.splat(softness));
     for at in simd.steps(residuals.len()) {
@@ -95,9 +94,21 @@ pub(crate) fn advance_with<S: Simd>(
         dual.store(duals, at);
         aim.store(aims, at);
         slope.store(slopes, at);
-        half.mul_add(aim, middle).store(&mut pulls, at);
-        (half * slope).store(&mut curvatures, at);
+        half.mul_add(aim, middle).store(pulls, at);
+        (half * slope).store(curvatures, at);
     }
+}
+
+/// As [`aim`], and adds the rows to the Newton equations.
+pub(crate) fn advance(
+    state: &mut Block,
+    design: &Block,
+    step: f64,
+    softness: f64,
+    sums: &mut Equations,
+) {
+    let (mut pulls, mut curvatures) = (Strip::default(), Strip::default());
+    aim(state, step, softness, &mut pulls, &mut curvatures);
     add_transposed_product(design, &pulls, &mut sums.gradient);
     add_gram(design, &curvatures, &mut sums.gram);
 }

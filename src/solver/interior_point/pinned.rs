@@ -8,6 +8,7 @@ use taufit_linalg::kernels::plain_row_lengths;
 use taufit_linalg::square::{add_scaled, norm};
 use taufit_linalg::{Block, Runtime, Square, Strip, Triangle};
 
+use super::iterative::{Iterative, Lent};
 use super::mehrotra::{self, Iterate, System, add_grams, add_sums, fill_fitted};
 use super::tuning::{ACCURACY, BASIS_ACCURACY, OUT_OF_REACH, RIDGE};
 use crate::Result;
@@ -15,7 +16,7 @@ use crate::data::field::{HIGH, LOW};
 use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
 use crate::data::units::typical_size;
-use crate::problem::{Context, Linear, Pinned};
+use crate::problem::{Context, Pinned};
 
 impl Pinned {
     /// How fast their loss falls infinitely far along `direction`.
@@ -26,32 +27,29 @@ impl Pinned {
         intervals.zip(rises).map(|((low, high), rise)| (low * rise).min(high * rise)).sum()
     }
 
-    /// The optimum of these and `rows`, so closely that the rows nearest to it are its basis.
-    pub fn locate_basis(
+    /// The optimum of `all`, which ends with these rows, so closely that those nearest to it are its basis.
+    pub(super) fn locate_basis(
         &self,
         context: &mut Context<'_>,
-        rows: &Rows,
-        linear: &Linear,
+        all: &Rows,
         start: &[f64],
+        equations: &mut Iterative<'_>,
     ) -> Result<Vec<f64>> {
-        let (transform, dither, width) = (&context.whitening.transform, context.dither, rows.width);
-        let all = self.after(rows);
-        let residuals = all.values(|block, out| dithered(block, start, 0.0, out));
-        let typical =
-            typical_size(&mut residuals[..rows.len()].to_vec()).unwrap_or(0.0).max(dither);
+        let dither = context.dither;
+        let residuals = all.values(|block, out| dithered(block, start, dither, out));
+        let of_data = &mut residuals[..all.len() - self.rows.len()].to_vec();
+        let typical = typical_size(of_data).unwrap_or(0.0).max(dither);
         let (reach, intervals) = (typical / RIDGE, all.field(LOW).into_iter().zip(all.field(HIGH)));
         let mut iterates =
             Vec::from_iter(residuals.into_iter().zip(intervals).map(|(residual, interval)| {
                 Iterate::central(residual.max(-reach).min(reach), interval.into(), typical)
             }));
-        let blocks = all.transformed(transform, 0, context.runtime)?;
-        let gradient = &transform.transposed_times(&linear.sum);
-        let mut model = Quadratic { blocks, hessian: Square::zeros(width), gradient, factor: None };
+        let system = &mut Lent(equations.into());
         let target = BASIS_ACCURACY * self.row_weight * dither;
         let (step, iterations) =
-            mehrotra::minimise(&mut model, &mut iterates, width, target, context.runtime)?;
+            mehrotra::minimise(system, &mut iterates, all.width, target, context.runtime)?;
         context.effort.iterations += iterations;
-        let mut coef = transform.times(&step);
+        let mut coef = context.whitening.transform.times(&step);
         add_scaled(&mut coef, 1.0, start);
         Ok(coef)
     }

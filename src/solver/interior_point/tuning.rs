@@ -26,6 +26,42 @@ pub(super) const LEAST_SLOPE: f64 = 0.01;
 /// Of a larger residual only the sign matters, and its square could overflow.
 pub(super) const WILD: f64 = 1e100;
 
+/// Residuals are computed afresh once the rounding of the steps is this share of the softness.
+pub(super) const FRESH: f64 = 1e-3;
+
+// Wide fits.
+/// A fit is wide from `WIDE_COLUMNS`, on up to `WIDE_ROWS * columns^3` rows. The pivots that are saved
+/// grow as the cube of the columns, and the further iterations read every row.
+pub(crate) const WIDE_COLUMNS: usize = 64;
+pub(super) const WIDE_ROWS: f64 = 0.008;
+/// With pinned rows, locating the very basis takes more iterations. It pays from this many columns,
+/// and if the pinned rows are few, only on `1 / PINNED_ROW_COST` of the rows.
+pub const WIDE: usize = 96;
+pub(super) const PINNED_ROW_COST: usize = 16;
+/// At first, a row is in the preconditioner if the odds of its leverage are above this.
+pub(super) const SIGNIFICANT: f64 = 0.3;
+/// That limit falls by the factor `WIDENING` whenever a solution takes more than `SLOW_STEPS`.
+pub(super) const SLOW_STEPS: usize = 3;
+pub(super) const WIDENING: f64 = 0.15;
+/// The leverages need only be rough: up to this share of their sum, or for so many rounds.
+pub(super) const LEVERAGE_SHARE: f64 = 0.97;
+pub(super) const LEVERAGE_ROUNDS: usize = 30;
+/// Conjugate gradients end when this share of the decrement is missing, usually after a step or two.
+pub(super) const NEWTON_ACCURACY: f64 = 0.01;
+/// Mehrotra's method needs more, as it has no line search to catch a poor direction.
+pub(super) const MEHROTRA_ACCURACY: f64 = 5e-4;
+/// A solution fails after `CONJUGATE_STEPS`. After `FAILURES` of those, single precision is at its limit.
+pub(super) const CONJUGATE_STEPS: usize = 12;
+pub(super) const FAILURES: usize = 6;
+/// A basis is located down to `DOUBTFUL_A_COLUMN * columns + LEAST_DOUBTFUL` rows in doubt.
+/// Another iteration would cost more than the pivots that it saves.
+pub(super) const DOUBTFUL_A_COLUMN: f64 = 0.03;
+pub(super) const LEAST_DOUBTFUL: f64 = 8.0;
+/// The simplex then gets the rows whose leverage is above `HOLDING`, and the nearest
+/// `SPARE_A_COLUMN * columns + LEAST_UNDECIDED` others.
+pub(super) const HOLDING: f64 = 0.003;
+pub(super) const SPARE_A_COLUMN: f64 = 0.3;
+
 // Mehrotra's method.
 /// Runs take 8 to 60 iterations. One that is cut short leaves more for the simplex to do.
 pub(super) const MEHROTRA_ITERATIONS: usize = 150;

@@ -4,6 +4,7 @@ use taufit_linalg::kernels::precise_residuals;
 use taufit_linalg::square::add_scaled;
 
 use super::edges::Edges;
+use super::state::Simplex;
 use super::tuning::{FULL_CORRECTIONS, MAX_CORRECTIONS};
 use crate::data::collinearity::terms;
 use crate::data::field::RESPONSE;
@@ -11,6 +12,13 @@ use crate::data::residuals::{Judged, judge};
 use crate::data::rows::Rows;
 use crate::data::whitening::Whitening;
 use crate::tolerances::CORRECTION_ERROR;
+
+impl Simplex<'_> {
+    /// The coefficients that pass through the basis, which is among `rows`.
+    pub fn vertex(&self, rows: &Rows, whitening: &Whitening) -> Vec<f64> {
+        interpolate(&rows.pick_tight(&Vec::from_iter(self.basis())), &self.edges, whitening)
+    }
+}
 
 /// Iterative refinement, with residuals in twice the working precision.
 pub(super) fn interpolate(basis: &Rows, edges: &Edges, whitening: &Whitening) -> Vec<f64> {

@@ -4,6 +4,7 @@
 //! recomputed and checked on the rows as given. If rounding has misled them, they go on from the
 //! fresh residuals, with the basis they have: each such round gains a double's worth of digits.
 
+mod crash;
 mod drifting;
 mod edges;
 mod interpolate;
@@ -20,4 +21,4 @@ mod whiten;
 
 pub use resumed::Resumed;
 pub use solve::solve;
-pub(crate) use solve::solve_pinned;
+pub(crate) use solve::solve_near;

@@ -1,12 +1,10 @@
 //! The simplex from a fresh start, with or without pinned rows.
 
-use super::resumed::Resumed;
 use super::settle::settle;
 use super::state::Simplex;
 use crate::Result;
-use crate::data::residuals::dithered;
 use crate::data::rows::Rows;
-use crate::problem::{Context, Linear, Outcome, Pinned, Vertex};
+use crate::problem::{Context, Failure, Linear, Outcome, Vertex};
 
 /// Solves the problem on `rows`, starting from `start`.
 pub fn solve(
@@ -15,30 +13,41 @@ pub fn solve(
     linear: &Linear,
     start: &[f64],
 ) -> Result<Outcome> {
-    match context.pinned {
-        Some(pinned) => solve_pinned(context, pinned, rows, linear, start, false),
-        None => settle(&mut Simplex::new(context, rows, linear)?, context, rows, start),
-    }
+    with_simplex(context, rows, linear, |simplex, context, rows| {
+        settle(simplex, context, rows, start)
+    })
 }
 
-/// The same with pinned rows. If `start` is `located`, the rows nearest to it are the first basis.
-pub(crate) fn solve_pinned(
+/// The same, where the rows nearest to `centre` are all but the basis for the dithered response.
+pub(crate) fn solve_near(
     context: &mut Context<'_>,
-    pinned: &Pinned,
     rows: &Rows,
     linear: &Linear,
-    start: &[f64],
-    located: bool,
+    centre: &[f64],
 ) -> Result<Outcome> {
-    let (all, mut nearest) = (pinned.after(rows), Vec::new());
-    if located {
-        let residuals = all.values(|block, out| dithered(block, start, 0.0, out));
-        nearest.extend(0..all.len());
-        nearest.sort_by(|&a, &b| residuals[a].abs().total_cmp(&residuals[b].abs()));
-    }
-    let linear = &pinned.floored(linear);
-    let outcome =
-        Resumed::with_limits(context, context.runtime, &all, linear, start.to_vec(), nearest)?
-            .solve(context, &all)?;
+    with_simplex(context, rows, linear, |simplex, context, rows| {
+        simplex.crash_at(rows, centre, context.dither)?;
+        if let Some(ray) = simplex.optimise(&mut context.effort.pivots)? {
+            return Ok(Err(Failure { ray: Some(context.whitening.transform.times(&ray)) }));
+        }
+        let vertex = simplex.vertex(rows, context.whitening);
+        settle(simplex, context, rows, &vertex)
+    })
+}
+
+/// Calls `run` with a new simplex and its rows, which are `rows` and then any pinned ones.
+fn with_simplex(
+    context: &mut Context<'_>,
+    rows: &Rows,
+    linear: &Linear,
+    run: impl FnOnce(&mut Simplex<'_>, &mut Context<'_>, &Rows) -> Result<Outcome>,
+) -> Result<Outcome> {
+    let Some(pinned) = context.pinned else {
+        return run(&mut Simplex::new(context, rows, linear)?, context, rows);
+    };
+    let all = pinned.after(rows);
+    let mut simplex = Simplex::new(context, &all, &pinned.floored(linear))?;
+    simplex.open = true;
+    let outcome = run(&mut simplex, context, &all)?;
     Ok(outcome.map(|vertex| Vertex { loss: rows.loss(&vertex.coef, pinned.first), ..vertex }))
 }

@@ -10,6 +10,12 @@ pub(super) const WINDOWS: [f64; 3] = [3.0, 48.0, f64::INFINITY];
 /// A solve takes 2 to 20 pivots a column. One that takes this many is going round in circles.
 pub(super) const MAX_PIVOTS_A_COLUMN: usize = 2000;
 
+// The first basis.
+/// It is chosen from the nearest `CANDIDATES * columns` rows, so that a few may depend on the others.
+pub(super) const CANDIDATES: f64 = 1.15;
+/// The least weight of a candidate, which keeps it far above the rounding of the others.
+pub(super) const LIGHTEST: f64 = 1e-4;
+
 // Settling on a vertex.
 /// Enough rounds to work through responses that span the whole range of a double. In the
 /// later half, the check is only as strict as that of the rows outside the working set.
