@@ -45,7 +45,7 @@ def on_a_plane(n, p):
 
 
 def nearly_collinear(n, p):
-    """Pairs of columns that differ by 2^-16 of their size, which single precision cannot resolve."""
+    """Pairs of columns that differ by 2^-16 of their size: too little for single precision."""
     case = mixed(n, p)
     plain = np.round(16 * case.X)
     X = plain.copy()

@@ -70,8 +70,9 @@ impl<'a> Iterative<'a> {
     /// About `q z'(Z'QZ)^-1 z` for each row: its share in holding its own fitted value in place.
     pub fn leverages(&self) -> Result<Vec<f64>> {
         let Some(factor) = &self.preconditioner else { return Ok(vec![0.0; self.squares.len()]) };
-        let mut leverages = self.rows.inverse_lengths(factor, self.runtime)?;
-        leverages.iter_mut().zip(&self.curvatures).for_each(|(length, q)| *length *= *length * q);
+        let rows =
+            self.rows.inverse_lengths(factor, self.runtime)?.into_iter().zip(&self.curvatures);
+        let mut leverages = Vec::from_iter(rows.map(|(length, q)| q * length * length));
         let scale = self.linear.len() as f64 / leverages.iter().sum::<f64>();
         leverages.iter_mut().for_each(|leverage| *leverage *= scale);
         Ok(leverages)

@@ -283,8 +283,8 @@ impl<'a> Simplex<'a> {
 
     /// Sums `Z'd + c` afresh and absorbs it, which refines the basis duals.
     pub fn refresh(&mut self) -> Result<()> {
-        let width = self.slots.len();
-        let visit = |total: &mut Linear, _, block: &mut Block| -> Result<()> {
+        let (width, slots) = (self.slots.len(), &self.slots);
+        let visit = |total: &mut Linear, index, block: &mut Block| -> Result<()> {
             let (mut duals, mut masses) = (Strip::default(), Strip::default());
             let bounds = block.field(LOW).iter().zip(block.field(HIGH));
             let rows = block.field(SIDE).iter().zip(block.field(LENGTH)).zip(bounds);
@@ -293,6 +293,11 @@ impl<'a> Simplex<'a> {
             {
                 *dual = side.max(0.0) * high - side.min(0.0) * low;
                 *mass = dual.abs() * length;
+            }
+            for slot in slots {
+                if let Some(row) = slot.row.filter(|row| row / BLOCK_ROWS == index) {
+                    duals[row % BLOCK_ROWS] = slot.dual;
+                }
             }
             add_transposed_product(block, &duals, &mut total.sum);
             total.mass += sum(&masses[..block.padded()]);
@@ -312,7 +317,6 @@ impl<'a> Simplex<'a> {
         for slot in 0..width {
             match self.slots[slot] {
                 Slot { row: Some(row), dual, .. } => {
-                    self.add_excess(row, dual);
                     total.mass += dual.abs() * self.get(row, LENGTH);
                 }
                 Slot { dual, .. } => self.excess[slot] += dual,
