@@ -4,7 +4,9 @@
 pub mod block;
 mod block_rows;
 mod checksum;
+pub mod elimination;
 mod error;
+pub mod gram_schmidt;
 pub mod groups;
 pub mod hash;
 pub mod interrupt;
@@ -18,6 +20,7 @@ pub mod runtime;
 pub mod search;
 pub mod select;
 pub mod simd;
+pub mod single;
 pub mod sparse_cholesky;
 pub mod square;
 pub mod symmetric;

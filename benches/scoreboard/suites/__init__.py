@@ -30,6 +30,7 @@ from . import (
     scaling,
     splines,
     synthetic,
+    wide,
 )
 
 SUITES = (
@@ -38,6 +39,7 @@ SUITES = (
     least_squares.SUITE,
     headline.SUITE,
     scaling.SUITE,
+    wide.SUITE,
     real.SUITE,
     hard.SUITE,
     memory.SUITE,

@@ -4,8 +4,9 @@
 //! cannot settle is left in doubt, the rows are transformed by what was found, and the next round
 //! sees the small remainder of that column at full precision.
 
+use taufit_linalg::gram_schmidt::{GramSchmidt, Remainder};
 use taufit_linalg::kernels::{absolute_product, range};
-use taufit_linalg::square::{add_scaled, dot};
+use taufit_linalg::square::add_scaled;
 use taufit_linalg::{Block, Runtime, Square, Triangle};
 
 use super::pass::{Gram, Scan};
@@ -290,17 +291,10 @@ fn round(
 ) -> Result<Option<Triangle>> {
     let (sizes, side) = (diagonal_roots(gram), gram.side());
     let mut transform = Square::zeros(side);
-    let mut settled: Vec<Vec<f64>> = Vec::new();
+    let mut settled = GramSchmidt::new(gram);
     for j in 0..side {
         runtime.check()?;
-        let products = &gram.column(j)[..=j];
-        let (mut step, mut square) = (vec![0.0; j + 1], products[j]);
-        step[j] = 1.0;
-        for earlier in &settled {
-            let overlap = dot(earlier, products);
-            add_scaled(&mut step, -overlap, earlier);
-            square -= overlap * overlap;
-        }
+        let Remainder { combination: mut step, square } = settled.remainder(j);
         let column = &mut transform.column_mut(j)[..=j];
         match so_far {
             None => column.copy_from_slice(&step),
@@ -328,7 +322,7 @@ fn round(
             columns[j] = Column::Settled;
             let column = &mut transform.column_mut(j)[..=j];
             column.iter_mut().chain(&mut step).for_each(|entry| *entry /= remainder);
-            settled.push(step);
+            settled.keep(&step);
         } else if columns[j] != Column::Doubtful {
             columns[j] = Column::Reopened;
         }

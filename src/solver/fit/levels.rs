@@ -5,7 +5,7 @@ use std::cell::Cell;
 use taufit_linalg::Runtime;
 use taufit_linalg::memory::ensure_room;
 
-use super::method::Method;
+use super::method::{Method, SWEEP_LEVELS};
 use crate::data::checks::working_numbers;
 use crate::data::field::HIGH;
 use crate::data::pass::{ColumnSums, Scan, weights};
@@ -19,8 +19,6 @@ use crate::problem::{Context, Effort, Linear, Outcome, Pinned, Start, Vertex};
 use crate::simplex::{self, Resumed};
 use crate::{Error, Result};
 
-/// A warm simplex takes this many levels in a row, after which a cold start costs little.
-const SWEEP_LEVELS: usize = 25;
 /// The interior point starts this much harder from the caller's coefficients, to stay near them.
 const WARM_SOFTNESS: f64 = 0.1;
 /// From this many numbers in X, one run of levels keeps all threads busy and holds much memory.

@@ -5,3 +5,4 @@ mod collinearity;
 mod definition;
 mod methods;
 mod sparse;
+mod wide;
