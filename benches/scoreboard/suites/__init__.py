@@ -34,6 +34,7 @@ from . import (
     scaling,
     splines,
     synthetic,
+    wide,
 )
 
 SUITES = (
@@ -42,6 +43,7 @@ SUITES = (
     least_squares.SUITE,
     headline.SUITE,
     scaling.SUITE,
+    wide.SUITE,
     real.SUITE,
     hard.SUITE,
     repeats.SUITE,
