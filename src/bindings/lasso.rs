@@ -3,8 +3,8 @@
 use numpy::{PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 use taufit_quantile::RowSource;
-use taufit_quantile::restricted::{self, Terms};
-use taufit_quantile::sparse::{self, Lasso, Model};
+use taufit_quantile::restricted::{self, Step, Terms};
+use taufit_quantile::sparse::{self, Model};
 
 use super::quantile::{fitting, reading};
 use super::records::{Options, Rows};
@@ -36,8 +36,8 @@ pub fn lasso_path(
     let (penalties, first) = (penalties.as_slice()?, usize::from(options.intercept));
     let mut lines = out.as_slice_mut()?.chunks_exact_mut(penalties.len().max(1));
     let mut traced = Traced::default();
-    let mut keep = |coef: &[f64], loss: f64, aliased: Vec<usize>| {
-        lines.next().into_iter().for_each(|line| line.copy_from_slice(coef));
+    let keep = |Step { coef, loss, aliased, .. }| {
+        lines.next().into_iter().for_each(|line| line.copy_from_slice(&coef));
         traced.losses.push(loss);
         traced.aliased = aliased;
     };
@@ -47,24 +47,14 @@ pub fn lasso_path(
             let none = Unrestricted::new(data.width());
             options.run(py, fitting(data.rows(), data.width(), scales.len(), 2.0), |runtime| {
                 let terms = Terms { penalties, ..none.terms() };
-                restricted::lasso_path(&data, options.levels[0], terms, &scales, runtime, |one| {
-                    keep(&one.level.coef, one.level.loss, one.aliased.clone())
-                })
+                restricted::lasso_path(&data, options.levels[0], terms, &scales, runtime, keep)
             })
         }
         Stored::Sparse(arrays) => {
             let model = Model { penalty: &penalties[first..], ..arrays.model()? };
             options.run(py, work(&model, PASSES * scales.len()), |runtime| {
                 model.check(runtime)?;
-                let mut lasso = Lasso::new(&model, &options.levels, runtime)?;
-                for &scale in &scales {
-                    let fit = lasso.solve(scale)?;
-                    let level = &fit.levels[0];
-                    let coef = [&[level.intercept][..first], &level.coef].concat();
-                    keep(&coef, level.loss, fit.aliased.iter().map(|j| first + j).collect());
-                    runtime.advance(1);
-                }
-                Ok(())
+                sparse::lasso_path(&model, options.levels[0], &scales, runtime, keep)
             })
         }
     }?;

@@ -7,25 +7,33 @@
 
 mod model;
 pub(crate) mod pricing;
+mod refit;
 mod search;
 mod solution;
 mod terms;
 mod units;
+pub(crate) mod walk;
 pub(crate) mod working_set;
 
 use taufit_linalg::{Runtime, require};
 use taufit_solver::data::checks::check_levels;
-use taufit_solver::{Dense, Level, Method, RowSource, fit};
+use taufit_solver::{Dense, Method, RowSource, fit};
 
 use crate::Result;
 use model::{Hint, Task};
 use pricing::{Pricing, share_ties};
+pub use refit::Refit;
 use search::Search;
 pub use solution::Restricted;
 pub use terms::Terms;
+pub use walk::Step;
+use walk::{follow, unless_unproved};
 
 /// From this many numbers in X, one level keeps all threads busy.
 const LARGE: usize = 1 << 22;
+
+/// On no more columns than this, the general solvers follow a path as quickly as a walk does.
+const NARROW: usize = 16;
 
 fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>) -> Result<()> {
     check_levels(taus)?;
@@ -48,9 +56,11 @@ pub fn fit_restricted<'a>(
         "start must have one coefficient for each column and level".into()
     })?;
     let visit = |solutions: &mut Vec<Restricted>, level: usize, &mut tau: &mut f64| {
-        let hint = Hint { coef: start.map(|start| &start[level * width..][..width]), basis: None };
+        let hint =
+            Hint { coef: start.map(|start| &start[level * width..][..width]), ..Hint::default() };
         let task = Task { data, terms, tau, method, runtime };
-        solutions.push(Search::new(task, false)?.solve(1.0, hint)?);
+        solutions
+            .push(Search::new(task, terms.penalties, None, false)?.solve(terms.penalties, hint)?);
         runtime.advance(1);
         Ok(())
     };
@@ -66,23 +76,27 @@ pub fn lasso_path<'a>(
     terms: Terms<'a>,
     scales: &[f64],
     runtime: Runtime<'a>,
-    mut keep: impl FnMut(&Restricted),
+    keep: impl FnMut(Step),
 ) -> Result<()> {
     check(data, &[tau], terms)?;
     require(scales.iter().all(|&scale| scale > 0.0), || "penalties must be positive".into())?;
-    let mut search = Search::new(Task { data, terms, tau, method: Method::Auto, runtime }, true)?;
-    let mut last: Option<Level> = None;
-    for &scale in scales {
-        let hint = last.as_ref().map_or(Hint::default(), |last| Hint {
-            coef: Some(&last.coef),
-            basis: Some(&last.basis),
-        });
-        let solution = search.solve(scale, hint)?;
-        keep(&solution);
-        last = Some(solution.level);
-        runtime.advance(1);
-    }
-    Ok(())
+    let task = Task { data, terms, tau, method: Method::Auto, runtime };
+    let mut refit = None;
+    let general = |scale: f64| {
+        let refit = match &mut refit {
+            Some(refit) => refit,
+            none => none.insert(Refit::new(data, tau, terms, runtime)?),
+        };
+        let penalties = Vec::from_iter(terms.penalties.iter().map(|penalty| scale * penalty));
+        let Restricted { level, aliased, .. } = refit.solve(&penalties)?;
+        Ok(Step { coef: level.coef, loss: level.loss, basis: level.basis, aliased })
+    };
+    let walk = if terms.are_penalties_alone() && data.width() > NARROW {
+        unless_unproved(task.walk(terms.penalties))?
+    } else {
+        None
+    };
+    follow(walk, scales, runtime, general, keep)
 }
 
 /// A multiple of `penalties` from which all penalised coefficients are zero. It is the least, unless

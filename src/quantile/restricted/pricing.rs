@@ -13,10 +13,10 @@ use crate::{Error, Result};
 const PROBE: usize = 5;
 
 pub(crate) struct Pricing<'d> {
-    x: Columns<'d>,
-    intercept: bool,
+    pub(super) x: Columns<'d>,
+    pub(super) intercept: bool,
     /// Taken from each dense column if the model has a constant, so that an offset costs no digits.
-    centres: Vec<f64>,
+    pub(super) centres: Vec<f64>,
     /// For each coefficient, the most that the rows could push it with if their duals sum to zero.
     pub sizes: Vec<f64>,
 }
@@ -30,7 +30,7 @@ impl<'d> Pricing<'d> {
         let centres = if intercept { centres(x, &weights) } else { vec![0.0; x.width()] };
         let x = Columns::Dense(x.clone());
         let mut pricing = Self { x, intercept, centres, sizes: Vec::new() };
-        pricing.sizes = pricing.centred_column_sums(&weights, f64::abs, runtime)?;
+        pricing.sizes = pricing.centred_column_sums(None, &weights, f64::abs, runtime)?;
         if !pricing.sizes.iter().all(|size| size.is_finite()) {
             data.validate(runtime)?;
             return Err(Error::Overflow);
@@ -49,6 +49,14 @@ impl<'d> Pricing<'d> {
         Self { x: model.x.clone(), intercept: false, centres, sizes: Vec::new() }
     }
 
+    /// For a checked model whose only set, if it has one, stands for an intercept before its columns.
+    pub fn with_intercept(model: &Model<'d>, runtime: Runtime<'_>) -> Result<Self> {
+        let mut pricing = Self { intercept: !model.sets.is_empty(), ..Self::of_model(model) };
+        let weights = Vec::from_iter((0..model.rows()).map(|row| model.weight(row)));
+        pricing.sizes = pricing.centred_column_sums(None, &weights, f64::abs, runtime)?;
+        Ok(pricing)
+    }
+
     /// The least multiple of `penalties` that holds every penalised coefficient against `duals`.
     pub fn holding_scale(
         &self,
@@ -63,32 +71,43 @@ impl<'d> Pricing<'d> {
 
     /// `X'd` for each coefficient but the intercept. `total` is the sum of the duals.
     pub fn pushes(&self, duals: &[f64], total: f64, runtime: Runtime<'_>) -> Result<Vec<f64>> {
-        let mut pushes = self.centred_column_sums(duals, |value| value, runtime)?;
+        let mut pushes = self.centred_column_sums(None, duals, |value| value, runtime)?;
         add_scaled(&mut pushes[usize::from(self.intercept)..], total, &self.centres);
         Ok(pushes)
     }
 
     /// The sum of `factors[i] * map(x[i][j] - centres[j])` for each column, after 0 for an intercept.
-    fn centred_column_sums(
+    ///
+    /// It is over the listed `rows`, which then have a factor each, or else over all.
+    pub(super) fn centred_column_sums(
         &self,
+        rows: Option<&[usize]>,
         factors: &[f64],
         map: impl Fn(f64) -> f64 + Sync + Copy,
         runtime: Runtime<'_>,
     ) -> Result<Vec<f64>> {
         let (width, centres) = (self.centres.len(), &self.centres);
         let mut sums = vec![0.0; width];
+        let row_at = |place: usize| rows.map_or(place, |rows| rows[place]);
+        let finish = |mut sums: Vec<f64>| {
+            sums.splice(..0, self.intercept.then_some(0.0));
+            Ok(sums)
+        };
         let x = match &self.x {
             Columns::Dense(x) => x,
             Columns::Sparse(csr) => {
-                for (row, factor) in factors.iter().enumerate() {
-                    csr.row(row).for_each(|(column, x)| sums[column] += factor * map(x));
+                for (place, factor) in factors.iter().enumerate() {
+                    csr.row(row_at(place)).for_each(|(column, x)| sums[column] += factor * map(x));
                 }
-                return Ok(sums);
+                return finish(sums);
             }
         };
         if let Some(matrix) = x.row_major() {
-            let visit = |(sums, room): &mut (Vec<f64>, Vec<f64>), row, (): &mut ()| -> Result<()> {
-                let (entries, factor) = (matrix.row(row), factors[row]);
+            let visit = |(sums, room): &mut (Vec<f64>, Vec<f64>),
+                         place,
+                         (): &mut ()|
+             -> Result<()> {
+                let (entries, factor) = (matrix.row(row_at(place)), factors[place]);
                 let terms = sums.iter_mut().zip(entries.view(0..width, room).iter().zip(centres));
                 vectorised(
                     #[inline(always)]
@@ -109,8 +128,14 @@ impl<'d> Pricing<'d> {
                 let (values, centre, mut room) =
                     (x.column(column), centres[column], Strip::default());
                 for (index, factors) in factors.chunks(BLOCK_ROWS).enumerate() {
-                    let rows = index * BLOCK_ROWS..index * BLOCK_ROWS + factors.len();
-                    let values = values.view(rows, &mut room);
+                    let run = index * BLOCK_ROWS..index * BLOCK_ROWS + factors.len();
+                    let values = match rows {
+                        None => values.view(run, &mut room),
+                        Some(rows) => {
+                            values.gather(&rows[run], &mut room[..factors.len()]);
+                            &room[..factors.len()]
+                        }
+                    };
                     *sum += vectorised(
                         #[inline(always)]
                         move || mapped_dot(values, factors, |x| map(x - centre)),
@@ -118,8 +143,7 @@ impl<'d> Pricing<'d> {
                 }
             })?;
         }
-        sums.splice(..0, self.intercept.then_some(0.0));
-        Ok(sums)
+        finish(sums)
     }
 }
 

@@ -47,9 +47,16 @@ pub(super) struct Term {
 }
 
 impl Term {
-    /// The dual interval, with the penalty multiplied by `scale`.
-    pub fn interval(&self, scale: f64) -> [f64; 2] {
-        let end = |limiting: bool| if limiting { f64::INFINITY } else { self.penalty * scale };
+    /// Takes its column's penalty, if this is the row that carries it.
+    pub fn set_penalty(&mut self, penalties: &[f64]) {
+        if let (Origin::Column(column), 0.0) = (self.origin, self.target) {
+            self.penalty = penalties[column];
+        }
+    }
+
+    /// The dual interval.
+    pub fn interval(&self) -> [f64; 2] {
+        let end = |limiting: bool| if limiting { f64::INFINITY } else { self.penalty };
         [-end(self.limiting[1]), end(self.limiting[0])]
     }
 }
@@ -63,19 +70,25 @@ impl Terms<'_> {
         require(shaped, || "the penalties, bounds and constraints do not match X".into())
     }
 
+    /// Whether there is no bound and no constraint.
+    pub(super) fn are_penalties_alone(&self) -> bool {
+        self.matrix.nrows() == 0
+            && self.bounds.iter().flat_map(|ends| *ends).all(|end| end.is_infinite())
+    }
+
     pub(super) fn is_constrained(&self, column: usize) -> bool {
         self.matrix.column(column).iter().any(|&entry| entry != 0.0)
     }
 
     /// Whether a coefficient is held at zero until the rest of the fit pushes it hard enough.
-    pub(super) fn may_rest(&self, column: usize) -> bool {
+    pub(super) fn may_rest(&self, column: usize, penalty: f64) -> bool {
         let [lower, upper] = self.bounds.map(|bounds| bounds[column]);
-        let kinked = self.penalties[column] > 0.0 || lower == 0.0 || upper == 0.0;
+        let kinked = penalty > 0.0 || lower == 0.0 || upper == 0.0;
         kinked && lower <= 0.0 && 0.0 <= upper && !self.is_constrained(column)
     }
 
     /// The rows of every constraint, and those of these columns.
-    pub(super) fn listed(&self, columns: &[usize]) -> Vec<Term> {
+    pub(super) fn listed(&self, columns: &[usize], penalties: &[f64]) -> Vec<Term> {
         let mut terms = Vec::new();
         let mut add = |origin, [lower, upper]: [f64; 2], penalty: f64| {
             let targets = [lower, upper, if penalty > 0.0 { 0.0 } else { f64::INFINITY }];
@@ -88,7 +101,7 @@ impl Terms<'_> {
             }
         };
         for &j in columns {
-            add(Origin::Column(j), self.bounds.map(|bounds| bounds[j]), self.penalties[j]);
+            add(Origin::Column(j), self.bounds.map(|bounds| bounds[j]), penalties[j]);
         }
         for i in 0..self.matrix.nrows() {
             add(Origin::Constraint(i), self.limits.map(|limits| limits[i]), 0.0);
@@ -122,7 +135,7 @@ impl Terms<'_> {
     /// Fails if the least total violation of the constraints is proved to be above zero.
     pub(super) fn require_feasible(&self, runtime: Runtime<'_>) -> Result<()> {
         let columns = Vec::from_iter((0..self.matrix.ncols()).filter(|&j| self.is_constrained(j)));
-        let mut terms = self.listed(&columns);
+        let mut terms = self.listed(&columns, self.penalties);
         terms.retain(|term| term.limiting.contains(&true));
         if terms.is_empty() {
             return Ok(());

@@ -17,6 +17,7 @@ pub(crate) struct Tuning {
 }
 
 /// A column's part in an exchange.
+#[derive(Clone, Copy)]
 pub(crate) enum Standing {
     Stays,
     /// It is in the next set if its excess is among the largest.
@@ -38,6 +39,10 @@ impl WorkingSet {
 
     pub fn columns(&self) -> Vec<usize> {
         (0..self.inside.len()).filter(|&column| self.inside[column]).collect()
+    }
+
+    pub fn contains(&self, column: usize) -> bool {
+        self.inside[column]
     }
 
     pub fn resting(&self) -> impl Iterator<Item = usize> {

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use taufit_linalg::Runtime;
 use taufit_linalg::hash::uniform;
-use taufit_solver::sparse::{Fit, Model};
+use taufit_solver::data::checks::check_levels;
+use taufit_solver::sparse::{Columns, Fit, Model};
 
 use super::proof::{fill_duals, fill_residuals};
 use super::selection::fit_columns;
 use crate::Result;
 use crate::restricted::pricing::{Pricing, share_ties};
+use crate::restricted::walk::{Step, Walk, follow, unless_unproved};
 use crate::restricted::working_set::{Standing, Tuning, WorkingSet};
 
 /// A round adds at most this many columns, and half as many as it holds.
@@ -23,7 +25,7 @@ const TUNING: Tuning =
 const SLACK: f64 = -0.2;
 
 /// The fits at one multiple of the penalties after another, each from the columns of the last.
-pub struct Lasso<'a, 'd> {
+pub(super) struct Lasso<'a, 'd> {
     model: &'a Model<'d>,
     taus: &'a [f64],
     runtime: Runtime<'a>,
@@ -110,6 +112,67 @@ fn pulls(
 
 fn excess(pulls: &[f64], scale: f64) -> Vec<f64> {
     pulls.iter().map(|pull| pull / scale - 1.0).collect()
+}
+
+/// As [`crate::restricted::lasso_path`], for a checked model whose only set is an intercept's.
+pub fn lasso_path(
+    model: &Model<'_>,
+    tau: f64,
+    scales: &[f64],
+    runtime: Runtime<'_>,
+    keep: impl FnMut(Step),
+) -> Result<()> {
+    let (taus, first) = ([tau], model.sets.len());
+    check_levels(&taus)?;
+    let mut lasso = Lasso::new(model, &taus, runtime)?;
+    let general = |scale: f64| {
+        let Fit { mut levels, aliased, .. } = lasso.solve(scale)?;
+        let level = levels.swap_remove(0);
+        Ok(Step {
+            coef: [&[level.intercept][..first], &level.coef].concat(),
+            loss: level.loss,
+            basis: level.basis.iter().map(|&(row, _)| row).collect(),
+            aliased: aliased.iter().map(|column| first + column).collect(),
+        })
+    };
+    let walk = if favours_walk(model) { unless_unproved(walk(model, tau, runtime))? } else { None };
+    follow(walk, scales, runtime, general, keep)
+}
+
+/// Whether a penalty near the end of a path costs less by a walk's dense tableau than by the sparse
+/// solver, which is the quicker where its factor stays sparse. Costs are in multiply-adds.
+fn favours_walk(model: &Model<'_>) -> bool {
+    /// The pivots for each column in use.
+    const PIVOTS: f64 = 0.3;
+    /// The sparse solver's Newton steps over all its rounds, and what each costs for an entry of X.
+    const STEPS: f64 = 50.0;
+    const ENTRY_COST: f64 = 150.0;
+    let Columns::Sparse(csr) = &model.x else { return true };
+    let mut counts = vec![0usize; csr.width];
+    csr.columns.iter().for_each(|&column| counts[column as usize] += 1);
+
+    // Columns that are the rarest in each of their rows have a diagonal block in the normal
+    // equations. The block of the others is taken to fill in, unless X is banded.
+    let (mut fills, mut bandwidth) = (vec![false; csr.width], 0);
+    for row in 0..model.rows() {
+        let columns = || csr.row(row).map(|(column, _)| column);
+        let rarest = columns().min_by_key(|&column| counts[column]);
+        columns().filter(|&column| Some(column) != rarest).for_each(|column| fills[column] = true);
+        bandwidth = bandwidth.max(columns().max().unwrap_or(0) - columns().min().unwrap_or(0));
+    }
+    let in_use = model.rows().min(csr.width) as f64;
+    let side =
+        in_use * fills.iter().filter(|&&fills| fills).count() as f64 / csr.width.max(1) as f64;
+    let factor = (side.powi(3) / 6.0).min(in_use * (bandwidth as f64).powi(2) / 2.0);
+    let by_walk = PIVOTS * in_use.powi(2) * model.rows() as f64;
+    by_walk < STEPS * (factor + ENTRY_COST * model.entries() as f64)
+}
+
+fn walk<'a, 'd>(model: &Model<'d>, tau: f64, runtime: Runtime<'a>) -> Result<Walk<'a, 'd>> {
+    let penalties = [&[0.0][..model.sets.len()], model.penalty].concat();
+    let responses = (&model.y, model.weights.as_ref());
+    let walls = vec![[false; 2]; penalties.len()];
+    Walk::new(Pricing::with_intercept(model, runtime)?, responses, tau, &penalties, walls, runtime)
 }
 
 /// As [`crate::restricted::largest_scale`], for a checked model whose only set is an intercept's.

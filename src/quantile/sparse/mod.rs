@@ -13,5 +13,5 @@ pub use taufit_solver::sparse::{Columns, Csr, Fit, Level, Model, fit, partial_ou
 
 pub use bootstrap::bootstrap;
 pub use gradient::{Tilts, gradient_draws};
-pub use lasso::{Lasso, largest_scale};
+pub use lasso::{largest_scale, lasso_path};
 pub use route::solve;

@@ -30,9 +30,11 @@ use taufit_solver::problem::{Context, Linear, Pinned, Start, Vertex};
 use taufit_solver::simplex::Resumed;
 use taufit_solver::{Dense, Effort, MAX_COLUMNS, Method, PerColumn, RowSource};
 
+use super::pricing::Pricing;
 use super::solution::Restricted;
 use super::terms::{Origin, Term, Terms};
 use super::units::{column_sizes, convert, multiply_rows, normaliser};
+use super::walk::Walk;
 use crate::{Error, Result};
 
 /// The cap, in total weights. The data cannot push a bound harder than with one.
@@ -51,7 +53,7 @@ const MAX_ROUNDS: usize = 256;
 /// The most rows on which pivots from a near basis beat a new fit.
 const RESUMED_ROWS: PerColumn = PerColumn { each: 40, plus: 4000 };
 
-/// One problem, apart from the columns that it is solved on and the scale of its penalty.
+/// One problem, apart from the columns that it is solved on and changes to its penalties.
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a, 'd> {
     pub data: &'a Dense<'d>,
@@ -61,12 +63,28 @@ pub(super) struct Task<'a, 'd> {
     pub runtime: Runtime<'a>,
 }
 
+impl<'a, 'd> Task<'a, 'd> {
+    /// The start of a walk along multiples of `penalties`. Of the limits, it keeps only to the
+    /// slopes' bounds at zero.
+    pub fn walk(&self, penalties: &[f64]) -> Result<Walk<'a, 'd>> {
+        let (Self { data, terms, tau, runtime, .. }, (_, weights, intercept)) =
+            (*self, self.data.design());
+        let walls =
+            |j: usize| terms.bounds.map(|bounds| bounds[j] == 0.0 && j >= usize::from(intercept));
+        let (pricing, walls) =
+            (Pricing::new(data, runtime)?, (0..penalties.len()).map(walls).collect());
+        Walk::new(pricing, (data.response(), weights), tau, penalties, walls, runtime)
+    }
+}
+
 /// What is known of the solution, in the caller's columns and rows.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hint<'a> {
     pub coef: Option<&'a [f64]>,
     /// The rows that `coef` interpolates, if few pivots are likely to be left.
     pub basis: Option<&'a [usize]>,
+    /// Whether none is likely to be left, so that the simplex is the quickest on any number of rows.
+    pub is_final: bool,
 }
 
 pub(super) struct Model<'a, 'd> {
@@ -95,11 +113,16 @@ struct Resumption<'a> {
 }
 
 impl<'a, 'd> Model<'a, 'd> {
-    pub fn new(task: Task<'a, 'd>, columns: Vec<usize>) -> Result<Self> {
-        Self::surveyed(task, columns, false)
+    pub fn new(task: Task<'a, 'd>, columns: Vec<usize>, penalties: &[f64]) -> Result<Self> {
+        Self::surveyed(task, columns, penalties, false)
     }
 
-    fn surveyed(task: Task<'a, 'd>, columns: Vec<usize>, fully: bool) -> Result<Self> {
+    fn surveyed(
+        task: Task<'a, 'd>,
+        columns: Vec<usize>,
+        penalties: &[f64],
+        fully: bool,
+    ) -> Result<Self> {
         let (source, runtime) = (task.data.select(&columns), task.runtime);
         let (rows, width) = (source.rows(), columns.len());
         require(width <= MAX_COLUMNS, || {
@@ -110,7 +133,7 @@ impl<'a, 'd> Model<'a, 'd> {
         let method = if wide && method == Method::Simplex { Method::InteriorPoint } else { method };
         let plan = plan.filter(|_| !fully);
         let size = if fully { rows } else { plan.map_or(survey_rows(width), |plan| plan.sample) };
-        let terms = task.terms.listed(&columns);
+        let terms = task.terms.listed(&columns, penalties);
         ensure_room(2.0 * working_numbers((size.min(rows) + terms.len()) as f64, width))?;
 
         let (mut frame, mut sample, passes) = if size < rows {
@@ -159,13 +182,15 @@ impl<'a, 'd> Model<'a, 'd> {
         })
     }
 
-    /// Solves with the penalties multiplied by `scale`.
-    pub fn solve(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
-        match self.solve_within_caps(scale, hint) {
+    /// The `penalties` must be zero on the same columns as those that the model was made with.
+    pub fn solve(&mut self, penalties: &[f64], hint: Hint<'_>) -> Result<Restricted> {
+        self.terms.iter_mut().for_each(|term| term.set_penalty(penalties));
+        match self.solve_within_caps(hint) {
             // As in a plain fit, rows far beyond any in the sample can be the cause.
             Err(Error::Unproved(_)) if !self.complete || self.resumed.is_some() => {
-                *self = Self::surveyed(self.task, std::mem::take(&mut self.columns), true)?;
-                self.solve_within_caps(scale, Hint::default())
+                *self =
+                    Self::surveyed(self.task, std::mem::take(&mut self.columns), penalties, true)?;
+                self.solve_within_caps(Hint::default())
             }
             outcome => outcome,
         }
@@ -176,10 +201,10 @@ impl<'a, 'd> Model<'a, 'd> {
         self.resumed = None;
     }
 
-    fn solve_within_caps(&mut self, scale: f64, hint: Hint<'_>) -> Result<Restricted> {
+    fn solve_within_caps(&mut self, hint: Hint<'_>) -> Result<Restricted> {
         let mut failures = 0;
         for round in 0..MAX_ROUNDS {
-            let capped = self.set_intervals(scale);
+            let capped = self.set_intervals();
             let factors = match self.solve_capped(hint) {
                 Ok(solved) => {
                     let gaps = self.gaps(&solved.vertex);
@@ -191,7 +216,7 @@ impl<'a, 'd> Model<'a, 'd> {
                     } else if let Some(factors) = self.shrinkages(&solved.vertex)? {
                         factors
                     } else {
-                        return self.report(solved, &gaps, scale);
+                        return self.report(solved, &gaps);
                     }
                 }
                 Err(error @ Error::Unproved(_)) => {
@@ -283,10 +308,10 @@ impl<'a, 'd> Model<'a, 'd> {
     }
 
     /// Returns which ends of each interval were cut off.
-    fn set_intervals(&mut self, scale: f64) -> Vec<[bool; 2]> {
+    fn set_intervals(&mut self) -> Vec<[bool; 2]> {
         let cap = self.cap();
         let set = |(row, (term, unit)): (usize, (&Term, &f64))| {
-            let ends = term.interval(scale).map(|end| end / unit);
+            let ends = term.interval().map(|end| end / unit);
             for (field, end) in [LOW, HIGH].into_iter().zip(ends) {
                 self.pinned.rows.set(row, field, end.max(-cap).min(cap));
                 if let Some(Resumption { rows, .. }) = &mut self.resumed {
@@ -307,7 +332,8 @@ impl<'a, 'd> Model<'a, 'd> {
         let (rows, survey) = (self.source.rows(), &self.survey);
         let given: Option<Vec<f64>> =
             hint.coef.map(|coef| self.columns.iter().map(|&column| coef[column]).collect());
-        let resumable = self.task.method == Method::Simplex
+        let resumable = hint.is_final
+            || self.task.method == Method::Simplex
             || (self.task.method == Method::Auto && rows <= RESUMED_ROWS.at(self.columns.len()));
         if let (None, true, Some(coef), Some(basis)) =
             (&self.resumed, resumable, &given, hint.basis)

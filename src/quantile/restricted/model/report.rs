@@ -12,12 +12,7 @@ use crate::restricted::terms::Origin;
 
 impl Model<'_, '_> {
     /// The solution in the caller's terms. `gaps` are the residuals of the pinned rows.
-    pub(super) fn report(
-        &self,
-        mut solved: Solved,
-        gaps: &[f64],
-        scale: f64,
-    ) -> Result<Restricted> {
+    pub(super) fn report(&self, mut solved: Solved, gaps: &[f64]) -> Result<Restricted> {
         let (rows, width, frame) = (self.source.rows(), self.task.data.width(), &self.survey.frame);
         let duals = self.take_pinned_duals(&mut solved.vertex)?;
         let (mut level, proof) = finish(frame, self.task.tau, solved, Some(rows))?;
@@ -30,7 +25,7 @@ impl Model<'_, '_> {
         for ((term, &gap), dual) in self.terms.iter().zip(gaps).zip(duals) {
             let limiting = term.limiting.contains(&true);
             binding |= limiting && gap == 0.0;
-            let penalty = term.penalty * scale;
+            let penalty = term.penalty;
             let multiplier = if limiting { dual - dual.max(-penalty).min(penalty) } else { 0.0 };
             match term.origin {
                 Origin::Constraint(row) => constraint_multipliers[row] += multiplier,

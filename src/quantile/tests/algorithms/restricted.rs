@@ -4,7 +4,7 @@ use ndarray::{Array2, array, aview1};
 use taufit_linalg::Runtime;
 use taufit_quantile::Method;
 use taufit_quantile::noncrossing::fit_noncrossing;
-use taufit_quantile::restricted::{Terms, fit_restricted, lasso_path};
+use taufit_quantile::restricted::{Refit, Terms, fit_restricted, lasso_path};
 
 use crate::definition::{Plane, Regression, assert_close, least_at_vertices, level};
 
@@ -70,13 +70,36 @@ fn each_step_of_a_lasso_path_is_the_best_vertex() {
             matrix: matrix.view(),
             limits: [&[], &[]],
         };
-        lasso_path(&data, tau, terms, &scales, Runtime::SERIAL, |fit| {
-            path.push(fit.level.coef.clone())
-        })
-        .unwrap();
+        lasso_path(&data, tau, terms, &scales, Runtime::SERIAL, |fit| path.push(fit.coef)).unwrap();
         for (step, scale) in scales.into_iter().enumerate() {
             let found = objective(&problem, terms, scale, &path[step], tau);
             assert_close(found, least(&problem, terms, scale, tau));
+        }
+    }
+}
+
+#[test]
+fn each_refit_under_other_penalties_is_the_best_feasible_vertex() {
+    let matrix = array![[0.0, 1.0, -1.0, 0.0]];
+    let penalties =
+        [[0.0, 9.0, 2.0, 4.0], [0.0, 0.5, 6.0, 1.0], [0.0, 3.0, 0.0, 0.2], [0.0, 0.1, 0.0, 8.0]];
+    for seed in 0..6 {
+        let (problem, tau) = (Regression::draw(seed, 12, 4), level(seed));
+        let terms = Terms {
+            penalties: &[0.0; 4],
+            bounds: [&[-OPEN, -OPEN, -OPEN, 0.0], &[OPEN; 4]],
+            matrix: matrix.view(),
+            limits: [&[0.0], &[OPEN]],
+        };
+        let data = problem.data();
+        let mut refit = Refit::new(&data, tau, terms, Runtime::SERIAL).unwrap();
+        for penalties in &penalties {
+            let (coef, terms) =
+                (refit.solve(penalties).unwrap().level.coef, Terms { penalties, ..terms });
+            assert_close(
+                objective(&problem, terms, 1.0, &coef, tau),
+                least(&problem, terms, 1.0, tau),
+            );
         }
     }
 }
