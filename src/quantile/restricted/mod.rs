@@ -32,8 +32,10 @@ use walk::{follow, unless_unproved};
 /// From this many numbers in X, one level keeps all threads busy.
 const LARGE: usize = 1 << 22;
 
-/// On no more columns than this, the general solvers follow a path as quickly as a walk does.
+/// On no more columns than this, or no more than `SMALL` numbers in X, the general solvers follow a
+/// path as quickly as a walk does.
 const NARROW: usize = 16;
+const SMALL: usize = 4096;
 
 fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>) -> Result<()> {
     check_levels(taus)?;
@@ -91,7 +93,8 @@ pub fn lasso_path<'a>(
         let Restricted { level, aliased, .. } = refit.solve(&penalties)?;
         Ok(Step { coef: level.coef, loss: level.loss, basis: level.basis, aliased })
     };
-    let walk = if terms.are_penalties_alone() && data.width() > NARROW {
+    let is_large = data.width() > NARROW && data.rows() * data.width() > SMALL;
+    let walk = if terms.are_penalties_alone() && is_large {
         unless_unproved(task.walk(terms.penalties))?
     } else {
         None
