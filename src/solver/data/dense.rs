@@ -84,6 +84,10 @@ impl<'a> Dense<'a> {
         (&self.x, self.weights.as_ref(), self.intercept)
     }
 
+    pub fn response(&self) -> &Values<'a> {
+        &self.y
+    }
+
     fn block_rows(&self, index: usize) -> std::ops::Range<usize> {
         index * BLOCK_ROWS..self.rows().min((index + 1) * BLOCK_ROWS)
     }
