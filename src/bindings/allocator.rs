@@ -9,6 +9,7 @@
 //! system's own allocator is made safe across a fork by the system.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -24,6 +25,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(10);
 const LARGEST_KEPT_BYTES: f64 = 31.0 * (1 << 20) as f64;
 /// The alignment of what `malloc` returns.
 const PLAIN_ALIGNMENT: usize = 16;
+/// glibc's `malloc` takes blocks up to this size from a cache of the thread's, but its `calloc` does not.
+const CACHED_BYTES: usize = 1024;
 
 static RESERVE: AtomicPtr<Room> = AtomicPtr::new(null_mut());
 static FAILURES: AtomicUsize = AtomicUsize::new(0);
@@ -163,7 +166,15 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        aligned(layout, |plain| unsafe { System.alloc_zeroed(plain) })
+        if layout.size() > CACHED_BYTES {
+            return aligned(layout, |plain| unsafe { System.alloc_zeroed(plain) });
+        }
+        // The compiler would turn the two steps back into one `calloc` if it saw through them.
+        let pointer = black_box(unsafe { self.alloc(layout) });
+        if !pointer.is_null() {
+            unsafe { pointer.write_bytes(0, layout.size()) };
+        }
+        pointer
     }
 
     #[inline]

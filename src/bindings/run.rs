@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 use taufit_linalg::Runtime;
 
 use super::allocator::{Watch, keep_freed_memory, release_freed_memory};
@@ -20,12 +20,18 @@ const PARALLEL_FROM: f64 = 3e6;
 /// Freed memory is kept for the next job. After one this long there can be gigabytes of it, and
 /// faulting it in again costs little beside the job.
 const LONG_JOB: Duration = Duration::from_secs(3);
+/// A thread without work stays awake this long: beyond the serial stretches of a short fit.
+const AWAKE: Duration = Duration::from_millis(1);
+/// The count of cores is kept this long, since finding it reads several of the system's files.
+const RECOUNT: Duration = Duration::from_secs(1);
 /// More threads than this cannot be kept busy.
 const MAX_THREADS: usize = 256;
 
 /// Pools that no call is using, with the process that built each. A forked child has none of its
 /// parent's threads. The lock is only held together with the GIL, so a fork never finds it taken.
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+/// The cores that the process may use, and when they were counted. It is locked as [`IDLE`] is.
+static CORES: Mutex<Option<(usize, Instant)>> = Mutex::new(None);
 
 /// Sets up what would otherwise be set up on first use, without the GIL. A child forked at that
 /// moment would wait for ever for a thread that it does not have.
@@ -37,13 +43,20 @@ pub fn prepare() {
     taufit_linalg::symmetric::product(matrix.view(), matrix.view());
 }
 
-fn default_threads() -> usize {
+fn cores(_: Python<'_>) -> usize {
+    let mut cores = CORES.lock().unwrap_or_else(PoisonError::into_inner);
+    cores.take_if(|(_, counted)| counted.elapsed() > RECOUNT);
+    let count = || std::thread::available_parallelism().map_or(1, usize::from);
+    cores.get_or_insert_with(|| (count(), Instant::now())).0
+}
+
+fn default_threads(py: Python<'_>) -> usize {
     let from_variable = |name| {
         let value = std::env::var(name).ok()?;
         value.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
     };
     (["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].into_iter().find_map(from_variable))
-        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+        .unwrap_or_else(|| cores(py))
 }
 
 /// A pool for one call alone, so that no call waits behind the work of another. `None` if the
@@ -66,6 +79,28 @@ fn return_pool(_: Python<'_>, pool: ThreadPool) {
     IDLE.lock().unwrap_or_else(PoisonError::into_inner).push((std::process::id(), pool));
 }
 
+/// Runs `job` on a pool, of which a second thread keeps looking for work between the job's passes.
+///
+/// Rayon's threads sleep after some microseconds, and waking one takes longer than a short pass.
+fn with_helper_awake<T>(job: impl FnOnce() -> T) -> T {
+    let (running, owner) = (Arc::new(()), rayon::current_thread_index());
+    let watched = Arc::downgrade(&running);
+    // Nothing waits for the helper, which a busy system may keep from running.
+    rayon::spawn(move || {
+        let mut worked = Instant::now();
+        while rayon::current_thread_index() != owner
+            && watched.strong_count() > 0
+            && worked.elapsed() < AWAKE
+        {
+            match rayon::yield_now() {
+                Some(Yield::Executed) => worked = Instant::now(),
+                _ => std::thread::yield_now(),
+            }
+        }
+    });
+    job()
+}
+
 /// Runs `job`, which takes about `work` multiply-adds.
 pub fn run<T: Send>(
     py: Python<'_>,
@@ -84,7 +119,8 @@ pub fn run_reporting<T: Send>(
     progress: Option<Py<PyAny>>,
     job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
 ) -> PyResult<T> {
-    let threads = if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(default_threads) };
+    let threads =
+        if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(|| default_threads(py)) };
     let memory = Watch::start();
     let exhausted = || PyMemoryError::new_err("this needs more memory than the system can provide");
     if !memory.protected && work >= PARALLEL_FROM {
@@ -111,7 +147,8 @@ pub fn run_reporting<T: Send>(
         let outcome = py.detach(|| {
             let (sender, receiver) = channel();
             pool.in_place_scope(|scope| {
-                scope.spawn(move |_| drop(sender.send(job(Runtime::new(true, &should_stop)))));
+                let job = move || job(Runtime::new(true, &should_stop));
+                scope.spawn(move |_| drop(sender.send(with_helper_awake(job))));
                 loop {
                     match receiver.recv_timeout(POLL) {
                         Err(RecvTimeoutError::Timeout) => {

@@ -11,6 +11,9 @@ const TASK_COST: usize = 150_000;
 const CHECK_COST: usize = 30_000;
 /// A job is cut into about this many tasks, unless they would be too small or too long.
 const TASKS: usize = 32;
+/// Each task costs a summary and a merge, and the last one keeps the other threads waiting. So a
+/// short job gets `SPLITTING * sqrt(cost / TASK_COST)` tasks, which balances the two.
+const SPLITTING: usize = 3;
 /// Items in a task at most, so that a huge job can occupy any number of cores.
 const TASK_ITEMS: usize = 256;
 
@@ -87,7 +90,9 @@ impl<'a> Runtime<'a> {
             let mut summary = start();
             return visit(&mut summary, 0, item).map(|()| summary);
         }
-        let grain = (items.len() / TASKS).min(TASK_ITEMS).max(TASK_COST / cost.max(1)).max(1);
+        let worth = items.len().saturating_mul(cost) / TASK_COST;
+        let tasks = (SPLITTING * worth.isqrt()).clamp(1, TASKS);
+        let grain = (items.len() / tasks).min(TASK_ITEMS).max(TASK_COST / cost.max(1)).max(1);
         let task = |first: usize, items: &mut [T]| {
             let (mut summary, mut unchecked) = (start(), 0);
             for (offset, item) in items.iter_mut().enumerate() {
