@@ -182,15 +182,30 @@ impl Block {
 
     /// Appends some rows of a block with the same columns and fields. The room left must be zero.
     pub fn extend(&mut self, source: &Block, rows: &[u8]) {
-        let start = self.len;
+        match rows.len() {
+            8.. => self.extend_by::<8>(source, rows),
+            3.. => self.extend_by::<3>(source, rows),
+            _ => self.extend_by::<1>(source, rows),
+        }
+    }
+
+    /// Copies `N` rows at a time, whose places then stay in registers for all the columns.
+    #[inline(always)]
+    fn extend_by<const N: usize>(&mut self, source: &Block, rows: &[u8]) {
+        let (start, runs) = (self.len, self.fields + self.width);
         self.len += rows.len();
-        let to: &mut [f64] = bytemuck::cast_slice_mut(&mut self.lines);
+        let to: &mut [f64] = &mut bytemuck::cast_slice_mut(&mut self.lines)[..runs * self.stride];
         let from: &[f64] = bytemuck::cast_slice(&source.lines);
-        let pairs = to.chunks_exact_mut(self.stride).zip(from.chunks_exact(source.stride));
-        for (to, from) in pairs.take(self.fields + self.width) {
-            let from: &[f64; BLOCK_ROWS] = from.first_chunk().expect("a source has full room");
-            for (to, &row) in to[start..self.len].iter_mut().zip(rows) {
-                *to = from[usize::from(row)];
+        for group in 0..rows.len().div_ceil(N) {
+            // The last group overlaps the one before it, so that none is partial.
+            let first = (group * N).min(rows.len() - N);
+            let places: [usize; N] = std::array::from_fn(|k| rows[first + k].into());
+            let (mut to, mut from) = (&mut *to, from);
+            while let Some((run, later)) = to.split_at_mut_checked(self.stride) {
+                let values: &[f64; BLOCK_ROWS] =
+                    from.first_chunk().expect("a source has full room");
+                run[start + first..][..N].copy_from_slice(&places.map(|place| values[place]));
+                (to, from) = (later, &from[source.stride..]);
             }
         }
     }

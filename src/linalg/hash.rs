@@ -31,9 +31,11 @@ pub fn coarse_uniform(key: u64) -> f64 {
 /// The row drawn from stratum `stratum`, when `rows` rows are cut into `strata <= rows` runs.
 #[inline]
 pub fn stratified(stratum: usize, strata: usize, rows: usize, seed: u64) -> usize {
-    let length = rows as f64 / strata as f64;
-    let start = (stratum as f64 * length) as usize;
-    let end = if stratum + 1 == strata { rows } else { ((stratum + 1) as f64 * length) as usize };
+    // Processors convert signed integers in one step, and unsigned ones in several.
+    let (whole, real) = (|x: f64| x as i64 as usize, |count: usize| count as i64 as f64);
+    let length = real(rows) / real(strata);
+    let start = whole(real(stratum) * length);
+    let end = if stratum + 1 == strata { rows } else { whole(real(stratum + 1) * length) };
     let key = (stratum as u64).wrapping_add(seed.wrapping_mul(GOLDEN));
-    start + (uniform(key) * (end - start) as f64) as usize
+    start + whole(uniform(key) * real(end - start))
 }

@@ -34,19 +34,40 @@ impl Mask {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    /// Lists the rows whose bit is set.
+    /// Lists the rows whose bit is set. It takes a byte at a time, since a loop over bits mispredicts.
     #[inline(always)]
     pub fn rows(self, buffer: &mut [u8; BLOCK_ROWS]) -> &[u8] {
         let mut count = 0;
-        for (word, bits) in self.0.into_iter().enumerate() {
-            for bit in Bits(bits) {
-                buffer[count] = (64 * word + bit) as u8;
-                count += 1;
+        for (word, bits) in self.0.into_iter().enumerate().filter(|&(_, bits)| bits != 0) {
+            for (place, byte) in bits.to_le_bytes().into_iter().enumerate() {
+                let SetBits { positions, len } = SET_BITS[usize::from(byte)];
+                let first = u64::from_le_bytes([(64 * word + 8 * place) as u8; 8]);
+                buffer[count..count + 8].copy_from_slice(&(positions + first).to_le_bytes());
+                count += len;
             }
         }
         &buffer[..count]
     }
 }
+
+/// The set bits of a byte.
+#[derive(Clone, Copy)]
+struct SetBits {
+    /// One in each byte, lowest first.
+    positions: u64,
+    len: usize,
+}
+
+static SET_BITS: [SetBits; 256] = {
+    let (mut table, mut byte) = ([SetBits { positions: 0, len: 0 }; 256], 1usize);
+    while byte < 256 {
+        let higher = table[byte & (byte - 1)];
+        let positions = higher.positions << 8 | byte.trailing_zeros() as u64;
+        table[byte] = SetBits { positions, len: higher.len + 1 };
+        byte += 1;
+    }
+    table
+};
 
 impl BitAnd for Mask {
     type Output = Self;

@@ -30,6 +30,9 @@ pub fn prefetch<T>(values: &[T]) {
 /// Bytes that are asked for with one column: half of what a block of doubles has in it.
 const PIECE: usize = 4 * BLOCK_ROWS;
 
+/// A product asks for one line of a piece with this many rows of a column.
+const ROWS_A_LINE: usize = LINE * BLOCK_ROWS / PIECE;
+
 /// The processor follows about this many columns by itself, and then needs only a start in each.
 /// Beyond that, whole columns are asked for together.
 const STREAMS: usize = 20;
@@ -70,15 +73,36 @@ impl Upcoming {
         }
     }
 
+    /// The late half, for a kernel that takes all of `N` columns at once. `spare` fills any gap.
+    #[inline(always)]
+    pub fn late<const N: usize>(&self, spare: &[f64]) -> Late<N> {
+        let spare = spare.as_ptr().addr();
+        Late(std::array::from_fn(|column| self.piece(column, true).map_or(spare, |&piece| piece)))
+    }
+
     /// Asks for what goes with the run of `len` rows that a product takes after `done` entries.
     #[inline(always)]
     pub fn fetch_late(&self, done: usize, len: usize) {
-        const ROWS_A_LINE: usize = LINE * BLOCK_ROWS / PIECE;
         if let Some(piece) = self.piece(done / BLOCK_ROWS, true)
             && (len >= ROWS_A_LINE || done.is_multiple_of(ROWS_A_LINE))
         {
             for line in 0..len.div_ceil(ROWS_A_LINE) {
                 fetch(piece + done % BLOCK_ROWS * (PIECE / BLOCK_ROWS) + line * LINE);
+            }
+        }
+    }
+}
+
+/// See [`Upcoming::late`].
+pub(crate) struct Late<const N: usize>([usize; N]);
+
+impl<const N: usize> Late<N> {
+    /// Asks for what goes with a run of at most [`ROWS_A_LINE`] rows from `at`.
+    #[inline(always)]
+    pub fn fetch(&self, at: usize) {
+        if at.is_multiple_of(ROWS_A_LINE) {
+            for piece in self.0 {
+                fetch(piece + at / ROWS_A_LINE * LINE);
             }
         }
     }

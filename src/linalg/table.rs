@@ -102,9 +102,12 @@ impl<'a> Table<'a> {
         let mut upcoming = std::mem::take(&mut block.upcoming);
         self.announce(rows.clone(), &mut upcoming);
         fields.iter().for_each(|field| field.announce(rows.clone(), &mut upcoming));
-        let transposed = self.row_major().inspect(
-            |matrix| with_view!(matrix, view => read_rows(view, rows.clone(), block, first)),
-        );
+        let transposed = match self {
+            Self::Matrix(matrix) => {
+                with_view!(matrix, view => read_by_row(view, rows.clone(), block, first))
+            }
+            Self::Columns(_) => false,
+        };
         vectorised(
             #[inline(always)]
             || {
@@ -112,7 +115,7 @@ impl<'a> Table<'a> {
                     upcoming.fetch_early(j);
                     if let Some(field) = j.checked_sub(self.width()) {
                         fields[field].copy(rows.clone(), block.field_mut(field), tally);
-                    } else if transposed.is_some() {
+                    } else if transposed {
                         tally.add(&block.column(first + j)[..rows.len()]);
                     } else {
                         self.column(j).copy(rows.clone(), block.column_mut(first + j), tally);
@@ -157,6 +160,41 @@ fn is_row_major<T>(matrix: &ArrayView2<'_, T>) -> bool {
 
 fn row<'a, T>(matrix: &ArrayView2<'a, T>, row: usize) -> &'a [T] {
     (*matrix).index_axis_move(Axis(0), row).to_slice().expect("the matrix is row-major")
+}
+
+/// Copies a run of rows if the matrix is quicker to read by row, and returns whether it is.
+fn read_by_row<T: Number>(
+    matrix: &ArrayView2<'_, T>,
+    rows: Range<usize>,
+    block: &mut Block,
+    first: usize,
+) -> bool {
+    match (matrix.as_slice(), matrix.ncols()) {
+        (Some(values), 2) => read_short_rows::<T, 2>(&values.as_chunks().0[rows], block, first),
+        (Some(values), 3) => read_short_rows::<T, 3>(&values.as_chunks().0[rows], block, first),
+        _ if is_row_major(matrix) => read_rows(matrix, rows, block, first),
+        _ => return false,
+    }
+    true
+}
+
+/// Rows too short for a tile of [`transpose`]. The compiler shuffles them, as it knows their length.
+fn read_short_rows<T: Number, const N: usize>(rows: &[[T; N]], block: &mut Block, first: usize) {
+    let (values, stride) = block.columns_mut(first);
+    let mut columns = values.chunks_mut(stride);
+    let columns: [&mut [f64]; N] =
+        std::array::from_fn(|_| &mut columns.next().expect("the block is as wide")[..rows.len()]);
+    vectorised(
+        #[inline(always)]
+        move || {
+            let mut columns = columns.map(|column| &mut column[..rows.len()]);
+            for (place, row) in rows.iter().enumerate() {
+                for (column, value) in columns.iter_mut().zip(row) {
+                    column[place] = value.to_f64();
+                }
+            }
+        },
+    );
 }
 
 /// Bytes between a read of consecutive rows and its prefetch: about what memory has in flight.

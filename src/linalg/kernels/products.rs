@@ -106,11 +106,14 @@ pub fn add_transposed_products_with<S: Simd, const COUNT: usize>(
     factors: [&[f64]; COUNT],
     sums: [&mut [f64]; COUNT],
 ) {
-    // The tile that wastes least, of those whose sums fit sixteen registers.
+    // The tile that wastes least, of those whose sums fit the registers.
     let waste = |tile: usize| block.width().next_multiple_of(tile);
-    if COUNT <= 2 && waste(5) <= waste(3).min(waste(4)) {
+    let is_roomy = COUNT <= 2 || S::REGISTER_COUNT >= 32;
+    if block.width() <= 2 {
+        add_tiles::<S, COUNT, 2>(simd, block, factors, sums);
+    } else if is_roomy && waste(5) <= waste(3).min(waste(4)) {
         add_tiles::<S, COUNT, 5>(simd, block, factors, sums);
-    } else if COUNT <= 2 && waste(4) <= waste(3) {
+    } else if is_roomy && waste(4) <= waste(3) {
         add_tiles::<S, COUNT, 4>(simd, block, factors, sums);
     } else {
         add_tiles::<S, COUNT, 3>(simd, block, factors, sums);

@@ -1,6 +1,5 @@
 //! Rows in other coordinates, and their lengths.
 
-use super::products::product_runs;
 use super::run::{UNROLL, load_run, store_run};
 use crate::simd::{Lanes, Simd, SimdExt, arch, with_simd};
 use crate::{Block, Triangle};
@@ -69,13 +68,29 @@ impl<S: Simd> Sink<S> for Columns<'_> {
     }
 }
 
-struct Squares<S: Simd>([Lanes<S>; UNROLL]);
+/// The squared lengths, and a product. That takes a column with each one of `X T`, so that its
+/// requests for the upcoming rows are spread over the whole of the work.
+struct Squares<'a, S: Simd, R> {
+    simd: S,
+    squares: [Lanes<S>; UNROLL],
+    sums: [Lanes<S>; UNROLL],
+    coef: &'a [f64],
+    runs: R,
+}
 
-impl<S: Simd> Sink<S> for Squares<S> {
+impl<'a, S: Simd, R: Iterator<Item = &'a [f64]>> Sink<S> for Squares<'a, S, R> {
     #[inline(always)]
-    fn take(&mut self, _: usize, run: [Lanes<S>; UNROLL]) {
-        for (sum, entry) in self.0.iter_mut().zip(run) {
-            *sum = entry.mul_add(entry, *sum);
+    fn take(&mut self, column: usize, run: [Lanes<S>; UNROLL]) {
+        for k in 0..UNROLL {
+            self.squares[k] = run[k].mul_add(run[k], self.squares[k]);
+        }
+        if let Some(&coef) = self.coef.get(column)
+            && let Some(run) = self.runs.next()
+        {
+            let (coef, run) = (self.simd.splat(coef), load_run(self.simd, run, 0));
+            for k in 0..UNROLL {
+                self.sums[k] = run[k].mul_add(coef, self.sums[k]);
+            }
         }
     }
 }
@@ -143,9 +158,90 @@ pub fn row_lengths(block: &Block, triangle: &Triangle, floor: f64, out: &mut [f6
 }
 
 /// [`row_lengths`], and any [`super::product`] of coefficients into a strip, in one read.
-#[with_simd(lengths_and_product = arch())]
+pub fn lengths_and_product(
+    block: &Block,
+    triangle: &Triangle,
+    floor: f64,
+    out: &mut [f64],
+    product: Option<(&[f64], &mut [f64])>,
+) {
+    let kernel = match block.width() {
+        2 => narrow_lengths::<2>,
+        3 => narrow_lengths::<3>,
+        4 => narrow_lengths::<4>,
+        5 => narrow_lengths::<5>,
+        6 => narrow_lengths::<6>,
+        _ if triangle.arrow_entries().is_some() => wide_lengths,
+        7 => narrow_lengths::<7>,
+        8 => narrow_lengths::<8>,
+        9 => narrow_lengths::<9>,
+        10 => narrow_lengths::<10>,
+        11 => narrow_lengths::<11>,
+        12 => narrow_lengths::<12>,
+        _ => wide_lengths,
+    };
+    kernel(block, triangle, floor, out, product);
+}
+
+/// [`lengths_and_product`] for rows that fit the registers, where loops would cost more than the sums.
+fn narrow_lengths<const WIDTH: usize>(
+    block: &Block,
+    triangle: &Triangle,
+    floor: f64,
+    out: &mut [f64],
+    product: Option<(&[f64], &mut [f64])>,
+) {
+    let column = |j| *triangle.column(j).first_chunk().expect("the triangle is as wide");
+    unrolled_lengths::<WIDTH>(block, &std::array::from_fn(column), floor, out, product);
+}
+
+#[with_simd(unrolled_lengths = arch())]
 #[inline(always)]
-pub fn lengths_and_product_with<S: Simd>(
+fn unrolled_lengths_with<S: Simd, const WIDTH: usize>(
+    simd: S,
+    block: &Block,
+    factors: &[[f64; WIDTH]; WIDTH],
+    floor: f64,
+    out: &mut [f64],
+    product: Option<(&[f64], &mut [f64])>,
+) {
+    let (count, zero) = (block.padded() / S::F64_LANES, simd.splat(0.0));
+    let mut columns = [simd.vectors(&[], 0); WIDTH];
+    for j in 0..WIDTH {
+        columns[j] = simd.vectors(block.column(j), count);
+    }
+    let (late, mut product) = (block.upcoming.late::<WIDTH>(block.column(0)), product);
+    for index in 0..count {
+        let at = index * S::F64_LANES;
+        late.fetch(at);
+        let (mut entries, mut square) = ([zero; WIDTH], zero);
+        let mut row = entries;
+        for j in 0..WIDTH {
+            row[j] = simd.wrap(columns[j][index]);
+        }
+        // A test inside a loop of fixed length is unrolled away, which a shorter loop may not be.
+        for k in 0..WIDTH {
+            for j in 0..WIDTH {
+                if k <= j {
+                    entries[j] = row[k].mul_add(simd.splat(factors[j][k]), entries[j]);
+                }
+            }
+            square = entries[k].mul_add(entries[k], square);
+        }
+        simd.splat(floor).max(square.sqrt()).store(out, at);
+        if let Some((coef, fitted)) = &mut product {
+            let (coef, mut sum) = (&coef[..WIDTH], zero);
+            for j in 0..WIDTH {
+                sum = row[j].mul_add(simd.splat(coef[j]), sum);
+            }
+            sum.store(fitted, at);
+        }
+    }
+}
+
+#[with_simd(wide_lengths = arch())]
+#[inline(always)]
+fn wide_lengths_with<S: Simd>(
     simd: S,
     block: &Block,
     triangle: &Triangle,
@@ -168,9 +264,11 @@ pub fn lengths_and_product_with<S: Simd>(
                 arrow_run::<S, false>(simd, block, terms, at)
             }
         } else {
-            let mut squares = Squares([simd.splat(0.0); UNROLL]);
-            squares.fill(simd, block, triangle, at);
-            [squares.0, product_runs(simd, block, coef.unwrap_or_default(), at)[0]]
+            let (zeros, coef) = ([simd.splat(0.0); UNROLL], coef.unwrap_or_default());
+            let runs = block.runs(at, run);
+            let mut sink = Squares { simd, squares: zeros, sums: zeros, coef, runs };
+            sink.fill(simd, block, triangle, at);
+            [sink.squares, sink.sums]
         };
         for length in &mut lengths {
             *length = floor.max(length.sqrt());

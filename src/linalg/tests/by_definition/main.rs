@@ -4,9 +4,9 @@ mod factors;
 mod runtime;
 mod selection;
 
-use ndarray::{Array2, ShapeBuilder, s};
+use ndarray::{Array2, Axis, ShapeBuilder, s};
 use taufit_linalg::hash::{stratified, uniform};
-use taufit_linalg::{BLOCK_ROWS, Block, Square, Strip, Table, Triangle, kernels};
+use taufit_linalg::{BLOCK_ROWS, Block, Mask, Square, Strip, Table, Triangle, kernels};
 
 /// Small whole numbers, so that every sum of products is exact in any order.
 fn whole(key: usize) -> f64 {
@@ -30,7 +30,7 @@ fn to_matrix(block: &Block) -> Array2<f64> {
 fn shapes() -> impl Iterator<Item = (usize, usize)> {
     [1, 7, 33, BLOCK_ROWS]
         .into_iter()
-        .flat_map(|rows| [1, 2, 3, 4, 5, 9, 14].map(|width| (rows, width)))
+        .flat_map(|rows| (1..=14).chain([19]).map(move |width| (rows, width)))
 }
 
 #[test]
@@ -81,21 +81,38 @@ fn transforms_match_their_definitions() {
         let (mut out, mut lengths) = (block.clone(), Strip::default());
         kernels::transform(&block, &triangle, &mut out);
         assert_eq!(to_matrix(&out), expected);
-        kernels::row_lengths(&block, &triangle, 3.0, &mut lengths);
-        for (length, row) in lengths.iter().zip(expected.rows()) {
-            assert_eq!(*length, row.dot(&row).sqrt().max(3.0));
-        }
-
         let kept = |(i, j)| if i == 0 || i == j { upper[[i, j]] } else { 0.0 };
-        let (expected, mut fitted) =
-            (x.dot(&Array2::from_shape_fn(upper.dim(), kept)), lengths.clone());
-        let coef = upper.row(0).to_vec();
-        let product = Some((&coef[..], &mut fitted[..]));
-        kernels::lengths_and_product(&block, &triangle.arrow(), 3.0, &mut lengths, product);
-        assert_eq!(fitted[..rows], x.dot(&upper.row(0)).to_vec());
-        for (length, row) in lengths.iter().zip(expected.rows()) {
-            assert_eq!(*length, row.dot(&row).sqrt().max(3.0));
+        let arrow = (triangle.arrow(), x.dot(&Array2::from_shape_fn(upper.dim(), kept)));
+        for (triangle, expected) in [arrow, (triangle, expected)] {
+            let expected = expected.map_axis(Axis(1), |row| row.dot(&row).sqrt().max(3.0)).to_vec();
+            kernels::row_lengths(&block, &triangle, 3.0, &mut lengths);
+            assert_eq!(lengths[..rows], expected);
+
+            let (coef, [mut lengths, mut fitted]) =
+                (upper.row(0).to_vec(), <[Strip; 2]>::default());
+            let product = Some((&coef[..], &mut fitted[..]));
+            kernels::lengths_and_product(&block, &triangle, 3.0, &mut lengths, product);
+            assert_eq!(lengths[..rows], expected);
+            assert_eq!(fitted[..rows], x.dot(&upper.row(0)).to_vec());
         }
+    }
+}
+
+#[test]
+fn a_block_takes_the_rows_of_a_mask() {
+    let x = matrix(BLOCK_ROWS, 5);
+    let source = block_of(&x);
+    for count in (0..20).chain([100, BLOCK_ROWS - 1, BLOCK_ROWS]) {
+        let mut listed = Vec::from_iter((0..count).map(|k| stratified(k, count, BLOCK_ROWS, 2)));
+        let (mut mask, mut block) = (Mask::default(), Block::empty(5, 0));
+        listed.iter().for_each(|&row| mask.insert(row, 1));
+        block.extend(&source, mask.rows(&mut [0; BLOCK_ROWS]));
+        if count < BLOCK_ROWS {
+            block.extend(&source, &[7]);
+            listed.push(7);
+        }
+        assert_eq!(to_matrix(&block), x.select(Axis(0), &listed));
+        assert!((0..5).all(|j| block.column(j)[block.len()..].iter().all(|&pad| pad == 0.0)));
     }
 }
 
@@ -112,7 +129,7 @@ fn precise_residuals_survive_cancellation() {
 
 #[test]
 fn every_layout_reads_and_gathers_the_same() {
-    for width in [1, 4, 7] {
+    for width in [1, 2, 3, 4, 7] {
         let x = matrix(300, width);
         let mut fortran = Array2::zeros(x.raw_dim().f());
         fortran.assign(&x);
@@ -129,7 +146,7 @@ fn every_layout_reads_and_gathers_the_same() {
             let sum = table.read_checked(&[], 230..300, &mut block, 0);
             assert_eq!(sum, Table::from(x.view()).read_checked(&[], 230..300, &mut block, 0));
             table.gather(&picked, &mut block, 0);
-            assert_eq!(to_matrix(&block), x.select(ndarray::Axis(0), &picked));
+            assert_eq!(to_matrix(&block), x.select(Axis(0), &picked));
         }
     }
 }
@@ -146,7 +163,7 @@ fn checksum_sees_changes_swaps_and_bad_values() {
     assert!(original.is_some());
     assert_ne!(sum(&|x| x[[99, 2]] = x[[99, 2]].next_up()), original);
     assert_ne!(sum(&|x| x.mapv_inplace(|value| -value)), original);
-    assert_ne!(sum(&|x| x.invert_axis(ndarray::Axis(0))), original);
+    assert_ne!(sum(&|x| x.invert_axis(Axis(0))), original);
     assert_eq!(sum(&|x| x[[5, 1]] = f64::NAN), None);
     assert_eq!(sum(&|x| x[[0, 0]] = f64::NEG_INFINITY), None);
 }
