@@ -137,7 +137,7 @@ def _run(runner: Runner) -> str:
             _responses,
             [_ours(_by_column)],
             [Side("R rqs.fit", _time_rqs)],
-            target=4,
+            target=5,
         ),
         Row("5,000 series, 730 x 15, 99 levels", _forecaster, [_ours(_by_group)], _LOOPS, 20),
         *(

@@ -7,7 +7,9 @@ use taufit_linalg::{Block, Square, Strip, Triangle};
 
 use super::metric::Metric;
 use super::screen::Screen;
-use super::tuning::{ALIKE, COSTLY_WIDTH, PROBE, ROUNDS, SETTLED, UNMIXED_FROM, UNMIXED_LOSS};
+use super::tuning::{
+    ALIKE, COSTLY_WIDTH, OUTLYING_ROWS, PROBE, ROUNDS, SETTLED, UNMIXED_FROM, UNMIXED_LOSS,
+};
 use crate::Result;
 use crate::data::field::REACH;
 use crate::data::pass::{Scan, weights};
@@ -51,6 +53,7 @@ impl Metric {
         let mut metric = bounded(whitening.clone());
         let mut estimate = Square::identity(sample.width);
         metric.assign(sample, runtime)?;
+        let mut reaches = sample.field(REACH);
         for _ in 0..ROUNDS {
             let screen = Screen::closest(context, sample, centre, share)?;
             estimate = hessian(context, &sample.scan(&screen, runtime)?.near, &screen)?;
@@ -59,19 +62,18 @@ impl Metric {
             let mut unit = estimate.clone();
             unit.scale(1.0 / estimate.trace());
             metric = bounded(whitening.divided_by(&unit.root_of_square()));
-            let before = sample.field(REACH);
             metric.assign(sample, runtime)?;
-            let growth: Vec<f64> =
-                sample.field(REACH).iter().zip(before).map(|(now, before)| now / before).collect();
-            let (least, most) = range(&growth);
+            let mut shrinkage = std::mem::replace(&mut reaches, sample.field(REACH));
+            shrinkage.iter_mut().zip(&reaches).for_each(|(before, now)| *before /= now);
+            let (least, most) = range(&shrinkage);
             if most < SETTLED * least {
                 break;
             }
         }
 
-        let all = sample.field(REACH);
-        let typical = norm(&all) / (all.len() as f64).sqrt();
-        if sample.width >= COSTLY_WIDTH && range(&all).1 < ALIKE * typical {
+        metric.limit_outliers(&reaches, OUTLYING_ROWS * sample.width);
+        let typical = norm(&reaches) / (reaches.len() as f64).sqrt();
+        if sample.width >= COSTLY_WIDTH && range(&reaches).1 < ALIKE * typical {
             metric = Self { transform: None, floor: typical, ..metric };
             metric.assign(sample, runtime)?;
         }

@@ -48,6 +48,15 @@ impl Metric {
         Self { floor, cap: (OUTLYING * median.max(floor)).max(1.01 * high), ..metric }
     }
 
+    /// Raises the cap until about `most` of these reaches are beyond it, if more are.
+    pub(super) fn limit_outliers(&mut self, reaches: &[f64], most: usize) {
+        let mut beyond = Vec::from_iter(reaches.iter().copied().filter(|&reach| reach >= self.cap));
+        if beyond.len() > most {
+            let share = 1.0 - most as f64 / beyond.len() as f64;
+            self.cap = quantile(&mut beyond, share).next_up();
+        }
+    }
+
     /// Multiply-adds a row.
     pub fn cost(&self) -> usize {
         self.transform.as_ref().map_or(0, |transform| triangle_cost(transform.0.side()))

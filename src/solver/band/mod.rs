@@ -5,5 +5,6 @@ pub(crate) mod hessian;
 pub mod metric;
 pub mod repair;
 pub mod screen;
+mod stand_in;
 pub(crate) mod tuning;
 pub mod verify;

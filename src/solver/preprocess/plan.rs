@@ -3,8 +3,8 @@
 use taufit_linalg::require;
 
 use super::tuning::{
-    LEAN_FROM, LEAN_SHARE, LEAST_PART, NARROW_ERRORS, ONE_PASS_ERRORS, ONE_PASS_MARGIN,
-    TUNED_RATIO, TWO_PASS_ERRORS, WORTHWHILE,
+    LEAN_FROM, LEAN_RATIO, LEAN_SHARE, LEAST_PART, MARGIN_CUT, NARROW_ERRORS, ONE_PASS_MARGIN,
+    ONE_PASS_WIDTH, SHARED_RATIO, SINGLE_RATIO, TWO_PASS_ERRORS, WORTHWHILE,
 };
 use crate::Result;
 
@@ -77,15 +77,21 @@ impl Plan {
 
     /// The fastest plan.
     pub fn tuned(rows: usize, width: usize, taus: &[f64]) -> Self {
-        let settings = Preprocessing { mm_factor: TUNED_RATIO, ..Preprocessing::default() };
-        let sample = sample_size(rows, width, taus, settings.mm_factor, tuned_errors(width));
+        let mm_factor = if taus.len() == 1 { SINGLE_RATIO } else { SHARED_RATIO };
+        let settings = Preprocessing { mm_factor, ..Preprocessing::default() };
+        let sample = sample_size(rows, width, taus, mm_factor, tuned_errors(width, taus.len()));
         Self { settings, sample, room: None }
     }
 
     /// The same plan with less memory, if its subsample is large.
     pub fn lean(self) -> Self {
-        let smaller = ((LEAN_SHARE * self.sample as f64) as usize).max(LEAN_FROM);
-        Self { sample: self.sample.min(smaller), ..self }
+        // A band is as safe while `ratio * sample^1.5` stays the same.
+        let sample = self.sample as f64 * (self.settings.mm_factor / LEAN_RATIO).powf(2.0 / 3.0);
+        if sample <= LEAN_FROM {
+            return self;
+        }
+        let settings = Preprocessing { mm_factor: LEAN_RATIO, ..self.settings };
+        Self { settings, sample: (LEAN_SHARE * sample).max(LEAN_FROM) as usize, ..self }
     }
 
     /// The same plan where a read should bring back no more than `room` rows for a level.
@@ -95,7 +101,11 @@ impl Plan {
         let rows = (room as f64 / (levels as f64).sqrt().min(LEAST_PART)) as usize;
         let first = self.settings.mm_factor * (self.sample as f64).powf(1.5);
         let sample = self.sample.min(room / 2).min(rows);
-        Self { sample, room: Some(Room { rows, errors: tuned_errors(width), first }), ..self }
+        Self {
+            sample,
+            room: Some(Room { rows, errors: tuned_errors(width, levels), first }),
+            ..self
+        }
     }
 
     /// About the most rows that a level holds.
@@ -113,9 +123,14 @@ impl Plan {
     }
 }
 
-fn tuned_errors(width: usize) -> f64 {
-    let one_pass = (width as f64).sqrt() + ONE_PASS_MARGIN;
-    if one_pass <= ONE_PASS_ERRORS { one_pass } else { TWO_PASS_ERRORS }
+/// The standard errors that a band should reach.
+fn tuned_errors(width: usize, levels: usize) -> f64 {
+    if width > ONE_PASS_WIDTH {
+        return TWO_PASS_ERRORS;
+    }
+    let root = (width as f64).sqrt();
+    let cut = if levels == 1 { MARGIN_CUT * (root - 2.0).clamp(0.0, 1.0) } else { 0.0 };
+    root + ONE_PASS_MARGIN - cut
 }
 
 /// The subsample whose fit is accurate enough for a band of `ratio` times its size.

@@ -80,6 +80,7 @@ fn attempt(
         Metric::estimate(context, sample, centre, kernel, settings.eps)?;
     hessian.scale(1.0 / draws as f64);
     let plain = Screen::balanced(context, sample, centre, share)?;
+    metric.cheapen(sample, share, context.runtime)?;
 
     let mut stretches = STRETCHES.into_iter();
     for fixups in (0..=settings.max_bad_fixups).rev() {

@@ -3,20 +3,27 @@
 use crate::PerColumn;
 
 // The sizes of the subsample and the band.
-/// The best band per subsample, since a row of the subsample costs twice what one of the band does.
-pub(super) const TUNED_RATIO: f64 = 4.0;
+/// The band per subsample. A band shrinks as the root of the subsample, so the best ratio is
+/// `2 * cost of a row of the subsample / cost of a row of the band`. Several levels cost a band more.
+pub(super) const SINGLE_RATIO: f64 = 6.0;
+pub(super) const SHARED_RATIO: f64 = 4.0;
 /// Preprocessing pays while the subsample and half the band are less than this share of the rows.
 pub(super) const WORTHWHILE: f64 = 0.55;
 /// A band that reaches `sqrt(columns) + ONE_PASS_MARGIN` standard errors nearly always proves the fit
-/// with no second pass. That is worth it up to `ONE_PASS_ERRORS`, which is 20 columns.
+/// with no second pass. That is worth it up to `ONE_PASS_WIDTH` columns.
 pub(super) const ONE_PASS_MARGIN: f64 = 1.5;
-pub(super) const ONE_PASS_ERRORS: f64 = 6.0;
+pub(super) const ONE_PASS_WIDTH: usize = 20;
+/// From four columns to nine, the subsample and the band come to cost more than the pass. One level's
+/// margin falls by this much on the way, which saves more than a second pass in one fit of 16 costs.
+pub(super) const MARGIN_CUT: f64 = 0.5;
 /// The standard errors for more columns, so that the second pass seldom finds a wrong row.
 pub(super) const TWO_PASS_ERRORS: f64 = 4.4;
-/// A subsample beyond `LEAN_FROM` rows is cut to `LEAN_SHARE`, since with its band it takes a seventh
-/// of the memory of X. A second pass then becomes a few times as likely, and stays rare.
-pub(super) const LEAN_FROM: usize = 95_000;
-pub(super) const LEAN_SHARE: f64 = 0.9;
+/// A large subsample and its band should take under a tenth of the memory of X. So if the subsample
+/// has over `LEAN_FROM` rows at `LEAN_RATIO`, it gets that ratio and is cut to `LEAN_SHARE`. A second
+/// pass then becomes two or three times as likely.
+pub(super) const LEAN_FROM: f64 = 95_000.0;
+pub(super) const LEAN_RATIO: f64 = 3.5;
+pub(super) const LEAN_SHARE: f64 = 0.93;
 /// The default narrow band needs a far larger subsample for each error, so it settles for this many.
 pub(super) const NARROW_ERRORS: f64 = 3.4;
 /// For rows that are far away, each level gets `room / min(sqrt(levels), LEAST_PART)` rows.
@@ -57,8 +64,8 @@ pub(super) const ACCURATE: f64 = 5000.0;
 pub(super) const WIDEST: f64 = 0.4;
 /// The fewest rows in a band, which must give a Hessian.
 pub(super) const NARROWEST: PerColumn = PerColumn { each: 20, plus: 100 };
-/// A band holds this many times the weight yet to be crossed: 3.5 standard errors on each side.
-pub(super) const SAFETY: f64 = 7.0;
+/// A band holds this many times the weight yet to be crossed: three standard errors on each side.
+pub(super) const SAFETY: f64 = 6.0;
 /// The steps end when two have left more than `STALLED` of the gradient, or after `MAX_STEPS`.
 pub(super) const STALLED: f64 = 0.7;
 pub(super) const MAX_STEPS: usize = 5;

@@ -28,6 +28,7 @@ pub(super) struct Strips {
 pub(super) struct Classes {
     pub sides: Sides,
     pub near: Mask,
+    pub near_weight: f64,
     pub mass: f64,
     pub loss: Total,
     pub clearance: f64,
@@ -44,20 +45,25 @@ pub(super) fn classify_with<S: Simd>(
 ) -> Classes {
     // The rows that pad a block lie on any fit.
     if !strips.tied && block.len() == block.padded() {
-        let classes = sweep::<S, false>(simd, block, screen, strips);
+        let classes = if screen.half_gap.is_some() {
+            sweep::<S, false, true>(simd, block, screen, strips)
+        } else {
+            sweep::<S, false, false>(simd, block, screen, strips)
+        };
         if classes.clearance > 2.0 * screen.dither {
             return Classes { clearance: screen.limits[0].min(screen.limits[1]), ..classes };
         }
         strips.tied = true;
     }
     dither_residuals(block, screen.dither, &strips.fitted, &mut strips.glob_duals);
-    sweep::<S, true>(simd, block, screen, strips)
+    sweep::<S, true, true>(simd, block, screen, strips)
 }
 
 /// Classifies the rows without a branch. If `DITHERED`, the glob's duals come with such residuals.
-/// Otherwise the clearance is how close a residual came to zero or to the edge of the band.
+/// Otherwise the clearance is how close a residual came to zero or to the edge of the band. Without
+/// `GAPS`, the screen must have none.
 #[inline(always)]
-fn sweep<S: Simd, const DITHERED: bool>(
+fn sweep<S: Simd, const DITHERED: bool, const GAPS: bool>(
     simd: S,
     block: &Block,
     screen: &Screen<'_>,
@@ -69,7 +75,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
     let (lower, upper) = (simd.splat(screen.limits[0]), simd.splat(screen.limits[1]));
     let cap = simd.splat(screen.metric.map_or(f64::INFINITY, |metric| metric.cap));
     let [mut weighty, mut globbed, mut positive] = [Mask::default(); 3];
-    let (mut mass, mut loss) = (zero, Total { sum: zero, error: zero });
+    let (mut mass, mut near_weight, mut loss) = (zero, zero, Total { sum: zero, error: zero });
     let [mut least, infinity] = [simd.splat(f64::INFINITY); 2];
     // Runs of a fixed length need no bounds checks, and keep their bits in registers.
     for start in (0..block.padded()).step_by(PADDING) {
@@ -79,6 +85,8 @@ fn sweep<S: Simd, const DITHERED: bool>(
         let (reaches, gaps) = (&reaches[run.clone()], &gaps[run.clone()]);
         let (duals, near_duals) = (&mut glob_duals[run.clone()], &mut near_duals[run.clone()]);
         let (weights, mut bits) = (&mut weights[run], [0; 3]);
+        // No loss is negative, so a few can be summed plainly.
+        let mut run_loss = zero;
         for vector in 0..PADDING / S::F64_LANES {
             let at = vector * S::F64_LANES;
             let (residual, reach) =
@@ -86,7 +94,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
             let noisy = if DITHERED { simd.load(duals, at) } else { residual };
             let above = noisy.above(zero);
             let mut edge = above.select(upper, lower) * reach;
-            if screen.half_gap.is_some() {
+            if GAPS && screen.half_gap.is_some() {
                 edge += simd.load(gaps, at).abs();
             }
             let (low, high) = (simd.load(lows, at), simd.load(highs, at));
@@ -98,7 +106,8 @@ fn sweep<S: Simd, const DITHERED: bool>(
             (bound - dual).store(near_duals, at);
             (high - low).store(weights, at);
             mass += dual.abs();
-            loss.add(far.select(dual * residual, zero));
+            near_weight += far.select(zero, high - low);
+            run_loss = far.select(bound.mul_add(residual, run_loss), run_loss);
             least = least.min(if DITHERED {
                 far.select((above.select(residual, -residual) - dither) / reach, infinity)
             } else {
@@ -108,6 +117,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
             bits[1] |= far.bits() << at;
             bits[2] |= above.bits() << at;
         }
+        loss.add(run_loss);
         weighty.insert(start, bits[0]);
         globbed.insert(start, bits[1]);
         positive.insert(start, bits[2]);
@@ -115,6 +125,7 @@ fn sweep<S: Simd, const DITHERED: bool>(
     Classes {
         sides: Sides { above: globbed & positive, below: globbed & !positive },
         near: weighty & !globbed,
+        near_weight: near_weight.sum(),
         mass: mass.sum(),
         loss: loss.gathered(),
         clearance: least.smallest(),

@@ -1,8 +1,10 @@
 //! The pass that keeps the rows near a fit and sums the others into a glob.
 
 use serde::{Deserialize, Serialize};
+use taufit_linalg::hash::stratified;
 use taufit_linalg::kernels::{add_transposed_products, product};
 use taufit_linalg::select::quantile;
+use taufit_linalg::simd::vectorised;
 use taufit_linalg::square::add_scaled;
 use taufit_linalg::{BLOCK_ROWS, Block, Mask, Total};
 
@@ -10,7 +12,7 @@ use super::Screen;
 use super::classify::{Classes, Strips, classify};
 use crate::Result;
 use crate::band::metric::Metric;
-use crate::band::tuning::LEAST_ON_A_SIDE;
+use crate::band::tuning::{LEAST_ON_A_SIDE, THINNED_FROM, WITHIN_RADIUS};
 use crate::band::verify::{Sides, Verdict};
 use crate::data::field::REACH;
 use crate::data::pass::{EachRow, Pass, Scan};
@@ -24,14 +26,29 @@ pub(crate) fn scores(context: &Context<'_>, rows: &Rows, centre: &[f64]) -> Resu
     let dither = context.dither;
     let score = |block: &Block, out: &mut [f64]| {
         dithered(block, centre, dither, out);
-        out.iter_mut().zip(block.field(REACH)).for_each(|(out, reach)| *out /= reach);
+        let pairs = out.iter_mut().zip(block.field(REACH));
+        vectorised(
+            #[inline(always)]
+            || pairs.for_each(|(out, reach)| *out /= reach),
+        );
     };
     rows.scan(&EachRow(score), context.runtime)
 }
 
+/// The size that about `share` of the scores are below.
 fn radius(scores: &[f64], share: f64) -> f64 {
-    let mut sizes: Vec<f64> = scores.iter().map(|score| score.abs()).collect();
-    quantile(&mut sizes, share).max(1e-100)
+    let len = scores.len();
+    let count = ((WITHIN_RADIUS / share) as usize).clamp(1, len.max(1));
+    // The bits of a size are ordered as it is, and are quicker to compare.
+    let size = |row: usize| scores[row].abs().to_bits();
+    let mut sizes: Vec<u64> = if len < THINNED_FROM * count {
+        (0..len).map(size).collect()
+    } else {
+        (0..count).map(|stratum| size(stratified(stratum, count, len, 0))).collect()
+    };
+    let Some(last) = sizes.len().checked_sub(1) else { return 1e-100 };
+    let rank = ((share * sizes.len() as f64) as usize).min(last);
+    f64::from_bits(*sizes.select_nth_unstable(rank).1).max(1e-100)
 }
 
 impl<'a> Screen<'a> {
@@ -130,17 +147,17 @@ impl Screen<'_> {
         } else {
             product(block, self.centre, &mut strips.fitted);
         }
-        let Classes { sides, near, mass, loss, clearance } = classify(block, self, &mut strips);
+        let Classes { sides, near, near_weight, mass, loss, clearance } =
+            classify(block, self, &mut strips);
         split.sides.push(sides);
         split.glob.mass += mass;
+        split.near_weight += near_weight;
         split.loss.merge(loss);
         split.clearance = split.clearance.min(clearance);
 
         let Strips { glob_duals, near_duals, weights, reaches, .. } = &*strips;
         let (glob_sum, near_sum) = (&mut split.glob.sum[..], &mut split.near_sum[..]);
         let (sums, buffer) = (&mut split.column_sums[..], &mut [0; BLOCK_ROWS]);
-        let mut rows = near.rows(buffer);
-        split.near_weight += rows.iter().map(|&row| weights[usize::from(row)]).sum::<f64>();
         if self.metric.is_none() {
             add_transposed_products(block, [glob_duals, near_duals], [glob_sum, near_sum]);
         } else {
@@ -149,10 +166,7 @@ impl Screen<'_> {
         }
         let reaches = self.metric.map(|_| &reaches[..]);
         let kept = keep(near, reaches.unwrap_or(block.field(REACH)));
-        if kept != near {
-            rows = kept.rows(buffer);
-        }
-        split.near.extend(block, rows, reaches);
+        split.near.extend(block, kept.rows(buffer), reaches);
         split.strips = Some(strips);
     }
 }
