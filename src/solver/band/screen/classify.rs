@@ -85,8 +85,6 @@ fn sweep<S: Simd, const DITHERED: bool, const GAPS: bool>(
         let (reaches, gaps) = (&reaches[run.clone()], &gaps[run.clone()]);
         let (duals, near_duals) = (&mut glob_duals[run.clone()], &mut near_duals[run.clone()]);
         let (weights, mut bits) = (&mut weights[run], [0; 3]);
-        // No loss is negative, so a few can be summed plainly.
-        let mut run_loss = zero;
         for vector in 0..PADDING / S::F64_LANES {
             let at = vector * S::F64_LANES;
             let (residual, reach) =
@@ -107,7 +105,7 @@ fn sweep<S: Simd, const DITHERED: bool, const GAPS: bool>(
             (high - low).store(weights, at);
             mass += dual.abs();
             near_weight += far.select(zero, high - low);
-            run_loss = far.select(bound.mul_add(residual, run_loss), run_loss);
+            loss.add(far.select(dual * residual, zero));
             least = least.min(if DITHERED {
                 far.select((above.select(residual, -residual) - dither) / reach, infinity)
             } else {
@@ -117,7 +115,6 @@ fn sweep<S: Simd, const DITHERED: bool, const GAPS: bool>(
             bits[1] |= far.bits() << at;
             bits[2] |= above.bits() << at;
         }
-        loss.add(run_loss);
         weighty.insert(start, bits[0]);
         globbed.insert(start, bits[1]);
         positive.insert(start, bits[2]);
