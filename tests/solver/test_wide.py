@@ -131,7 +131,7 @@ def test_only_close_levels_are_swept_by_the_simplex(levels, method):
 )
 def test_pinned_rows_give_the_optimum_of_a_linear_program(terms):
     case = mixed(300, 110)
-    fit = tf.quantile_regression(case.X[:, 1:], case.y, **terms)
+    fit = tf.quantile_regression(case.X[:, 1:], case.y, method="fn", **terms)
     problem = Problem(case.X[:, 1:], case.y, 0.5, **terms)
     assert fit.iterations > 0
     assert_allclose(problem.objective(fit.coef), problem.optimum(), rtol=1e-9)

@@ -16,7 +16,6 @@ pub(crate) mod walk;
 pub(crate) mod working_set;
 
 use taufit_linalg::{Runtime, require};
-use taufit_solver::data::checks::check_levels;
 use taufit_solver::{Dense, Method, RowSource, fit};
 
 use crate::Result;
@@ -26,6 +25,7 @@ pub use refit::Refit;
 use search::Search;
 pub use solution::Restricted;
 pub use terms::Terms;
+use terms::check;
 pub use walk::Step;
 use walk::{follow, unless_unproved};
 
@@ -36,12 +36,6 @@ const LARGE: usize = 1 << 22;
 /// path as quickly as a walk does.
 const NARROW: usize = 16;
 const SMALL: usize = 4096;
-
-fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>) -> Result<()> {
-    check_levels(taus)?;
-    require(data.rows() > 0 && data.width() > 0, || "X is empty".into())?;
-    terms.validate(data.width())
-}
 
 /// Solves each level exactly. `start` is levels by coefficients, in C order.
 pub fn fit_restricted<'a>(

@@ -5,7 +5,8 @@ use taufit_solver::{Dense, Level, Method};
 
 use super::model::{Hint, Task};
 use super::search::Search;
-use super::{Restricted, Terms, check};
+use super::terms::check;
+use super::{Restricted, Terms};
 use crate::Result;
 
 /// Fits that differ only in their penalties, each from the one before.

@@ -5,12 +5,13 @@
 
 use ndarray::ArrayView2;
 use taufit_linalg::{BLOCK_ROWS, Block, Runtime, require};
+use taufit_solver::data::checks::check_levels;
 use taufit_solver::data::collinearity::Rank;
 use taufit_solver::data::field::{self, HIGH, ID, LOW, RESPONSE};
 use taufit_solver::data::pass::Scan;
 use taufit_solver::data::rows::Rows;
 use taufit_solver::problem::{Context, Linear};
-use taufit_solver::simplex;
+use taufit_solver::{Dense, RowSource, simplex};
 
 use super::units::equilibrate;
 use crate::{Error, Result};
@@ -29,6 +30,12 @@ pub struct Terms<'a> {
     pub matrix: ArrayView2<'a, f64>,
     /// The lower and the upper limit of each constraint.
     pub limits: [&'a [f64]; 2],
+}
+
+pub(super) fn check(data: &Dense<'_>, taus: &[f64], terms: Terms<'_>) -> Result<()> {
+    check_levels(taus)?;
+    require(data.rows() > 0 && data.width() > 0, || "X is empty".into())?;
+    terms.validate(data.width())
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -26,8 +26,9 @@ use band::Band;
 use basis::{Basis, Member, Row};
 use design::{Design, Fitted, PROBES, Probe, noise};
 use pivots::{Pivots, Rules};
-use proof::BALANCED;
 
+/// The duals must balance each column to this share of its size.
+const BALANCED: f64 = 256.0 * f64::EPSILON;
 /// An excess is a share of the column's size.
 const TUNING: Tuning =
     Tuning { violated: BALANCED, tied: BALANCED, nearly_all: 1.0, most_columns: usize::MAX };

@@ -3,11 +3,9 @@
 use taufit_linalg::Total;
 use taufit_solver::tolerances::ZERO;
 
-use super::Walk;
+use super::{BALANCED, Walk};
 use crate::{Error, Result};
 
-/// The duals must balance each column to this share of its size.
-pub(super) const BALANCED: f64 = 256.0 * f64::EPSILON;
 /// A coefficient is zero within this share of the typical response. Its column has size 1.
 const NO_COEFFICIENT: f64 = 4.0 * f64::EPSILON;
 /// The vertex is corrected until its rows are met to this share of the typical response, which

@@ -5,7 +5,7 @@
 
 use taufit_linalg::hash::mix;
 
-use super::slide::may_slide;
+use super::may_slide;
 use super::{LastMove, Prices, Release, Simplex};
 use crate::Result;
 

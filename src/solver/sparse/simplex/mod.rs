@@ -25,7 +25,6 @@ use super::interior_point::{noise, typical};
 use super::problem::{Problem, Whole};
 use crate::{Error, Result};
 use best_key::{AT_BOUND, best_key};
-use slide::may_slide;
 
 /// A residual is zero within this share of the terms that make it.
 const ZERO: f64 = 512.0 * f64::EPSILON;
@@ -436,4 +435,9 @@ fn complete(
         return Err(Error::Unproved("the columns are too nearly collinear"));
     }
     Ok(())
+}
+
+/// Whether a design has effects beside its groups. Those of groups alone move by their keys.
+fn may_slide(design: &Design) -> bool {
+    design.groups() > 0 && design.sparse_width > 0
 }

@@ -7,18 +7,13 @@
 use super::pivot::MOVES;
 use super::{Prices, Release, Simplex};
 use crate::Result;
-use crate::sparse::design::{Design, largest};
+use crate::sparse::design::largest;
 use crate::sparse::local::{LocalEdge, LocalEdges};
 
 /// From this many flat edges, looking at them together beats a pivot or a solve for each.
 const MANY_EDGES: usize = 16;
 /// The search for local edges ends once this many more have been wide than local.
 const PATIENCE: usize = 8;
-
-/// Whether a design has effects beside its groups. Those of groups alone move by their keys.
-pub(super) fn may_slide(design: &Design) -> bool {
-    design.groups() > 0 && design.sparse_width > 0
-}
 
 impl Simplex<'_> {
     /// Whether the vertex is optimal, and has so many flat edges to look at that a slide may pay.
