@@ -270,16 +270,14 @@ def test_ten_million_rows_add_at_most_15_percent_of_x():
 def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
     code = f"""
         import resource
-        import numpy as np
         import taufit as tf
-        # A third of the rows are tied with the fit, and no two are alike, so none are merged.
-        rng = np.random.default_rng(0)
-        X, Y = rng.random((5_000_000, 6)), 1.0 * rng.integers(3, size=(5_000_000, 2))
-        tf.quantile_regression(X[:100_000], Y[:100_000, 0], threads={threads})
+        from support import noisy_plane
+        X, y = noisy_plane(3_000_000, 4)
+        tf.quantile_regression(X[:500_000], y[:500_000], threads={threads})
         held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (held + 2**24, -1))
         try:
-            tf.quantile_regression_many(X, Y, threads={threads})
+            tf.quantile_regression(X, y, [k / 100 for k in range(1, 100)], threads={threads})
         except MemoryError as error:
             print(error)
         print(tf.quantile_regression([1, 2, 3], [3, 5, 7]).coef.round(6))
