@@ -282,8 +282,9 @@ def test_a_band_that_outgrows_the_memory_is_a_memory_error(threads):
             print(error)
         print(tf.quantile_regression([1, 2, 3], [3, 5, 7]).coef.round(6))
     """
-    # Addresses that glibc reserved in advance for each thread would be room beyond the limit.
-    printed = run_python(code, MALLOC_ARENA_MAX="1")
+    # Addresses that glibc reserved in advance for each thread would be room beyond the limit,
+    # and so would freed blocks that it keeps.
+    printed = run_python(code, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
     assert printed == "this needs more memory than the system can provide\n[1. 2.]"
 
 
