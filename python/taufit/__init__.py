@@ -66,6 +66,11 @@ if TYPE_CHECKING:
     from taufit._estimators.linear.regression import rq as rq
     from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
     from taufit._estimators.linear.sparse import SparseFit as SparseFit
+    from taufit._estimators.nonlinear.estimator import (
+        nonlinear_quantile_regression as nonlinear_quantile_regression,
+    )
+    from taufit._estimators.nonlinear.result import NonlinearFit as NonlinearFit
+    from taufit._estimators.nonlinear.result import NonlinearSummary as NonlinearSummary
     from taufit._estimators.process import QuantileProcess as QuantileProcess
     from taufit._estimators.process import quantile_process as quantile_process
     from taufit._estimators.spline.estimator import quantile_spline as quantile_spline
@@ -124,6 +129,8 @@ else:
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
         "Latex": "_report.table",
+        "NonlinearFit": "_estimators.nonlinear.result",
+        "NonlinearSummary": "_estimators.nonlinear.result",
         "NotOfferedError": "_base.refusal",
         "PreprocessingSolver": "_estimators.linear.method",
         "ProcessTest": "_inference.process_tests",
@@ -150,6 +157,7 @@ else:
         "isotonic_surface": "_isotonic.partial_surface",
         "lasso_path": "_estimators.lasso.path",
         "nested_test": "_fit.nested",
+        "nonlinear_quantile_regression": "_estimators.nonlinear.estimator",
         "pinball_loss": "_sample.loss",
         "pivotal_penalty": "_estimators.lasso.pivotal",
         "quantile": "_sample.quantile",

@@ -24,6 +24,12 @@ NEW = DATA[:7]
 TAUS = [0.5, 0.25]
 EVERYTHING = {"summary", "bootstrap", "plot", "plot_curves"}
 
+
+def curve(x, a, b, c):
+    columns = np.asarray(x).reshape(len(x), -1)
+    return a + np.sinh(b) * columns[:, 0] + c * columns[:, -1] ** 2
+
+
 # Each model's function with its options, and which of `EVERYTHING` it offers.
 MODELS = {
     "plain": (partial(tf.quantile_regression, tau=TAUS), EVERYTHING),
@@ -38,6 +44,7 @@ MODELS = {
         partial(tf.bayesian_quantile_regression, tau=TAUS, seed=1, draws=50, thin=1),
         EVERYTHING - {"bootstrap"},
     ),
+    "nonlinear": (partial(tf.nonlinear_quantile_regression, curve, tau=TAUS), EVERYTHING),
     "batch": (partial(tf.quantile_regression_many, tau=TAUS), set()),
     "process": (tf.quantile_process, {"plot"}),
     "path": (partial(tf.lasso_path, l1=5), {"plot"}),
@@ -132,7 +139,8 @@ def test_the_frame_labels_each_coefficient(fit):
 
 def test_it_saves_whole(fit, new):
     text = fit.to_json()
-    for opened in (tf.from_json(text), type(fit).from_json(text), pickle.loads(pickle.dumps(fit))):
+    read = [kind.from_json(text, context={"curve": curve}) for kind in (tf, type(fit))]
+    for opened in (*read, pickle.loads(pickle.dumps(fit))):
         assert (type(opened), repr(opened), opened.to_json()) == (type(fit), repr(fit), text)
         assert_array_equal(opened.predict(new), fit.predict(new), strict=True)
         for attribute, value in attributes(opened).items():

@@ -58,6 +58,13 @@ class Sample:
         model = tf.ConformalQuantileRegressor(random_state=0).fit(self.X, self.y)
         return model.predict_interval(self.X)[0]
 
+    def nonlinear(self):
+        def curve(x, a, b):
+            return a + np.sinh(b * x)
+
+        y = self.y + np.sinh(self.x)
+        return self.on(tf.nonlinear_quantile_regression, curve, self.x, y).coef
+
     def tree(self):
         nodes = np.arange(1, self.n)
         return self.on(tf.isotonic_regression_dag, self.y, np.c_[nodes // 2, nodes])
@@ -91,6 +98,7 @@ FEATURES = {
     "pivotal": (20_000, lambda s: tf.pivotal_penalty(s.X)),
     "noncrossing": (50_000, lambda s: s.fit([0.5, 0.501], noncrossing=True).coef),
     "spline": (10_000, lambda s: s.on(tf.quantile_spline, s.x, s.y, penalty=10).values),
+    "nonlinear": (50_000, Sample.nonlinear),
     "powell": (100_000, lambda s: s.top_coded("powell")),
     "three-step": (100_000, lambda s: s.top_coded("three-step")),
     "portnoy": (50_000, lambda s: s.survival("portnoy")),

@@ -1,0 +1,1 @@
+"""Quantile regression on a function that is not linear in its parameters."""
