@@ -48,12 +48,13 @@ def covariance_of(
         if level is None:
             continue
         inverse = level.sparsity * np.eye(rank) if common else level.inverse
-        breads[k], shift[k] = product(found.directions, inverse), found.directions @ level.shift
+        directions = found.directions if level.directions is None else level.directions
+        breads[k], shift[k] = product(directions, inverse), directions @ level.shift
         # Sums of smoothed scores lack the variance that smoothing took out of them.
         middle = level.heap + level.smoothing if scores else level.heap
         if middle.any() or level.rival.any():
             added = product(product(inverse, middle), inverse) + np.outer(level.rival, level.rival)
-            own[k] = product(found.directions, root_of(added))
+            own[k] = product(directions, root_of(added))
         if not scores and level.root is not None:
             breads[k] = product(breads[k], level.root)
         elif not scores:
@@ -64,6 +65,8 @@ def covariance_of(
         terms[k] = root
     if scores:
         return clustered(breads, scores, findings, _LEAST_SHARE).with_terms(shift, terms)
+    if found.links is not None:
+        breads = breads @ found.links
     return of_independent_rows(breads, findings.taus).with_terms(shift, terms)
 
 

@@ -63,7 +63,7 @@ class Exact(InMemory):
 
     def sums(self, frequency: bool, threads: int | None) -> Sums:
         """Return the source of the sums; see `Training`."""
-        return _DenseSums(self, frequency, threads)
+        return DenseSums(self, frequency, threads)
 
     def draw(
         self, scheme: Scheme, out: Floats, threads: int | None, report: "_core.Progress"
@@ -126,17 +126,21 @@ def with_rows_repeated(model: Model, training: Training, se: str) -> Dense:
     return plain_fit(model, Data(copy[1:].T, copy[0], None), training.threads)
 
 
-class _DenseSums(SumsInMemory):
+class DenseSums(SumsInMemory):
+    """The `Sums` of dense rows with the proof of their plain fit."""
+
     def __init__(self, training: Training, frequency: bool, threads: int | None) -> None:
         data, self._proof = training.solved("fit.summary")
         super().__init__(training, data, frequency)
         self._threads = threads
 
     def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
+        """Return the sums of the default errors; see `Sums`."""
         found = _core.smoothed(self._proof, self.data.arrays, self.frequency, self._threads, report)
         return Smoothed.of_core(found)
 
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
+        """Return the sums of a classical method; see `Sums`."""
         settings = density, bofinger, self.frequency
         found = _core.sandwich(self._proof, self.data.arrays, settings, self._threads, report)
         return Sandwich.of_core(found)
@@ -144,6 +148,7 @@ class _DenseSums(SumsInMemory):
     def by_cluster(
         self, scoring: Scoring, codes: Integers, level: int, axes: Floats
     ) -> ClusterSums:
+        """Return one level's sums; see `SumsInMemory`."""
         directions = axes @ scoring.transform.T
         found = sum_by_cluster(
             self.data, self._proof, level, codes, directions, self.frequency, self._threads
@@ -151,4 +156,5 @@ class _DenseSums(SumsInMemory):
         return found._replace(scores=product(found.scores, scoring.transform))
 
     def near(self, level: int, window: bytes) -> Near:
+        """Return the rows near the fit; see `SumsInMemory`."""
         return Near(**_core.near_rows(self._proof, self.data.arrays, window, self._threads))

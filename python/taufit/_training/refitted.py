@@ -1,7 +1,7 @@
 """The rows of an estimator whose errors come from repeating it under random weights."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, ClassVar, NoReturn
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Refitted(InMemory):
     It supplies ``refit``. One that makes all its draws in the core overrides `fill_draws` instead.
     """
 
-    methods = ("boot",)
+    methods: ClassVar[tuple[str, ...]] = ("boot",)
 
     def __init__(
         self,

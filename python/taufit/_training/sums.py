@@ -48,6 +48,8 @@ class SmoothedLevel(NamedTuple):
     window: bytes
     # A root of J / (tau (1 - tau)), in coordinates that are not those that `Smoothed` states.
     root: Any = None
+    # `Smoothed.directions` for this level, if it has columns and so coordinates of its own.
+    directions: Floats | None = None
 
 
 class Scoring(NamedTuple):
@@ -96,6 +98,9 @@ class Smoothed(NamedTuple):
     lone: Mask
     # With fixed effects, the rows for each effect of the largest set.
     group_length: float | None
+    # If the levels have their own columns, levels x rank x any number: `links[s] @ links[t].T` is
+    # the correlation of the columns of s with those of t.
+    links: Floats | None = None
 
     @classmethod
     def of_core(cls, found: dict[str, Any]) -> "Smoothed":
