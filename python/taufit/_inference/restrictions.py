@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,44 @@ from taufit._inference.combinations import Combinations
 from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance
 from taufit._input.names import Names, operands
+
+# For each relation, the limits of its left side less its right.
+_RELATIONS = {"=": (0.0, 0.0), "==": (0.0, 0.0), "<=": (-np.inf, 0.0), ">=": (0.0, np.inf)}
+_EXPONENT = re.compile(r"(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
+
+
+class Relation(NamedTuple):
+    """The limits ``lower <= matrix @ coef <= upper``, under the names that SciPy gives them."""
+
+    A: Floats
+    lb: Floats
+    ub: Floats
+
+
+def as_relation(text: str, names: list[str], what: str) -> Relation:
+    """Return the rows of equations and inequalities, such as ``"a + b = 1, 0 <= a <= b"``.
+
+    Each row is the left side less the right. A factor gives a row for each of its columns.
+    """
+    known, masked, parts = Names(names), list(text), []
+    for place in _places(text):
+        masked[place] = "b" * (place.stop - place.start)
+    for clause in re.finditer("[^,]+", "".join(masked) or " "):
+        signs = list(re.finditer("[<>=!]+", clause[0]))
+        if not signs or any(sign[0] not in _RELATIONS for sign in signs):
+            raise ValueError(f"{what} must compare its sides with =, <= or >=, but is {text!r}")
+        own = text[slice(*clause.span())]
+        starts = [0, *(sign.end() for sign in signs)]
+        ends = [*(sign.start() for sign in signs[1:]), len(own)]
+        for sign, start, end in zip(signs, starts, ends, strict=False):
+            if not (own[start : sign.start()].strip() and own[sign.end() : end].strip()):
+                raise ValueError(f"{what} lacks a side of {sign[0]} in {text!r}")
+            rows = _from_text(own[start:end].strip(), known, len(names), what, sign[0])
+            lower, upper = (limit - _finite(rows.offset, what) for limit in _RELATIONS[sign[0]])
+            parts.append(Relation(rows.matrix, lower, upper))
+    if not parts:
+        raise ValueError(f"{what} has {text!r}, which names no coefficient")
+    return Relation(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def as_restrictions(
@@ -112,14 +150,17 @@ def _finite(data: Any, name: str) -> Floats:
     return array
 
 
-def _from_text(text: str, names: Names, count: int, what: str) -> Combinations:
-    """Return the left less the right side of equations, for each level of any factor in them."""
+def _from_text(text: str, names: Names, count: int, what: str, sign: str = "=") -> Combinations:
+    """Return the left less the right side of equations, for each level of any factor in them.
+
+    ``sign`` is what stands between the sides.
+    """
     module = import_extra("formulaic.utils.constraints", "formula", "Reading equations")
     labels, matrices, offsets = [], [], []
     try:
         for level, symbolic in _with_symbols(text, names).items():
             parsed = module.LinearConstraints.from_spec(
-                _one_sign(symbolic), [f"b{j}" for j in range(count)]
+                _simplified(symbolic.replace(sign, "=")), [f"b{j}" for j in range(count)]
             )
             labels += [f"{text}: {level}" if level else text] * len(parsed.constraint_values)
             matrices.append(parsed.constraint_matrix)
@@ -139,9 +180,19 @@ def _from_text(text: str, names: Names, count: int, what: str) -> Combinations:
     return Combinations(labels, _finite(np.vstack(matrices), what), np.hstack(offsets))
 
 
-def _one_sign(text: str) -> str:
-    """Return a text with each run of signs as one, since formulaic cannot read ``a + -2 * b``."""
-    return re.sub(r"[-+](\s*[-+])+", lambda run: "+-"[run[0].count("-") % 2], text)
+def _simplified(text: str) -> str:
+    """Return the same equations with no exponent and no sign after an operator.
+
+    formulaic reads neither ``1e-3`` nor any of ``a + -b``, ``a / -2`` and ``a = -1``.
+    """
+
+    def as_factor(match: re.Match[str]) -> str:
+        operator, sign = match.groups()
+        return f"{operator} (0 {sign} 1) {'/' if operator == '/' else '*'} "
+
+    text = _EXPONENT.sub(lambda number: np.format_float_positional(float(number[0])), text)
+    text = re.sub(r"[-+](\s*[-+])+", lambda run: "+-"[run[0].count("-") % 2], text)
+    return re.sub(r"([=,*/])\s*([-+])", as_factor, text)
 
 
 def _places(text: str) -> list[slice]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taufit._base.types import Floats
+from taufit._inference.restrictions import as_relation
 from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance, place
 from taufit._input.data import Data, Table, bad_value, column_names
@@ -68,7 +69,7 @@ def as_bounds(bounds: Any, x: Table, intercept: bool) -> Limits | None:
             limits[side][0] = (-np.inf, np.inf)[side]
         empty = None if empty is None else _first_empty(limits)
     if empty is not None:
-        name = [*["Intercept"] * intercept, *column_names(x.names, x.columns)][empty]
+        name = _names(x, intercept)[empty]
         raise ValueError(
             f"bounds are infeasible: no value of {name!r} lies between "
             f"{limits.lower[empty]} and {limits.upper[empty]}"
@@ -82,11 +83,15 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> Constraints |
         return None
     width, several = intercept + x.columns, isinstance(constraints, (list, tuple))
     matrices, limits = [np.empty((0, width))], [Limits(np.empty(0), np.empty(0))]
-    for position, constraint in enumerate(constraints if several else [constraints]):
+    for position, given in enumerate(constraints if several else [constraints]):
         name = f"constraints[{position}]" if several else "constraints"
-        if not is_instance(constraint, "scipy.optimize", "LinearConstraint"):
+        constraint: Any = given
+        if isinstance(given, str):
+            constraint = as_relation(given, _names(x, intercept), name)
+        elif not is_instance(given, "scipy.optimize", "LinearConstraint"):
             raise TypeError(
-                f"{name} must be a scipy.optimize.LinearConstraint, not {type(constraint).__name__}"
+                f"{name} must be a scipy.optimize.LinearConstraint, not {type(given).__name__}; "
+                "it may also be an equation such as 'a + b = 1'"
             )
         matrix = constraint.A.toarray() if hasattr(constraint.A, "toarray") else constraint.A
         matrix = np.atleast_2d(as_floats(matrix, f"{name}.A"))
@@ -108,6 +113,10 @@ def as_constraints(constraints: Any, x: Table, intercept: bool) -> Constraints |
         limits.append(own)
     sides = map(np.concatenate, zip(*limits, strict=True))
     return Constraints(np.concatenate(matrices), Limits(*sides))
+
+
+def _names(x: Table, intercept: bool) -> list[str]:
+    return ["Intercept"] * intercept + column_names(x.names, x.columns)
 
 
 def _single_numbers(bounds: Any) -> list[int]:
