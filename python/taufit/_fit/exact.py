@@ -12,6 +12,7 @@ from taufit._base.records import require_shape
 from taufit._base.types import Floats
 from taufit._fit.linear import LinearFit
 from taufit._model.model import Model
+from taufit._model.penalty import TITLES, Reweighting, as_kind, penalty_values
 from taufit._training.base import Training
 
 
@@ -28,7 +29,7 @@ class Vertex(NamedTuple):
     band_size: int
 
     @classmethod
-    def of(cls, level: _core.Vertex) -> "Vertex":
+    def of(cls, level: "Vertex | _core.Vertex") -> "Vertex":
         """Return a copy of the core's record."""
         return cls._make(getattr(level, field) for field in cls._fields)
 
@@ -63,8 +64,9 @@ class QuantileFit(LinearFit):
     array([0., 0.])
     """
 
-    _saved: ClassVar = {"solution": Solution}
+    _saved: ClassVar = {"solution": Solution, "reweighting": Reweighting | None}
     _solution: "Solution | _core.Fitted[Any]"
+    _reweighting: Reweighting | None = None
 
     def __init__(
         self, model: Model, training: Training, solution: "Solution | _core.Fitted[Any]"
@@ -85,10 +87,30 @@ class QuantileFit(LinearFit):
         return read_only(np.zeros(self._model.schema.width) if l1 is None else l1.view())
 
     @property
+    def penalty_kind(self) -> str:
+        """The argument ``penalty``: "lasso", "scad", "mcp" or "adaptive"."""
+        return "lasso" if self._reweighting is None else self._reweighting.kind
+
+    @property
+    def weighted_l1(self) -> Floats:
+        """The `l1` of the lasso that the fit solves exactly, and that `dual` proves, by level.
+
+        For SCAD and MCP it is the penalty's derivative at each slope. For the adaptive lasso it is
+        ``l1 / abs(pilot)``, which is infinite for a column that the pilot left out.
+        """
+        if self._reweighting is None:
+            return self._model.by_level(np.tile(self.l1, (len(self._model.coef), 1)))
+        return self._model.by_level(self._reweighting.l1)
+
+    @property
     def penalty(self) -> Any:
-        """``sum(l1 * abs(slopes))``. The objective is this plus the weighted mean loss."""
-        slopes = self._model.coef[:, self._model.schema.intercept :]
-        return self._model.each_level((np.abs(slopes) @ self.l1).tolist())
+        """The penalty's value, which for the lasso is ``sum(l1 * abs(slopes))``.
+
+        The objective is this plus the weighted mean loss.
+        """
+        slopes, kind = self._model.coef[:, self._model.schema.intercept :], self.penalty_kind
+        l1 = self.weighted_l1 if kind == "adaptive" else self.l1
+        return self._model.each_level(penalty_values(kind, l1, slopes).tolist())
 
     @property
     def r1(self) -> Any:
@@ -198,7 +220,8 @@ class QuantileFit(LinearFit):
         )
 
     def _printed_facts(self) -> list[str]:
-        return [f"method {self.method!r}"] + ["with an l1 penalty"] * bool(self.l1.any())
+        penalty = f"with {TITLES[self.penalty_kind]} penalty"
+        return [f"method {self.method!r}"] + [penalty] * bool(self.l1.any())
 
     def _printed_rows(self) -> dict[str, list[Any]]:
         unique = [bool(level.unique) for level in self._solution.levels]
@@ -209,6 +232,9 @@ class QuantileFit(LinearFit):
         if len(self._solution.levels) != count or (goodness and len(goodness.null_losses) != count):
             raise ValueError("levels, null_losses and tau differ in length")
         require_shape(self.l1, (self._model.schema.width,), "l1")
+        if self._reweighting is not None:
+            as_kind(self._reweighting.kind)
+            require_shape(self._reweighting.l1, (count, len(self.l1)), "the reweighted l1")
 
     def _of_vertices(self, field: str) -> Any:
         return self._model.each_level([getattr(level, field) for level in self._solution.levels])
@@ -223,6 +249,25 @@ class QuantileFit(LinearFit):
         if self.l1.any() and not model.effects:
             free = np.minimum(free, np.count_nonzero(model.coef, axis=1))
         return model.each_level((price * free - 2 * self._log_likelihood(what)).tolist())
+
+
+class SolvedParts(NamedTuple):
+    """What a `QuantileFit` is made of."""
+
+    model: Model
+    training: Training
+    solution: "Solution | _core.Fitted[Any]"
+
+
+def solved_parts(fit: QuantileFit) -> SolvedParts:
+    """Return the parts of a fit, for an estimator that builds another from them."""
+    return SolvedParts(fit._model, fit._training, fit._solution)  # noqa: SLF001
+
+
+def mark_reweighted(fit: QuantileFit, reweighting: Reweighting) -> QuantileFit:
+    """Record in a new fit that weighted lassos led to it, and return it."""
+    vars(fit).update(_reweighting=reweighting)
+    return fit
 
 
 def log_likelihood(losses: Floats, levels: list[float], rows: int, weight: float) -> Floats:

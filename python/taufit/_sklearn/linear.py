@@ -17,6 +17,7 @@ from taufit._input.arrays import is_dask
 from taufit._input.data import Table
 from taufit._input.sparse import as_design, as_training_design
 from taufit._model.model import Model
+from taufit._model.penalty import as_kind
 from taufit._model.prediction import predict
 from taufit._model.schema import Schema
 from taufit._sklearn.base import QuantileEstimator, explained_share, require_matrix
@@ -33,6 +34,9 @@ def _in_memory(X: Any) -> Any:
 
 class LinearEstimator(QuantileEstimator):
     """What the estimators of linear quantiles share."""
+
+    # An estimator that 0.1.0 pickled has no such attribute of its own.
+    penalty = "lasso"
 
     def predict(self, X: Any, *, rearrange: bool = True) -> NDArray[np.float64]:
         """Return the fitted quantiles at the rows of ``X``.
@@ -106,6 +110,8 @@ class QuantileRegressor(LinearEstimator):
         The solver. The choice changes the time, never the loss.
     alpha : float, default 0.0
         The L1 penalty: the objective is the weighted mean loss plus ``alpha * sum(abs(coef_))``.
+    penalty : {"lasso", "scad", "mcp", "adaptive"}, default "lasso"
+        The kind of penalty that ``alpha`` sizes, as in `quantile_regression`.
     fit_intercept : bool, default True
         Whether to fit an intercept.
 
@@ -137,11 +143,13 @@ class QuantileRegressor(LinearEstimator):
         *,
         method: str | PreprocessingSolver = "auto",
         alpha: float = 0.0,
+        penalty: str = "lasso",
         fit_intercept: bool = True,
     ) -> None:
         self.tau = tau
         self.method = method
         self.alpha = alpha
+        self.penalty = penalty
         self.fit_intercept = fit_intercept
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -161,11 +169,12 @@ class QuantileRegressor(LinearEstimator):
         alpha = as_number(self.alpha, "alpha")
         if not 0.0 <= alpha < np.inf:
             raise ValueError(f"alpha must be finite and not negative, not {alpha}")
-        fit_intercept = as_flag(self.fit_intercept, "fit_intercept")
+        fit_intercept, kind = as_flag(self.fit_intercept, "fit_intercept"), as_kind(self.penalty)
         if is_dask(X, y, sample_weight):
             return self._fit_on_dask(X, y, sample_weight, alpha)
         data = self._training_data(as_training_design(X, sparse=True), y, sample_weight)
-        structure = as_structure(None, alpha, None, None, False)
+        # A search over alpha may include 0, where every kind of penalty vanishes.
+        structure = as_structure(None, alpha, None, None, False, kind) if alpha else None
         fit = solve(of_arrays(data, fit_intercept), self.tau, self.method, structure=structure)
         self._record(X, data.x, fit.coef, fit_intercept)
         return self

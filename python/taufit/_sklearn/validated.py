@@ -14,12 +14,15 @@ from taufit._estimators.linear.terms import total_weight
 from taufit._fit.given import of_arrays
 from taufit._input.data import Data, Table, require_rows, require_same_index
 from taufit._input.sparse import as_training_design
+from taufit._model.penalty import as_kind
 from taufit._sample.loss import mean_losses
 from taufit._sklearn.linear import LinearEstimator
 
 # A default grid is continued by half its length, at most this often, while its last loss is within
 # this share of the best. Columns in small units may be yet to enter.
 _EXTENSIONS, _PLATEAU = 4, 0.01
+# Mean losses that agree to this share are tied.
+_ROUNDING = 1e-10
 
 
 @public
@@ -36,6 +39,11 @@ class QuantileRegressorCV(LinearEstimator):
     alphas : int or sequence of float, default 100
         The penalties to try, or their number as in `lasso_path`. That grid is continued if the
         held-out loss has not begun to rise by its end.
+    penalty : {"lasso", "scad", "mcp", "adaptive"}, default "lasso"
+        The kind of penalty, as in `quantile_regression`.
+    rule : {"min", "1se"}, default "min"
+        Whether to take the penalty with the least mean loss over the folds, or the largest whose
+        mean is within one standard error of that least one, which gives a sparser model.
     ratio : float, optional
         As in `lasso_path`. A grid with a given ratio is not continued.
     cv : int, scikit-learn splitter or iterable of (train, test), default 5
@@ -46,7 +54,7 @@ class QuantileRegressorCV(LinearEstimator):
     Attributes
     ----------
     alpha_ : float
-        The penalty with the least mean loss over the folds; of several, the largest.
+        The penalty that ``rule`` chose; of several that tie, the largest.
     alphas_ : ndarray of shape (m,)
         The penalties tried, from the largest.
     loss_path_ : ndarray of shape (m, folds)
@@ -67,18 +75,24 @@ class QuantileRegressorCV(LinearEstimator):
 
     alphas_: Floats
     loss_path_: Floats
+    # An estimator that 0.1.0 pickled has no such attribute of its own.
+    rule = "min"
 
     def __init__(
         self,
         tau: Any = 0.5,
         *,
         alphas: Any = 100,
+        penalty: str = "lasso",
+        rule: str = "min",
         ratio: float | None = None,
         cv: Any = 5,
         fit_intercept: bool = True,
     ) -> None:
         self.tau = tau
         self.alphas = alphas
+        self.penalty = penalty
+        self.rule = rule
         self.ratio = ratio
         self.cv = cv
         self.fit_intercept = fit_intercept
@@ -100,7 +114,9 @@ class QuantileRegressorCV(LinearEstimator):
         self
         """
         levels, single = as_levels(self.tau)
-        intercept = as_flag(self.fit_intercept, "fit_intercept")
+        intercept, kind = as_flag(self.fit_intercept, "fit_intercept"), as_kind(self.penalty)
+        if not (isinstance(self.rule, str) and self.rule in ("min", "1se")):
+            raise ValueError(f"rule must be 'min' or '1se', not {self.rule!r}")
         data = self._training_data(as_training_design(X, sparse=True), y, sample_weight)
         if groups is not None:
             require_rows(len(groups), len(data.y), "groups")
@@ -112,7 +128,10 @@ class QuantileRegressorCV(LinearEstimator):
                 for tau in levels
             ]
         )
-        folds = _Folds(data, check_cv(self.cv).split(X, data.y, groups), levels, intercept)
+        splits = list(check_cv(self.cv).split(X, data.y, groups))
+        folds = _Folds(data, splits, levels, intercept, kind)
+        if self.rule == "1se" and len(splits) < 2:
+            raise ValueError("rule='1se' needs two or more folds, but cv gives one")
         losses, count = folds.losses(grids), grids.shape[1]
         automatic = np.ndim(self.alphas) == 0 and self.ratio is None and count > 1
         for _ in range(_EXTENSIONS * automatic):
@@ -122,10 +141,11 @@ class QuantileRegressorCV(LinearEstimator):
             more = grids[:, -1:] * grids[:, 1 : 1 + count // 2] / grids[:, :1]
             grids, losses = np.hstack([grids, more]), np.hstack([losses, folds.losses(more)])
 
-        best = grids[np.arange(len(levels)), folds.best(losses)]
+        best = grids[np.arange(len(levels)), _chosen(losses, self.rule)]
         coef = np.empty((len(levels), intercept + data.x.columns))
+        given = of_arrays(data, intercept)
         for level, tau in enumerate(levels):
-            path = trace(of_arrays(data, intercept), tau, factors, best[level, None], None, False)
+            path = trace(given, tau, factors, best[level, None], kind, None, False)
             coef[level] = path.coef[0]
         self._record(X, data.x, coef[0] if single else coef, intercept)
         self.alpha_ = float(best[0]) if single else best
@@ -144,8 +164,10 @@ class _Folds:
     # For each level, whether the last paths ended with every column in and nothing left to gain.
     exhausted: NDArray[np.bool_]
 
-    def __init__(self, data: Data, splits: Any, levels: list[float], intercept: bool) -> None:
-        self._data, self._levels, self._intercept = data, levels, intercept
+    def __init__(
+        self, data: Data, splits: Any, levels: list[float], intercept: bool, kind: str
+    ) -> None:
+        self._data, self._levels, self._intercept, self._kind = data, levels, intercept, kind
         total_weight(data)
         rows = np.arange(len(data.y))
         self._weights = np.ones(len(rows)) if data.weights is None else data.weights
@@ -166,7 +188,7 @@ class _Folds:
                 Data(x, y, weights * np.bincount(train, minlength=len(y))), self._intercept
             )
             for level, (tau, grid) in enumerate(zip(self._levels, grids, strict=True)):
-                path = trace(training, tau, np.ones(x.columns), grid, None, False)
+                path = trace(training, tau, np.ones(x.columns), grid, self._kind, None, False)
                 self.exhausted[level] &= (
                     path.nonzero[-1] == x.columns
                     and path.loss[-1] >= (1 - _PLATEAU**2) * path.loss[max(len(grid) - 2, 0)]
@@ -175,10 +197,19 @@ class _Folds:
                 losses[level, :, fold] = mean_losses(held_out, [tau] * len(grid))
         return losses
 
-    def best(self, losses: Floats) -> NDArray[np.intp]:
-        """Return the first penalty of each level whose mean loss is least, but for rounding."""
-        means = losses.mean(axis=2)
-        return np.asarray((means <= means.min(axis=1, keepdims=True) * (1 + 1e-10)).argmax(axis=1))
+
+def _chosen(losses: Floats, rule: str) -> NDArray[np.intp]:
+    """Return the place of each level's penalty, from losses as levels x penalties x folds."""
+    means = losses.mean(axis=2)
+
+    def first_within(limits: Floats) -> NDArray[np.intp]:
+        return np.asarray((means <= limits[:, None] * (1 + _ROUNDING)).argmax(axis=1))
+
+    least = first_within(means.min(axis=1))
+    if rule == "min":
+        return least
+    folds = losses[np.arange(len(losses)), least]
+    return first_within(folds.mean(axis=1) + folds.std(axis=1, ddof=1) / np.sqrt(folds.shape[1]))
 
 
 def _rows(x: Table, rows: NDArray[np.intp]) -> NDArray[Any]:

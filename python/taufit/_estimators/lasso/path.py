@@ -1,6 +1,7 @@
 """The lasso at one penalty after another."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.records import require_shape
 from taufit._base.types import Floats
+from taufit._estimators.linear.reweighting import Descent
 from taufit._estimators.linear.terms import as_penalties, summed, total_weight
 from taufit._fit.base import Fit
 from taufit._fit.exact import log_likelihood
@@ -23,6 +25,7 @@ from taufit._fit.given import Given, read, warn_of_aliased
 from taufit._input.arrays import as_array, as_numbers
 from taufit._input.data import Data
 from taufit._input.sparse import SparseTable
+from taufit._model.penalty import TITLES, as_kind
 from taufit._model.prediction import predict
 from taufit._model.schema import Schema
 from taufit._report.frames import coefficient_frame
@@ -57,13 +60,19 @@ class Path(NamedTuple):
 class LassoPath(Fit):
     """The exact lasso at m penalties, as `lasso_path` returns it. It holds no training rows."""
 
-    _saved: ClassVar = {"schema": Schema, "path": Path}
+    _saved: ClassVar = {"schema": Schema, "path": Path, "penalty_kind": str}
     _instead = "for a lasso path; choose a penalty, and fit it with quantile_regression"
     _schema: Schema
     _path: Path
+    _penalty_kind = "lasso"
 
-    def __init__(self, schema: Schema, path: Path) -> None:
-        vars(self).update(_schema=schema, _path=path)
+    def __init__(self, schema: Schema, path: Path, penalty_kind: str) -> None:
+        vars(self).update(_schema=schema, _path=path, _penalty_kind=penalty_kind)
+
+    @property
+    def penalty_kind(self) -> str:
+        """The argument ``penalty``: "lasso", "scad", "mcp" or "adaptive"."""
+        return self._penalty_kind
 
     @property
     def tau(self) -> float:
@@ -136,6 +145,7 @@ class LassoPath(Fit):
             cells = () if k is None else (self.l1[k], nonzero[k], self.loss[k])
             table.append([f"{cell:.6g}" for cell in cells] or ["..."] * 3)
         title = f"LassoPath: tau {self.tau:g}, {len(self.l1)} penalties"
+        title += f", with {TITLES[self._penalty_kind]} penalty" * (self._penalty_kind != "lasso")
         return "\n".join([title, *subject_lines(self._schema), *aligned(table)])
 
     @property
@@ -143,6 +153,7 @@ class LassoPath(Fit):
         return self._schema
 
     def _check(self) -> None:
+        as_kind(self._penalty_kind)
         require_shape(self.coef, (len(self.l1), len(self.names)), "coef")
         require_shape(self.loss, (len(self.l1),), "loss")
 
@@ -158,6 +169,7 @@ def lasso_path(
     *,
     data: Any = None,
     l1: Any = 100,
+    penalty: str = "lasso",
     ratio: float | None = None,
     factors: Any = 1.0,
     weights: Any = None,
@@ -182,10 +194,15 @@ def lasso_path(
     l1 : int or sequence of float, default 100
         The penalties, or their number. They are then evenly spaced on a log scale, down from one
         that leaves every penalised slope at 0.
+    penalty : {"lasso", "scad", "mcp", "adaptive"}, default "lasso"
+        The kind of penalty. SCAD and MCP go on from the fit at the penalty before, so they may
+        reach another local optimum than `quantile_regression` does from the lasso.
     ratio : float, optional
-        The last of those over the first. The default is p / (5 n), kept between 0.001 and 0.05.
+        The last of the spaced penalties over the first. The default is p / (5 n), kept between
+        0.001 and 0.05.
     factors : float or array-like of shape (p,), default 1
-        Each column's share of the penalty: 0 spares it, and its standard deviation standardises it.
+        Each column's share of the penalty: 0 spares it. For the lasso, its standard deviation
+        standardises it.
     weights, fit_intercept, threads, progress
         As in `quantile_regression`.
     data : data frame, optional
@@ -209,9 +226,9 @@ def lasso_path(
     """
     given = read(X, y, data, context, weights, fit_intercept, sparse=True)
     rows, level, count = given.data, as_level(tau, "tau"), as_threads(threads)
-    shares = as_penalties(factors, rows.x, "factors")
+    shares, kind = as_penalties(factors, rows.x, "factors"), as_kind(penalty)
     penalties = as_grid(l1, ratio, "l1", rows, level, given.schema.intercept, shares, count)
-    return trace(given, level, shares, penalties, count, progress)
+    return trace(given, level, shares, penalties, kind, count, progress)
 
 
 def as_grid(
@@ -254,23 +271,60 @@ def trace(
     tau: float,
     factors: Floats,
     l1: Floats,
+    kind: str,
     threads: int | None,
     progress: object,
 ) -> LassoPath:
     """Fit checked arguments."""
     data, intercept = given.data, given.schema.intercept
-    coef = allocate((len(l1), intercept + data.x.columns), "the path")
-    unit, options = (
-        summed(factors, total_weight(data), intercept),
-        Options([tau], intercept, threads),
-    )
+    coef, losses = allocate((len(l1), intercept + data.x.columns), "the path"), np.empty(len(l1))
+    path = Path(tau, l1, coef, losses, weight=total_weight(data), observations=totals(data).rows)
+    rows, unit = _for_core(data, intercept), summed(factors, path.weight, intercept)
+    options = Options([tau], intercept, threads)
     try:
-        with reporting(progress, len(l1), "penalty") as options.report:
-            found = _core.lasso_path(_for_core(data, intercept), options, unit, l1.tolist(), coef)
+        with reporting(progress, len(l1), "penalty") as report:
+            if kind in ("lasso", "adaptive"):
+                counted = replace(options, report=report if kind == "lasso" else None)
+                found = _core.lasso_path(rows, counted, unit, l1.tolist(), coef)
+                losses[:], aliased = found.losses, found.aliased
+            if kind != "lasso":
+                steer = _Steering(kind, path, np.r_[[0.0] * intercept, factors], report)
+                aliased = _core.steered_lassos(rows, options, unit, len(l1), steer)
     except _core.BadValue as error:
         raise data.explain(error) from None
-    warn_of_aliased(given.schema, found.aliased)
-    return LassoPath(given.schema, Path(tau, l1, coef, np.array(found.losses), *totals(data)))
+    warn_of_aliased(given.schema, aliased)
+    return LassoPath(given.schema, path, kind)
+
+
+class _Steering:
+    """Tells the core's one simplex which weighted lasso to solve next, and fills in a path.
+
+    SCAD and MCP descend from the solution at the penalty before, which takes a few short steps. The
+    adaptive lasso takes its pilots from the lasso's solutions, which ``path`` must hold at first.
+    """
+
+    def __init__(self, kind: str, path: Path, factors: Floats, report: "_core.Progress") -> None:
+        self._kind, self._path, self._factors, self._report = kind, path, factors, report
+        self._place = 0
+        self._descent = self._starting_from(np.zeros(len(factors)))
+
+    def __call__(self, last: tuple[Floats, float] | None) -> tuple[float, Floats] | None:
+        path = self._path
+        if last is not None:
+            coef, loss = last
+            if not self._descent.goes_on(coef, loss / path.weight):
+                path.coef[self._place], path.loss[self._place] = coef, loss
+                self._place += 1
+                if self._report:
+                    self._report(self._place)
+                if self._place == len(path.l1):
+                    return None
+                self._descent = self._starting_from(coef)
+        return path.l1[self._place], self._descent.shares
+
+    def _starting_from(self, before: Floats) -> Descent:
+        start = self._path.coef[self._place] if self._kind == "adaptive" else before
+        return Descent(self._kind, self._path.l1[self._place] * self._factors, start)
 
 
 def _for_core(data: Data, intercept: bool) -> Data | SparseRows:

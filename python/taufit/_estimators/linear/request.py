@@ -7,6 +7,7 @@ from taufit._base.arguments import as_flag
 from taufit._base.options import Options
 from taufit._fit.given import Given
 from taufit._model.model import Model
+from taufit._model.penalty import as_kind
 
 
 class Structure(NamedTuple):
@@ -17,6 +18,8 @@ class Structure(NamedTuple):
     bounds: Any = None
     constraints: Any = None
     noncrossing: bool = False
+    # The kind of penalty, unless it is the lasso. It has been checked.
+    penalty: str | None = None
 
     @property
     def given(self) -> list[str]:
@@ -26,22 +29,30 @@ class Structure(NamedTuple):
 
     def beyond_sparse(self, method: str, start: object) -> list[str]:
         """Return the arguments that the sparse solver does not take."""
-        names = [name for name in self.given if name not in ("absorb", "l1")]
+        names = [name for name in self.given if name not in ("absorb", "l1", "penalty")]
         names += ["start"] * (start is not None)
         return names + [f"method={method!r}"] * (method in ("br", "pfn"))
 
 
 def as_structure(
-    absorb: Any, l1: Any, bounds: Any, constraints: Any, noncrossing: object
+    absorb: Any,
+    l1: Any,
+    bounds: Any,
+    constraints: Any,
+    noncrossing: object,
+    penalty: object = "lasso",
 ) -> Structure | None:
     """Return the options, or None for a plain fit."""
     if l1 is False or l1 is True:
         raise TypeError(f"l1 must be a number or one for each column, not {l1}")
     l1 = None if type(l1) in (float, int) and not l1 else l1
     joint = as_flag(noncrossing, "noncrossing")
+    kind = None if as_kind(penalty) == "lasso" else str(penalty)
+    if kind and l1 is None:
+        raise ValueError(f"penalty={kind!r} needs its size: pass a positive l1")
     if absorb is None and l1 is None and bounds is None and constraints is None and not joint:
         return None
-    return Structure(absorb, l1, bounds, constraints, joint)
+    return Structure(absorb, l1, bounds, constraints, joint, kind)
 
 
 class Request(NamedTuple):
