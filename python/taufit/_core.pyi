@@ -149,6 +149,19 @@ def lasso_path(
 ) -> Traced:
     """Fill ``out`` with the fit at each multiple of ``penalties``, one for each coefficient."""
 
+def steered_lassos(
+    rows: Data | SparseModel,
+    options: Options,
+    penalties: Floats,
+    count: int,
+    steer: Callable[[tuple[Floats, float] | None], tuple[float, Floats] | None],
+) -> list[int]:
+    """Solve about ``count`` lassos, each from the one before, and return the aliased columns.
+
+    ``steer`` takes the last coefficients and loss, or None at first. It returns a factor on all the
+    ``penalties`` and one on each, or None to end.
+    """
+
 def largest_penalty(rows: Data | SparseModel, options: Options, penalties: Floats) -> float:
     """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
 

@@ -259,6 +259,7 @@ def from_version_1(old: State) -> State:
             new["active"] = []
         return plain | new | {"l1": new["l1"] or None}
     added = {"title": "Quantile regression", "unidentified": None, "l1": None}
+    added |= {"reweighting": None}
     added |= {"effects": [], "absorbed_rank": 0}  # type: ignore[dict-item]
     if unknown := sorted(added.keys() & old.keys()):
         raise ValueError(f"it has missing or unknown fields: {unknown}")

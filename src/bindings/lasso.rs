@@ -1,8 +1,9 @@
 //! The lasso's path for Python.
 
-use numpy::{PyReadonlyArray1, PyReadwriteArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use taufit_quantile::restricted::{self, Step, Terms};
+use taufit_quantile::restricted::{self, Stage, Step, Terms};
 use taufit_quantile::sparse::{self, Model};
 use taufit_quantile::{Dense, Distinct, RowSource};
 
@@ -33,24 +34,74 @@ pub fn lasso_path(
     scales: Vec<f64>,
     mut out: PyReadwriteArray2<'_, f64>,
 ) -> PyResult<Traced> {
-    let (penalties, first) = (penalties.as_slice()?, usize::from(options.intercept));
+    let penalties = penalties.as_slice()?;
     let mut lines = out.as_slice_mut()?.chunks_exact_mut(penalties.len().max(1));
     let mut traced = Traced::default();
-    let keep = |Step { coef, loss, aliased, .. }| {
-        lines.next().into_iter().for_each(|line| line.copy_from_slice(&coef));
-        traced.losses.push(loss);
-        traced.aliased = aliased;
+    let next = |last: Option<Step>| {
+        if let Some(Step { coef, loss, aliased, .. }) = last {
+            lines.next().into_iter().for_each(|line| line.copy_from_slice(&coef));
+            traced.losses.push(loss);
+            traced.aliased = aliased;
+        }
+        scales.get(traced.losses.len()).map(|&scale| Stage { scale, shares: None })
     };
-    match &rows {
+    follow(py, &rows, &options, penalties, scales.len(), next)?;
+    Ok(traced)
+}
+
+#[pyfunction]
+pub fn steered_lassos(
+    py: Python<'_>,
+    rows: Stored<'_>,
+    options: Options,
+    penalties: PyReadonlyArray1<'_, f64>,
+    count: usize,
+    steer: Py<PyAny>,
+) -> PyResult<Vec<usize>> {
+    let (penalties, mut aliased, mut raised) = (penalties.as_slice()?, Vec::new(), None);
+    let mut ask = |py: Python<'_>, last: Option<Step>| -> PyResult<Option<Stage>> {
+        let found = last.map(|step| {
+            aliased = step.aliased;
+            (PyArray1::from_vec(py, step.coef), step.loss)
+        });
+        let asked: Option<(f64, PyReadonlyArray1<'_, f64>)> =
+            steer.bind(py).call1((found,))?.extract()?;
+        let Some((scale, shares)) = asked else { return Ok(None) };
+        if shares.as_slice()?.len() != penalties.len() {
+            return Err(PyValueError::new_err("each coefficient needs a share"));
+        }
+        Ok(Some(Stage { scale, shares: Some(shares.as_slice()?.to_vec()) }))
+    };
+    let next = |last| {
+        Python::attach(|py| ask(py, last)).unwrap_or_else(|error| {
+            raised = Some(error);
+            None
+        })
+    };
+    follow(py, &rows, &options, penalties, count, next)?;
+    raised.map_or(Ok(aliased), Err)
+}
+
+/// Solves the stages that `next` returns, of which there are about `count`.
+fn follow(
+    py: Python<'_>,
+    rows: &Stored<'_>,
+    options: &Options,
+    penalties: &[f64],
+    count: usize,
+    next: impl FnMut(Option<Step>) -> Option<Stage> + Send,
+) -> PyResult<()> {
+    let first = usize::from(options.intercept);
+    match rows {
         Stored::Dense(rows) => {
             let data = rows.dense(options.intercept)?;
             let none = Unrestricted::new(data.width());
-            options.run(py, fitting(data.rows(), data.width(), scales.len(), 2.0), |runtime| {
+            options.run(py, fitting(data.rows(), data.width(), count, 2.0), |runtime| {
                 let trace = |data: &Dense<'_>| {
                     let terms = Terms { penalties, ..none.terms() };
-                    restricted::lasso_path(data, options.levels[0], terms, &scales, runtime, keep)
+                    restricted::lasso_path(data, options.levels[0], terms, runtime, next)
                 };
-                match Distinct::find(&data, scales.len(), runtime)? {
+                match Distinct::find(&data, count, runtime)? {
                     Some(distinct) => trace(&distinct.source()),
                     None => trace(&data),
                 }
@@ -58,13 +109,12 @@ pub fn lasso_path(
         }
         Stored::Sparse(arrays) => {
             let model = Model { penalty: &penalties[first..], ..arrays.model()? };
-            options.run(py, work(&model, PASSES * scales.len()), |runtime| {
+            options.run(py, work(&model, PASSES * count), |runtime| {
                 model.check(runtime)?;
-                sparse::lasso_path(&model, options.levels[0], &scales, runtime, keep)
+                sparse::lasso_path(&model, options.levels[0], runtime, next)
             })
         }
-    }?;
-    Ok(traced)
+    }
 }
 
 #[pyfunction]

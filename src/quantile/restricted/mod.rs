@@ -26,7 +26,7 @@ pub use refit::Refit;
 use search::Search;
 pub use solution::Restricted;
 pub use terms::Terms;
-pub use walk::Step;
+pub use walk::{Stage, Step};
 use walk::{follow, unless_unproved};
 
 /// From this many numbers in X, one level keeps all threads busy.
@@ -71,26 +71,23 @@ pub fn fit_restricted<'a>(
     runtime.fold(&mut taus.to_vec(), cost, Vec::new, visit, Vec::extend)
 }
 
-/// Solves with the penalties multiplied by each of `scales` in turn, each from the one before.
+/// Solves each stage that `next` returns, from the one before. It is given that one's solution.
 pub fn lasso_path<'a>(
     data: &'a Dense<'_>,
     tau: f64,
     terms: Terms<'a>,
-    scales: &[f64],
     runtime: Runtime<'a>,
-    keep: impl FnMut(Step),
+    next: impl FnMut(Option<Step>) -> Option<Stage>,
 ) -> Result<()> {
     check(data, &[tau], terms)?;
-    require(scales.iter().all(|&scale| scale > 0.0), || "penalties must be positive".into())?;
     let task = Task { data, terms, tau, method: Method::Auto, runtime };
     let mut refit = None;
-    let general = |scale: f64| {
+    let general = |stage: &Stage| {
         let refit = match &mut refit {
             Some(refit) => refit,
             none => none.insert(Refit::new(data, tau, terms, runtime)?),
         };
-        let penalties = Vec::from_iter(terms.penalties.iter().map(|penalty| scale * penalty));
-        let Restricted { level, aliased, .. } = refit.solve(&penalties)?;
+        let Restricted { level, aliased, .. } = refit.solve(&stage.of(terms.penalties))?;
         Ok(Step { coef: level.coef, loss: level.loss, basis: level.basis, aliased })
     };
     let is_large = data.width() > NARROW && data.rows() * data.width() > SMALL;
@@ -99,7 +96,7 @@ pub fn lasso_path<'a>(
     } else {
         None
     };
-    follow(walk, scales, runtime, general, keep)
+    follow(walk, runtime, general, next)
 }
 
 /// A multiple of `penalties` from which all penalised coefficients are zero. It is the least, unless

@@ -8,10 +8,10 @@ use taufit_solver::data::checks::check_levels;
 use taufit_solver::sparse::{Columns, Fit, Model};
 
 use super::proof::{fill_duals, fill_residuals};
-use super::selection::fit_columns;
+use super::selection::{fit_columns, with_columns};
 use crate::Result;
 use crate::restricted::pricing::{Pricing, share_ties};
-use crate::restricted::walk::{Step, Walk, follow, unless_unproved};
+use crate::restricted::walk::{Stage, Step, Walk, follow, unless_unproved};
 use crate::restricted::working_set::{Standing, Tuning, WorkingSet};
 
 /// A round adds at most this many columns, and half as many as it holds.
@@ -118,15 +118,23 @@ fn excess(pulls: &[f64], scale: f64) -> Vec<f64> {
 pub fn lasso_path(
     model: &Model<'_>,
     tau: f64,
-    scales: &[f64],
     runtime: Runtime<'_>,
-    keep: impl FnMut(Step),
+    next: impl FnMut(Option<Step>) -> Option<Stage>,
 ) -> Result<()> {
     let (taus, first) = ([tau], model.sets.len());
     check_levels(&taus)?;
     let mut lasso = Lasso::new(model, &taus, runtime)?;
-    let general = |scale: f64| {
-        let Fit { mut levels, aliased, .. } = lasso.solve(scale)?;
+    let general = |stage: &Stage| {
+        let Fit { mut levels, aliased, .. } = if stage.shares.is_some() {
+            let penalty = stage.of(model.penalty);
+            let x = match &model.x {
+                Columns::Dense(x) => Columns::Dense(x.reborrow()),
+                Columns::Sparse(csr) => Columns::Sparse(*csr),
+            };
+            Lasso::new(&with_columns(model, x, &penalty), &taus, runtime)?.solve(1.0)?
+        } else {
+            lasso.solve(stage.scale)?
+        };
         let level = levels.swap_remove(0);
         Ok(Step {
             coef: [&[level.intercept][..first], &level.coef].concat(),
@@ -136,7 +144,7 @@ pub fn lasso_path(
         })
     };
     let walk = if favours_walk(model) { unless_unproved(walk(model, tau, runtime))? } else { None };
-    follow(walk, scales, runtime, general, keep)
+    follow(walk, runtime, general, next)
 }
 
 /// Whether a penalty near the end of a path costs less by a walk's dense tableau than by the sparse

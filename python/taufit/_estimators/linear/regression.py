@@ -24,6 +24,7 @@ def quantile_regression(
     start: Any = None,
     absorb: Any = None,
     l1: Any = 0.0,
+    penalty: str = "lasso",
     bounds: Any = None,
     constraints: Any = None,
     noncrossing: bool = False,
@@ -68,11 +69,15 @@ def quantile_regression(
         effects, which ``fit.effects`` holds. They take the place of the intercept.
     l1 : float or array-like of shape (p,), default 0
         The lasso: the objective is the weighted mean loss plus ``sum(l1 * abs(slopes))``.
+    penalty : {"lasso", "scad", "mcp", "adaptive"}, default "lasso"
+        The kind of penalty that ``l1`` sizes. The last three shrink large slopes less. They are
+        fitted as repeated weighted lassos; SCAD and MCP end at a local optimum.
     bounds : scipy.optimize.Bounds, optional
         Limits on ``coef``. A number limits every slope and spares the intercept. An array has an
         entry for each coefficient, the intercept first.
-    constraints : scipy.optimize.LinearConstraint or a list of them, optional
-        Inequalities and equalities on ``coef``, the intercept included.
+    constraints : scipy.optimize.LinearConstraint, str or a list of them, optional
+        Inequalities and equalities on ``coef``, the intercept included. Text is in the names of
+        the coefficients, such as ``"a + b = 1"`` or ``"0 <= a <= b"``.
     noncrossing : bool, default False
         Whether to fit the levels jointly, so that they cannot cross at any row of X.
     threads : int, optional
@@ -116,7 +121,7 @@ def quantile_regression(
     array([[-1.5 ,  1.25],
            [ 0.25,  1.75]])
     """
-    structure = as_structure(absorb, l1, bounds, constraints, noncrossing)
+    structure = as_structure(absorb, l1, bounds, constraints, noncrossing, penalty)
     if not isinstance(X, str):
         if is_dask(X, y, weights):
             from taufit._estimators.linear.dask import DaskRows, solve_on_dask
@@ -134,7 +139,7 @@ def quantile_regression(
         raise ValueError("absorb does not apply to a formula; write the effects after '|'")
     arguments, count = (X, y, data, context, weights, fit_intercept), as_threads(threads)
     given = read(*arguments, sparse=True, effects=True, threads=count, hopeful=True)
-    structure = as_structure(given.absorbed or None, l1, bounds, constraints, noncrossing)
+    structure = as_structure(given.absorbed or None, l1, bounds, constraints, noncrossing, penalty)
     try:
         return solve(given, tau, method, count, start, progress, structure)
     except ValueError:
@@ -155,6 +160,7 @@ def rq(
     method: str | PreprocessingSolver = "auto",
     start: Any = None,
     l1: Any = 0.0,
+    penalty: str = "lasso",
     bounds: Any = None,
     constraints: Any = None,
     noncrossing: bool = False,
@@ -182,7 +188,7 @@ def rq(
         A column's name, or a non-negative weight for each row of ``data``.
     fit_intercept : bool, default True
         False is the same as ``- 1`` in the formula.
-    method, start, l1, bounds, constraints, noncrossing, threads, progress
+    method, start, l1, penalty, bounds, constraints, noncrossing, threads, progress
         As in `quantile_regression`.
     context : dict, optional
         Where names that are not columns are looked up. The default is the caller's scope.
@@ -222,6 +228,7 @@ def rq(
         method=method,
         start=start,
         l1=l1,
+        penalty=penalty,
         bounds=bounds,
         constraints=constraints,
         noncrossing=noncrossing,

@@ -7,6 +7,7 @@ from taufit._base.progress import reporting
 from taufit._estimators.linear.method import as_method
 from taufit._estimators.linear.request import Request, Structure
 from taufit._estimators.linear.restricted import solve_restricted
+from taufit._estimators.linear.reweighting import solve_reweighted
 from taufit._estimators.linear.sparse import solve_sparse
 from taufit._estimators.linear.start import as_start
 from taufit._fit.exact import QuantileFit
@@ -32,11 +33,15 @@ def solve(
         options = Options(levels, given.schema.intercept, as_threads(threads), method)
         asked, shaped = structure or Structure(), levels[0] if single else levels
         if asked.absorb is not None or (sparse and not asked.beyond_sparse(name, start)):
-            return solve_sparse(asked, Request(given, options, shaped, start, progress))
+            return solve_reweighted(
+                solve_sparse, asked, Request(given, options, shaped, start, progress)
+            )
         if sparse:
             given = given._replace(data=given.data.made_dense())
         if structure is not None:
-            return solve_restricted(structure, Request(given, options, shaped, start, progress))
+            return solve_reweighted(
+                solve_restricted, structure, Request(given, options, shaped, start, progress)
+            )
     training, found = solve_plain(given, tau, method, threads, start, progress)
     return QuantileFit(training.model, training, found)
 

@@ -16,7 +16,7 @@ mod tableau;
 
 use taufit_linalg::select::quantile;
 use taufit_linalg::square::{dot, mapped_dot};
-use taufit_linalg::{Runtime, Values};
+use taufit_linalg::{Runtime, Values, require};
 use taufit_solver::data::units::typical_size;
 
 use super::pricing::Pricing;
@@ -66,6 +66,22 @@ const FINER: f64 = 0.01;
 /// No product overflows or underflows if the units of the data are within this factor of 1.
 const ORDINARY: f64 = 1e60;
 
+/// One point of a path: a factor on all the penalties, and perhaps another on each.
+pub struct Stage {
+    pub scale: f64,
+    /// One for each coefficient. Zero frees it, and infinity holds it at zero.
+    pub shares: Option<Vec<f64>>,
+}
+
+impl Stage {
+    /// The path's `penalties` at this point. They are those of the last coefficients.
+    pub(crate) fn of(&self, penalties: &[f64]) -> Vec<f64> {
+        let shares = self.shares.as_ref().map(|shares| &shares[shares.len() - penalties.len()..]);
+        let own = |j: usize| self.scale * penalties[j] * shares.map_or(1.0, |shares| shares[j]);
+        (0..penalties.len()).map(|j| own(j).min(f64::MAX)).collect()
+    }
+}
+
 /// The solution at one penalty.
 pub struct Step {
     /// An intercept is first.
@@ -94,6 +110,8 @@ pub(crate) struct Walk<'a, 'd> {
     penalties: Vec<f64>,
     means: Vec<f64>,
     probes: Vec<Probe>,
+    /// The factor on each penalty at the present stage.
+    shares: Vec<f64>,
     /// For each column, whether a bound keeps it from being negative, and from being positive.
     walls: Vec<[bool; 2]>,
 
@@ -113,21 +131,26 @@ pub(crate) struct Walk<'a, 'd> {
     pub pivots: usize,
 }
 
-/// Solves at each of `scales` by `walk`, and from the first that it cannot prove, by `general`.
+/// Solves each stage by `walk`, and from the first that it cannot prove, by `general`. `next` takes
+/// the last solution, if there is one, and returns the stage to follow.
 pub(crate) fn follow(
     mut walk: Option<Walk<'_, '_>>,
-    scales: &[f64],
     runtime: Runtime<'_>,
-    mut general: impl FnMut(f64) -> Result<Step>,
-    mut keep: impl FnMut(Step),
+    mut general: impl FnMut(&Stage) -> Result<Step>,
+    mut next: impl FnMut(Option<Step>) -> Option<Stage>,
 ) -> Result<()> {
-    for &scale in scales {
+    let mut last = None;
+    while let Some(stage) = next(last) {
+        require(stage.scale > 0.0, || "penalties must be positive".into())?;
         let step = match &mut walk {
-            Some(walk) => unless_unproved(walk.solve(scale))?,
+            Some(walk) => {
+                stage.shares.iter().for_each(|shares| walk.shares.clone_from(shares));
+                unless_unproved(walk.solve(stage.scale))?
+            }
             None => None,
         };
         walk.take_if(|_| step.is_none());
-        keep(step.map_or_else(|| general(scale), Ok)?);
+        last = Some(step.map_or_else(|| general(&stage), Ok)?);
         runtime.advance(1);
     }
     Ok(())
@@ -195,6 +218,7 @@ impl<'a, 'd> Walk<'a, 'd> {
             duals: vec![0.0; rows],
             pushes: vec![0.0; width],
             pivots: 0,
+            shares: vec![1.0; width],
             walls,
             total_weight: total,
             response_size: mapped_dot(&y, &weights, f64::abs),
@@ -403,11 +427,13 @@ impl<'a, 'd> Walk<'a, 'd> {
 
     /// The push that it takes to move a coefficient from zero, to the side with the sign of `side`.
     fn hold(&self, column: usize, side: f64) -> f64 {
-        let penalty = self.penalties[column];
+        let (penalty, wall) = (self.penalties[column], WALL * self.design.sizes[column]);
         if self.walls[column][usize::from(side > 0.0)] {
-            return WALL * self.design.sizes[column];
+            return wall;
         }
-        if penalty > 0.0 { (self.scale * penalty).min(f64::MAX) } else { 0.0 }
+        let whole = if penalty > 0.0 { (self.scale * penalty).min(f64::MAX) } else { 0.0 };
+        // No share need raise a penalty above a wall, which already holds its column at zero.
+        (whole * self.shares[column]).min(whole.max(wall))
     }
 
     /// How far each column's push is beyond its penalty, as a share of its size.

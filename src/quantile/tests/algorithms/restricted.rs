@@ -4,7 +4,7 @@ use ndarray::{Array2, array, aview1};
 use taufit_linalg::Runtime;
 use taufit_quantile::Method;
 use taufit_quantile::noncrossing::fit_noncrossing;
-use taufit_quantile::restricted::{Refit, Terms, fit_restricted, lasso_path};
+use taufit_quantile::restricted::{Refit, Stage, Step, Terms, fit_restricted, lasso_path};
 
 use crate::definition::{Plane, Regression, assert_close, least_at_vertices, level};
 
@@ -70,7 +70,11 @@ fn each_step_of_a_lasso_path_is_the_best_vertex() {
             matrix: matrix.view(),
             limits: [&[], &[]],
         };
-        lasso_path(&data, tau, terms, &scales, Runtime::SERIAL, |fit| path.push(fit.coef)).unwrap();
+        let next = |last: Option<Step>| {
+            path.extend(last.map(|fit| fit.coef));
+            scales.get(path.len()).map(|&scale| Stage { scale, shares: None })
+        };
+        lasso_path(&data, tau, terms, Runtime::SERIAL, next).unwrap();
         for (step, scale) in scales.into_iter().enumerate() {
             let found = objective(&problem, terms, scale, &path[step], tau);
             assert_close(found, least(&problem, terms, scale, tau));
