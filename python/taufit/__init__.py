@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from taufit._base.warnings import FailedFitWarning as FailedFitWarning
     from taufit._base.warnings import IdentificationWarning as IdentificationWarning
     from taufit._base.warnings import InferenceWarning as InferenceWarning
+    from taufit._estimators.additive.result import AdditiveFit as AdditiveFit
     from taufit._estimators.batch.estimator import (
         quantile_regression_many as quantile_regression_many,
     )
@@ -134,6 +135,7 @@ else:
         "QuantileRegressor": "_sklearn.linear",
         "QuantileRegressorCV": "_sklearn.validated",
         "QuantileSpline": "_estimators.spline.result",
+        "AdditiveFit": "_estimators.additive.result",
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",

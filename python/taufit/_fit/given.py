@@ -1,7 +1,7 @@
 """The data of any estimator: X and y, or a formula and its frame."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from taufit._model.schema import Schema
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
+    from taufit._formula.smooth import Penalised
 
 # A warning lists at most this many columns; `aliased` has them all.
 _LISTED_COLUMNS = 20
@@ -31,6 +32,7 @@ class Given(NamedTuple):
     absorbed: list[Absorbed] | None = None
     # Whether the rows were not searched for missing values; see `design`.
     unchecked: bool = False
+    smooths: "Sequence[Penalised]" = ()
 
 
 def read(
@@ -46,11 +48,13 @@ def read(
     effects: bool = False,
     threads: int | None = 1,
     hopeful: bool = False,
+    smooths: bool = False,
 ) -> Given:
     """Read the arguments that every estimator has.
 
-    ``others`` are further numeric arguments that a formula's complete rows must have. ``sparse``
-    and ``effects`` say whether the estimator takes a sparse X, and effects after a bar.
+    ``others`` are further numeric arguments that a formula's complete rows must have. ``sparse``,
+    ``effects`` and ``smooths`` say whether the estimator takes a sparse X, effects after a bar,
+    and smooth terms.
     """
     if not isinstance(X, str):
         require_arrays(y, data, context)
@@ -71,6 +75,11 @@ def read(
     made = design(X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse)
     if made.absorbed and not effects:
         refuse("a term after '|'", "here: fixed effects are for tf.rq alone; write them as C(name)")
+    if made.smooths and not smooths:
+        refuse(
+            f"the smooth term {made.smooths[0].name}",
+            "here: only tf.rq applies its penalty. For a curve without one, write ns(x, df=5)",
+        )
     x, formula = made.data.x, made.encoding
     schema = Schema(
         intercept=made.intercept,
@@ -81,7 +90,7 @@ def read(
         incomplete_rows=made.source.frame.rows - x.rows,
         formula=formula,
     )
-    return Given(made.data, schema, made.source, made.absorbed, made.unchecked)
+    return Given(made.data, schema, made.source, made.absorbed, made.unchecked, made.smooths)
 
 
 def require_arrays(y: Any, data: Any, context: object) -> None:

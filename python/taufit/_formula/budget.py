@@ -111,6 +111,9 @@ class Budget:
         ufunc = isinstance(function, np.ufunc) and function.signature is None
         symbol = getattr(operator, name, None) is function
         pairs = math.prod(size.cells for size in sizes)
+        if function is FUNCTIONS["s"] or function is FUNCTIONS["te"]:
+            # These only hand their arguments on. The basis is paid for when it is made.
+            return self.spend(sum(size.cells for size in sizes))
         if state is not None:
             return self.spend(self._transform(function, arguments, options, state))
         if _is_contrast(function) or any(map(_is_accessor, owners)):

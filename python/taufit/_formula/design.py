@@ -10,9 +10,11 @@ from taufit._base.arguments import as_flag
 from taufit._formula.columns import Labels, Mask, Rows, require_none, take, to_labels
 from taufit._formula.encoding import Encoding, complete
 from taufit._formula.expression import Expression
-from taufit._formula.factor import Discrete, Numeric, evaluate, missing_in_any
+from taufit._formula.factor import evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import full_rank, parse
+from taufit._formula.smooth import Penalised, Smooth, learn_smooths
+from taufit._formula.variables import Discrete, Numeric
 from taufit._input.absorb import Absorbed
 from taufit._input.data import Data
 from taufit._input.labels import Encoded, as_labels
@@ -59,6 +61,7 @@ class Design(NamedTuple):
     source: Source
     absorbed: list[Absorbed]
     unchecked: bool
+    smooths: list[Penalised]
 
 
 def design(
@@ -116,6 +119,8 @@ def design(
     if sets and () not in terms:
         # The effects span the intercept, so factors lose a level as they would beside one.
         terms = ((), *terms)
+    if smooth := any(isinstance(value, Smooth) for value in values):
+        learn_smooths(factors, values, [*terms, *sets], w)
     products = full_rank(terms, tuple(value.spanning for value in values[:first]))
     # Contrasts that the user wrote stand for their factor wherever it occurs.
     if own := {i for i, value in enumerate(values) if isinstance(value, Discrete) and value.custom}:
@@ -128,7 +133,17 @@ def design(
     if not (intercept or x.columns):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")
     source = Source(frame, rows)
-    return Design(Data(x, y, w), intercept, encoding, source, encoding.labels(values), unchecked)
+    smooths, absorbed = _smooth_terms(encoding, values) if smooth else [], encoding.labels(values)
+    return Design(Data(x, y, w), intercept, encoding, source, absorbed, unchecked, smooths)
+
+
+def _smooth_terms(encoding: Encoding, values: list[Numeric | Discrete]) -> list[Penalised]:
+    terms, start = [], 0
+    for product, width in zip(encoding.products, encoding.widths(values), strict=True):
+        if isinstance(value := values[product[0][0]], Smooth):
+            terms.append(value.penalised(start))
+        start += width
+    return terms
 
 
 def _as_numeric(value: Any, name: str, frame: Frame) -> Numeric:

@@ -16,10 +16,11 @@ from taufit._core import MAX_COLUMNS
 from taufit._formula.budget import Budget
 from taufit._formula.columns import Level, Mask, Rows
 from taufit._formula.expression import Expression
-from taufit._formula.factor import Columns, Discrete, Numeric, evaluate, missing_in_any
+from taufit._formula.factor import evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
 from taufit._formula.sparse import SparseTerms
+from taufit._formula.variables import Columns, Discrete, Numeric
 from taufit._input.absorb import Absorbed
 from taufit._input.data import Table
 from taufit._input.labels import as_labels
@@ -126,6 +127,10 @@ class Encoding:
             sets.append(Absorbed(name, order[codes], labels))
         return sets
 
+    def widths(self, values: list[Numeric | Discrete]) -> list[int]:
+        """Return the number of columns of each product."""
+        return [math.prod(values[i].width(r) or 1 for i, r in own) for own in self.products]
+
     def table(
         self,
         values: list[Numeric | Discrete],
@@ -138,9 +143,7 @@ class Encoding:
 
         Large factors make a sparse table, if its number of columns is among the ``sparse_widths``.
         """
-        widths = [
-            math.prod(values[i].width(r) or 1 for i, r in product) for product in self.products
-        ]
+        widths = self.widths(values)
         sparse = sum(widths) in sparse_widths and self._is_mostly_zero(values, sum(widths))
         # The core checks too, but a factor with a level for each row would fill the memory first.
         if sum(widths) > MAX_COLUMNS and not sparse:

@@ -18,6 +18,7 @@ from taufit._formula.columns import Column
 from taufit._formula.expression import Expression
 from taufit._formula.functions import ON_ARRAYS, Categorical, is_own
 from taufit._formula.series import as_series, beside_times, row_index, to_held
+from taufit._formula.smooth_calls import s, te
 from taufit._formula.syntax import OPERATORS, place
 from taufit._formula.transforms import transform
 from taufit._formula.values import is_by_row, is_data, is_in_order
@@ -171,6 +172,8 @@ class Evaluation:
             case _:
                 function = self.value(node.func)
         function = Categorical if function is TRANSFORMS["C"] else function
+        if (function is s or function is te) and node is not self.syntax.tree:
+            raise ValueError(f"{function.__name__}(...) must be a term of its own")
         options = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
         if self.labels is not None and node is self.syntax.tree:
             return Categorical(self.labels, *map(self.value, node.args[1:]), **options)
@@ -186,7 +189,7 @@ class Evaluation:
         own = not self.on_arrays and is_own(function)
         if self.budget and not own:
             self.budget.admit(function, arguments, options, owners)
-        if node in self.syntax.lags:
+        if node in self.syntax.lags or function is s or function is te:
             return function(*arguments, **options)
         operands = [*owners, *arguments, *options.values()]
         first, count = len(owners), len(arguments)

@@ -68,7 +68,7 @@ class Expression:
                 self.columns.append(name)
             elif name in scope:
                 self._bind_value(name, scope[name], frame)
-            elif name not in FUNCTIONS:
+            elif name not in FUNCTIONS or name in ("s", "te"):
                 raise frame.no_column(name, ", and no variable has that name")
         if not self.columns:
             if isinstance(syntax.tree, ast.Name):

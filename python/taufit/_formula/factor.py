@@ -1,4 +1,4 @@
-"""One factor's values as named columns: itself, a basis, or the contrasts of its levels."""
+"""The value of one factor of a formula on the rows of a frame."""
 
 import ast
 from functools import reduce
@@ -7,30 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from formulaic.materializers.types import FactorValues
-from formulaic.transforms.contrasts import (
-    Contrasts,
-    CustomContrasts,
-    SumContrasts,
-    TreatmentContrasts,
-)
-from numpy.typing import NDArray
-from scipy.sparse import csr_array  # type: ignore[import-untyped]
 
-from taufit._base.memory import allocate
-from taufit._core import is_finite
 from taufit._formula.budget import Budget
 from taufit._formula.columns import (
     Labels,
-    Level,
     Mask,
-    Rows,
-    as_level,
     either,
     missing_in,
     read_column,
-    require_none,
-    small_codes,
-    take,
     to_labels,
 )
 from taufit._formula.evaluation import Evaluation
@@ -39,189 +23,11 @@ from taufit._formula.frame import Frame
 from taufit._formula.functions import Categorical
 from taufit._formula.inputs import operand, whole_column
 from taufit._formula.mixing import doubt
-from taufit._formula.sparse import of_columns
-from taufit._formula.values import columns_of
+from taufit._formula.smooth import Smooth, variable_name
+from taufit._formula.smooth_calls import SmoothCall
+from taufit._formula.values import bare, columns_of
+from taufit._formula.variables import Discrete, Numeric
 from taufit._input.arrays import is_readable
-from taufit._input.labels import glance, used_codes
-
-Columns = list[NDArray[Any]]
-
-
-class Numeric:
-    """A factor with one column of numbers, or several such as a spline's basis.
-
-    Attributes
-    ----------
-    missing : mask or None
-        The frame's rows that have no value. It is not complete before `find_gaps`.
-    spanning : bool
-        Whether the columns sum to 1, and so include the intercept.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        columns: dict[Any, NDArray[Any]],
-        missing: Mask | None = None,
-        metadata: Any = None,
-    ) -> None:
-        self.name, self._columns = name, columns
-        self.spanning = bool(metadata and metadata.spans_intercept)
-        self._base = metadata and metadata.drop_field
-        self._finite, self.missing = True, missing
-
-    def looks_complete(self) -> bool:
-        """Say whether a `glance` at each column finds only finite values."""
-        return all(is_finite(glance(column), 1) for column in self._columns.values())
-
-    def find_gaps(self, threads: int | None) -> None:
-        """Add the rows that are NaN to ``missing``."""
-        for column in self._columns.values():
-            if column.dtype.kind == "f" and not is_finite(column, threads):
-                self._finite, self.missing = False, either(self.missing, missing_in(column))
-
-    def keep(self, rows: Rows) -> None:
-        """Leave out the other rows, and raise for an infinity among these."""
-        if rows is not None:
-            self._columns = {key: column.take(rows) for key, column in self._columns.items()}
-        for column in () if self._finite else self._columns.values():
-            require_none(np.isinf(column), column, rows, self.name)
-
-    def width(self, reduced: bool) -> int:
-        """Return the number of `columns`."""
-        return len(self._columns) - reduced
-
-    def filled(self, reduced: bool) -> float:
-        """Return about how many of the `columns` are not zero in a row."""
-        return self.width(reduced)
-
-    def names(self, reduced: bool) -> list[str]:
-        """Return the names of the `columns`."""
-        return [self.name if key is None else f"{self.name}[{key}]" for key in self._keys(reduced)]
-
-    def columns(self, reduced: bool) -> Columns:
-        """Return the columns; if ``reduced``, less the one that an intercept makes redundant."""
-        return [self._columns[key] for key in self._keys(reduced)]
-
-    def matrix(self, reduced: bool) -> Any:
-        """Return the `columns` as a sparse matrix."""
-        return of_columns(self.columns(reduced))
-
-    def _keys(self, reduced: bool) -> list[Any]:
-        return [key for key in self._columns if not (reduced and key == self._base)]
-
-
-class Discrete:
-    """A factor with levels. It is kept and made into columns as a `Numeric` is."""
-
-    spanning = True
-
-    def __init__(self, name: str, value: Categorical, missing: Mask | None) -> None:
-        self.name = name
-        self._labels: Labels = value.data
-        self._listed = None if value.levels is None else list(map(as_level, value.levels))
-        self._contrasts = _as_contrasts(value.contrasts)
-        self.missing = either(missing, missing_in(self._labels))
-        # Contrasts that the user wrote have a row for each declared level, even an unused one.
-        self.custom = isinstance(self._contrasts, CustomContrasts)
-        if self.custom and self._listed is None and self._labels.declared:
-            self._listed = list(map(as_level, self._labels.values))
-
-    def keep(self, rows: Rows, levels: list[Level] | None = None) -> None:
-        """Code these rows by the fitted ``levels``, or else by those that they have."""
-        codes = take(self._labels.codes, rows)
-        used = used_codes(codes, len(self._labels.values))
-        found = list(map(as_level, self._labels.values[used]))
-        problem = "is not among its levels" if levels is None else "was not in the fitted rows"
-        if levels is None:
-            with_unused = self.custom and len(self._listed or ()) == len(self._contrasts.contrasts)
-            present = set(self._listed or () if with_unused else found)
-            levels = [level for level in self._listed or found if level in present]
-        self.levels = list(dict.fromkeys(levels))
-        position = {level: i for i, level in enumerate(self.levels)}
-        places = [position.get(level, -1) for level in found]
-        recode = small_codes(np.zeros(len(used)), len(position))
-        recode[used] = places
-        unchanged = codes.dtype == recode.dtype and places == list(range(len(used)))
-        self.codes = codes if unchanged else recode.take(codes)
-        if -1 in places:
-            first = int(self.codes.argmin())
-            label = as_level(self._labels.values[codes[first]])
-            known = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
-            raise ValueError(
-                f"{self.name} has the level {label!r} at row "
-                f"{first if rows is None else rows[first]}, which {problem} ({known})"
-            )
-
-    def width(self, reduced: bool) -> int:
-        """Return the number of `columns`."""
-        if self.custom and reduced:
-            return int(self._contrasts.contrasts.shape[-1])
-        return len(self.levels) - reduced
-
-    def filled(self, reduced: bool) -> float:
-        """Return about how many of the `columns` are not zero in a row."""
-        if self._is_dummies(reduced):
-            return 1
-        if self.custom:
-            return int(np.count_nonzero(self._contrasts.contrasts)) / len(self.levels)
-        # The rows of one level have -1 in every column.
-        return 2 if isinstance(self._contrasts, SumContrasts) else self.width(reduced)
-
-    def names(self, reduced: bool) -> list[str]:
-        """Return the names of the `columns`."""
-        keys = self._keys(reduced)
-        pattern = self._contrasts.get_factor_format(self.levels, reduced_rank=reduced)
-        return [pattern.format(name=self.name, field=key) for key in keys]
-
-    def columns(self, reduced: bool) -> Columns:
-        """Return an indicator of each level or, if ``reduced``, the contrasts."""
-        shape, what = (self.width(reduced), len(self.codes)), f"the columns of {self.name}"
-        if self._is_dummies(reduced):
-            # The core reads booleans, which take an eighth of the memory.
-            wanted = self._indicated(reduced)[:, None]
-            return list(np.equal(wanted, self.codes, out=allocate(shape, what, np.bool_)))
-        matrix = np.asarray(self._contrasts.get_coding_matrix(self.levels), dtype=np.float64)
-        return list(matrix.T.take(self.codes, axis=1, out=allocate(shape, what), mode="clip"))
-
-    def matrix(self, reduced: bool) -> Any:
-        """Return the `columns` as a sparse matrix."""
-        if self._is_dummies(reduced):
-            wanted = self._indicated(reduced)
-            entries = np.ones(len(wanted)), (wanted, np.arange(len(wanted)))
-            coding = csr_array(entries, shape=(len(self.levels), len(wanted)))
-        else:
-            given = self._contrasts.get_coding_matrix(self.levels, sparse=True)
-            coding = csr_array(given, dtype=np.float64)
-        return coding[self.codes]
-
-    def _is_dummies(self, reduced: bool) -> bool:
-        return not reduced or isinstance(self._contrasts, TreatmentContrasts)
-
-    def _indicated(self, reduced: bool) -> NDArray[Any]:
-        """Return the code of the level that each dummy stands for."""
-        position = {level: i for i, level in enumerate(self.levels)}
-        return np.array([position[key] for key in self._keys(reduced)], dtype=self.codes.dtype)
-
-    def _keys(self, reduced: bool) -> Any:
-        """Return what each column is named for, having checked the contrasts."""
-        contrasts, levels = self._contrasts, self.levels
-        if self.custom and reduced and len(contrasts.contrasts) != len(levels):
-            raise ValueError(
-                f"{self.name} has bad contrasts: they have {len(contrasts.contrasts)} rows, "
-                f"for {len(levels)} levels"
-            )
-        if reduced and len(levels) == 1:
-            raise ValueError(
-                f"{self.name} has only the level {levels[0]!r} in the complete rows, "
-                "so it has no effect to estimate"
-            )
-        try:
-            return (
-                contrasts.get_coding_column_names(levels, reduced_rank=True) if reduced else levels
-            )
-        except ValueError as error:
-            raise ValueError(f"{self.name} has bad contrasts: {error}") from None
 
 
 def evaluate(
@@ -261,6 +67,20 @@ def evaluate(
             part = read_column(part, name)
         return part
 
+    if isinstance(value, SmoothCall) and isinstance(tree, ast.Call):
+        nodes = dict(zip("xz", tree.args, strict=False)) | {k.arg: k.value for k in tree.keywords}
+        parts: dict[Any, Any] = {}
+        for key, part in value.items():
+            own, data = variable_name(nodes[key]), column(bare(part))
+            if not (
+                isinstance(part, Categorical) or isinstance(data, Labels) or data.dtype == bool
+            ):
+                parts[key] = Numeric(own, {None: data}, missing)
+            elif key == "by":
+                parts[key] = Discrete(own, Categorical(to_labels(data, own)), missing)
+            else:
+                raise TypeError(f"{own} in {name} must be numeric, not text, dates or categories")
+        return Smooth(expression, value.settings, parts, budget)
     if isinstance(value, Categorical):
         return Discrete(name, value._replace(data=to_labels(column(value.data), name)), missing)
     if isinstance(value, np.ndarray) and value.ndim == 2:
@@ -322,11 +142,3 @@ def missing_in_any(values: list[Numeric | Discrete], threads: int | None = 1) ->
             value.find_gaps(threads)
         missing = either(missing, value.missing)
     return missing
-
-
-def _as_contrasts(given: Any) -> Any:
-    if given is None:
-        return TreatmentContrasts()
-    if isinstance(given, type) and issubclass(given, Contrasts):
-        return given()
-    return given if isinstance(given, Contrasts) else CustomContrasts(given)

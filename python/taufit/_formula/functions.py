@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from formulaic.transforms import TRANSFORMS
 
+from taufit._formula.smooth_calls import s, te
 from taufit._formula.syntax import HANDLE_MISSING
 from taufit._formula.transforms import lag, ns
 
@@ -29,6 +30,8 @@ FUNCTIONS: dict[str, Any] = {
     "as.factor": Categorical,
     "lag": lag,
     "ns": ns,
+    "s": s,
+    "te": te,
 }
 
 # On a series, each of these is the same function of its array. pandas has its own of some others.

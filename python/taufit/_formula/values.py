@@ -49,7 +49,9 @@ def columns_of(value: Any) -> dict[Any, Any]:
         return {}
     if isinstance(value, np.ndarray) and value.ndim == 2:
         return dict(enumerate(value.T))
-    return dict(value.items()) if isinstance(value, (dict, pd.DataFrame)) else {None: value}
+    if isinstance(value, (dict, pd.DataFrame)):
+        return {key: bare(column) for key, column in value.items()}
+    return {None: value}
 
 
 def is_in_order(column: Any, rows: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from taufit._base.arguments import as_threads
 from taufit._estimators.linear.method import PreprocessingSolver
-from taufit._estimators.linear.request import as_structure
+from taufit._estimators.linear.request import Structure, as_structure
 from taufit._estimators.linear.solve import solve
 from taufit._fit.exact import QuantileFit
 from taufit._fit.given import read, require_arrays
@@ -27,6 +27,7 @@ def quantile_regression(
     bounds: Any = None,
     constraints: Any = None,
     noncrossing: bool = False,
+    cv: Any = None,
     threads: int | None = None,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
@@ -75,6 +76,9 @@ def quantile_regression(
         Inequalities and equalities on ``coef``, the intercept included.
     noncrossing : bool, default False
         Whether to fit the levels jointly, so that they cannot cross at any row of X.
+    cv : int, splitter or iterable of (train, test), optional
+        For a formula with smooth terms: choose their penalties by cross-validation. A number makes
+        that many blocks of consecutive rows. The default takes the rows to be independent.
     threads : int, optional
         The most threads to use. The default is ``RAYON_NUM_THREADS``, else ``OMP_NUM_THREADS``,
         else the cores available. The result has the same bits for any count. On Dask, it is the
@@ -90,8 +94,9 @@ def quantile_regression(
     Returns
     -------
     QuantileFit
-        A `SparseFit` with fixed effects. Otherwise a `RestrictedFit` with ``l1``, ``bounds``,
-        ``constraints`` or ``noncrossing``. The storage of X plays no part in this.
+        An `AdditiveFit` with smooth terms. Otherwise a `SparseFit` with fixed effects, or a
+        `RestrictedFit` with ``l1``, ``bounds``, ``constraints`` or ``noncrossing``. The storage of
+        X plays no part in this.
 
     Raises
     ------
@@ -118,6 +123,7 @@ def quantile_regression(
     """
     structure = as_structure(absorb, l1, bounds, constraints, noncrossing)
     if not isinstance(X, str):
+        _require_no_cv(cv)
         if is_dask(X, y, weights):
             from taufit._estimators.linear.dask import DaskRows, solve_on_dask
 
@@ -133,8 +139,14 @@ def quantile_regression(
     if absorb is not None:
         raise ValueError("absorb does not apply to a formula; write the effects after '|'")
     arguments, count = (X, y, data, context, weights, fit_intercept), as_threads(threads)
-    given = read(*arguments, sparse=True, effects=True, threads=count, hopeful=True)
+    given = read(*arguments, sparse=True, effects=True, threads=count, hopeful=True, smooths=True)
     structure = as_structure(given.absorbed or None, l1, bounds, constraints, noncrossing)
+    if given.smooths:
+        from taufit._estimators.additive.estimator import fit_additive
+
+        asked = structure or Structure()
+        return fit_additive(given, tau, method, count, start, progress, asked, cv)
+    _require_no_cv(cv)
     try:
         return solve(given, tau, method, count, start, progress, structure)
     except ValueError:
@@ -143,6 +155,11 @@ def quantile_regression(
     # The core may have met a gap, whose row a careful reading leaves out.
     given = read(*arguments, sparse=True, effects=True, threads=count)
     return solve(given, tau, method, count, start, progress, structure)
+
+
+def _require_no_cv(cv: object) -> None:
+    if cv is not None:
+        raise ValueError("cv applies only to a formula with smooth terms, s(...) or te(...)")
 
 
 def rq(
@@ -158,6 +175,7 @@ def rq(
     bounds: Any = None,
     constraints: Any = None,
     noncrossing: bool = False,
+    cv: Any = None,
     threads: int | None = None,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
@@ -173,7 +191,8 @@ def rq(
     formula : str
         Such as ``"log(wage) ~ education * region + bs(experience, df=5)"``. Its terms are Python
         expressions that can call any function in scope, so it must come from a source you trust.
-        Fixed effects follow a bar: ``"y ~ x | firm + state:year"``.
+        Fixed effects follow a bar: ``"y ~ x | firm + state:year"``. ``s(x)`` and ``te(x, z)``
+        are smooth terms, which make an `AdditiveFit`.
     data : pandas, polars or Arrow data frame, or dict of columns
         The formula's variables.
     tau : float or sequence of float, default 0.5
@@ -182,7 +201,7 @@ def rq(
         A column's name, or a non-negative weight for each row of ``data``.
     fit_intercept : bool, default True
         False is the same as ``- 1`` in the formula.
-    method, start, l1, bounds, constraints, noncrossing, threads, progress
+    method, start, l1, bounds, constraints, noncrossing, cv, threads, progress
         As in `quantile_regression`.
     context : dict, optional
         Where names that are not columns are looked up. The default is the caller's scope.
@@ -225,6 +244,7 @@ def rq(
         bounds=bounds,
         constraints=constraints,
         noncrossing=noncrossing,
+        cv=cv,
         threads=threads,
         progress=progress,
         context=context,

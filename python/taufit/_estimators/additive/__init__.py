@@ -1,0 +1,1 @@
+"""Additive models: formulas with smooth terms, whose penalties are chosen from the data."""

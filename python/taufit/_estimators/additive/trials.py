@@ -1,0 +1,94 @@
+"""The exact fits at trial penalties from which the smoothing is chosen."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taufit import _core
+from taufit._base.options import Options
+from taufit._base.types import Floats, Integers, Mask
+from taufit._estimators.linear.terms import Constraints, Limits, Terms, summed
+from taufit._fit.given import Given
+from taufit._input.data import Data
+from taufit._training.sparse_proof import sparse_rows
+
+# A longer grid is represented by this many of its levels.
+_TRIAL_LEVELS = 5
+
+
+class Rows(NamedTuple):
+    """Rows as plain arrays, with their labels in each set of effects."""
+
+    x: Floats
+    y: Floats
+    weights: Floats
+    codes: list[Integers]
+
+    @classmethod
+    def of(cls, given: Given) -> "Rows":
+        """Return the rows of a formula."""
+        values, y, weights = given.data.made_dense().arrays
+        x = np.array(values, np.float64).T if isinstance(values, list) else values
+        weights = np.ones(len(y)) if weights is None else weights.astype(np.float64)
+        return cls(x, y.astype(np.float64), weights, [one.codes for one in given.absorbed or ()])
+
+    def take(self, rows: Any) -> "Rows":
+        """Return the rows at these positions."""
+        codes = [own[rows] for own in self.codes]
+        return Rows(self.x[rows], self.y[rows], self.weights[rows], codes)
+
+
+class Trial(NamedTuple):
+    """A fit at each trial level."""
+
+    coef: Floats
+    # The weighted mean loss, and the number of rows that the fit passes through.
+    losses: Floats
+    interpolated: Floats
+    # Levels x labels, for each set.
+    effects: list[Floats]
+
+
+class Program(NamedTuple):
+    """All of an additive model's linear program but its rows and the penalties of its terms."""
+
+    levels: list[float]
+    intercept: bool
+    threads: int | None
+    # The user's penalty on each column of X.
+    linear_l1: Floats
+    # Terms x columns of X: where each term's penalty applies.
+    rough: Mask
+    bounds: Limits | None
+    constraints: Constraints | None
+
+    @property
+    def trial_levels(self) -> list[float]:
+        """The levels that choose the penalties of all."""
+        levels = sorted(set(self.levels))
+        count = min(len(levels), _TRIAL_LEVELS)
+        return [levels[(2 * i + 1) * len(levels) // (2 * count)] for i in range(count)]
+
+    def l1(self, penalties: Floats) -> Floats:
+        """Return the penalty on each column of X, from that of each term."""
+        return np.asarray(self.linear_l1 + penalties @ self.rough)
+
+    def fit(self, rows: Rows, penalties: Floats, near: Trial | None) -> Trial:
+        """Fit the trial levels, each on its own, starting from a fit that is ``near``."""
+        data, total = Data(rows.x, rows.y, rows.weights), float(rows.weights.sum())
+        options = Options(self.trial_levels, self.intercept, self.threads)
+        factors = summed(self.l1(penalties), total, self.intercept)
+        found: _core.Fitted[Any]
+        if rows.codes:
+            found = _core.sparse_fit(sparse_rows(data, rows.codes, False, factors), options)
+        else:
+            options.start = near.coef if near else None
+            terms = Terms(factors, self.bounds, self.constraints)
+            found, _ = _core.fit_restricted(data, options, terms)
+        levels = found.levels
+        return Trial(
+            found.coef,
+            np.array([level.loss / total for level in levels]),
+            np.array([float(len(level.basis)) for level in levels]),
+            [found.proof.effects(position) for position in range(len(rows.codes))],
+        )

@@ -1,0 +1,63 @@
+"""The penalty of each smooth term, by empirical Bayes.
+
+The check loss over a temperature T is a log-likelihood, and the penalty is a Laplace prior on a
+term's bends. With n observations, and k bends that are not zero, the prior fits them best at
+
+    penalty = k / (n * sum(|bend|) / T).
+
+The bends depend on the penalty, so fits and updates alternate. All levels pool their sums.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from taufit._base.types import Floats
+from taufit._estimators.additive.repeats import distinct
+from taufit._estimators.additive.trials import Program, Rows
+
+# More rows than this say little more about how rough a curve is.
+_MOST_ROWS = 20_000
+_MOST_FITS = 8
+# The search ends when no penalty would change by more than this factor, which curves barely show.
+_SETTLED = 1.25
+# No penalty changes by more than this factor at once.
+_LONGEST_STEP = 8.0
+# The first penalty, as a share of the noise in the mean score. It must leave real bends in.
+_FIRST = 0.004
+_POWER = 1.0
+_FACTOR = 1.0
+
+
+def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
+    """Return the penalty of each term. ``fixed`` is NaN for those that are to be chosen."""
+    rows, everything = distinct(rows)
+    count = everything
+    # A sample would leave too few rows to each effect.
+    if len(rows.y) > _MOST_ROWS and not rows.codes:
+        # The rows are in the order of y, so the sample is stratified.
+        count *= _MOST_ROWS / len(rows.y)
+        rows = rows.take((2 * np.arange(_MOST_ROWS) + 1) * len(rows.y) // (2 * _MOST_ROWS))
+    tau, free = np.array(program.trial_levels), np.isnan(fixed)
+    # The right temperature is tau (1 - tau) / density. These are its ratios to a normal's loss.
+    normal = NormalDist()
+    ratios = tau * (1 - tau) / np.array([normal.pdf(normal.inv_cdf(one)) for one in tau]) ** 2
+    ratios = _FACTOR * (ratios / 1.57) ** _POWER
+    noise = np.sqrt(np.mean(tau * (1 - tau)) / count)
+    penalties, trial = np.where(free, _FIRST * noise, fixed * everything / count), None
+    for _ in range(_MOST_FITS):
+        trial = program.fit(rows, penalties, trial)
+        sizes = np.abs(trial.coef[:, program.intercept :])
+        bends = ((sizes > 0) @ program.rough.T.astype(np.float64)).sum(axis=0)
+        # Rows that the fit passes through have no loss, and would make the noise look smaller.
+        spare = np.maximum(1 - trial.interpolated / len(rows.y), 1 / len(rows.y))
+        temperatures = ratios * trial.losses / spare
+        with np.errstate(divide="ignore", invalid="ignore"):
+            roughness = np.nansum(sizes @ program.rough.T / temperatures[:, None], axis=0)
+            steps = np.where(free & (bends > 0), bends / (count * roughness * penalties), 1)
+        penalties = penalties * steps.clip(1 / _LONGEST_STEP, _LONGEST_STEP)
+        if ((steps < _SETTLED) & (steps > 1 / _SETTLED)).all() or not trial.losses.all():
+            break
+    # The prior is the same for all the rows as for a sample, and weighs less beside them.
+    chosen = np.where(bends > 0, penalties * count / everything, penalties)
+    return np.where(free, chosen, fixed)
