@@ -1,8 +1,9 @@
 """The basis of a smooth curve in one variable, written so that its roughness is a lasso penalty.
 
-A curve is a cubic B-spline, and its coefficients over their Greville points make a polygon. Each
-column but the line bends that polygon at one point, so the sum of the sizes of their coefficients
-is the total change of its slope. The curve rises, or is convex, wherever the polygon does or is.
+A curve is a cubic B-spline, and its coefficients over their Greville points make a polygon. The
+first column is a line, and the second bends the polygon equally at every corner. Each other column
+changes the bend from one corner on, so the sum of the sizes of all but the line's coefficient is
+the mean bend plus its total variation. The curve rises, or is convex, if the polygon does or is.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,8 @@ _DEGREE = 3
 SHAPES = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 # Knots closer than this share of the range are one, since rounding would decide the slope between.
 _CLOSEST = 1e-9
+# The curvature that a coefficient of 1 adds. It gives the parabola about the size of the line.
+_BEND = 4.0
 
 
 class Basis(NamedTuple):
@@ -72,7 +75,7 @@ class Basis(NamedTuple):
         signs = dict(SHAPES[shape] for shape in shapes)
         if 2 not in signs:
             return np.asarray(signs[1] * slopes)
-        bends = signs[2] * np.eye(self.width)[1:]
+        bends = signs[2] * np.pad(_bends(self.width - 1), ((0, 0), (1, 0)))
         if 1 not in signs:
             return bends
         # The slopes are in order, so only the one at an end can have the wrong sign.
@@ -83,14 +86,21 @@ class Basis(NamedTuple):
         if self.cyclic:
             knots = np.arange(-_DEGREE, self.width + _DEGREE + 1) / self.width
             points = knots[2:-2]
-            # A closed polygon must turn back, so each bend is undone evenly over the period.
-            ahead = (points[:, None] - np.array(self.knots[:-1])) % 1
-            return knots, points, ahead * (1 - ahead) / 2 - 1 / 12
+            # The bend steps up midway between two corners, and falls back evenly over the period.
+            ahead = (points[:, None] - (np.arange(self.width) + 0.5) / self.width) % 1
+            return knots, points, -_BEND * ahead * (ahead - 0.5) * (ahead - 1) / 6
         knots = np.array([0.0] * _DEGREE + self.knots + [1.0] * _DEGREE)
         points = (knots[1:-3] + knots[2:-2] + knots[3:-1]) / 3
         line = points - points.mean()
-        bends = np.maximum(points[:, None] - points[1:-1], 0)
+        bends = np.maximum(points[:, None] - points[1:-1], 0) @ _bends(len(points) - 2)
         # Without their own trends, the bends leave the trend of the curve to the line.
         bends -= bends.mean(axis=0)
         bends -= line[:, None] * (line[:, None] * bends).sum(axis=0) / (line * line).sum()
         return knots, points, np.column_stack([line, bends])
+
+
+def _bends(corners: int) -> Floats:
+    """Return the change of slope at each corner, for each column but the line."""
+    steps = np.tri(corners)
+    steps[:, 1:] -= steps[:, 1:].mean(axis=0)
+    return _BEND / corners * steps

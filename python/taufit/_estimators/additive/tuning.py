@@ -25,8 +25,8 @@ _SETTLED = 1.25
 _LONGEST_STEP = 8.0
 # The first penalty, as a share of the noise in the mean score. It must leave real bends in.
 _FIRST = 0.004
-_POWER = 1.0
-_FACTOR = 1.0
+# The temperature as a share of tau (1 - tau) / density. Held-out loss is level from 0.3 to 0.7.
+_COOLING = 0.5
 
 
 def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
@@ -39,10 +39,9 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
         count *= _MOST_ROWS / len(rows.y)
         rows = rows.take((2 * np.arange(_MOST_ROWS) + 1) * len(rows.y) // (2 * _MOST_ROWS))
     tau, free = np.array(program.trial_levels), np.isnan(fixed)
-    # The right temperature is tau (1 - tau) / density. These are its ratios to a normal's loss.
+    # The density at the quantile is taken to be that of a normal with the same mean loss.
     normal = NormalDist()
     ratios = tau * (1 - tau) / np.array([normal.pdf(normal.inv_cdf(one)) for one in tau]) ** 2
-    ratios = _FACTOR * (ratios / 1.57) ** _POWER
     noise = np.sqrt(np.mean(tau * (1 - tau)) / count)
     penalties, trial = np.where(free, _FIRST * noise, fixed * everything / count), None
     for _ in range(_MOST_FITS):
@@ -51,7 +50,7 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
         bends = ((sizes > 0) @ program.rough.T.astype(np.float64)).sum(axis=0)
         # Rows that the fit passes through have no loss, and would make the noise look smaller.
         spare = np.maximum(1 - trial.interpolated / len(rows.y), 1 / len(rows.y))
-        temperatures = ratios * trial.losses / spare
+        temperatures = _COOLING * ratios * trial.losses / spare
         with np.errstate(divide="ignore", invalid="ignore"):
             roughness = np.nansum(sizes @ program.rough.T / temperatures[:, None], axis=0)
             steps = np.where(free & (bends > 0), bends / (count * roughness * penalties), 1)
