@@ -93,6 +93,16 @@ def test_copies_order_and_units_change_nothing(formula):
     assert_allclose(weighted.predict(DATA), repeated.predict(DATA), atol=1e-7)
 
 
+def test_outliers_do_not_smooth():
+    wild = DATA.assign(y=DATA.y + 1e6 * (DATA.index < 8))
+    assert np.abs(tf.rq("y ~ s(x) + z", wild).predict(DATA) - DATA.y).mean() < 0.26
+
+
+def test_a_curve_without_noise_is_followed():
+    for y in (np.sin(6 * DATA.x), 2 * DATA.x, 0 * DATA.x):
+        assert_allclose(tf.rq("y ~ s(x)", DATA.assign(y=y)).predict(DATA), y, atol=1e-3)
+
+
 def test_coarse_data_are_not_taken_for_copies():
     data = sample(20_000).round(1).assign(y=lambda d: (np.sin(20 * d.x) + d.u).round(1))
     assert np.abs(tf.rq("y ~ s(x)", data).predict(data) - np.sin(20 * data.x) - 0.5).max() < 0.11

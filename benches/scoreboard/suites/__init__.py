@@ -1,6 +1,7 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
 from . import (
+    additive,
     bayesian,
     bootstrap,
     censored,
@@ -61,6 +62,7 @@ SUITES = (
     many.SUITE,
     splines.SUITE,
     splines.ACCURACY,
+    additive.SUITE,
     censored.SUITE,
     censored.COVERAGE,
     effects.SUITE,

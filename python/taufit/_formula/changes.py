@@ -16,8 +16,8 @@ from taufit._formula.design import Source
 from taufit._formula.encoding import Encoding
 from taufit._formula.expression import Expression
 from taufit._formula.factor import evaluate
-from taufit._formula.variables import Discrete
 from taufit._formula.frame import Frame
+from taufit._formula.variables import Discrete
 from taufit._input.data import Table
 from taufit._input.finite import columns_of
 

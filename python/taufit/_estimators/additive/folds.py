@@ -56,7 +56,6 @@ def cross_validated(
     folds = [fold for fold in (_usable(one, rows) for one in folds) if len(fold.test)]
     if not folds:
         raise ValueError("cv has no fold with rows to fit, and rows to score whose effects it fits")
-    tau = np.array(program.trial_levels)
     latest: list[Trial | None] = [None] * len(folds)
     losses: dict[bytes, float] = {}
 
@@ -66,8 +65,8 @@ def cross_validated(
             for i, fold in enumerate(folds):
                 latest[i] = trial = program.fit(rows.take(fold.train), trying, latest[i])
                 test = rows.take(fold.test)
-                r = test.y[:, None] - _predicted(trial, test, program.intercept)
-                losses[key] += float(test.weights @ (r * (tau - (r < 0))).sum(axis=1))
+                r = program.residuals(trial, test)
+                losses[key] += float(program.losses(r, test.weights).sum())
         return losses[key]
 
     best = min((penalties * np.where(free, factor, 1) for factor in _TOGETHER), key=held_out)
@@ -83,10 +82,3 @@ def _usable(fold: Fold, rows: Rows) -> Fold:
     for codes in rows.codes:
         test = test[np.isin(codes[test], codes[train])]
     return Fold(train, test if len(train) else test[:0])
-
-
-def _predicted(trial: Trial, rows: Rows, intercept: bool) -> Floats:
-    fitted = rows.x @ trial.coef[:, intercept:].T + (trial.coef[:, 0] if intercept else 0)
-    for effects, codes in zip(trial.effects, rows.codes, strict=True):
-        fitted += effects[:, codes].T
-    return np.asarray(fitted)

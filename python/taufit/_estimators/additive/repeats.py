@@ -38,10 +38,10 @@ def distinct(rows: Rows) -> Distinct:
     copies = weights
     if weights.min() < weights.max():
         copies = np.maximum(_least(weights, keys[first]), _least(weights, y[first]))
-    squares = weights @ copies
+    squares = (weights * copies).sum()
     # Weights that are not whole cannot be counts, so their rows are worth no more than Kish's.
     if (rows.weights % 1).any():
-        squares = max(squares, given @ given)
+        squares = max(squares, (given * given).sum())
     merged = rows.take(order[first])._replace(weights=weights)
     return Distinct(merged, float(weights.sum() ** 2 / squares))
 

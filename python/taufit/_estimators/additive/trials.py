@@ -42,9 +42,8 @@ class Trial(NamedTuple):
     """A fit at each trial level."""
 
     coef: Floats
-    # The weighted mean loss, and the number of rows that the fit passes through.
-    losses: Floats
-    interpolated: Floats
+    # The number of rows that the fit passes through.
+    interpolated: Integers
     # Levels x labels, for each set.
     effects: list[Floats]
 
@@ -79,16 +78,26 @@ class Program(NamedTuple):
         options = Options(self.trial_levels, self.intercept, self.threads)
         factors = summed(self.l1(penalties), total, self.intercept)
         found: _core.Fitted[Any]
+        effects = []
         if rows.codes:
-            found = _core.sparse_fit(sparse_rows(data, rows.codes, False, factors), options)
+            sparse = _core.sparse_fit(sparse_rows(data, rows.codes, False, factors), options)
+            found, effects = sparse, list(map(sparse.proof.effects, range(len(rows.codes))))
         else:
             options.start = near.coef if near else None
             terms = Terms(factors, self.bounds, self.constraints)
             found, _ = _core.fit_restricted(data, options, terms)
-        levels = found.levels
-        return Trial(
-            found.coef,
-            np.array([level.loss / total for level in levels]),
-            np.array([float(len(level.basis)) for level in levels]),
-            [found.proof.effects(position) for position in range(len(rows.codes))],
-        )
+        return Trial(found.coef, np.array([len(level.basis) for level in found.levels]), effects)
+
+    def residuals(self, trial: Trial, rows: Rows) -> Floats:
+        """Return rows x trial levels."""
+        # BLAS could round differently on another number of threads.
+        fitted = np.einsum("ij,kj->ik", rows.x, trial.coef[:, self.intercept :])
+        fitted += trial.coef[:, 0] if self.intercept else 0
+        for effects, codes in zip(trial.effects, rows.codes, strict=True):
+            fitted += effects[:, codes].T
+        return np.asarray(rows.y[:, None] - fitted)
+
+    def losses(self, residuals: Floats, weights: Floats) -> Floats:
+        """Return the weighted sum of check losses at each trial level."""
+        slopes = np.array(self.trial_levels) - (residuals < 0)
+        return np.asarray((weights[:, None] * residuals * slopes).sum(axis=0))

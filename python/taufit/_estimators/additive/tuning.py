@@ -1,7 +1,8 @@
 """The penalty of each smooth term, by empirical Bayes.
 
 The check loss over a temperature T is a log-likelihood, and the penalty is a Laplace prior on a
-term's bends. With n observations, and k bends that are not zero, the prior fits them best at
+term's bends, which are its penalised coefficients. With n observations, and k bends that are not
+zero, the prior fits them best at
 
     penalty = k / (n * sum(|bend|) / T).
 
@@ -20,13 +21,15 @@ from taufit._estimators.additive.trials import Program, Rows
 _MOST_ROWS = 20_000
 _MOST_FITS = 8
 # The search ends when no penalty would change by more than this factor, which curves barely show.
-_SETTLED = 1.25
+_SETTLED = 1.4
 # No penalty changes by more than this factor at once.
 _LONGEST_STEP = 8.0
 # The first penalty, as a share of the noise in the mean score. It must leave real bends in.
-_FIRST = 0.004
+_FIRST = 0.002
 # The temperature as a share of tau (1 - tau) / density. Held-out loss is level from 0.3 to 0.7.
 _COOLING = 0.5
+# A residual counts as at most 3 times the size that 90% of them have: 5 deviations of a normal.
+_BULK, _REACH = 0.9, 3.0
 
 
 def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
@@ -46,17 +49,29 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
     penalties, trial = np.where(free, _FIRST * noise, fixed * everything / count), None
     for _ in range(_MOST_FITS):
         trial = program.fit(rows, penalties, trial)
+        residuals = _without_outliers(program.residuals(trial, rows), rows.weights)
+        losses = program.losses(residuals, rows.weights) / rows.weights.sum()
         sizes = np.abs(trial.coef[:, program.intercept :])
         bends = ((sizes > 0) @ program.rough.T.astype(np.float64)).sum(axis=0)
         # Rows that the fit passes through have no loss, and would make the noise look smaller.
         spare = np.maximum(1 - trial.interpolated / len(rows.y), 1 / len(rows.y))
-        temperatures = _COOLING * ratios * trial.losses / spare
+        temperatures = _COOLING * ratios * losses / spare
         with np.errstate(divide="ignore", invalid="ignore"):
             roughness = np.nansum(sizes @ program.rough.T / temperatures[:, None], axis=0)
             steps = np.where(free & (bends > 0), bends / (count * roughness * penalties), 1)
         penalties = penalties * steps.clip(1 / _LONGEST_STEP, _LONGEST_STEP)
-        if ((steps < _SETTLED) & (steps > 1 / _SETTLED)).all() or not trial.losses.all():
+        if ((steps < _SETTLED) & (steps > 1 / _SETTLED)).all() or not losses.any():
             break
     # The prior is the same for all the rows as for a sample, and weighs less beside them.
     chosen = np.where(bends > 0, penalties * count / everything, penalties)
     return np.where(free, chosen, fixed)
+
+
+def _without_outliers(residuals: Floats, weights: Floats) -> Floats:
+    """Draw in the far residuals of each level, which move no quantile and so must not smooth it."""
+    for own in residuals.T:
+        order = np.argsort(np.abs(own))
+        totals = weights[order].cumsum()
+        reach = _REACH * abs(own[order[totals.searchsorted(_BULK * totals[-1])]])
+        own.clip(-reach, reach, out=own)
+    return residuals
