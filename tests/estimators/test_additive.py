@@ -93,6 +93,13 @@ def test_copies_order_and_units_change_nothing(formula):
     assert_allclose(weighted.predict(DATA), repeated.predict(DATA), atol=1e-7)
 
 
+def test_the_sample_of_many_tied_rows_ignores_order_and_units():
+    data = sample(30_000).round({"y": 1})
+    other = data[::-1].assign(x=7 * data.x + 3, z=data.z / 1000)
+    first, second = (tf.rq("y ~ s(x) + z", one).smooths["s(x)"].penalty for one in (data, other))
+    assert first == pytest.approx(second, rel=1e-6)
+
+
 def test_outliers_do_not_smooth():
     wild = DATA.assign(y=DATA.y + 1e6 * (DATA.index < 8))
     assert np.abs(tf.rq("y ~ s(x) + z", wild).predict(DATA) - DATA.y).mean() < 0.26

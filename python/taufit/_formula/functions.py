@@ -35,7 +35,7 @@ FUNCTIONS: dict[str, Any] = {
 }
 
 # On a series, each of these is the same function of its array. pandas has its own of some others.
-ON_ARRAYS = frozenset({"I", "abs", *_NUMPY.split()})
+ON_ARRAYS = frozenset({"I", "abs", "s", "te", *_NUMPY.split()})
 
 # None of these reads a file, runs text as code, or leads to an object that does.
 _SAFE = {

@@ -38,9 +38,8 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
     count = everything
     # A sample would leave too few rows to each effect.
     if len(rows.y) > _MOST_ROWS and not rows.codes:
-        # The rows are in the order of y, so the sample is stratified.
         count *= _MOST_ROWS / len(rows.y)
-        rows = rows.take((2 * np.arange(_MOST_ROWS) + 1) * len(rows.y) // (2 * _MOST_ROWS))
+        rows = _sample(rows)
     tau, free = np.array(program.trial_levels), np.isnan(fixed)
     # The density at the quantile is taken to be that of a normal with the same mean loss.
     normal = NormalDist()
@@ -65,6 +64,17 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
     # The prior is the same for all the rows as for a sample, and weighs less beside them.
     chosen = np.where(bends > 0, penalties * count / everything, penalties)
     return np.where(free, chosen, fixed)
+
+
+def _sample(rows: Rows) -> Rows:
+    """Return rows evenly spaced in the order of y, with ties in an order that has no units."""
+    picks = (2 * np.arange(_MOST_ROWS) + 1) * len(rows.y) // (2 * _MOST_ROWS)
+    if (rows.y[1:] > rows.y[:-1]).all():
+        return rows.take(picks)
+    ranges = np.ptp(rows.x, axis=0)
+    # Unequal factors keep the dummies of a factor apart.
+    factors = np.sqrt(2 + np.arange(len(ranges))) / np.where(ranges > 0, ranges, 1)
+    return rows.take(np.lexsort((np.einsum("ij,j->i", rows.x, factors), rows.y))[picks])
 
 
 def _without_outliers(residuals: Floats, weights: Floats) -> Floats:
