@@ -34,6 +34,7 @@ _SIMULATED: dict[str, tuple[int, int, Callable[[Array], Array]]] = {
 _LOAD = (
     "y ~ C(weekday) + work + s(temp) + s(temp, by=work) + s(day, k=12) + s(hour, period=24)"
     " + s(hour, period=24, by=work) + te(temp, hour, k=(6, 12)) + te(day, hour, k=(6, 12))"
+    " + te(day, temp, k=4)"
 )
 
 
