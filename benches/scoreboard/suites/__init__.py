@@ -1,6 +1,7 @@
 """The suites, in the order in which they run. To add one, write its module and list it here."""
 
 from . import (
+    additive,
     bayesian,
     bootstrap,
     censored,
@@ -66,6 +67,7 @@ SUITES = (
     splines.ACCURACY,
     nonlinear.SUITE,
     nonlinear.COVERAGE,
+    additive.SUITE,
     censored.SUITE,
     censored.COVERAGE,
     effects.SUITE,
