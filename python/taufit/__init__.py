@@ -63,8 +63,8 @@ if TYPE_CHECKING:
     from taufit._estimators.lasso.path import lasso_path as lasso_path
     from taufit._estimators.lasso.pivotal import pivotal_penalty as pivotal_penalty
     from taufit._estimators.linear.method import PreprocessingSolver as PreprocessingSolver
-    from taufit._estimators.linear.regression import quantile_regression as quantile_regression
-    from taufit._estimators.linear.regression import rq as rq
+    from taufit._estimators.regression import quantile_regression as quantile_regression
+    from taufit._estimators.regression import rq as rq
     from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
     from taufit._estimators.linear.sparse import SparseFit as SparseFit
     from taufit._estimators.nonlinear.estimator import (
@@ -164,11 +164,11 @@ else:
         "pivotal_penalty": "_estimators.lasso.pivotal",
         "quantile": "_sample.quantile",
         "quantile_process": "_estimators.process",
-        "quantile_regression": "_estimators.linear.regression",
+        "quantile_regression": "_estimators.regression",
         "quantile_regression_many": "_estimators.batch.estimator",
         "quantile_spline": "_estimators.spline.estimator",
         "rearrange": "_sample.rearrange",
-        "rq": "_estimators.linear.regression",
+        "rq": "_estimators.regression",
         "unimodal_regression": "_isotonic.regression",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])
