@@ -63,8 +63,6 @@ if TYPE_CHECKING:
     from taufit._estimators.lasso.path import lasso_path as lasso_path
     from taufit._estimators.lasso.pivotal import pivotal_penalty as pivotal_penalty
     from taufit._estimators.linear.method import PreprocessingSolver as PreprocessingSolver
-    from taufit._estimators.regression import quantile_regression as quantile_regression
-    from taufit._estimators.regression import rq as rq
     from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
     from taufit._estimators.linear.sparse import SparseFit as SparseFit
     from taufit._estimators.nonlinear.estimator import (
@@ -74,6 +72,8 @@ if TYPE_CHECKING:
     from taufit._estimators.nonlinear.result import NonlinearSummary as NonlinearSummary
     from taufit._estimators.process import QuantileProcess as QuantileProcess
     from taufit._estimators.process import quantile_process as quantile_process
+    from taufit._estimators.regression import quantile_regression as quantile_regression
+    from taufit._estimators.regression import rq as rq
     from taufit._estimators.spline.estimator import quantile_spline as quantile_spline
     from taufit._estimators.spline.result import QuantileSpline as QuantileSpline
     from taufit._fit.exact import QuantileFit as QuantileFit
