@@ -97,6 +97,7 @@ if TYPE_CHECKING:
     from taufit._model.effects import Effects as Effects
     from taufit._report.table import Latex as Latex
     from taufit._sample.loss import pinball_loss as pinball_loss
+    from taufit._sample.pit import pit as pit
     from taufit._sample.quantile import quantile as quantile
     from taufit._sample.rearrange import rearrange as rearrange
     from taufit._sklearn.conformal.estimator import (
@@ -109,6 +110,7 @@ if TYPE_CHECKING:
     from taufit._sklearn.validated import QuantileRegressorCV as QuantileRegressorCV
 else:
     _MODULES = {
+        "AdditiveFit": "_estimators.additive.result",
         "BayesianFit": "_estimators.bayes.result",
         "Bootstrap": "_inference.bootstrap",
         "BootstrapWarning": "_base.warnings",
@@ -142,7 +144,6 @@ else:
         "QuantileRegressor": "_sklearn.linear",
         "QuantileRegressorCV": "_sklearn.validated",
         "QuantileSpline": "_estimators.spline.result",
-        "AdditiveFit": "_estimators.additive.result",
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
@@ -161,6 +162,7 @@ else:
         "nested_test": "_fit.nested",
         "nonlinear_quantile_regression": "_estimators.nonlinear.estimator",
         "pinball_loss": "_sample.loss",
+        "pit": "_sample.pit",
         "pivotal_penalty": "_estimators.lasso.pivotal",
         "quantile": "_sample.quantile",
         "quantile_process": "_estimators.process",

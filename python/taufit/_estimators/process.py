@@ -25,6 +25,7 @@ from taufit._report.coefficients import Estimates
 from taufit._report.frames import coefficient_frame
 from taufit._report.paths import plot_paths
 from taufit._report.subject import subject_lines
+from taufit._sample.pit import as_observed, pit_of_fit
 
 
 class ScoreLog(NamedTuple):
@@ -285,6 +286,29 @@ class QuantileProcess(Fit):
         if (missing := np.isnan(values)).any():
             raise ValueError(f"{_first('y', missing)} is NaN or a missing value")
         return self._distribution(new, values, cdf=True)
+
+    def pit(self, X: Any, y: Any) -> NDArray[np.float64]:
+        """Return the level at which each ``y`` lies at its row of ``X``, strictly inside (0, 1).
+
+        This is `cdf` row by row, and the middle of a step where y is on one. Within p / (n + 1) of
+        0 and 1, where the process has no more steps, it has the normal tails of `pit`.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> tf.quantile_process(engel.data, engel.target).pit([1000, 1000], [600, 900]).round(3)
+        array([0.38 , 0.999])
+        """
+        new, tail = self._schema.read(X), min(len(self.names) / (self.rows + 1), 0.25)
+        values, levels = as_observed(y, new.rows, X, "X"), np.array([tail, 0.5, 1 - tail])
+        quantiles = self._distribution(new, levels, cdf=False)
+        out = pit_of_fit(None, values, quantiles, levels)
+        known = np.nan_to_num(values)
+        steps = self._distribution(new, np.c_[np.nextafter(known, -np.inf), known], cdf=True)
+        inside = (quantiles[:, 0] <= values) & (values <= quantiles[:, 2])
+        out[inside] = steps[inside].mean(axis=1).clip(tail, 1 - tail)
+        return out
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns tau (where a piece starts), term and coef."""

@@ -20,6 +20,7 @@ from taufit._model.model import Model
 from taufit._model.schema import Schema
 from taufit._report.frames import coefficient_frame
 from taufit._report.subject import subject_lines
+from taufit._sample.pit import pit_of_fit
 from taufit._training.base import Remains, Training
 
 if TYPE_CHECKING:
@@ -103,6 +104,21 @@ class LinearFit(Fit):
         """
         predictions: Floats = self._model.predict(X, absorb, rearrange, self._training.threads)
         return predictions
+
+    def pit(self, X: Any, y: Any, *, absorb: Any = None) -> Floats:
+        """Return the level at which each ``y`` lies among the quantiles at its row of ``X``.
+
+        This is `pit` of `predict`, so the fit must have two or more levels.
+
+        Examples
+        --------
+        >>> import taufit as tf
+        >>> engel = tf.datasets.load_engel()
+        >>> fit = tf.quantile_regression(engel.data, engel.target, [0.1, 0.5, 0.9])
+        >>> fit.pit([1000, 1000], [600, 900]).round(3)
+        array([0.34 , 0.998])
+        """
+        return pit_of_fit(X, y, self.predict(X, absorb=absorb, rearrange=False), self.tau)
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns tau, term and coef, and a row for each pair."""

@@ -20,6 +20,7 @@ from taufit._model.schema import Schema
 from taufit._report.curves import draw_levels, draw_rows
 from taufit._report.frames import coefficient_frame
 from taufit._report.subject import subject_lines
+from taufit._sample.pit import pit_of_fit
 from taufit._sample.rearrange import rearrange as rearranged
 
 if TYPE_CHECKING:
@@ -178,6 +179,10 @@ class QuantileSpline(Fit):
         if self._single:
             return out[:, 0] if points.shape else float(out[0, 0])
         return out if points.shape else out[0]
+
+    def pit(self, x: Any, y: Any) -> NDArray[np.float64]:
+        """Return the level at which each ``y`` lies among the curves at its ``x``; see `pit`."""
+        return pit_of_fit(x, y, self.predict(x), self.tau)
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns tau, term and coef, and a row for each pair."""
