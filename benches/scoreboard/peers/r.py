@@ -18,7 +18,7 @@ from ..timing import MAX_SECONDS, MIN_CALLS, MIN_SECONDS, TIMEOUT_SECONDS, NoRes
 _PREFIX = ROOT / ".venv-r"
 _TIMER = Path(__file__).with_name("timer.R")
 _ADVICE = (
-    "R is missing: set RSCRIPT to an Rscript that has quantreg and conquer, or put micromamba, "
+    "R is missing: set RSCRIPT to an Rscript that has quantreg, conquer and qgam, or put micromamba, "
     "mamba or conda on the PATH and they will be installed from conda-forge"
 )
 
@@ -82,8 +82,9 @@ def _rscript() -> str | None:
     rscript = _PREFIX / "bin" / "Rscript"
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if installer and not rscript.exists():
-        print(f"Installing R, quantreg and conquer into {_PREFIX}", file=sys.stderr)
+        print(f"Installing R, quantreg, conquer and qgam into {_PREFIX}", file=sys.stderr)
         command = [installer, "create", "--yes", "--quiet", "--prefix", str(_PREFIX)]
-        command += ["--override-channels", "--channel", "conda-forge", "r-quantreg", "r-conquer"]
+        command += ["--override-channels", "--channel", "conda-forge"]
+        command += ["r-quantreg", "r-conquer", "r-qgam"]
         subprocess.run(command, stdout=sys.stderr, check=False)
     return str(rscript) if rscript.exists() else None

@@ -24,6 +24,12 @@ _REAL = (
     "ISLR Wage wage age",
     "ISLR Auto mpg horsepower weight year",
     "datasets quakes stations mag depth",
+    # The method was tuned on the sets above, and not on these.
+    "modeldata concrete compressive_strength cement water age",
+    "wooldridge k401ksubs nettfa inc age",
+    "AER CPS1985 wage education experience",
+    "datasets faithful eruptions waiting",
+    "ISLR College Outstate Expend PhD Room.Board",
 )
 # Rows, variables, and the curve in the first.
 _SIMULATED: dict[str, tuple[int, int, Callable[[Array], Array]]] = {

@@ -32,6 +32,8 @@ def fit_additive(
     """Fit the rows of a formula that has smooth terms."""
     smooths, x = given.smooths, given.data.x
     intercept = given.schema.intercept and not given.absorbed
+    if structure.penalty:
+        raise ValueError(f"penalty={structure.penalty!r} cannot be combined with smooth terms")
     if given.absorbed:
         shaped = ["shape"] * any(term.limits is not None for term in smooths)
         if refused := shaped + structure.beyond_sparse(as_method(method), start):
