@@ -162,6 +162,14 @@ def steered_lassos(
     ``penalties`` and one on each, or None to end.
     """
 
+def steered_levels(
+    rows: Data,
+    options: Options,
+    penalties: Floats,
+    steer: Callable[[tuple[Floats, list[int]] | None], tuple[float, Floats] | None],
+) -> None:
+    """Do the same at each level. ``steer`` takes all their coefficients, and each basis's size."""
+
 def largest_penalty(rows: Data | SparseModel, options: Options, penalties: Floats) -> float:
     """Return a multiple of ``penalties`` from which all penalised coefficients are 0."""
 

@@ -58,28 +58,68 @@ pub fn steered_lassos(
     count: usize,
     steer: Py<PyAny>,
 ) -> PyResult<Vec<usize>> {
-    let (penalties, mut aliased, mut raised) = (penalties.as_slice()?, Vec::new(), None);
-    let mut ask = |py: Python<'_>, last: Option<Step>| -> PyResult<Option<Stage>> {
+    let (penalties, mut aliased) = (penalties.as_slice()?, Vec::new());
+    let mut steering = Steering { steer, width: penalties.len(), raised: None };
+    let next = |last: Option<Step>| {
         let found = last.map(|step| {
             aliased = step.aliased;
-            (PyArray1::from_vec(py, step.coef), step.loss)
+            (step.coef, step.loss)
         });
-        let asked: Option<(f64, PyReadonlyArray1<'_, f64>)> =
-            steer.bind(py).call1((found,))?.extract()?;
-        let Some((scale, shares)) = asked else { return Ok(None) };
-        if shares.as_slice()?.len() != penalties.len() {
-            return Err(PyValueError::new_err("each coefficient needs a share"));
-        }
-        Ok(Some(Stage { scale, shares: Some(shares.as_slice()?.to_vec()) }))
-    };
-    let next = |last| {
-        Python::attach(|py| ask(py, last)).unwrap_or_else(|error| {
-            raised = Some(error);
-            None
-        })
+        steering.ask(found)
     };
     follow(py, &rows, &options, penalties, count, next)?;
-    raised.map_or(Ok(aliased), Err)
+    steering.raised.map_or(Ok(aliased), Err)
+}
+
+#[pyfunction]
+pub fn steered_levels(
+    py: Python<'_>,
+    rows: Rows<'_>,
+    options: Options,
+    penalties: PyReadonlyArray1<'_, f64>,
+    steer: Py<PyAny>,
+) -> PyResult<()> {
+    let (data, penalties) = (rows.dense(options.intercept)?, penalties.as_slice()?);
+    let none = Unrestricted::new(data.width());
+    let mut steering = Steering { steer, width: penalties.len(), raised: None };
+    let next = |last: Option<Vec<Step>>| {
+        steering.ask(last.map(|steps| {
+            let sizes = Vec::from_iter(steps.iter().map(|step| step.basis.len()));
+            (steps.into_iter().flat_map(|step| step.coef).collect(), sizes)
+        }))
+    };
+    options.run(py, fitting(data.rows(), data.width(), options.levels.len(), 4.0), |runtime| {
+        let terms = Terms { penalties, ..none.terms() };
+        restricted::lasso_paths(&data, &options.levels, terms, runtime, next)
+    })?;
+    steering.raised.map_or(Ok(()), Err)
+}
+
+/// A Python function that chooses each stage. An exception ends the path, and is kept.
+struct Steering {
+    steer: Py<PyAny>,
+    width: usize,
+    raised: Option<PyErr>,
+}
+
+impl Steering {
+    /// `last` has the coefficients of the last stage, and what else the function needs of it.
+    fn ask<T: for<'py> IntoPyObject<'py>>(&mut self, last: Option<(Vec<f64>, T)>) -> Option<Stage> {
+        let ask = |py: Python<'_>| {
+            let found = last.map(|(coef, more)| (PyArray1::from_vec(py, coef), more));
+            let asked: Option<(f64, PyReadonlyArray1<'_, f64>)> =
+                self.steer.bind(py).call1((found,))?.extract()?;
+            let Some((scale, shares)) = asked else { return Ok(None) };
+            if shares.as_slice()?.len() != self.width {
+                return Err(PyValueError::new_err("each coefficient needs a share"));
+            }
+            Ok(Some(Stage { scale, shares: Some(shares.as_slice()?.to_vec()) }))
+        };
+        Python::attach(ask).unwrap_or_else(|error| {
+            self.raised = Some(error);
+            None
+        })
+    }
 }
 
 /// Solves the stages that `next` returns, of which there are about `count`.

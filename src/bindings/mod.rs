@@ -53,7 +53,7 @@ mod _core {
     #[pymodule_export]
     use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
     #[pymodule_export]
-    use super::lasso::{Traced, largest_penalty, lasso_path, steered_lassos};
+    use super::lasso::{Traced, largest_penalty, lasso_path, steered_lassos, steered_levels};
     #[pymodule_export]
     use super::many::fit_many;
     #[pymodule_export]

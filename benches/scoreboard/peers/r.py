@@ -18,8 +18,8 @@ from ..timing import MAX_SECONDS, MIN_CALLS, MIN_SECONDS, TIMEOUT_SECONDS, NoRes
 _PREFIX = ROOT / ".venv-r"
 _TIMER = Path(__file__).with_name("timer.R")
 _ADVICE = (
-    "R is missing: set RSCRIPT to an Rscript that has quantreg, conquer and qgam, or put micromamba, "
-    "mamba or conda on the PATH and they will be installed from conda-forge"
+    "R is missing: set RSCRIPT to an Rscript that has quantreg, conquer and qgam, or put "
+    "micromamba, mamba or conda on the PATH and they will be installed from conda-forge"
 )
 
 

@@ -27,7 +27,7 @@ pub use solution::Restricted;
 pub use terms::Terms;
 use terms::check;
 pub use walk::{Stage, Step};
-use walk::{follow, unless_unproved};
+use walk::{follow, stepper, unless_unproved};
 
 /// From this many numbers in X, one level keeps all threads busy.
 const LARGE: usize = 1 << 22;
@@ -73,10 +73,33 @@ pub fn lasso_path<'a>(
     runtime: Runtime<'a>,
     next: impl FnMut(Option<Step>) -> Option<Stage>,
 ) -> Result<()> {
+    follow(runtime, steps(data, tau, terms, runtime)?, next)
+}
+
+/// As [`lasso_path`], for several levels that go through the same stages.
+pub fn lasso_paths<'a>(
+    data: &'a Dense<'_>,
+    taus: &[f64],
+    terms: Terms<'a>,
+    runtime: Runtime<'a>,
+    next: impl FnMut(Option<Vec<Step>>) -> Option<Stage>,
+) -> Result<()> {
+    let levels = taus.iter().map(|&tau| steps(data, tau, terms, runtime));
+    let mut levels = levels.collect::<Result<Vec<_>>>()?;
+    follow(runtime, |stage| levels.iter_mut().map(|solve| solve(stage)).collect(), next)
+}
+
+/// The solver of one level's stages, which starts each from the one before.
+fn steps<'a>(
+    data: &'a Dense<'_>,
+    tau: f64,
+    terms: Terms<'a>,
+    runtime: Runtime<'a>,
+) -> Result<impl FnMut(&Stage) -> Result<Step>> {
     check(data, &[tau], terms)?;
     let task = Task { data, terms, tau, method: Method::Auto, runtime };
     let mut refit = None;
-    let general = |stage: &Stage| {
+    let general = move |stage: &Stage| {
         let refit = match &mut refit {
             Some(refit) => refit,
             none => none.insert(Refit::new(data, tau, terms, runtime)?),
@@ -90,7 +113,7 @@ pub fn lasso_path<'a>(
     } else {
         None
     };
-    follow(walk, runtime, general, next)
+    Ok(stepper(walk, general))
 }
 
 /// A multiple of `penalties` from which all penalised coefficients are zero. It is the least, unless

@@ -11,7 +11,7 @@ use super::proof::{fill_duals, fill_residuals};
 use super::selection::{fit_columns, with_columns};
 use crate::Result;
 use crate::restricted::pricing::{Pricing, share_ties};
-use crate::restricted::walk::{Stage, Step, Walk, follow, unless_unproved};
+use crate::restricted::walk::{Stage, Step, Walk, follow, stepper, unless_unproved};
 use crate::restricted::working_set::{Standing, Tuning, WorkingSet};
 
 /// A round adds at most this many columns, and half as many as it holds.
@@ -144,7 +144,7 @@ pub fn lasso_path(
         })
     };
     let walk = if favours_walk(model) { unless_unproved(walk(model, tau, runtime))? } else { None };
-    follow(walk, runtime, general, next)
+    follow(runtime, stepper(walk, general), next)
 }
 
 /// Whether a penalty near the end of a path costs less by a walk's dense tableau than by the sparse

@@ -1,5 +1,6 @@
 """The exact fits at trial penalties from which the smoothing is chosen."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +88,32 @@ class Program(NamedTuple):
             terms = Terms(factors, self.bounds, self.constraints)
             found, _ = _core.fit_restricted(data, options, terms)
         return Trial(found.coef, np.array([len(level.basis) for level in found.levels]), effects)
+
+    def follow(
+        self, rows: Rows, first: Floats, following: Callable[[Trial], Floats | None]
+    ) -> None:
+        """Fit at the ``first`` penalties, and then at those ``following`` each fit, until None."""
+        if rows.codes or self.bounds or self.constraints:
+            trial = self.fit(rows, first, None)
+            while (penalties := following(trial)) is not None:
+                trial = self.fit(rows, penalties, trial)
+            return
+        # With penalties alone, each level keeps its simplex, and a refit takes a few pivots.
+        total, levels = float(rows.weights.sum()), self.trial_levels
+        unit = summed(self.l1(first), total, self.intercept)
+
+        def steer(last: tuple[Floats, list[int]] | None) -> tuple[float, Floats] | None:
+            if last is None:
+                return 1.0, np.ones_like(unit)
+            coef, sizes = last
+            penalties = following(Trial(coef.reshape(len(levels), -1), np.array(sizes), []))
+            if penalties is None:
+                return None
+            factors = summed(self.l1(penalties), total, self.intercept)
+            return 1.0, np.divide(factors, unit, out=np.ones_like(unit), where=unit > 0)
+
+        data = Data(rows.x, rows.y, rows.weights)
+        _core.steered_levels(data, Options(levels, self.intercept, self.threads), unit, steer)
 
     def residuals(self, trial: Trial, rows: Rows) -> Floats:
         """Return rows x trial levels."""

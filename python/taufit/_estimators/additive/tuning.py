@@ -15,7 +15,7 @@ import numpy as np
 
 from taufit._base.types import Floats
 from taufit._estimators.additive.repeats import distinct
-from taufit._estimators.additive.trials import Program, Rows
+from taufit._estimators.additive.trials import Program, Rows, Trial
 
 # More rows than this say little more about how rough a curve is.
 _MOST_ROWS = 20_000
@@ -45,9 +45,11 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
     normal = NormalDist()
     ratios = tau * (1 - tau) / np.array([normal.pdf(normal.inv_cdf(one)) for one in tau]) ** 2
     noise = np.sqrt(np.mean(tau * (1 - tau)) / count)
-    penalties, trial = np.where(free, _FIRST * noise, fixed * everything / count), None
-    for _ in range(_MOST_FITS):
-        trial = program.fit(rows, penalties, trial)
+    penalties = np.where(free, _FIRST * noise, fixed * everything / count)
+    fits, bends = 0, np.zeros(len(fixed))
+
+    def following(trial: Trial) -> Floats | None:
+        nonlocal penalties, fits, bends
         residuals = _without_outliers(program.residuals(trial, rows), rows.weights)
         losses = program.losses(residuals, rows.weights) / rows.weights.sum()
         sizes = np.abs(trial.coef[:, program.intercept :])
@@ -59,8 +61,11 @@ def tuned(program: Program, rows: Rows, fixed: Floats) -> Floats:
             roughness = np.nansum(sizes @ program.rough.T / temperatures[:, None], axis=0)
             steps = np.where(free & (bends > 0), bends / (count * roughness * penalties), 1)
         penalties = penalties * steps.clip(1 / _LONGEST_STEP, _LONGEST_STEP)
-        if ((steps < _SETTLED) & (steps > 1 / _SETTLED)).all() or not losses.any():
-            break
+        fits += 1
+        settled = ((steps < _SETTLED) & (steps > 1 / _SETTLED)).all() or not losses.any()
+        return None if settled or fits == _MOST_FITS else penalties
+
+    program.follow(rows, penalties, following)
     # The prior is the same for all the rows as for a sample, and weighs less beside them.
     chosen = np.where(bends > 0, penalties * count / everything, penalties)
     return np.where(free, chosen, fixed)

@@ -132,16 +132,12 @@ pub(crate) struct Walk<'a, 'd> {
     pub pivots: usize,
 }
 
-/// Solves each stage by `walk`, and from the first that it cannot prove, by `general`. `next` takes
-/// the last solution, if there is one, and returns the stage to follow.
-pub(crate) fn follow(
+/// Solves each stage by `walk`, and from the first that it cannot prove, by `general`.
+pub(crate) fn stepper(
     mut walk: Option<Walk<'_, '_>>,
-    runtime: Runtime<'_>,
     mut general: impl FnMut(&Stage) -> Result<Step>,
-    mut next: impl FnMut(Option<Step>) -> Option<Stage>,
-) -> Result<()> {
-    let mut last = None;
-    while let Some(stage) = next(last) {
+) -> impl FnMut(&Stage) -> Result<Step> {
+    move |stage| {
         require(stage.scale > 0.0, || "penalties must be positive".into())?;
         let step = match &mut walk {
             Some(walk) => {
@@ -151,7 +147,20 @@ pub(crate) fn follow(
             None => None,
         };
         walk.take_if(|_| step.is_none());
-        last = Some(step.map_or_else(|| general(&stage), Ok)?);
+        step.map_or_else(|| general(stage), Ok)
+    }
+}
+
+/// Solves one stage after another. `next` takes the last solution, if there is one, and returns
+/// the stage to follow.
+pub(crate) fn follow<T>(
+    runtime: Runtime<'_>,
+    mut solve: impl FnMut(&Stage) -> Result<T>,
+    mut next: impl FnMut(Option<T>) -> Option<Stage>,
+) -> Result<()> {
+    let mut last = None;
+    while let Some(stage) = next(last) {
+        last = Some(solve(&stage)?);
         runtime.advance(1);
     }
     Ok(())
