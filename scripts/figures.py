@@ -3,6 +3,7 @@
 examples/wages.py draws the two wage figures, and the scoreboard its own.
 """
 
+import doctest
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -27,6 +28,22 @@ def growth_chart():
     return tf.quantile_spline(age, height, LEVELS, shape="increasing").plot().figure
 
 
+def _guide(name):
+    """Run the examples of a guide, and return the names that they define."""
+    text, names = (ROOT / "docs" / name).read_text(encoding="utf-8"), {}
+    for example in doctest.DocTestParser().get_examples(text):
+        exec(example.source, names)
+    return names
+
+
+def centiles():
+    return _guide("growth-chart.md")["ax"].figure
+
+
+def load_terms():
+    return _guide("load-forecasting.md")["axes"].flat[0].figure
+
+
 def isotonic_curves():
     x, y = range(1, 13), [2, 1, 1.3, 3, 4.6, 3.6, 3.2, 5.4, 6.2, 7.9, 7.2, 6.8]
     figure, panels = plt.subplots(1, 3, figsize=(9, 2.8), sharey=True, layout="constrained")
@@ -45,7 +62,7 @@ def dose_response():
 
 
 def main():
-    for draw in (quick_start, growth_chart, isotonic_curves, dose_response):
+    for draw in (quick_start, growth_chart, centiles, load_terms, isotonic_curves, dose_response):
         name = draw.__name__.replace("_", "-")
         draw().savefig(ROOT / "docs" / f"{name}.png", dpi=90, bbox_inches="tight")
 
