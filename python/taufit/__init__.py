@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from taufit._base.warnings import IdentificationWarning as IdentificationWarning
     from taufit._base.warnings import InferenceWarning as InferenceWarning
     from taufit._estimators.additive.result import AdditiveFit as AdditiveFit
+    from taufit._estimators.additive.summary import AdditiveSummary as AdditiveSummary
     from taufit._estimators.batch.estimator import (
         quantile_regression_many as quantile_regression_many,
     )
@@ -143,6 +144,7 @@ else:
         "QuantileRegressorCV": "_sklearn.validated",
         "QuantileSpline": "_estimators.spline.result",
         "AdditiveFit": "_estimators.additive.result",
+        "AdditiveSummary": "_estimators.additive.summary",
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",

@@ -2,6 +2,7 @@
 
 from . import (
     additive,
+    additive_coverage,
     bayesian,
     bootstrap,
     censored,
@@ -68,6 +69,7 @@ SUITES = (
     nonlinear.SUITE,
     nonlinear.COVERAGE,
     additive.SUITE,
+    additive_coverage.SUITE,
     censored.SUITE,
     censored.COVERAGE,
     effects.SUITE,

@@ -56,8 +56,10 @@ def title(model: Model, errors: Errors) -> list[str]:
     ]
 
 
-def full_table(model: Model, errors: Errors, table: Estimates) -> Report:
-    """Return the table that a summary prints."""
+def full_table(
+    model: Model, errors: Errors, table: Estimates, shown: list[int] | None = None
+) -> Report:
+    """Return the table that a summary prints, of the coefficients at some positions, or all."""
     schema, counts = model.schema, [f"{errors.observations:,} rows used"]
     if errors.censored_rows is not None:
         counts.append(f"{errors.censored_rows:,} censored")
@@ -72,6 +74,10 @@ def full_table(model: Model, errors: Errors, table: Estimates) -> Report:
     if errors.bandwidth is not None:
         pairs = zip(headings, errors.bandwidth, strict=True)
         headings = [f"{heading}, bandwidth {width:.3g}" for heading, width in pairs]
+    if shown is not None:
+        arrays = {k: v[..., shown] for k, v in table._asdict().items() if isinstance(v, np.ndarray)}
+        changes: dict[str, Any] = {"names": [table.names[j] for j in shown], **arrays}
+        table, df = table._replace(**changes), None if df is None else df[:, shown]
     return table.by_level([*title(model, errors), sizes], headings, notes_on(model, errors), df)
 
 

@@ -36,7 +36,10 @@ class Reporter(NamedTuple):
     def contrast(self, tau: object, base: object, terms: Any) -> Estimate:
         """Return the differences between two levels; see `Summary.contrast`."""
         model, errors = self
-        first, second = self._position(tau, "tau"), self._position(base, "base")
+        first, second = (
+            position_of(tau, model.levels, "tau"),
+            position_of(base, model.levels, "base"),
+        )
         if first == second:
             raise ValueError(f"a contrast needs two different levels, but both are {tau}")
         wanted = as_combinations(range(len(model.names)) if terms is None else terms, model.names)
@@ -49,7 +52,7 @@ class Reporter(NamedTuple):
     def column(self, tau: object, intervals: Intervals, r1: list[float] | None) -> TableColumn:
         """Return the coefficients at one level; see `Summary.at`."""
         model, errors = self
-        k = self._position(tau, "tau")
+        k = position_of(tau, model.levels, "tau")
         quantities = Quantities(
             title=self._title(None),
             names=model.names,
@@ -95,9 +98,10 @@ class Reporter(NamedTuple):
     def _title(self, heading: str | None) -> list[str]:
         return [*presentation.title(*self), *([] if heading is None else [heading])]
 
-    def _position(self, tau: object, name: str) -> int:
-        levels = self.model.levels
-        distances = np.abs(np.array(levels) - as_level(tau, name))
-        if distances.min() > _SAME_LEVEL:
-            raise ValueError(f"{name} must be one of the fit's levels {brief(levels)}, not {tau}")
-        return int(distances.argmin())
+
+def position_of(tau: object, levels: list[float], name: str) -> int:
+    """Return the position among a fit's levels of one that the user gave."""
+    distances = np.abs(np.array(levels) - as_level(tau, name))
+    if distances.min() > _SAME_LEVEL:
+        raise ValueError(f"{name} must be one of the fit's levels {brief(levels)}, not {tau}")
+    return int(distances.argmin())

@@ -506,10 +506,13 @@ class Summary(Saved):
         return plot_paths(table, shade, line, terms, ax, Look(label, color))
 
     def __repr__(self) -> str:
-        return presentation.full_table(self._model, self._errors, self._estimates).text()
+        return self._full_table().text()
 
     def _repr_html_(self) -> str:
-        return presentation.full_table(self._model, self._errors, self._estimates).html()
+        return self._full_table().html()
+
+    def _full_table(self) -> Report:
+        return presentation.full_table(self._model, self._errors, self._estimates)
 
     def _check(self) -> None:
         errors, shape = self._errors, self._model.coef.shape

@@ -23,7 +23,7 @@ def partial_out(codes: list[Codes], weights: Any, columns: Floats, threads: int 
     return columns
 
 
-def _free_columns(model: Model, data: Data, spare: int = 0) -> Floats:
+def free_columns(model: Model, data: Data, spare: int = 0) -> Floats:
     """Return a copy of the columns that are not aliased, as rows, with ``spare`` rows after."""
     if data.x.columns > _core.MAX_COLUMNS:
         raise ValueError(
@@ -31,7 +31,8 @@ def _free_columns(model: Model, data: Data, spare: int = 0) -> Floats:
             "use fit.bootstrap()"
         )
     values, free = data.x.dense().values, np.flatnonzero(~model.aliased_mask)
-    given = values if isinstance(values, list) else values.T
+    given = list(values if isinstance(values, list) else values.T)
+    given[:0] = [1.0] * model.schema.intercept
     columns = allocate((len(free) + spare, len(data.y)), "the columns less their effects")
     for out, j in zip(columns, free, strict=False):
         out[:] = given[j]
@@ -43,7 +44,7 @@ def less_effects(
 ) -> tuple[Data, float]:
     """Return X and y less their effects, and the factor that least-squares errors then need."""
     model, data = training.model, training.data
-    columns = _free_columns(model, data, 1)
+    columns = free_columns(model, data, 1)
     columns[-1] = data.y
     partial_out(sets, data.weights, columns, training.threads)
     x = np.zeros((data.x.columns, len(data.y)))
@@ -68,7 +69,7 @@ def _inflation(sets: list[Codes], counts: Any, clusters: Codes | None) -> float:
     return float(np.sqrt(factor))
 
 
-class _Panel(NamedTuple):
+class Panel(NamedTuple):
     """A fit with fixed effects, as the core takes it."""
 
     columns: Floats
@@ -95,8 +96,8 @@ class WithinSums(SumsInMemory):
         """Return the sums; see `Sums`."""
         model, data = self._exact.model, self.data
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        panel = _Panel(
-            columns=_free_columns(model, data),
+        panel = Panel(
+            columns=free_columns(model, data),
             sets=self._sets,
             response=np.ascontiguousarray(data.y, np.float64),
             weights=np.ascontiguousarray(weights, np.float64),
