@@ -108,6 +108,6 @@ def _draw_surface(panel: "Axes", piece: Piece, levels: list[float], marks: list[
     if (unsure := np.abs(effect) <= half).any():
         panel.contourf(x, z, 1.0 * unsure, [0.5, 1.5], colors="none", hatches=["//"])
     if marks:
-        panel.scatter(*marks, s=2, c="0.2", alpha=0.3, linewidths=0, rasterized=True)
+        panel.scatter(marks[0], marks[1], s=2, c="0.2", alpha=0.3, linewidths=0, rasterized=True)
     panel.set_ylabel(piece.variables[1], **PLAIN)
     panel.set_title(f"{piece.title}, tau = {levels[k]:g}", fontsize="medium", **PLAIN)

@@ -108,10 +108,11 @@ class AdditiveFit(RestrictedFit):
         given = {
             name: one for name, one in (options | {"cluster": cluster}).items() if one is not None
         }
-        rows = Penalised(self._model, self._training, self.l1)
+        terms = [term.positions for term in self._smoothing.smooths]
+        rows = Penalised(self._model, self._training, self.l1, terms)
         request = Request(se, level, weight_type, threads, progress, given)
         summary = summarize(self._model, rows, self._losses_for_r1, request)
-        edf = np.array([rows.edf[:, term.positions].sum(axis=1) for term in self.smooths.values()])
+        edf = np.array([rows.edf[:, positions].sum(axis=1) for positions in terms])
         flexibility = Flexibility(list(self.smooths), edf, self._linear_positions)
         return AdditiveSummary(summary, self._training, flexibility)
 
@@ -191,15 +192,16 @@ class AdditiveFit(RestrictedFit):
         smooths = self._smoothing.smooths
         if terms is None:
             return smooths
-        known: dict[object, SmoothTerm] = {**self.smooths, **dict(enumerate(smooths))}
-        keys = [terms] if isinstance(terms, (str, int, np.integer)) else list(terms)
+        known = {key: term for i, term in enumerate(smooths) for key in (i, term.name)}
+        keys: list[Any] = [terms] if isinstance(terms, (str, int, np.integer)) else list(terms)
         if not keys or not all(key in known for key in keys):
             raise ValueError(f"terms must be some of {list(self.smooths)}, not {terms!r}")
         return [known[key] for key in keys]
 
     def _expression(self, name: str) -> "Expression":
         encoding: Any = self._model.schema.formula
-        return next(factor for factor in encoding.factors if factor.name == name)
+        factors: list[Expression] = encoding.factors
+        return next(factor for factor in factors if factor.name == name)
 
     @property
     def _linear_positions(self) -> list[int]:

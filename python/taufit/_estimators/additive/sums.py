@@ -8,6 +8,7 @@ small one it is a normal prior as wide as the penalty's Laplace prior. The covar
 
 in which ``phi P`` is the bias of smoothing, averaged over that prior (Wahba 1983, Nychka 1988).
 Each row's density and score are those of the default errors, on the columns that the fit uses.
+Those errors also add the shift to their smoothed fit, which has no penalty and so shows its bias.
 """
 
 from typing import NamedTuple, NoReturn
@@ -16,7 +17,7 @@ import numpy as np
 
 from taufit import _core
 from taufit._base.refusal import refuse
-from taufit._base.stepwise import product, triangle_of, unit_rows
+from taufit._base.stepwise import eigh, product, triangle_of, unit_rows
 from taufit._base.types import Floats, Integers, Mask
 from taufit._input.labels import Encoded
 from taufit._model.model import Model
@@ -26,6 +27,13 @@ from taufit._training.sparse import WithEffects
 from taufit._training.sums import Dependence, Sandwich, Scoring, Smoothed, SmoothedLevel, Sums
 from taufit._training.within import Panel, free_columns, partial_out
 
+# A curve that was shrunk to a line may only have been too faint to see. So the errors take no
+# penalty as more than this share of the noise in the summed score, which leaves room for a wave.
+_STIFFEST = 0.008
+# With this many times that noise a penalty leaves no freedom, and a larger one could overflow.
+_RIGID = 1e3
+# The rows say nothing along a direction in which they have less than this share of the squares.
+_UNSEEN = 1e-12
 # A column depends on others if less than this share of it is left beside them.
 _DEPENDENT = 1e-6
 # Effects are removed under the densities, of which each row has at least this share of the mean.
@@ -39,13 +47,18 @@ class Penalised(Training):
 
     Attributes
     ----------
+    terms : list
+        The positions of each smooth term's coefficients.
     edf : ndarray
         Levels x p: each coefficient's effective degrees of freedom, once the sums are taken.
     """
 
     methods = ("ker",)
 
-    def __init__(self, model: Model, training: Training, l1: Floats) -> None:
+    def __init__(
+        self, model: Model, training: Training, l1: Floats, terms: list[list[int]]
+    ) -> None:
+        self.terms = terms
         self.model, self.fitted, self.threads = model, training, training.threads
         self.data = training.rows("fit.summary")
         self.l1 = np.pad(l1, (int(model.schema.intercept), 0))
@@ -77,7 +90,7 @@ class _Pilot(NamedTuple):
 
 
 class _PenalisedSums(SumsInMemory):
-    """Sums over the rows of positive weight, in coordinates where ``X'WX + l^2`` is the identity."""
+    """Sums over the rows of positive weight, in coordinates that whiten ``X'WX + l^2``."""
 
     def __init__(self, training: Penalised, frequency: bool, threads: int | None) -> None:
         from scipy.linalg import solve_triangular  # type: ignore[import-untyped]
@@ -102,14 +115,19 @@ class _PenalisedSums(SumsInMemory):
         self._within = partial_out(self._pilot_sets, weights, columns.copy(), threads)
         columns = self._within if sets else columns
 
-        penalties = np.diag(weights.sum() * training.l1[self._free])
+        self._penalties = weights.sum() * training.l1[self._free]
+        # Beyond this a penalty would leave nothing of its column in the coordinates.
+        penalties = np.diag(np.minimum(self._penalties, _STIFFEST * np.sqrt(weights.sum())))
         triangle = triangle_of(np.vstack([(columns * np.sqrt(weights)).T, penalties]))
         self._triangle, self._whitening = (
             triangle,
             solve_triangular(triangle, np.eye(len(triangle))),
         )
         self._x = product(columns.T, self._whitening)
-        self._penalty_rows = product(penalties, self._whitening)
+        gram = _gram(self._x, weights)
+        self._unseen = _unseen(gram, triangle)
+        blocks = (np.isin(np.flatnonzero(self._free), own) for own in training.terms)
+        self._unseen_in_terms = np.hstack([_unseen(gram, triangle[:, own]) for own in blocks])
         self._pilots: list[_Pilot] = []
 
     def smoothed(self, dependence: Dependence, report: "_core.Progress") -> Smoothed:
@@ -135,6 +153,9 @@ class _PenalisedSums(SumsInMemory):
         values = np.column_stack([0 * self._weights, self._weights * self._scales, self._x])
         count = int(codes.max()) + 1
         squares = Near(self._ids, np.ascontiguousarray(values)).shares(codes, count, axes)
+        if len(axes):
+            # One bend may rest on few clusters, since its prior holds it. The curve's line may not.
+            squares[:, self._training.l1 > 0] = np.bincount(codes[self._ids], None, count)[:, None]
         return ClusterSums(np.zeros((count, axes.shape[1])), squares)
 
     def near(self, level: int, window: bytes) -> Near:
@@ -177,7 +198,8 @@ class _PenalisedSums(SumsInMemory):
         columns = unit_rows(self._within[positions] * np.sqrt(self._weights))[0]
         triangle, order = qr(triangle_of(columns.T), mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT)
-        return np.sort(positions[order[:rank]])
+        kept: Integers = positions[order[:rank]]
+        return np.sort(kept)
 
     def _columns(self, pilot: _Pilot) -> Floats:
         """Return rows x coordinates, less any effects under this level's densities."""
@@ -190,23 +212,33 @@ class _PenalisedSums(SumsInMemory):
         pilot, training = self._pilots[k], self._training
         if (own := pilot.found.levels[0]) is None:
             return None
-        tau, x, rows = training.model.levels[k], self._columns(pilot), self._penalty_rows
+        tau, x = training.model.levels[k], self._columns(pilot)
         weights, scales, scores = self._weights, self._scales, pilot.scores
         phi = tau * (1 - tau) * own.sparsity
-        sizes = np.abs(training.model.coef[k] / pilot.spread * training.l1)[self._free]
-        penalty = _gram(rows, 1 / (weights.sum() * sizes + phi))
+        sizes = np.abs(training.model.coef[k, self._free]) / pilot.spread
         hessian = _gram(x, weights * pilot.densities)
-        inverse = np.linalg.inv(hessian + penalty)
+
+        def stand_in(penalties: Floats) -> Floats:
+            return _gram(penalties[:, None] * self._whitening, 1 / (penalties * sizes + phi))
+
+        noise = np.sqrt(tau * (1 - tau) * weights.sum())
+        fitted = stand_in(np.minimum(self._penalties, _RIGID * noise))
+        solved = np.linalg.solve(hessian + fitted, hessian)
+        influence = product(self._whitening, np.asarray(solved, np.float64))
+        training.edf[k] = self._widened((influence * self._triangle.T).sum(axis=1))
+
+        penalty = stand_in(np.minimum(self._penalties, _STIFFEST * noise))
+        inverse = np.asarray(np.linalg.inv(hessian + penalty), np.float64)
         # The mean square of a row's score, given its smoothed one.
         squares = scales * (tau * tau + (1 - 2 * tau) * (tau - scores))
         variance = _gram(x, weights * squares)
-        influence = product(self._whitening, product(inverse, hessian))
-        training.edf[k] = self._widened((influence * self._triangle.T).sum(axis=1))
 
-        # What ties on the fit add is known only in the pilot's coordinates.
+        # The pilot's shift, and what ties on the fit add, are in its own coordinates.
         moves = pilot.found.directions / pilot.spread
         link = product(product(moves.T, self._within[pilot.used] * weights), x)
-        heap = phi * penalty + product(link.T, product(own.heap, link))
+        # How overlapping terms share a curve is a convention of the penalty, and so no error.
+        prior = penalty - _along(penalty, self._unseen) + _along(penalty, self._unseen_in_terms)
+        heap = phi * prior + product(link.T, product(own.heap, link))
         units = unit_rows(directions)[0]
         axes = product(units, inverse)
         axes /= np.sqrt(_or_one((axes * units).sum(axis=1)))[:, None]
@@ -216,7 +248,7 @@ class _PenalisedSums(SumsInMemory):
             inverse=inverse,
             variance=variance,
             smoothing=_gram(x, weights * scales * (tau - scores) * (1 - tau + scores)),
-            shift=np.zeros(len(inverse)),
+            shift=own.shift @ link,
             heap=heap,
             rival=own.rival @ link,
             axes=axes,
@@ -242,6 +274,19 @@ class _PenalisedSums(SumsInMemory):
 
 def _gram(rows: Floats, weights: Floats) -> Floats:
     return product(rows.T * weights, rows)
+
+
+def _unseen(gram: Floats, span: Floats) -> Floats:
+    """Return as columns the directions within a span that change the fit at no row."""
+    basis = np.asarray(np.linalg.qr(span)[0], np.float64)
+    values, vectors = eigh(product(basis.T, product(gram, basis)))
+    return product(basis, vectors[:, values < _UNSEEN])
+
+
+def _along(penalty: Floats, directions: Floats) -> Floats:
+    """Return the part ``P N (N'PN)^-1 N'P`` of a penalty that lies along some directions."""
+    pulls = product(penalty, directions)
+    return np.asarray(pulls @ np.linalg.solve(product(directions.T, pulls), pulls.T))
 
 
 def _or_one(values: Floats) -> Floats:
