@@ -7,6 +7,7 @@ small one it is a normal prior as wide as the penalty's Laplace prior. The covar
     (H + P)^-1 (J + phi P) (H + P)^-1,
 
 in which ``phi P`` is the bias of smoothing, averaged over that prior (Wahba 1983, Nychka 1988).
+Where rows are dependent, ``phi`` grows by the factor by which their summed scores vary more.
 Each row's density and score are those of the default errors, on the columns that the fit uses.
 Those errors also add the shift to their smoothed fit, which has no penalty and so shows its bias.
 """
@@ -135,12 +136,20 @@ class _PenalisedSums(SumsInMemory):
         residuals = np.atleast_2d(self._training.fitted.residuals())
         self._pilots = [self._pilot(k, own[self._ids]) for k, own in enumerate(residuals)]
         first, directions = self._pilots[0], self._widened(self._whitening)
-        return first.found._replace(
+        found = first.found._replace(
             directions=first.spread * directions,
-            levels=[self._level(k, directions) for k in range(len(residuals))],
+            levels=[self._level(k, directions, 1.0) for k in range(len(residuals))],
             lone=self._lone(),
             group_length=first.found.group_length if self._sets else None,
         )
+        if not dependence.needs_scores:
+            return found
+        scores = self.scores(found.scoring, dependence)
+        levels = [
+            level and self._level(k, directions, _design_effect(level, scores.products([k])))
+            for k, level in enumerate(found.levels)
+        ]
+        return found._replace(levels=levels)
 
     def sandwich(self, density: str, bofinger: bool, report: "_core.Progress") -> Sandwich:
         """Raise, since the classical formulas know no penalty."""
@@ -191,15 +200,14 @@ class _PenalisedSums(SumsInMemory):
         """Return the positions of as many of these columns as vary, and span the others."""
         from scipy.linalg import qr
 
-        positions = np.flatnonzero(wanted)
+        positions: Integers = np.flatnonzero(wanted)
         positions = positions[np.ptp(self._within[positions], axis=1) > 0]
         if not len(positions):
             return positions
         columns = unit_rows(self._within[positions] * np.sqrt(self._weights))[0]
         triangle, order = qr(triangle_of(columns.T), mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT)
-        kept: Integers = positions[order[:rank]]
-        return np.sort(kept)
+        return np.array(sorted(positions[order[:rank]]), np.int64)
 
     def _columns(self, pilot: _Pilot) -> Floats:
         """Return rows x coordinates, less any effects under this level's densities."""
@@ -208,20 +216,20 @@ class _PenalisedSums(SumsInMemory):
         weights = self._weights * (pilot.densities + _LEAST_DENSITY * pilot.densities.mean())
         return partial_out(self._sets, weights, self._x.T.copy(), self._threads).T
 
-    def _level(self, k: int, directions: Floats) -> SmoothedLevel | None:
+    def _level(self, k: int, directions: Floats, design_effect: float) -> SmoothedLevel | None:
         pilot, training = self._pilots[k], self._training
         if (own := pilot.found.levels[0]) is None:
             return None
         tau, x = training.model.levels[k], self._columns(pilot)
         weights, scales, scores = self._weights, self._scales, pilot.scores
-        phi = tau * (1 - tau) * own.sparsity
+        phi = design_effect * tau * (1 - tau) * own.sparsity
         sizes = np.abs(training.model.coef[k, self._free]) / pilot.spread
         hessian = _gram(x, weights * pilot.densities)
 
         def stand_in(penalties: Floats) -> Floats:
             return _gram(penalties[:, None] * self._whitening, 1 / (penalties * sizes + phi))
 
-        noise = np.sqrt(tau * (1 - tau) * weights.sum())
+        noise = np.sqrt(design_effect * tau * (1 - tau) * weights.sum())
         fitted = stand_in(np.minimum(self._penalties, _RIGID * noise))
         solved = np.linalg.solve(hessian + fitted, hessian)
         influence = product(self._whitening, np.asarray(solved, np.float64))
@@ -274,6 +282,12 @@ class _PenalisedSums(SumsInMemory):
 
 def _gram(rows: Floats, weights: Floats) -> Floats:
     return product(rows.T * weights, rows)
+
+
+def _design_effect(level: SmoothedLevel, products: list[Floats]) -> float:
+    """Return how many times the scores' sum varies as much as if the rows were independent."""
+    dependent = max((level.inverse * (own + level.smoothing)).sum() for own in products)
+    return max(float(dependent / (level.inverse * level.variance).sum()), 1.0)
 
 
 def _unseen(gram: Floats, span: Floats) -> Floats:
