@@ -200,10 +200,10 @@ class _PenalisedSums(SumsInMemory):
         """Return the positions of as many of these columns as vary, and span the others."""
         from scipy.linalg import qr
 
-        positions: Integers = np.flatnonzero(wanted)
+        positions = np.flatnonzero(wanted)
         positions = positions[np.ptp(self._within[positions], axis=1) > 0]
         if not len(positions):
-            return positions
+            return np.empty(0, np.int64)
         columns = unit_rows(self._within[positions] * np.sqrt(self._weights))[0]
         triangle, order = qr(triangle_of(columns.T), mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT)
