@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from taufit._base.warnings import IdentificationWarning as IdentificationWarning
     from taufit._base.warnings import InferenceWarning as InferenceWarning
     from taufit._estimators.additive.result import AdditiveFit as AdditiveFit
+    from taufit._estimators.additive.summary import AdditiveSummary as AdditiveSummary
     from taufit._estimators.batch.estimator import (
         quantile_regression_many as quantile_regression_many,
     )
@@ -111,6 +112,7 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "AdditiveFit": "_estimators.additive.result",
+        "AdditiveSummary": "_estimators.additive.summary",
         "BayesianFit": "_estimators.bayes.result",
         "Bootstrap": "_inference.bootstrap",
         "BootstrapWarning": "_base.warnings",
