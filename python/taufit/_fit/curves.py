@@ -113,7 +113,7 @@ def plot_curves(
             raise ValueError(f"by is {name!r}, which is the variable on the axis")
         values = np.ravel(given[by]) if by in given else variables[by].groups(data.weights)
         groups = _groups(by, values, wanted)
-    summary = _summary(model, wanted.band, summarize)
+    summary = band_summary(model, wanted.band, summarize)
 
     along, grid = variables[name], variables[name].grid()
     ticks = grid if along.labels is None else along.labels[grid]
@@ -164,7 +164,7 @@ def _groups(by: str, values: NDArray[Any], wanted: Curves) -> list[tuple[Look, d
     return groups
 
 
-def _summary(model: Model, band: object, summarize: Callable[[], Summary]) -> Summary | None:
+def band_summary(model: Model, band: object, summarize: Callable[[], Summary]) -> Summary | None:
     """Return the summary whose intervals are the band, if there is to be one."""
     if isinstance(band, Summary):
         if not np.array_equal(np.atleast_2d(band.coef), model.coef, equal_nan=True):

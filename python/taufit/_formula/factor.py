@@ -46,7 +46,7 @@ def evaluate(
     if isinstance(tree := expression.syntax.tree, ast.Name):
         value = whole_column(expression, frame, tree.id, learn, discrete)
     else:
-        value, missing = _computed(expression, frame, learn, budget)
+        value, missing = computed(expression, frame, learn, budget)
     plain = type(value) is np.ndarray and value.shape == (frame.rows,) and is_readable(value)
     if plain and not discrete:
         return Numeric(name, {None: value}, missing)
@@ -101,7 +101,7 @@ def evaluate(
     return Numeric(name, parts, missing, metadata)
 
 
-def _computed(
+def computed(
     expression: Expression, frame: Frame, learn: bool, budget: Budget | None
 ) -> tuple[Any, Mask | None]:
     """Return a term's value, and the rows that are missing even if the value does not show it."""

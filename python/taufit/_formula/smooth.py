@@ -17,7 +17,7 @@ from taufit._formula.smooth_calls import Settings
 from taufit._formula.variables import Discrete, Numeric
 
 # Where an expression's states hold what its smooth term learnt.
-_STATE = "smooth"
+STATE = "smooth"
 # In a product, a bend is this much larger, which makes it about the size of the line.
 _BEND_IN_PRODUCT = 4.0
 
@@ -70,7 +70,7 @@ class Smooth(Numeric):
 
     def keep(self, rows: Rows) -> None:
         """Leave out the other rows, and make the columns if the knots are known."""
-        state = self._states.get(_STATE)
+        state = self._states.get(STATE)
         if state and bool(state["levels"]) != isinstance(self._by, Discrete):
             raise TypeError(f"by in {self.name} must have the type that it had in the fit")
         for part in self._parts.values():
@@ -112,7 +112,7 @@ class Smooth(Numeric):
             if largest := np.abs(factor[counted]).max():
                 mean_square = np.average((factor / largest) ** 2, weights=share)
                 state["scale"] = float(largest * np.sqrt(mean_square))
-        self._states[_STATE] = state
+        self._states[STATE] = state
         self._build(state, share)
 
         # A line that the formula already has is penalised here, which tells the two apart.
@@ -131,7 +131,7 @@ class Smooth(Numeric):
 
     def penalised(self, start: int) -> Penalised:
         """Describe the term that has just learnt, whose first column is at ``start``."""
-        state, width, limits = self._states[_STATE], len(self._columns), None
+        state, width, limits = self._states[STATE], len(self._columns), None
         if self.settings.shapes:
             one = Basis(*state["bases"][0]).limits(self.settings.shapes)
             curves = np.kron(np.eye(len(state["levels"]) or 1), one)

@@ -9,9 +9,9 @@ from taufit._formula.basis import Basis
 from taufit._formula.columns import Labels, take
 from taufit._formula.design import Source
 from taufit._formula.expression import Expression
-from taufit._formula.factor import _computed
+from taufit._formula.factor import computed
 from taufit._formula.functions import Categorical
-from taufit._formula.smooth import _STATE, Smooth
+from taufit._formula.smooth import STATE, Smooth
 from taufit._formula.smooth_calls import Settings
 from taufit._formula.values import bare
 from taufit._formula.variables import Discrete, Numeric
@@ -29,7 +29,7 @@ class Grid(NamedTuple):
 
 def on_grid(term: Expression, by: bool, level: int) -> Grid:
     """Cover the fitted range or the period, with ``by`` at one of its levels, or else at 1."""
-    state = term.states[_STATE]
+    state = term.states[STATE]
     bases = [Basis(*basis) for basis in state["bases"]]
     shares = np.linspace(0, 1, _SIDE_POINTS if bases[1:] else _CURVE_POINTS)
     sides = np.meshgrid(*(basis.origin + basis.span * shares for basis in bases), indexing="ij")
@@ -50,12 +50,12 @@ def on_grid(term: Expression, by: bool, level: int) -> Grid:
 
 def on_rows(term: Expression, source: Source) -> list[Floats]:
     """Return a term's one or two variables on the fitted rows."""
-    call = _computed(term, source.frame, False, None)[0]
+    call = computed(term, source.frame, False, None)[0]
     columns = (np.asarray(bare(call[key])) for key in "xz" if key in call)
     return [take(column, source.rows).astype(np.float64) for column in columns]
 
 
 def shape_rows(term: Expression, shapes: list[str]) -> int:
     """Return the number of constraints that give a term these shapes."""
-    state = term.states[_STATE]
+    state = term.states[STATE]
     return len(Basis(*state["bases"][0]).limits(shapes)) * (len(state["levels"]) or 1)

@@ -43,7 +43,7 @@ def plot_paths(
 ) -> NDArray[Any]:
     """Draw the panels; ``band`` labels the estimates' bounds, or is None to leave them out."""
     titles = _titles(estimates, terms)
-    panels = _new_panels(len(titles)) if ax is None else _given_panels(ax, len(titles))
+    panels = new_panels(len(titles)) if ax is None else given_panels(ax, len(titles))
     for panel, (j, title) in zip(panels, titles.items(), strict=True):
         colour = _draw_path(panel, estimates, j, band, look)
         if comparison is not None:
@@ -81,7 +81,7 @@ def plot_intervals(estimates: Estimates, terms: Any, ax: Any, look: Look) -> NDA
         size = (2 * _PANEL_INCHES[0], min(1.2 + _ROW_INCHES * len(titles), _TALLEST_INCHES))
         pyplot = import_extra("matplotlib.pyplot", "plot", "Plotting")
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
-    (panel,) = panels = _given_panels(ax, 1)
+    (panel,) = panels = given_panels(ax, 1)
     earlier = sum(line.get_gid() == _POINTS for line in panel.lines)
     # A later model shares the rows of the names that are there, and is drawn a little lower.
     rows = [tick.get_text() for tick in panel.get_yticklabels()] if earlier else []
@@ -138,7 +138,7 @@ def _draw_path(panel: "Axes", estimates: Estimates, j: int, band: str | None, lo
     return colour
 
 
-def _new_panels(count: int) -> NDArray[Any]:
+def new_panels(count: int) -> NDArray[Any]:
     if count > _MOST_PANELS:
         raise ValueError(f"{count:,} panels are too many; choose at most {_MOST_PANELS} with terms")
     columns = count if count <= 3 else math.ceil(math.sqrt(count))
@@ -152,7 +152,7 @@ def _new_panels(count: int) -> NDArray[Any]:
     return panels[:count]
 
 
-def _given_panels(ax: Any, count: int) -> NDArray[Any]:
+def given_panels(ax: Any, count: int) -> NDArray[Any]:
     panels = np.ravel(np.array(ax, dtype=object))
     for panel in panels:
         axes_or_new(panel, "", "")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from taufit._base.extras import PLAIN, import_extra
 from taufit._base.types import Floats
 from taufit._report.curves import draw_levels
-from taufit._report.paths import _given_panels, _new_panels
+from taufit._report.paths import given_panels, new_panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +62,7 @@ def plot_terms(
     pieces: list[Piece], levels: list[float], rugs: dict[str, list[Floats]], ax: Any
 ) -> NDArray[Any]:
     """Draw a panel for each piece, over the rows that ``rugs`` has for its term."""
-    panels = _new_panels(len(pieces)) if ax is None else _given_panels(ax, len(pieces))
+    panels = new_panels(len(pieces)) if ax is None else given_panels(ax, len(pieces))
     named = len(levels) == 1
     for panel, piece in zip(panels, pieces, strict=True):
         marks = [_thinned(values) for values in rugs.get(piece.term, [])]

@@ -11,7 +11,7 @@ from taufit._base.refusal import refuse
 from taufit._estimators.additive.summary import AdditiveSummary, Flexibility, half_widths
 from taufit._estimators.additive.sums import Penalised
 from taufit._estimators.linear.restricted import Multipliers, RestrictedFit
-from taufit._fit.curves import _summary
+from taufit._fit.curves import band_summary
 from taufit._fit.exact import QuantileFit
 from taufit._fit.linear import model_of
 from taufit._inference.methods import Request, summarize
@@ -176,7 +176,7 @@ class AdditiveFit(RestrictedFit):
         from taufit._formula.smooth_grid import on_grid
 
         model, pieces, chosen = self._model, [], self._chosen(terms)
-        summary = _summary(model, band, self.summary)
+        summary = band_summary(model, band, self.summary)
         for term in chosen:
             labels: list[str | None] = [*term.by_levels] or [None]
             for level, label in enumerate(labels):
