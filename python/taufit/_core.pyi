@@ -12,6 +12,7 @@ from taufit._estimators.batch.estimator import Outputs, Problems
 from taufit._estimators.bayes.prior import Coordinates
 from taufit._estimators.bayes.sampling import Proposal, Run
 from taufit._estimators.censored.censoring import Censoring
+from taufit._estimators.linear.request import Order
 from taufit._estimators.linear.terms import Terms
 from taufit._estimators.process import Pieces
 from taufit._estimators.spline.estimator import Problem
@@ -141,6 +142,9 @@ class Traced:
 def fit(rows: Data, options: Options) -> Fitted[Proof]: ...
 def sparse_fit(arrays: SparseModel, options: Options) -> Fitted[SparseProof]: ...
 def fit_noncrossing(rows: Data, options: Options) -> tuple[Fitted[Proof], Multipliers]: ...
+def fit_restricted_noncrossing(
+    rows: Data, options: Options, given: Terms, order: Order
+) -> tuple[Fitted[list[Proof]], Multipliers]: ...
 def fit_restricted(
     rows: Data, options: Options, given: Terms
 ) -> tuple[Fitted[list[Proof]], Multipliers]: ...

@@ -134,20 +134,22 @@ impl Levels<'_, '_> {
         let normal = Banded::zeros(unknowns, 2 * width);
         let mut chain = Chain { width, groups: Vec::new(), linear: Vec::new(), normal, runtime };
 
+        let cap = setting.ample_force(self.members.len());
         let (mut iterates, mut spreads) = (Vec::new(), Vec::new());
         for (place, member) in self.members[run.clone()].iter().enumerate() {
             let (band, first) = (member.band(), iterates.len());
-            let residuals =
-                band.near.values(|block, out| dithered(block, &member.anchor, dither, out));
-            spreads.push(typical_size(&mut residuals.clone()).unwrap_or(dither));
-            let intervals = band.near.field(LOW).into_iter().zip(band.near.field(HIGH));
+            let held = setting.held(member, cap);
+            let residuals = held.values(|block, out| dithered(block, &member.anchor, dither, out));
+            spreads
+                .push(typical_size(&mut residuals[..band.near.len()].to_vec()).unwrap_or(dither));
+            let intervals = held.field(LOW).into_iter().zip(held.field(HIGH));
             iterates.extend(residuals.into_iter().zip(intervals).map(|(residual, interval)| {
                 Iterate::central(residual, interval.into(), spreads[place])
             }));
             let mut linear = band.glob.sum.clone();
             add_scaled(&mut linear, -TILT * setting.row_weight, &setting.centre);
             chain.linear.extend(transform.transposed_times(&linear));
-            let blocks = band.near.transformed(transform, 0, runtime)?;
+            let blocks = held.transformed(transform, 0, runtime)?;
             chain.groups.push(Group::new(blocks, first..iterates.len(), place * width, false));
         }
 
@@ -188,6 +190,10 @@ impl Levels<'_, '_> {
             })?;
             target /= if crossed { PAUSE } else { QUIET_PAUSE };
         }
+        for (member, group) in self.members[run.clone()].iter_mut().zip(&chain.groups) {
+            let pinned = &iterates[group.rows.end - setting.pinned.len()..group.rows.end];
+            member.force = pinned.iter().fold(0.0, |all, row| row.dual.abs().max(all));
+        }
         for (link, group) in self.links_of(run).iter_mut().zip(&chain.groups[run.len()..]) {
             link.force =
                 iterates[group.rows.clone()].iter().fold(0.0, |all, row| row.dual.max(all));
@@ -206,8 +212,7 @@ impl Levels<'_, '_> {
         start: impl Fn(usize, f64, usize) -> Pressure,
     ) -> Result<()> {
         let (setting, context) = (self.setting, &self.setting.context);
-        // With a constant column, no multiplier exceeds the weight of all the levels' rows.
-        let cap = 4.0 * setting.row_weight * (setting.data.rows() * self.members.len()) as f64;
+        let cap = setting.ample_force(self.members.len());
         let mut groups = chain.groups.split_off(run.len()).into_iter();
         let mut earlier = iterates.split_off(chain.groups[run.len() - 1].rows.end).into_iter();
         for (place, link) in (run.start..run.end - 1).enumerate() {

@@ -37,10 +37,12 @@ pub(super) fn entries(blocks: &[Block]) -> impl Iterator<Item = Vec<f64>> {
 }
 
 impl Levels<'_, '_> {
-    /// `b[link + 1] - b[link]`.
+    /// `b[link + 1] - b[link]`, less the link's gap.
     pub(super) fn step(&self, link: usize) -> Vec<f64> {
         let [lower, upper] = [link, link + 1].map(|level| &self.members[level].coef);
-        upper.iter().zip(lower).map(|(upper, lower)| upper - lower).collect()
+        let mut step = Vec::from_iter(upper.iter().zip(lower).map(|(upper, lower)| upper - lower));
+        step.iter_mut().zip(&self.links[link].gap).for_each(|(step, gap)| *step -= gap);
+        step
     }
 
     /// Searches all the rows for these links. Levels cross if they do by more than `tolerance`
@@ -58,12 +60,19 @@ impl Levels<'_, '_> {
             count: OFFERED.at(width),
         };
         let mut lists = setting.scan(0.5, &search)?;
+        let view = View { frame: &setting.survey.frame, tau: 0.5 };
+        if let Some(points) = setting.points {
+            let (mut more, _) = points.scan(view, &search, runtime)?;
+            let candidates = more.iter_mut().flat_map(|list| &mut list.rows);
+            candidates.for_each(|candidate| candidate.id += setting.data.rows());
+            search.merge(&mut lists, more);
+        }
         lists.iter_mut().for_each(|list| list.prune(search.count));
 
         let ids = BTreeSet::from_iter(lists.iter().flat_map(|list| &list.rows).map(|row| row.id));
         let ids = Vec::from_iter(ids);
-        let mut rows = setting.data.gather(&ids, runtime)?;
-        View { frame: &setting.survey.frame, tau: 0.5 }.apply_to(&mut rows, runtime)?;
+        let mut rows = setting.gather(&ids)?;
+        view.apply_to(&mut rows, runtime)?;
         let mut scales = Vec::new();
         let mut rows = Vec::from_iter(entries(&rows.blocks));
         for row in &mut rows {

@@ -16,7 +16,7 @@ use taufit_solver::{PerColumn, RowSource};
 use super::cuts::entries;
 use super::levels::Levels;
 use super::locate::FEW_MISSING;
-use super::member::Member;
+use super::member::{Member, Setting};
 use crate::tolerances::{LEAST_FORCE, LEFT_OF_ZERO};
 use crate::{Error, Result};
 
@@ -101,6 +101,7 @@ impl Levels<'_, '_> {
         self.members[run.start].effort.pivots += pivots;
 
         let mut standings = standings.into_iter();
+        let (mut capped, most) = (false, MOST_FORCE * setting.row_weight * rows as f64);
         for (member, coef) in self.members[run.clone()].iter_mut().zip(coef.chunks(width)) {
             member.coef = transform.times(coef);
             let least = LEFT_OF_ZERO * (terms(&member.coef, sizes) + setting.survey.frame.spread);
@@ -108,8 +109,16 @@ impl Levels<'_, '_> {
                 *coef = if coef.abs() * size < least { 0.0 } else { *coef };
             }
             member.vertex = Some(vertex_of(member, &mut standings, unique));
+            member.pinned = standings.by_ref().take(setting.pinned.len()).collect();
+            if strains_cap(member, setting) {
+                (capped, member.force) = (true, cap(member.force, setting));
+            }
+            if member.force > most {
+                return Err(Error::Unproved(
+                    "the limits could not be kept with the levels in order",
+                ));
+            }
         }
-        let (mut capped, most) = (false, MOST_FORCE * setting.row_weight * rows as f64);
         for link in self.links_of(run) {
             for (cut, Standing { residual, dual, basic }) in
                 link.cuts.iter_mut().zip(&mut standings)
@@ -134,9 +143,11 @@ impl Levels<'_, '_> {
         let (width, dither) = (transform.side(), setting.context.dither);
         let runtime = setting.context.runtime;
         let mut whole = Whole::default();
+        // Where the fit is perfect all duals vanish, and a limit's would be taken to be out of range.
+        let floor = if setting.pinned.is_empty() { 0.0 } else { setting.row_weight * width as f64 };
         for band in members.iter().map(Member::band) {
             whole.pull.extend(transform.transposed_times(&band.glob.sum));
-            whole.mass.extend(std::iter::repeat_n(band.glob.mass, width));
+            whole.mass.extend(std::iter::repeat_n(band.glob.mass + floor, width));
             whole.preference.extend(transform.transposed_times(&band.column_sums));
         }
 
@@ -145,7 +156,11 @@ impl Levels<'_, '_> {
         let mut part = Part::new(whole);
         for (place, member) in members.iter().enumerate() {
             let basis = member.vertex.as_ref().map_or(&[][..], |vertex| &vertex.basis);
-            let near = &member.band().near;
+            let near = setting.held(member, cap(member.force, setting));
+            let was_basic = |id: usize| match id.checked_sub(setting.data.rows()) {
+                Some(term) => !basis.is_empty() && member.pinned[term].basic,
+                None => basis.iter().any(|&(basic, _)| basic == id),
+            };
             for (block, entries) in near.blocks.iter().zip(near.transformed(transform, 0, runtime)?)
             {
                 runtime.check()?;
@@ -153,7 +168,7 @@ impl Levels<'_, '_> {
                 dithered(block, &member.coef, dither, &mut residuals);
                 dither_residuals(block, 1.0, block.field(RESPONSE), &mut noises);
                 for at in 0..block.len() {
-                    let basic = basis.iter().any(|&(id, _)| id as f64 == block.field(ID)[at]);
+                    let basic = was_basic(block.field(ID)[at] as usize);
                     let row = Row {
                         response: block.field(RESPONSE)[at],
                         interval: [LOW, HIGH].map(|end| block.field(end)[at]),
@@ -165,19 +180,34 @@ impl Levels<'_, '_> {
             }
         }
         for (place, link) in (run.start..run.end - 1).enumerate() {
-            let cap = HEADROOM * (self.links[link].force + setting.row_weight);
+            let cap = cap(self.links[link].force, setting);
             let step = self.step(link);
             let blocks = self.links[link].transformed(transform, runtime)?;
             for (cut, entries) in self.links[link].cuts.iter().zip(entries(&blocks)) {
                 let noise = cut.noise(link);
                 let residual =
                     if cut.basic { 0.0 } else { apart(dither * noise - dot(&cut.row, &step)) };
-                let row = Row { response: 0.0, interval: [0.0, cap], noise, residual };
+                let response = self.links[link].least(cut);
+                let row = Row { response, interval: [0.0, cap], noise, residual };
                 part.push(row, place * width, entries.iter().map(|x| -x).chain(entries.clone()));
             }
         }
         Ok(part)
     }
+}
+
+/// Where an infinite interval is cut off, if duals of about `force` are expected.
+fn cap(force: f64, setting: &Setting<'_, '_>) -> f64 {
+    HEADROOM * (force + setting.row_weight)
+}
+
+/// Whether one of a level's pinned rows lies beyond an end that was cut off.
+fn strains_cap(member: &Member, setting: &Setting<'_, '_>) -> bool {
+    let [lows, highs] = [LOW, HIGH].map(|end| setting.pinned.field(end));
+    member.pinned.iter().zip(lows.iter().zip(highs)).any(|(row, (low, high))| {
+        let end = if row.residual > 0.0 { high } else { -low };
+        row.residual != 0.0 && end > cap(member.force, setting)
+    })
 }
 
 /// A level's vertex, from the standings of its band. It lacks the loss and the glob's exceptions.

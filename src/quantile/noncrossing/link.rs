@@ -28,6 +28,8 @@ impl Cut {
 #[derive(Default)]
 pub(super) struct Link {
     pub cuts: Vec<Cut>,
+    /// At a row `x`, the levels are at least `x'gap` apart. It is empty if they may touch.
+    pub gap: Vec<f64>,
     /// Whether the two levels are solved together, and whether that must be done again.
     pub joined: bool,
     pub stale: bool,
@@ -36,6 +38,15 @@ pub(super) struct Link {
 }
 
 impl Link {
+    pub fn new(gap: Vec<f64>) -> Self {
+        Self { gap, ..Self::default() }
+    }
+
+    /// The right side of a cut.
+    pub fn least(&self, cut: &Cut) -> f64 {
+        self.gap.iter().zip(&cut.row).map(|(gap, entry)| gap * entry).sum::<f64>() + 0.0
+    }
+
     /// The cuts in the coordinates `z = transform' x`, rounded as the same rows of data are.
     pub fn transformed(&self, transform: &Triangle, runtime: Runtime<'_>) -> Result<Vec<Block>> {
         let width = transform.side();

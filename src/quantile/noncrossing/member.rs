@@ -1,5 +1,6 @@
 //! One level with its band of rows, and what all the levels share.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use taufit_linalg::hash::uniform;
@@ -8,13 +9,15 @@ use taufit_solver::band::metric::Metric;
 use taufit_solver::band::screen::{Screen, Split};
 use taufit_solver::band::verify::Verify;
 use taufit_solver::data::collinearity::terms;
-use taufit_solver::data::field::REACH;
+use taufit_solver::data::field::{HIGH, LOW, REACH};
 use taufit_solver::data::pass::{ColumnSums, Pass, Scan};
 use taufit_solver::data::residuals::dithered;
+use taufit_solver::data::rows::Rows;
 use taufit_solver::data::source::Viewed;
 use taufit_solver::data::survey::{Survey, survey_rows};
 use taufit_solver::data::units::View;
-use taufit_solver::problem::{Context, Start, Vertex};
+use taufit_solver::problem::{Context, Pinned, Start, Vertex};
+use taufit_solver::sparse::part::Standing;
 use taufit_solver::tolerances::ZERO;
 use taufit_solver::{Dense, Effort, Proof, RowSource};
 
@@ -39,6 +42,10 @@ pub(super) struct Setting<'a, 'd> {
     /// The mean weight of a row, and the mean row.
     pub row_weight: f64,
     pub centre: Vec<f64>,
+    /// The rows of a penalty and limits, which each level holds after its band.
+    pub pinned: Rows,
+    /// Rows beside the data's at which the levels are in order.
+    pub points: Option<&'a Dense<'d>>,
 }
 
 impl<'a, 'd> Setting<'a, 'd> {
@@ -46,7 +53,11 @@ impl<'a, 'd> Setting<'a, 'd> {
     pub fn survey(data: &Dense<'_>, proof: &Proof, runtime: Runtime<'_>) -> Result<Survey> {
         let size = (SAMPLE * (data.rows() as f64).sqrt()) as usize;
         let size = size.max(survey_rows(proof.frame.kept.len()));
-        let mut survey = proof.survey(data, (0, 0.5), size, runtime)?;
+        Self::measured(proof.survey(data, (0, 0.5), size, runtime)?, runtime)
+    }
+
+    /// Gives each row of the sample its reach.
+    pub fn measured(mut survey: Survey, runtime: Runtime<'_>) -> Result<Survey> {
         Metric::new(survey.whitening.transform.clone()).assign(&mut survey.sample, runtime)?;
         Ok(survey)
     }
@@ -69,7 +80,43 @@ impl<'a, 'd> Setting<'a, 'd> {
             metric: Metric::new(whitening.transform.clone()),
             row_weight: sample.weight() / data.rows() as f64,
             centre: sample.scan(&ColumnSums(share), runtime)?,
+            pinned: Rows::new(sample.width),
+            points: None,
         })
+    }
+
+    /// The caller's rows with these increasing numbers, where the points follow the data.
+    pub fn gather(&self, ids: &[usize]) -> Result<Rows> {
+        let (first, runtime) = (self.data.rows(), self.context.runtime);
+        let (own, others) = ids.split_at(ids.partition_point(|&id| id < first));
+        let mut rows = self.data.gather(own, runtime)?;
+        if let Some(points) = self.points {
+            rows.append(
+                points.gather(&Vec::from_iter(others.iter().map(|id| id - first)), runtime)?,
+            );
+        }
+        Ok(rows)
+    }
+
+    /// The rows of a level's band, and then the pinned ones with their intervals cut off at `cap`.
+    pub fn held<'m>(&self, member: &'m Member, cap: f64) -> Cow<'m, Rows> {
+        let mut rows = Cow::Borrowed(&member.band().near);
+        if !self.pinned.is_empty() {
+            let mut pinned = self.pinned.clone();
+            for (block, end) in (0..pinned.blocks.len()).flat_map(|at| [(at, LOW), (at, HIGH)]) {
+                let ends = pinned.blocks[block].field_mut(end);
+                ends.iter_mut().for_each(|end| *end = end.clamp(-cap, cap));
+            }
+            let pinned =
+                Pinned { rows: pinned, first: self.data.rows(), row_weight: self.row_weight };
+            rows = Cow::Owned(pinned.after(&rows));
+        }
+        rows
+    }
+
+    /// With a constant column, no multiplier of a cut exceeds the weight of all the levels' rows.
+    pub fn ample_force(&self, levels: usize) -> f64 {
+        4.0 * self.row_weight * (self.data.rows() * levels) as f64
     }
 
     /// Runs a pass over all the rows, at the level `tau`.
@@ -111,13 +158,27 @@ pub(super) struct Member {
     pub band_size: usize,
     /// The solution, once the simplex has replaced the separate fit.
     pub vertex: Option<Vertex>,
+    /// Where the pinned rows are at that vertex, and about the largest of their duals.
+    pub pinned: Vec<Standing>,
+    pub force: f64,
     pub effort: Effort,
 }
 
 impl Member {
     pub fn new(tau: f64, separate: &[f64], effort: Effort) -> Self {
         let [separate, coef, anchor] = [(); 3].map(|()| separate.to_vec());
-        Self { tau, separate, coef, anchor, band: None, band_size: 0, vertex: None, effort }
+        Self {
+            tau,
+            separate,
+            coef,
+            anchor,
+            band: None,
+            band_size: 0,
+            vertex: None,
+            pinned: Vec::new(),
+            force: 0.0,
+            effort,
+        }
     }
 
     pub fn band(&self) -> &Split {

@@ -10,6 +10,8 @@
 //!    Both grow until hardly a row is left on the wrong side ([`locate`], [`chain`]).
 //! 3. The sparse simplex solves each run of touching levels, and adds any cut or row that proves to
 //!    be missing ([`exact`]).
+//!
+//! [`restricted`] adds a penalty, limits, least gaps and further points of order.
 
 mod banded;
 mod chain;
@@ -19,6 +21,7 @@ mod levels;
 mod link;
 mod locate;
 mod member;
+mod restricted;
 
 use taufit_linalg::Runtime;
 use taufit_linalg::square::add_scaled;
@@ -32,10 +35,11 @@ use crate::Result;
 use levels::Levels;
 use link::Link;
 use member::{Member, Setting};
+pub use restricted::{Order, fit_restricted_noncrossing};
 
-pub struct Joint {
+pub struct Joint<F = Fit> {
     /// The duals of a level do not balance on their own; see `forces`.
-    pub fit: Fit,
+    pub fit: F,
     /// The constraints with a positive multiplier, in the order of their links and rows.
     pub active: Vec<Active>,
     /// For each link, the sum of its active rows times their multipliers. With the levels in
@@ -43,6 +47,18 @@ pub struct Joint {
     pub forces: Vec<Vec<f64>>,
     /// Whether the separate fits had to be changed.
     pub binding: bool,
+}
+
+impl<F> Joint<F> {
+    /// Levels between which no force acts.
+    fn apart(fit: F, links: usize, width: usize) -> Self {
+        Self { fit, active: Vec::new(), forces: vec![vec![0.0; width]; links], binding: false }
+    }
+
+    /// The same forces, with another fit.
+    fn of<G>(self, fit: G) -> Joint<G> {
+        Joint { fit, active: self.active, forces: self.forces, binding: self.binding }
+    }
 }
 
 /// A row at which the levels `link` and `link + 1`, in increasing order, press on each other.
@@ -79,9 +95,8 @@ fn fit_as_given(
 ) -> Result<Joint> {
     let mut fit = fit_from(data, taus, start, method, runtime)?;
     let (order, frame) = (increasing(taus), fit.proof.frame.clone());
-    let mut forces = vec![vec![0.0; data.width()]; taus.len() - 1];
     if frame.kept.is_empty() {
-        return Ok(Joint { fit, active: Vec::new(), forces, binding: false });
+        return Ok(Joint::apart(fit, taus.len() - 1, data.width()));
     }
     let survey = Setting::survey(data, &fit.proof, runtime)?;
     let setting = Setting::new(data, &survey, fit.proof.levels[0].checksum, runtime)?;
@@ -91,24 +106,9 @@ fn fit_as_given(
     let mut levels = Levels {
         setting: &setting,
         members: order.iter().map(member).collect(),
-        links: forces.iter().map(|_| Link::default()).collect(),
+        links: (1..taus.len()).map(|_| Link::default()).collect(),
     };
-    let binding = levels.locate()?;
-    if binding {
-        levels.settle()?;
-    }
-
-    let mut active = Vec::new();
-    for (link, force) in forces.iter_mut().enumerate() {
-        let mut cuts = Vec::from_iter(levels.links[link].cuts.iter().filter(|cut| cut.dual > 0.0));
-        cuts.sort_by_key(|cut| cut.id);
-        let rows = data.gather(&Vec::from_iter(cuts.iter().map(|cut| cut.id)), runtime)?;
-        for (cut, row) in cuts.iter().zip(cuts::entries(&rows.blocks)) {
-            let multiplier = frame.dual(cut.dual * cut.scale);
-            add_scaled(force, multiplier, &row);
-            active.push(Active { link, row: cut.id, multiplier });
-        }
-    }
+    let joint = levels.solve()?;
     for (level, Member { tau, vertex, effort, .. }) in order.into_iter().zip(levels.members) {
         if let Some(vertex) = vertex {
             let solved = Solved { vertex, effort, checksum: setting.checksum };
@@ -116,5 +116,29 @@ fn fit_as_given(
                 finish(&frame, tau, solved, Some(data.rows()))?;
         }
     }
-    Ok(Joint { fit, active, forces, binding })
+    Ok(joint.of(fit))
+}
+
+impl Levels<'_, '_> {
+    /// Puts the levels in order, and returns the forces between them.
+    fn solve(&mut self) -> Result<Joint<()>> {
+        let setting = self.setting;
+        let mut joint = Joint::apart((), self.links.len(), setting.data.width());
+        joint.binding = self.locate()?;
+        if joint.binding {
+            self.settle()?;
+        }
+        for (link, force) in joint.forces.iter_mut().enumerate() {
+            let mut cuts =
+                Vec::from_iter(self.links[link].cuts.iter().filter(|cut| cut.dual > 0.0));
+            cuts.sort_by_key(|cut| cut.id);
+            let rows = setting.gather(&Vec::from_iter(cuts.iter().map(|cut| cut.id)))?;
+            for (cut, row) in cuts.iter().zip(cuts::entries(&rows.blocks)) {
+                let multiplier = setting.survey.frame.dual(cut.dual * cut.scale);
+                add_scaled(force, multiplier, &row);
+                joint.active.push(Active { link, row: cut.id, multiplier });
+            }
+        }
+        Ok(joint)
+    }
 }

@@ -6,6 +6,7 @@ import numpy as np
 
 from taufit._base.arguments import as_levels
 from taufit._estimators.additive.folds import as_folds, cross_validated
+from taufit._estimators.additive.order import order_of
 from taufit._estimators.additive.result import AdditiveFit, Smoothing, SmoothTerm
 from taufit._estimators.additive.trials import Program, Rows
 from taufit._estimators.additive.tuning import tuned
@@ -67,6 +68,8 @@ def fit_additive(
     elif folds:
         raise ValueError("cv has nothing to choose: every smooth term has its penalty")
     structure = structure._replace(l1=program.l1(penalties))
+    if structure.noncrossing and len(program.levels) > 1:
+        structure = structure._replace(order=order_of(given, program, penalties))
     fit = solve(given, tau, method, threads, start, progress, structure)
     terms = [_record(*pair, intercept) for pair in zip(smooths, penalties.tolist(), strict=True)]
     return AdditiveFit(fit, Smoothing(terms))

@@ -5,9 +5,20 @@ from typing import Any, NamedTuple
 from taufit import _core
 from taufit._base.arguments import as_flag
 from taufit._base.options import Options
+from taufit._base.types import Floats
 from taufit._fit.given import Given
+from taufit._input.data import Data
 from taufit._model.model import Model
 from taufit._model.penalty import as_kind
+
+
+class Order(NamedTuple):
+    """What ``noncrossing`` asks beyond the order of the levels at the fitted rows."""
+
+    # Links x coefficients. At a row x, the level k + 1 is at least ``x @ gaps[k]`` above level k.
+    gaps: Floats | None = None
+    # More rows at which that holds. Their responses are ignored.
+    points: Data | None = None
 
 
 class Structure(NamedTuple):
@@ -20,6 +31,8 @@ class Structure(NamedTuple):
     noncrossing: bool = False
     # The kind of penalty, unless it is the lasso. It has been checked.
     penalty: str | None = None
+    # Only an additive fit has this.
+    order: Order | None = None
 
     @property
     def given(self) -> list[str]:
@@ -50,6 +63,8 @@ def as_structure(
     kind = None if as_kind(penalty) == "lasso" else str(penalty)
     if kind and l1 is None:
         raise ValueError(f"penalty={kind!r} needs its size: pass a positive l1")
+    if kind and joint:
+        raise ValueError(f"noncrossing=True cannot be combined with penalty={kind!r}")
     if absorb is None and l1 is None and bounds is None and constraints is None and not joint:
         return None
     return Structure(absorb, l1, bounds, constraints, joint, kind)

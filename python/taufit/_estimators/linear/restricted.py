@@ -11,7 +11,7 @@ from taufit._base.progress import reporting
 from taufit._base.public import public
 from taufit._base.records import require_shape
 from taufit._base.types import Floats
-from taufit._estimators.linear.request import Request, Structure
+from taufit._estimators.linear.request import Order, Request, Structure
 from taufit._estimators.linear.start import as_start
 from taufit._estimators.linear.terms import (
     Terms,
@@ -111,7 +111,8 @@ class RestrictedFit(QuantileFit):
         """With ``noncrossing``, the force between neighbouring levels, of shape (k - 1, p).
 
         With the levels in increasing order, ``X'd[j] = m[j] - m[j - 1]``. Each ``m[j]`` is the
-        sum of the rows that `active` lists for level j, times their multipliers.
+        sum of the rows that `active` lists for level j, times their multipliers. With a penalty or
+        limits, ``X'd[j] - m[j] + m[j - 1]`` takes the place of ``X'd`` in their proof.
         """
         return read_only(self._multipliers.crossing.reshape(-1, self._model.coef.shape[1]))
 
@@ -121,7 +122,7 @@ class RestrictedFit(QuantileFit):
 
         With the levels in increasing order, ``level`` and the next touch at the position ``row``,
         and the summed loss falls at the rate ``multiplier`` if they may cross there. One row
-        stands for all that have the same X.
+        stands for all that have the same X. In an additive fit, the row -1 is a point between rows.
         """
         touches = [(one.level, one.row, one.multiplier) for one in self._multipliers.active]
         return read_only(np.array(touches, dtype=_ACTIVE))
@@ -152,42 +153,49 @@ class RestrictedFit(QuantileFit):
         super()._check()
         require_shape(self._multipliers.bounds, self._model.coef.shape, "bounds")
         require_shape(self._multipliers.constraints, (len(self._model.coef), None), "constraints")
-        levels, rows = range(len(self._multipliers.crossing)), range(self.rows)
+        levels, rows = range(len(self._multipliers.crossing)), range(-1, self.rows)
         if not all(one.level in levels and one.row in rows for one in self._multipliers.active):
             raise ValueError("active names a level or a row that does not exist")
 
 
 def solve_restricted(structure: Structure, request: Request) -> RestrictedFit:
-    """Fit dense rows with any of ``l1``, ``bounds`` and ``constraints``, or ``noncrossing``."""
+    """Fit dense rows with any of ``l1``, ``bounds``, ``constraints`` and ``noncrossing``."""
     given, options = request.given, request.options
     data, x, intercept = given.data, given.data.x, options.intercept
-    if structure.noncrossing:
-        _require_joint(structure, options.levels)
+    if structure.noncrossing and len(options.levels) < 2:
+        raise ValueError("noncrossing=True needs two or more levels in tau")
     if request.start is not None:
         options.start = as_start(request.start, x, options.levels, intercept)
     l1 = np.zeros(x.columns) if structure.l1 is None else as_penalties(structure.l1, x)
     bounds = as_bounds(structure.bounds, x, intercept)
     constraints = as_constraints(structure.constraints, x, intercept)
     penalties = None if structure.l1 is None else summed(l1, total_weight(data), intercept)
+    terms, only_order = Terms(penalties, bounds, constraints), structure.given == ["noncrossing"]
     found: _core.Fitted[Any]
     try:
         with reporting(request.progress, len(options.levels), "level") as options.report:
-            if structure.noncrossing:
+            if only_order:
                 found, multipliers = _core.fit_noncrossing(data, options)
+            elif structure.noncrossing:
+                order = structure.order or Order()
+                found, multipliers = _core.fit_restricted_noncrossing(data, options, terms, order)
             else:
-                terms = Terms(penalties, bounds, constraints)
                 found, multipliers = _core.fit_restricted(data, options, terms)
     except _core.BadValue as error:
         raise data.explain(error) from None
     model = request.model(found)
     warn_of_aliased(given.schema, model.aliased)
-    proofs: Any = [found.proof] if structure.noncrossing else found.proof
+    proofs: Any = [found.proof] if only_order else found.proof
     training = Restricted(model, data, given.source, options.threads, proofs)
-    return RestrictedFit(model, training, Solution(found.method, found.levels, l1), multipliers)
+    solution = Solution(found.method, found.levels, l1)
+    if structure.order is None:
+        return RestrictedFit(model, training, solution, multipliers)
+    return RestrictedFit(model, training, solution, _without_points(multipliers, x.rows))
 
 
-def _require_joint(structure: Structure, levels: list[float]) -> None:
-    if len(structure.given) > 1:
-        raise ValueError(f"noncrossing=True cannot be combined with {structure.given[0]}")
-    if len(levels) < 2:
-        raise ValueError("noncrossing=True needs two or more levels in tau")
+def _without_points(found: _core.Multipliers, rows: int) -> Multipliers:
+    """Return the multipliers, with -1 for each point of order that is none of the ``rows``."""
+    active = [
+        Touch(one.level, one.row if one.row < rows else -1, one.multiplier) for one in found.active
+    ]
+    return Multipliers(found.binding, found.bounds, found.constraints, found.crossing, active)
