@@ -91,9 +91,10 @@ impl<'a, 'd> Setting<'a, 'd> {
         let (own, others) = ids.split_at(ids.partition_point(|&id| id < first));
         let mut rows = self.data.gather(own, runtime)?;
         if let Some(points) = self.points {
-            rows.append(
-                points.gather(&Vec::from_iter(others.iter().map(|id| id - first)), runtime)?,
-            );
+            let others = Vec::from_iter(others.iter().map(|id| id - first));
+            for block in points.gather(&others, runtime)?.blocks {
+                rows.extend(&block, &Vec::from_iter((0..block.len()).map(|row| row as u8)), None);
+            }
         }
         Ok(rows)
     }

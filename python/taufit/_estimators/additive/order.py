@@ -1,5 +1,6 @@
 """What keeps the levels of an additive fit distinct, and in order between its rows."""
 
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _GAP_SHARE = 1 / 3
 # The local scale is no less than this share of the typical residual.
 _LEAST_SCALE = 0.05
+# The distance between two normal quantiles counts as much as this many residuals between them.
+_NORMAL_ROWS = 10
 # Order holds at this many values of a smooth's variable: about ten between two knots.
 _GRID = 200
 # The other variables are held at the values of at most this many rows.
@@ -54,9 +57,22 @@ def _gaps(program: Program, rows: Rows, penalties: Floats, points: Floats) -> Fl
     at_rows, at_points = (_values(x, scale, program.intercept) for x in (rows.x, points))
     typical = _quantiles(sizes.y[apart], rows.weights[apart], [0.5])[0]
     lift = max(0.0, _LEAST_SCALE * typical - at_points.min(initial=at_rows.min()))
-    standard = residuals * apart / (at_rows + lift)
-    steps = np.diff(_quantiles(standard, rows.weights, sorted(program.levels)))
+    # Rows on the scale's own fit are at 1 or -1, and must tie whatever their rounding.
+    standard = (residuals * apart / (at_rows + lift)).round(6)
+    steps = _steps(standard, rows.weights, sorted(program.levels))
     return np.outer(_GAP_SHARE * steps, scale + lift * constant)
+
+
+def _steps(standard: Floats, weights: Floats, levels: list[float]) -> Floats:
+    """Return the distances between quantiles of residuals whose median size is about 1.
+
+    Where few residuals lie between two levels, the distance leans on a normal distribution's.
+    """
+    normal = NormalDist(sigma=1 / NormalDist().inv_cdf(0.75))
+    expected = np.diff([normal.inv_cdf(level) for level in levels])
+    found = np.diff(_quantiles(standard, weights, levels))
+    between = len(np.unique(standard)) * np.diff(levels)
+    return np.asarray((between * found + _NORMAL_ROWS * expected) / (between + _NORMAL_ROWS))
 
 
 def _constant(program: Program, x: Floats) -> Floats | None:
@@ -85,7 +101,8 @@ def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
     distinct, codes = np.unique(values, return_inverse=True)
     masses = np.bincount(codes, weights)
     middles = masses.cumsum() - masses / 2
-    return np.interp(middles[0] + np.multiply(levels, middles[-1] - middles[0]), middles, distinct)
+    places = middles[0] + np.multiply(levels, middles[-1] - middles[0])
+    return np.asarray(np.interp(places, middles, distinct))
 
 
 def _points(given: Given, x: Floats, positions: Integers) -> Floats:
@@ -95,8 +112,12 @@ def _points(given: Given, x: Floats, positions: Integers) -> Floats:
     """
     import pandas as pd
 
+    from taufit._formula.encoding import Encoding
+
     encoding, source, blocks = given.schema.formula, given.source, [x[:0]]
-    if encoding is None or source is None or any(one.mixes_rows() for one in encoding.factors):
+    assert isinstance(encoding, Encoding)
+    assert source is not None
+    if any(one.mixes_rows() for one in encoding.factors):
         return blocks[0]
     positions = positions if source.rows is None else source.rows[positions]
     columns = {name: pd.Series(source.frame.held(name)) for name in encoding.variables}
@@ -111,7 +132,7 @@ def _points(given: Given, x: Floats, positions: Integers) -> Floats:
             table, _, _ = encoding.encode({**held, name: np.resize(grid, len(repeated))}, "data")
             if table is not None:
                 values = table.dense().values
-                blocks.append(np.array(values, np.float64).T if type(values) is list else values)
+                blocks.append(np.column_stack(values) if isinstance(values, list) else values)
     points = np.vstack(blocks)
     return np.asarray(np.unique(points[np.isfinite(points).all(axis=1)], axis=0))
 
