@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 # Neighbours stay this share of their usual distance apart. It is small enough to leave the true
 # quantiles alone where the distribution changes its shape, and large enough to see on a chart.
 _GAP_SHARE = 1 / 3
-# The local scale is no less than this share of the typical residual.
-_LEAST_SCALE = 0.05
+# The local scale is no less than ``_SCALE_ERROR / sqrt(rows)`` of the typical residual, within these
+# limits. At the edge of a small sample, its estimate can fall to nothing by chance.
+_SCALE_ERROR, _LEAST_SCALE = 8.0, (0.05, 0.5)
 # The distance between two normal quantiles counts as much as this many residuals between them.
 _NORMAL_ROWS = 10
 # Order holds at this many values of a smooth's variable: about ten between two knots.
@@ -56,7 +57,8 @@ def _gaps(program: Program, rows: Rows, penalties: Floats, points: Floats) -> Fl
     scale = median._replace(bounds=None, constraints=None).fit(sizes, penalties, None).coef[0]
     at_rows, at_points = (_values(x, scale, program.intercept) for x in (rows.x, points))
     typical = _quantiles(sizes.y[apart], rows.weights[apart], [0.5])[0]
-    lift = max(0.0, _LEAST_SCALE * typical - at_points.min(initial=at_rows.min()))
+    share = np.clip(_SCALE_ERROR / np.sqrt(len(np.unique(residuals[apart]))), *_LEAST_SCALE)
+    lift = max(0.0, share * typical - at_points.min(initial=at_rows.min()))
     # Rows on the scale's own fit are at 1 or -1, and must tie whatever their rounding.
     standard = (residuals * apart / (at_rows + lift)).round(6)
     steps = _steps(standard, rows.weights, sorted(program.levels))
