@@ -15,6 +15,7 @@ use taufit_solver::{PerColumn, RowSource};
 
 use super::cuts::entries;
 use super::levels::Levels;
+use super::link::Cut;
 use super::locate::FEW_MISSING;
 use super::member::{Member, Setting};
 use crate::tolerances::{LEAST_FORCE, LEFT_OF_ZERO};
@@ -45,6 +46,9 @@ impl Levels<'_, '_> {
                 member.coef.clone_from(&member.separate);
             }
         }
+        if self.setting.points.is_some() {
+            self.drop_slack_cuts();
+        }
         let mut unchecked = vec![true; self.links.len()];
         loop {
             for run in self.stale_runs() {
@@ -65,6 +69,18 @@ impl Levels<'_, '_> {
             if !self.links.iter().any(|link| link.stale) {
                 return Ok(());
             }
+        }
+    }
+
+    /// A fine grid of points leaves the interior point with many cuts that it passed on its way, and
+    /// each would slow every pivot. Any that is needed after all is found again.
+    fn drop_slack_cuts(&mut self) {
+        let (width, dither) = (self.setting.context.width(), self.setting.context.dither);
+        for link in 0..self.links.len() {
+            let step = self.step(link);
+            let slack = |cut: &Cut| dot(&cut.row, &step) - dither * cut.noise(link);
+            self.links[link].cuts.sort_by(|a, b| slack(a).total_cmp(&slack(b)));
+            self.links[link].cuts.truncate(PIVOT_BAND * width);
         }
     }
 

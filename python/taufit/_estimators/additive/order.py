@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 # Neighbours stay this share of their usual distance apart. It is small enough to leave the true
 # quantiles alone where the distribution changes its shape, and large enough to see on a chart.
 _GAP_SHARE = 1 / 3
-# The local scale is no less than ``_SCALE_ERROR / sqrt(rows)`` of the typical residual, within these
-# limits. At the edge of a small sample, its estimate can fall to nothing by chance.
+# The local scale is no less than ``_SCALE_ERROR / sqrt(rows)`` of the typical residual, within
+# these limits. At the edge of a small sample, its estimate can fall to nothing by chance.
 _SCALE_ERROR, _LEAST_SCALE = 8.0, (0.05, 0.5)
 # The distance between two normal quantiles counts as much as this many residuals between them.
 _NORMAL_ROWS = 10
