@@ -71,7 +71,9 @@ mod _core {
     #[pymodule_export]
     use super::remote::{Remote, answer_requests, merge_answers};
     #[pymodule_export]
-    use super::restricted::{Multipliers, Touch, fit_noncrossing, fit_restricted};
+    use super::restricted::{
+        Multipliers, Touch, fit_noncrossing, fit_restricted, fit_restricted_noncrossing,
+    };
     #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
     #[pymodule_export]

@@ -259,7 +259,7 @@ def test_changed_rows_are_noticed():
             r"infeasible: no coefficients meet row\(s\) 0, 2",
         ),
         ({"noncrossing": True}, "two or more levels"),
-        ({"noncrossing": True, "tau": [0.2, 0.5], "l1": 1}, "combined with l1"),
+        ({"noncrossing": True, "tau": [0.2, 0.5], "l1": 1, "penalty": "mcp"}, "with penalty"),
     ],
 )
 def test_bad_options_are_refused_by_name(options, message):

@@ -19,6 +19,7 @@ use taufit_linalg::{Runtime, require};
 use taufit_solver::{Dense, Method, RowSource, fit};
 
 use crate::Result;
+pub(crate) use model::shared::Shared;
 use model::{Hint, Task};
 use pricing::{Pricing, share_ties};
 pub use refit::Refit;

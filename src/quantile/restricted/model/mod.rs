@@ -8,6 +8,7 @@
 //! their duals are huge. With the long rows in the whitening they are neither.
 
 mod report;
+pub(super) mod shared;
 
 use std::cell::Cell;
 
