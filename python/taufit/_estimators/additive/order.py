@@ -22,10 +22,11 @@ _GAP_SHARE = 1 / 3
 _SCALE_ERROR, _LEAST_SCALE = 8.0, (0.05, 0.5)
 # The distance between two normal quantiles counts as much as this many residuals between them.
 _NORMAL_ROWS = 10
-# Order holds at this many values of a smooth's variable: about ten between two knots.
-_GRID = 200
-# The other variables are held at the values of at most this many rows.
-_PROFILES = 48
+# Order holds at this many values of the smooths' variable: about five between two knots.
+_GRID = 100
+# The other variables are held at the values of at most this many rows. Many more points are nearly
+# dependent, and slow the solver a hundredfold on small samples.
+_PROFILES = 12
 
 
 def order_of(given: Given, program: Program, penalties: Floats) -> Order:
@@ -108,34 +109,40 @@ def _quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
 
 
 def _points(given: Given, x: Floats, positions: Integers) -> Floats:
-    """Return the X of some of the rows, with each smooth's variable in turn moved along a grid.
+    """Return the X of some of the rows, with the variable of the smooths moved along a grid.
 
+    There are none if the smooths have several variables, since no small grid covers those.
     ``x`` has the rows at these ``positions`` among the formula's complete ones.
     """
     import pandas as pd
 
     from taufit._formula.encoding import Encoding
 
-    encoding, source, blocks = given.schema.formula, given.source, [x[:0]]
+    encoding, source = given.schema.formula, given.source
     assert isinstance(encoding, Encoding)
     assert source is not None
-    if any(one.mixes_rows() for one in encoding.factors):
-        return blocks[0]
+    names = _smooth_columns(given, encoding)
+    if len(names) != 1 or any(one.mixes_rows() for one in encoding.factors):
+        return x[:0]
     positions = positions if source.rows is None else source.rows[positions]
     columns = {name: pd.Series(source.frame.held(name)) for name in encoding.variables}
-    repeated = positions[_profiles(x)].repeat(_GRID)
-    held = {name: one.iloc[repeated].reset_index(drop=True) for name, one in columns.items()}
-    for name in _smooth_columns(given, encoding):
-        if columns[name].dtype.kind in "iuf":
-            distinct = np.unique(columns[name].iloc[positions].dropna().to_numpy(np.float64))
-            # Half follow the knots, and half cross any gaps in the data.
-            shares = np.linspace(0, 1, _GRID // 2)
-            grid = np.r_[np.quantile(distinct, shares), np.quantile(distinct[[0, -1]], shares)]
-            table, _, _ = encoding.encode({**held, name: np.resize(grid, len(repeated))}, "data")
-            if table is not None:
-                values = table.dense().values
-                blocks.append(np.column_stack(values) if isinstance(values, list) else values)
-    points = np.vstack(blocks)
+    if (varied := columns.pop(names[0])).dtype.kind not in "iuf":
+        return x[:0]
+    distinct = np.unique(varied.iloc[positions].dropna().to_numpy(np.float64))
+    # Half follow the knots, and half cross any gaps in the data.
+    shares = np.linspace(0, 1, _GRID // 2)
+    grid = np.r_[np.quantile(distinct, shares), np.quantile(distinct[[0, -1]], shares)]
+
+    extreme = positions[_extreme_rows(x)]
+    held = {name: one.iloc[extreme].reset_index(drop=True) for name, one in columns.items()}
+    others = pd.DataFrame({**held, names[0]: np.zeros(len(extreme))}).drop_duplicates()
+    profiles = np.arange(0, len(others), -(-len(others) // _PROFILES))
+    new = others.iloc[profiles.repeat(_GRID)].reset_index(drop=True)
+    new[names[0]] = np.tile(grid, len(profiles))
+    if (table := encoding.encode(new, "data")[0]) is None:
+        return x[:0]
+    values = table.dense().values
+    points = np.column_stack(values) if isinstance(values, list) else values
     return np.asarray(np.unique(points[np.isfinite(points).all(axis=1)], axis=0))
 
 
@@ -154,7 +161,7 @@ def _smooth_columns(given: Given, encoding: "Encoding") -> list[str]:
     return [name for name in names if name in smooth]
 
 
-def _profiles(x: Floats) -> Integers:
+def _extreme_rows(x: Floats) -> Integers:
     """Return rows at which some column is least or greatest, whatever the order of the rows."""
     prints = _values(x, np.random.default_rng(0).random(x.shape[1]), False)
     rows = []
@@ -162,5 +169,4 @@ def _profiles(x: Floats) -> Integers:
         for end in (column.min(), column.max()):
             tied = np.flatnonzero(column == end)
             rows.append(tied[prints[tied].argmax()])
-    distinct = np.array(rows)[np.unique(prints[rows], return_index=True)[1]]
-    return np.asarray(distinct[:: -(-len(distinct) // _PROFILES)])
+    return np.asarray(np.array(rows)[np.unique(prints[rows], return_index=True)[1]])
