@@ -113,6 +113,12 @@ BY_ROW = {
     "pivotal_penalty": lambda X, w: tf.pivotal_penalty(X, weights=w, seed=0),
     "quantile": lambda y, w: tf.quantile(y, 0.5, weights=w),
     "pinball_loss": lambda y, ys, w: tf.pinball_loss(y, ys, TAUS, weights=w),
+    "pit": lambda y, ys: tf.pit(y, ys, TAUS),
+    "pit of a fit": lambda X, y: tf.quantile_regression(ROWS["X"], Y, TAUS).pit(X, y),
+    "pit of a process": lambda X, y: tf.quantile_process(ROWS["X"], Y).pit(X, y),
+    "nonlinear_quantile_regression": lambda x, y, w: tf.nonlinear_quantile_regression(
+        lambda x, a, b: a + b * x, x, y, start=[0, 1], weights=w
+    ),
     "isotonic_regression": lambda y, x, w, g: tf.isotonic_regression(y, x=x, weights=w, groups=g),
     "isotonic columns": lambda ys, x, ws: tf.isotonic_regression(ys, x=x, weights=ws, axis=0),
     "unimodal_regression": lambda y, x, w, g: tf.unimodal_regression(y, x=x, weights=w, groups=g),
