@@ -128,9 +128,9 @@ def test_a_summary_prints_without_the_basis_and_is_saved():
     for again in (tf.from_json(summary.to_json()), pickle.loads(pickle.dumps(summary))):
         assert (type(again), repr(again)) == (tf.AdditiveSummary, repr(summary))
         pd.testing.assert_frame_equal(saved.terms_frame(band=again), fit.terms_frame())
-    assert len(saved.plot_terms(band=False)) == 2
+    assert len(saved.plot_terms()) == 2
     with pytest.raises(tf.NotOfferedError, match="training rows"):
-        saved.plot_terms()
+        saved.plot_terms(band=True)
 
 
 def test_plots_draw_the_frame_over_a_rug():
@@ -168,3 +168,12 @@ def test_what_has_no_errors_is_named():
     assert np.isnan(summary.std_err).sum() == 1
     with pytest.warns(tf.InferenceWarning, match="tail"):
         assert tf.rq(FIXED, data, 1e-4).terms_frame().lower.isna().all()
+
+
+def test_ordered_levels_have_about_the_errors_of_separate_ones():
+    data, levels = sample(), [0.1, 0.2, 0.5]
+    joint, apart = (tf.rq("y ~ z + s(x)", data, levels, noncrossing=one) for one in (True, False))
+    assert joint.binding
+    errors = [fit.summary().std_err[:, fit.names.index("z")] for fit in (joint, apart)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.25)
+    assert joint.terms_frame().lower.notna().all()

@@ -11,7 +11,7 @@ from taufit._model.schema import Schema
 class Fit(Saved, ABC):
     """A fitted model. Each has ``coef``, ``tau``, ``predict`` and ``to_frame``, and saves itself.
 
-    It overrides the five methods below that it can, and ``_instead`` explains the others.
+    It overrides the methods below that it can, and ``_instead`` explains the others.
     """
 
     # The words after "is not offered".
@@ -57,7 +57,7 @@ class Fit(Saved, ABC):
 
     def pit(self, *arguments: Any, **options: Any) -> Any:
         """Raise `NotOfferedError`: this model has no one set of quantiles for a row."""
-        refuse("pit", self._instead)
+        refuse("pit", "here, where a row has many predictions; choose some, and call tf.pit")
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """Raise `NotOfferedError`: this model has no plot of its coefficients."""

@@ -116,7 +116,7 @@ class AdditiveFit(RestrictedFit):
         flexibility = Flexibility(list(self.smooths), edf, self._linear_positions)
         return AdditiveSummary(summary, self._training, flexibility)
 
-    def terms_frame(self, terms: Any = None, *, band: bool | Summary = True) -> Any:
+    def terms_frame(self, terms: Any = None, *, band: bool | Summary | None = None) -> Any:
         """Return the numbers behind `plot_terms`, as a pandas data frame.
 
         Its columns are term, by, tau, x, z, effect, lower and upper. ``by`` is the level of a
@@ -128,7 +128,7 @@ class AdditiveFit(RestrictedFit):
         self,
         terms: Any = None,
         *,
-        band: bool | Summary = True,
+        band: bool | Summary | None = None,
         tau: Any = None,
         rug: bool = True,
         ax: Any = None,
@@ -139,9 +139,9 @@ class AdditiveFit(RestrictedFit):
         ----------
         terms : str, int or list, optional
             Names or positions in `smooths`. By default, all.
-        band : bool or Summary, default True
+        band : bool or Summary, optional
             Whether to draw 95% bands; or this fit's summary, for its errors and its level. A
-            surface is hatched where its band includes 0.
+            surface is hatched where its band includes 0. By default a fit with its rows has bands.
         tau : float or list of float, optional
             The levels to draw. By default, all. A surface shows the one nearest the median.
         rug : bool, default True
@@ -176,6 +176,8 @@ class AdditiveFit(RestrictedFit):
         from taufit._formula.smooth_grid import on_grid
 
         model, pieces, chosen = self._model, [], self._chosen(terms)
+        if band is None:
+            band = self._training.source is not None and not self._no_summary()
         summary = band_summary(model, band, self.summary)
         for term in chosen:
             labels: list[str | None] = [*term.by_levels] or [None]
