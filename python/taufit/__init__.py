@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from taufit._base.warnings import FailedFitWarning as FailedFitWarning
     from taufit._base.warnings import IdentificationWarning as IdentificationWarning
     from taufit._base.warnings import InferenceWarning as InferenceWarning
+    from taufit._base.warnings import SupportWarning as SupportWarning
     from taufit._estimators.additive.result import AdditiveFit as AdditiveFit
     from taufit._estimators.additive.summary import AdditiveSummary as AdditiveSummary
     from taufit._estimators.batch.estimator import (
@@ -56,6 +57,9 @@ if TYPE_CHECKING:
     from taufit._estimators.censored.estimator import (
         censored_quantile_regression as censored_quantile_regression,
     )
+    from taufit._estimators.decomposition.estimator import decompose as decompose
+    from taufit._estimators.decomposition.result import Decomposition as Decomposition
+    from taufit._estimators.decomposition.result import QuantileEffect as QuantileEffect
     from taufit._estimators.efficient.estimator import EfficientFit as EfficientFit
     from taufit._estimators.efficient.estimator import (
         efficient_quantile_regression as efficient_quantile_regression,
@@ -121,6 +125,7 @@ else:
         "CollinearityWarning": "_base.warnings",
         "ConformalQuantileRegressor": "_sklearn.conformal.estimator",
         "ConvergenceWarning": "_base.warnings",
+        "Decomposition": "_estimators.decomposition.result",
         "DoseResponse": "_isotonic.dose",
         "Effects": "_model.effects",
         "EfficientFit": "_estimators.efficient.estimator",
@@ -139,6 +144,7 @@ else:
         "NotOfferedError": "_base.refusal",
         "PreprocessingSolver": "_estimators.linear.method",
         "ProcessTest": "_inference.process_tests",
+        "QuantileEffect": "_estimators.decomposition.result",
         "QuantileFit": "_fit.exact",
         "QuantileFits": "_estimators.batch.result",
         "QuantileForestRegressor": "_sklearn.forest.estimator",
@@ -149,9 +155,11 @@ else:
         "RestrictedFit": "_estimators.linear.restricted",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
+        "SupportWarning": "_base.warnings",
         "TableColumn": "_inference.quantities",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
+        "decompose": "_estimators.decomposition.estimator",
         "dose_response": "_isotonic.dose",
         "efficient_quantile_regression": "_estimators.efficient.estimator",
         "from_json": "_base.saved",

@@ -92,7 +92,7 @@ def test_every_function_of_x_and_y_is_a_model():
 
     public = {getattr(tf, name) for name in tf.__all__}
     tested = {getattr(function, "func", function) for function, _ in MODELS.values()}
-    assert set(filter(takes_a_formula, public)) == tested | {tf.rq, tf.from_json}
+    assert set(filter(takes_a_formula, public)) == tested | {tf.rq, tf.from_json, tf.decompose}
 
 
 def test_a_formula_gives_the_fit_of_its_columns(function, columns, formula):

@@ -96,6 +96,9 @@ BY_ROW = {
     "censored bootstrap": lambda X, y, w, event, c: censored(X, y, w, event=event).bootstrap(
         2, cluster=c, seed=0
     ),
+    "decompose": lambda X, y, w, event, c: tf.decompose(
+        X, y, by=event, weights=w, cluster=c, grid=5, draws=0
+    ),
     "efficient_quantile_regression": lambda X, y, w, x, c: tf.efficient_quantile_regression(
         X, y, weights=w, spread_by=x
     ).summary(cluster=c),

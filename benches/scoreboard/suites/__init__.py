@@ -11,6 +11,7 @@ from . import (
     concave,
     coverage,
     dask,
+    decomposition,
     effects,
     effects_coverage,
     efficient,
@@ -88,4 +89,6 @@ SUITES = (
     bayesian.SUITE,
     bayesian.COVERAGE,
     efficient.SUITE,
+    decomposition.SUITE,
+    decomposition.COVERAGE,
 )

@@ -44,6 +44,11 @@ class InferenceWarning(UserWarning):
     """Some standard errors cannot be estimated. They are NaN, and the summary's notes say why."""
 
 
+@public
+class SupportWarning(UserWarning):
+    """The two groups of a decomposition cover different values of X. Its notes say which."""
+
+
 @contextmanager
 def silenced(category: type[Warning]) -> Iterator[None]:
     """Make `warn` skip ``category``, in this thread alone."""

@@ -1,0 +1,1 @@
+"""The decomposition of a gap between two groups into composition and structure."""
