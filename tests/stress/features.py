@@ -107,6 +107,10 @@ FEATURES = {
     "laplace": (100_000, lambda s: s.bayesian()),
     "empirical": (5000, lambda s: s.bayesian(likelihood="empirical")),
     "efficient": (300_000, lambda s: s.fit(0.5, tf.efficient_quantile_regression).coef),
+    "decompose": (
+        5000,
+        lambda s: s.fit(DECILES, tf.decompose, by=np.arange(s.n) % 2, draws=5, seed=0).std_err,
+    ),
     "forest": (50_000, Sample.forest),
     "conformal": (300_000, Sample.conformal),
     "quantile": (1_000_000, lambda s: tf.quantile(s.y, DECILES, weights=abs(s.x))),

@@ -189,7 +189,7 @@ def _as_grid(grid: object, tau: Floats) -> Floats:
     return np.unique([as_level(one, f"grid[{k}]") for k, one in enumerate(given)])
 
 
-def _position(reference: object, labels: NDArray[Any]) -> int:
+def _position(reference: Any, labels: NDArray[Any]) -> int:
     """Return which of the two groups is the reference."""
     if reference is None:
         return 0

@@ -14,7 +14,7 @@ from taufit._training.base import Scheme
 # A batch of draws holds about this many multipliers, or coefficients (16 MB). It has at least this
 # many draws, which share the work of cutting a band at each level.
 _BATCH_NUMBERS, _LEAST_BATCH = 1 << 21, 8
-# A batch refits one group, refits the other, and finds the quantiles.
+# Progress counts three stages of each draw: a refit of each group, and the quantiles.
 _STAGES = 3
 
 
@@ -49,28 +49,26 @@ class Gap(NamedTuple):
         out = allocate((draws, *estimate.shape), "the draws")
         shape = self.groups[0].training.model.coef.shape
         size = max(_BATCH_NUMBERS // max(rows, shape[0] * shape[1]), _LEAST_BATCH)
+        finished = 0
+
+        def advance(fits: int = 0) -> None:
+            if report:
+                report((finished + fits // len(self.grid)) // _STAGES)
+
         with reporting(progress, draws, "draw") as report:
             for first in range(0, draws, size):
-                batch = out[first : first + size]
-
-                def advance(stages: float, first: int = first) -> None:
-                    if report:
-                        report(first + int(stages / _STAGES))
-
-                factors = np.array([scheme.by_row(rows, first + k) for k in range(len(batch))])
-                coef = allocate((2, len(batch), *shape), "the draws")
-                for g, group in enumerate(self.groups):
-                    before = g * len(batch)
-                    group.training.draw(
-                        Scheme("given", None, 0, factors=factors.take(group.rows, axis=1)),
-                        coef[g],
-                        group.training.threads,
-                        lambda done, before=before: advance(before + done / len(self.grid)),
-                    )
-                for k, multipliers in enumerate(factors):
-                    shares = [group.shares(multipliers[group.rows]) for group in self.groups]
-                    batch[k] = self._quantiles(list(coef[:, k]), shares, estimate)
-                    advance(2 * len(batch) + k + 1)
+                numbers = range(first, min(first + size, draws))
+                factors = np.array([scheme.by_row(rows, number) for number in numbers])
+                coef = allocate((2, len(numbers), *shape), "the draws")
+                for group, refits in zip(self.groups, coef, strict=True):
+                    own = Scheme("given", None, 0, factors=factors.take(group.rows, axis=1))
+                    group.training.draw(own, refits, group.training.threads, advance)
+                    finished += len(numbers)
+                for k, number in enumerate(numbers):
+                    shares = [group.shares(factors[k, group.rows]) for group in self.groups]
+                    out[number] = self._quantiles(list(coef[:, k]), shares, estimate)
+                    finished += 1
+                    advance()
         return out
 
     def _quantiles(self, coef: list[Floats], shares: list[Floats], near: Floats | None) -> Floats:

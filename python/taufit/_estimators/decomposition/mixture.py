@@ -54,9 +54,10 @@ class Mixture(NamedTuple):
         start = near.min() - width / 4
 
         def evenly(values: Floats) -> NDArray[np.intp]:
-            places = values - start
+            places: Floats = values - start
             places /= width / bins
-            return places.clip(0, bins - 1, out=places).astype(np.intp)
+            places.clip(0, bins - 1, out=places)
+            return places.astype(np.intp)
 
         return _select(self._blocks, tau * (1 - _ROUNDING), evenly, bins)
 
@@ -90,7 +91,7 @@ def _select(stream: Stream, targets: Floats, bin_of: Binning, bins: int) -> Floa
         # Rounding in the sums must not move a quantile out of its bin.
         places = bin_of(held.values)
         first, last = places.searchsorted(found), places.searchsorted(found, "right") - 1
-        return held.values[_reaching(held.weights, remaining).clip(first, last)]
+        return np.asarray(held.values[_reaching(held.weights, remaining).clip(first, last)])
     edges = _edges(candidates, bins)
     return _select(candidates, remaining, edges.searchsorted, max(bins, len(edges) + 1))
 
@@ -117,7 +118,8 @@ def _gathered(stream: Stream) -> Weighted | None:
 
 def _merged(blocks: list[Weighted]) -> Weighted:
     values, places = np.unique(np.concatenate([one.values for one in blocks]), return_inverse=True)
-    return Weighted(values, np.bincount(places, np.concatenate([one.weights for one in blocks])))
+    sums = np.bincount(places, np.concatenate([one.weights for one in blocks]))
+    return Weighted(values, np.asarray(sums, np.float64))
 
 
 def _edges(stream: Stream, bins: int) -> Floats:

@@ -29,7 +29,8 @@ def check_support(given: Given, reference: Group, other: Group, threads: int | N
         if not own:
             return None
         row = _unmatched_row(group, rest, own[0])
-        row = row if given.source is None else np.asarray(given.source.rows)[row]
+        if given.source is not None and given.source.rows is not None:
+            row = given.source.rows[row]
         return (
             f"where {group.name}, the columns {brief([names[j] for j in own])} are constant or are "
             "combinations of others, as when a level of a factor never occurs. So that group has "
