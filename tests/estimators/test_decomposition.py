@@ -118,7 +118,8 @@ def test_every_form_of_the_data_gives_the_same_parts():
     polars = decompose(pl.from_pandas(DATA), weights="w", cluster="town")
     extra = DATA[:20].assign(y=[np.nan, 1e6] * 10, x=99, w=[1, 0] * 10)
     padded = decompose(pd.concat([extra, DATA[::-1]]), weights="w", cluster="town")
-    for other in (arrays, polars, padded):
+    dotted = decompose(formula="y ~ .", weights="w", cluster="town")
+    for other in (arrays, polars, padded, dotted):
         assert_allclose(other.coef, parts.coef, atol=1e-10)
         assert_allclose(other.std_err, parts.std_err, atol=1e-10)
 
@@ -189,8 +190,8 @@ def test_without_columns_all_is_structure():
     ("options", "message"),
     [
         ({"by": "f"}, "exactly 2 distinct labels, but has 3"),
-        ({"reference": 2000}, r"one of \[1990, 2020\]"),
-        ({"reference": "1990"}, r"one of \[1990, 2020\]"),
+        ({"reference": 2000}, "the label 1990 or 2020"),
+        ({"reference": "1990"}, "the label 1990 or 2020"),
         ({"cluster": "year"}, "at least 2 distinct labels where year = 1990"),
         ({"weights": 1.0 * (DATA.year == 1990)}, "all zero where year = 2020"),
         ({"weights": -DATA.w}, "negative"),

@@ -49,12 +49,13 @@ def read(
     threads: int | None = 1,
     hopeful: bool = False,
     smooths: bool = False,
+    reserved: Sequence[Any] = (),
 ) -> Given:
     """Read the arguments that every estimator has.
 
     ``others`` are further numeric arguments that a formula's complete rows must have. ``sparse``,
     ``effects`` and ``smooths`` say whether the estimator takes a sparse X, effects after a bar,
-    and smooth terms.
+    and smooth terms. A formula's dot leaves out the columns that ``reserved`` arguments name.
     """
     if not isinstance(X, str):
         require_arrays(y, data, context)
@@ -72,7 +73,9 @@ def read(
     elif not isinstance(context, Mapping):
         raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
     frame = y if data is None else data
-    made = design(X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse)
+    made = design(
+        X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse, reserved
+    )
     if made.absorbed and not effects:
         refuse("a term after '|'", "here: fixed effects are for tf.rq alone; write them as C(name)")
     if made.smooths and not smooths:

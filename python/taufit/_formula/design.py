@@ -1,6 +1,6 @@
 """A formula applied to its training frame: the data to fit, and the rows that they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,17 +74,18 @@ def design(
     threads: int | None = 1,
     hopeful: bool = False,
     sparse: bool = False,
+    reserved: Sequence[Any] = (),
 ) -> Design:
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
 
     ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
-    With ``sparse``, large factors make a sparse X.
+    With ``sparse``, large factors make a sparse X. A dot leaves out the ``reserved`` names.
 
     Searching long columns for gaps adds a third to a fit that reads them in place. If ``hopeful``,
     columns that look complete are left for the fit to check, and the design is ``unchecked``.
     """
     frame, others = Frame(data, "data"), others or {}
-    named = [one for one in (weights, *others.values()) if isinstance(one, str)]
+    named = [one for one in (weights, *others.values(), *reserved) if isinstance(one, str)]
     parsed = parse(formula, frame.names, named)
     labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
     texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)

@@ -123,7 +123,7 @@ def decompose(
     fitted_levels, key, workers = _as_grid(grid, levels), as_seed(seed), as_threads(threads)
     if (count := as_count(draws, "draws", 0)) == 1:
         raise ValueError("draws must be 0, for no errors, or at least 2, not 1")
-    given = read(X, y, data, context, weights, fit_intercept)
+    given = read(X, y, data, context, weights, fit_intercept, reserved=(by, cluster))
     codes, labels = row_labels(given.data, given.source, by, "by")
     if len(labels) != 2:
         found = f"{len(labels):,}: {brief(labels.tolist())}"
@@ -196,7 +196,7 @@ def _position(reference: Any, labels: NDArray[Any]) -> int:
     for position, label in enumerate(labels):
         if np.ndim(reference) == 0 and reference == label:
             return position
-    raise ValueError(f"reference must be one of {brief(labels.tolist())}, not {reference!r}")
+    raise ValueError(f"reference must be the label {labels[0]} or {labels[1]}, not {reference!r}")
 
 
 def _as_floats(given: Given) -> Given:

@@ -69,7 +69,8 @@ def check_support(given: Given, reference: Group, other: Group, threads: int | N
 def _unmatched_row(group: Group, rest: Group, column: int) -> int:
     """Return the first row of ``rest`` that clearly breaks the relation of an aliased column."""
     used = ~group.training.model.aliased_mask
-    relation = np.linalg.lstsq(group.cells[:, used], group.cells[:, column], rcond=None)[0]
+    q, r = np.linalg.qr(group.cells[:, used])
+    relation = np.linalg.solve(r, q.T @ group.cells[:, column])
     misses = np.abs(rest.cells[:, column] - rest.cells[:, used] @ relation)[rest.cell_of_row]
     return int(rest.rows[np.argmax(misses >= misses.max() / 2)])
 
