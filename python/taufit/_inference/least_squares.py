@@ -38,20 +38,20 @@ class _Solution(NamedTuple):
     r2: float
 
 
-def obstacle(errors: Errors) -> str | None:
+def obstacle(training: Training, errors: Errors) -> str | None:
     """Return why least squares cannot be set beside these errors, if it cannot."""
     if errors.censored_rows is not None:
         return "censoring biases it"
     if errors.se == "replicates":
         return "a summary does not keep the replicate weights that its errors would need"
-    return None
+    return training.no_least_squares
 
 
 def least_squares(
     model: Model, training: Training, errors: Errors, grouping: Grouping
 ) -> LeastSquares:
     """Fit with a summary's weights, effects and dependence between rows."""
-    if reason := obstacle(errors):
+    if reason := obstacle(training, errors):
         raise NotOfferedError(f"least_squares does not apply here: {reason}")
     clusters = grouping.clusters
     data, inflation = training.for_least_squares(clusters)

@@ -21,6 +21,7 @@ from taufit._inference.clustering import (
 from taufit._inference.direct import directly
 from taufit._inference.doubts import Findings
 from taufit._inference.estimate import Errors, Grouping, Intervals, Job, kind_of_weights
+from taufit._inference.influence import spread_of_influence
 from taufit._inference.rank import rank_intervals
 from taufit._inference.resampled import by_bootstrap
 from taufit._inference.roots import Covariance, of_independent_rows
@@ -29,6 +30,7 @@ from taufit._inference.summary import Summary
 from taufit._model.model import Model
 from taufit._training.base import Training
 from taufit._training.exact import with_rows_repeated
+from taufit._training.influence import Influenced, InfluenceScores
 from taufit._training.sums import Dependence, Scores, Smoothed, require_whole
 
 
@@ -89,8 +91,10 @@ def _by_name(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Gro
     default = "boot" if job.training.methods == ("boot",) else "smooth"
     name = default if se is None else as_choice(se, "se", (*_METHODS, "stata"))
     dependence = _checked(job, name, options)
-    if name == "boot" and (default == "boot" or job.model.effects):
+    if name == "boot" and ("ker" not in job.training.methods or job.model.effects):
         return _by_draws_alone(job, dependence.ways, options)
+    if isinstance(job.training, Influenced):
+        return _by_influence(job, job.training, name, dependence)
     if _METHODS[name].density is None or job.model.effects:
         return _by_smoothing(job, name, dependence)
     return _by_classical(job, name, dependence, options)
@@ -103,7 +107,7 @@ def _checked(job: Job, name: str, options: dict[str, Any]) -> Dependence:
     if job.model.effects and "bandwidth" in options:
         raise ValueError("bandwidth does not apply with fixed effects, where each row has its own")
     # Wherever there is a kernel sandwich, there is the smoothed one.
-    if (name if _METHODS[name].density else "ker") not in job.training.methods:
+    if not {name, name if _METHODS[name].density else "ker"} & set(job.training.methods):
         job.training.refuse(f"se={name!r}")
     if len(job.model.aliased) == job.model.coef.shape[1]:
         if job.model.effects:
@@ -131,8 +135,7 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
     smoothed.check(found, scores, findings)
     title = _METHODS["smooth"].title + " within fixed effects" * bool(model.effects)
     title += ", equal spread" * (name == "iid")
-    if scores and dependence.serial:
-        title += f", Bartlett weights, {scores.lags:,} lag" + "s" * (scores.lags != 1)
+    title += _lags(scores, dependence)
     rows, counts = round(found.rows), tuple(scores.counts if scores else ())
     sandwich: Any = smoothed if type(found) is Smoothed else deferred
     errors = Errors(
@@ -148,6 +151,35 @@ def _by_smoothing(job: Job, name: str, dependence: Dependence) -> tuple[Errors, 
         noise=sandwich.noise_of(found, scores, model.levels),
     )
     return errors, _grouping(job, dependence, scores)
+
+
+def _by_influence(
+    job: Job, training: Influenced, name: str, dependence: Dependence
+) -> tuple[Errors, Grouping]:
+    """Estimate from the rows' influences, which the estimator supplies."""
+    weighted = training.data.weights is not None
+    scores = InfluenceScores(training, dependence, job.frequency and weighted)
+    spread = spread_of_influence(training, scores, job.findings)
+    rows, counts = round(scores.copies.sum()), tuple(scores.counts)
+    errors = Errors(
+        se=name,
+        description="influence functions" + _lags(scores, dependence) + _strata(scores),
+        covariance=spread.covariance,
+        findings=job.findings,
+        confidence=job.confidence,
+        observations=rows,
+        df=_degrees_of_freedom(job.model, rows, counts, scores.strata),
+        clusters=counts,
+        weights=kind_of_weights(weighted, job.frequency),
+        noise=spread.noise,
+    )
+    return errors, _grouping(job, dependence, scores)
+
+
+def _lags(scores: Scores | None, dependence: Dependence) -> str:
+    if scores is None or not dependence.serial:
+        return ""
+    return f", Bartlett weights, {scores.lags:,} lag" + "s" * (scores.lags != 1)
 
 
 def _grouping(job: Job, dependence: Dependence, scores: Scores | None) -> Grouping:

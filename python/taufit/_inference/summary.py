@@ -498,7 +498,7 @@ class Summary(Saved):
             if kind == "uniform":
                 lower, upper = map(np.atleast_2d, self.uniform_band())
                 table = table._replace(lower=lower, upper=upper)
-        offered = obstacle(self._errors) is None
+        offered = obstacle(self._training, self._errors) is None
         if offered if least_squares is None else as_flag(least_squares, "least_squares"):
             mean = fit_least_squares(self._model, self._training, self._errors, self._grouping)
             name = "least squares" if label else f"Least squares, {100 * self.level:g}% interval"

@@ -89,6 +89,8 @@ class Training(ABC):
     known_goodness: Goodness | None = None
     # The number of the rows of positive weight that are censored, if any can be.
     censored_rows: int | None = None
+    # Why least squares of y on X is no comparison for the estimator, if it is not.
+    no_least_squares: str | None = None
 
     @abstractmethod
     def refuse(self, what: str) -> NoReturn:

@@ -74,34 +74,57 @@ class SumsInMemory(Sums):
 
     def side_by_side(self, levels: Iterator[list[Any]], count: int) -> list[Any]:
         """Return the scores of ``count`` levels as one matrix for each way."""
-        ways: list[Floats] = []
-        for place, level in enumerate(levels):
-            shapes = [(len(own), count, own.shape[1]) for own in level]
-            ways = ways or [allocate(shape, "the clusters' scores") for shape in shapes]
-            for scores, own in zip(ways, level, strict=True):
-                scores[:, place] = own
-        return [own.reshape(len(own), -1) for own in ways]
+        return side_by_side(levels, count)
 
     def scores(self, scoring: Scoring, dependence: Dependence) -> Scores:
         """Return the scores; see `Sums`."""
-        if self.frequency and not dependence.ways:
-            refuse("weight_type='frequency'", "with se='hac', or with strata but no cluster")
+        if self.frequency:
+            require_countable(dependence)
         return _ScoresInMemory(self, scoring, dependence)
 
 
-class _ScoresInMemory(Scores):
-    def __init__(self, sums: SumsInMemory, scoring: Scoring, dependence: Dependence) -> None:
-        self._sums, self._scoring, self.noise = sums, scoring, {}
-        given = [sums.training.labels(way, "cluster")[0] for way in dependence.ways]
-        self._ways, self._strata = given or [np.arange(len(sums.data.y))], None
+def require_countable(dependence: Dependence) -> None:
+    """Raise unless rows that depend on each other in this way can have frequency weights."""
+    if not dependence.ways:
+        refuse("weight_type='frequency'", "with se='hac', or with strata but no cluster")
+
+
+def side_by_side(levels: Iterator[list[Floats]], count: int) -> list[Floats]:
+    """Return the dense scores of ``count`` levels as one matrix for each way."""
+    ways: list[Floats] = []
+    for place, level in enumerate(levels):
+        shapes = [(len(own), count, own.shape[1]) for own in level]
+        ways = ways or [allocate(shape, "the clusters' scores") for shape in shapes]
+        for scores, own in zip(ways, level, strict=True):
+            scores[:, place] = own
+    return [own.reshape(len(own), -1) for own in ways]
+
+
+class GroupedScores(Scores):
+    """`Scores` of rows in memory, with the groups that they are summed in."""
+
+    def __init__(self, training: Training, rows: int, dependence: Dependence) -> None:
+        given = [training.labels(way, "cluster")[0] for way in dependence.ways]
+        # Each row's cluster by each variable, and then by their crossings.
+        self.ways = list(given) or [np.arange(rows)]
+        self.stratum_of_cluster: Integers | None = None
         if dependence.strata is not None:
-            strata = sums.training.labels(dependence.strata, "strata")[0]
+            strata = training.labels(dependence.strata, "strata")[0]
             # Surveys often number their clusters afresh in each stratum.
-            self._ways = [_crossed(strata, self._ways[0])]
-            self._strata = np.empty(self._ways[0].max() + 1, np.int64)
-            self._strata[self._ways[0]] = strata
+            self.ways = [_crossed(strata, self.ways[0])]
+            self.stratum_of_cluster = np.empty(self.ways[0].max() + 1, np.int64)
+            self.stratum_of_cluster[self.ways[0]] = strata
             self.strata = int(strata.max()) + 1
-        self.codes = tuple(self._ways[: len(given)])
+        self.codes = tuple(self.ways[: len(given)])
+        if len(given) == 2:
+            self.ways.append(_crossed(*given))
+        self.lags = dependence.lags or 0
+
+
+class _ScoresInMemory(GroupedScores):
+    def __init__(self, sums: SumsInMemory, scoring: Scoring, dependence: Dependence) -> None:
+        super().__init__(sums.training, len(sums.data.y), dependence)
+        self._sums, self._scoring, self.noise = sums, scoring, {}
         first = [sums.by_cluster(scoring, own, 0, scoring.axes) for own in self.codes]
         self._first = [own.scores for own in first]
         self.counts = [int(np.count_nonzero(own.squares.any(axis=1))) for own in first]
@@ -110,26 +133,22 @@ class _ScoresInMemory(Scores):
                 own.squares.sum(axis=0) ** 2 / np.einsum("gj,gj->j", own.squares, own.squares)
                 for own in first
             ]
-        if len(given) == 2:
-            self._ways.append(_crossed(*given))
-        if dependence.lags is not None:
-            self.lags = dependence.lags
-        elif dependence.serial:
+        if dependence.serial and dependence.lags is None:
             self.lags = max(automatic_lags(self._pooled(k)[0]) for k in range(len(scoring.levels)))
 
     def products(self, levels: list[int]) -> list[Floats]:
         ways = self._sums.side_by_side(map(self._pooled, levels), len(levels))
-        return [meat(own, self._strata, self.lags) for own in ways]
+        return [meat(own, self.stratum_of_cluster, self.lags) for own in ways]
 
     def _pooled(self, k: int) -> list[Any]:
         """Return one level's scores by each way."""
         scoring, level = self._scoring, self._scoring.levels[k]
         ways = [scores.copy() for scores in self._first if k == 0]
-        for codes in self._ways[len(ways) :]:
+        for codes in self.ways[len(ways) :]:
             ways.append(self._sums.by_cluster(scoring, codes, k, scoring.axes[:0]).scores)
         if level:
             near, inverse = self._sums.near(k, level.window), level.inverse if self.codes else None
-            ways = [near.completed(*way, inverse) for way in zip(ways, self._ways, strict=True)]
+            ways = [near.completed(*way, inverse) for way in zip(ways, self.ways, strict=True)]
             if k not in self.noise:
                 self.noise[k] = [
                     meat(near.shares(codes, scores.shape[0], level.axes))

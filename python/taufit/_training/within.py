@@ -11,6 +11,7 @@ from taufit._input.data import Data
 from taufit._input.labels import Codes
 from taufit._model.model import Model
 from taufit._training.exact import Exact
+from taufit._training.memory import InMemory
 from taufit._training.scores import ClusterSums, Near, SumsInMemory
 from taufit._training.sums import Dependence, Sandwich, Scoring, Smoothed
 
@@ -40,7 +41,7 @@ def free_columns(model: Model, data: Data, spare: int = 0) -> Floats:
 
 
 def less_effects(
-    training: Exact, sets: list[Codes], clusters: tuple[Codes, ...]
+    training: InMemory, sets: list[Codes], clusters: tuple[Codes, ...]
 ) -> tuple[Data, float]:
     """Return X and y less their effects, and the factor that least-squares errors then need."""
     model, data = training.model, training.data
@@ -50,11 +51,11 @@ def less_effects(
     x = np.zeros((data.x.columns, len(data.y)))
     x[~model.aliased_mask] = columns[:-1]
     counts = np.ones(len(data.y)) if data.weights is None else 1.0 * (data.weights > 0)
-    factor = _inflation(sets, counts, clusters[0] if clusters else None)
+    factor = inflation(sets, counts, clusters[0] if clusters else None)
     return Data(x.T, columns[-1], data.weights), factor
 
 
-def _inflation(sets: list[Codes], counts: Any, clusters: Codes | None) -> float:
+def inflation(sets: list[Codes], counts: Any, clusters: Codes | None) -> float:
     """Return the factor on scores for the freedom that the effects not nested in clusters take."""
     factor = 1.0
     for codes in sets:
