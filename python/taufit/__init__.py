@@ -60,6 +60,11 @@ if TYPE_CHECKING:
     from taufit._estimators.efficient.estimator import (
         efficient_quantile_regression as efficient_quantile_regression,
     )
+    from taufit._estimators.instruments.estimator import (
+        iv_quantile_regression as iv_quantile_regression,
+    )
+    from taufit._estimators.instruments.result import IVFit as IVFit
+    from taufit._estimators.instruments.weak import ConfidenceSet as ConfidenceSet
     from taufit._estimators.lasso.path import LassoPath as LassoPath
     from taufit._estimators.lasso.path import lasso_path as lasso_path
     from taufit._estimators.lasso.pivotal import pivotal_penalty as pivotal_penalty
@@ -119,6 +124,7 @@ else:
         "CensoredFit": "_estimators.censored.estimator",
         "CenteredIsotonicRegression": "_sklearn.isotonic",
         "CollinearityWarning": "_base.warnings",
+        "ConfidenceSet": "_estimators.instruments.weak",
         "ConformalQuantileRegressor": "_sklearn.conformal.estimator",
         "ConvergenceWarning": "_base.warnings",
         "DoseResponse": "_isotonic.dose",
@@ -127,6 +133,7 @@ else:
         "Estimate": "_inference.quantities",
         "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
+        "IVFit": "_estimators.instruments.result",
         "IdentificationWarning": "_base.warnings",
         "InferenceWarning": "_base.warnings",
         "IsotonicCurve": "_isotonic.curve",
@@ -160,6 +167,7 @@ else:
         "isotonic_regression_dag": "_isotonic.partial",
         "isotonic_regression_grid": "_isotonic.partial",
         "isotonic_surface": "_isotonic.partial_surface",
+        "iv_quantile_regression": "_estimators.instruments.estimator",
         "lasso_path": "_estimators.lasso.path",
         "nested_test": "_fit.nested",
         "nonlinear_quantile_regression": "_estimators.nonlinear.estimator",

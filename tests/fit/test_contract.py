@@ -92,6 +92,8 @@ def test_every_function_of_x_and_y_is_a_model():
 
     public = {getattr(tf, name) for name in tf.__all__}
     tested = {getattr(function, "func", function) for function, _ in MODELS.values()}
+    # Its formulas and arguments have more parts, so `test_instruments_keep_the_contract` takes it.
+    tested.add(tf.iv_quantile_regression)
     assert set(filter(takes_a_formula, public)) == tested | {tf.rq, tf.from_json}
 
 
@@ -165,6 +167,23 @@ def test_it_answers_or_refuses_with_a_reason(name, fit, method):
     else:
         with pytest.raises(tf.NotOfferedError, match=r"is not offered \w+ .{20}"):
             call()
+
+
+@pytest.mark.parametrize("tau", [0.5, TAUS])
+def test_instruments_keep_the_contract(tau):
+    data = DATA.assign(near=DATA.z + DATA.z.std() * np.sin(np.arange(len(DATA))) / 4)
+    function = partial(tf.iv_quantile_regression, tau=tau)
+    by_formula = function("y ~ x | z ~ near", pl.from_pandas(data))
+    by_arrays = function(data[["x"]], data.y, endogenous=data.z, instruments=data.near)
+    assert (by_formula.names, by_formula.formula) == (by_arrays.names, "y ~ x | z ~ near")
+    assert_array_equal(by_formula.predict(NEW), by_arrays.predict(NEW[["x", "z"]]))
+    for fit, new in [(by_formula, NEW), (by_arrays, NEW[["x", "z"]])]:
+        test_the_frame_labels_each_coefficient(fit)
+        test_it_saves_whole(fit, new)
+        test_it_is_frozen(fit)
+        assert fit.bootstrap(3, seed=1).draws.shape == (3, *fit.coef.shape)
+        for method in sorted(EVERYTHING - {"bootstrap"}):
+            test_it_answers_or_refuses_with_a_reason("plain", fit, method)
 
 
 @pytest.mark.parametrize("kept_sparse", [False, True])

@@ -21,6 +21,7 @@ from . import (
     hard,
     headline,
     inference,
+    instruments,
     interfaces,
     isotonic,
     least_squares,
@@ -88,4 +89,6 @@ SUITES = (
     bayesian.SUITE,
     bayesian.COVERAGE,
     efficient.SUITE,
+    instruments.SUITE,
+    instruments.COVERAGE,
 )

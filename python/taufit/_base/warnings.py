@@ -36,7 +36,7 @@ class FailedFitWarning(UserWarning):
 
 @public
 class IdentificationWarning(UserWarning):
-    """The censoring hides the quantile at some levels. Their coefficients are NaN."""
+    """The data determines some levels poorly, or not at all, when their coefficients are NaN."""
 
 
 @public

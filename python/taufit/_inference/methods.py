@@ -91,6 +91,8 @@ def _by_name(job: Job, se: object, options: dict[str, Any]) -> tuple[Errors, Gro
     default = "boot" if job.training.methods == ("boot",) else "smooth"
     name = default if se is None else as_choice(se, "se", (*_METHODS, "stata"))
     dependence = _checked(job, name, options)
+    if reason := job.training.doubt(dependence):
+        job.findings.doubt(None, None, reason)
     if name == "boot" and ("ker" not in job.training.methods or job.model.effects):
         return _by_draws_alone(job, dependence.ways, options)
     if isinstance(job.training, Influenced):

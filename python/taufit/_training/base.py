@@ -13,7 +13,7 @@ from taufit._base.refusal import NotOfferedError
 from taufit._base.types import Floats, Integers
 from taufit._input.data import Data
 from taufit._input.labels import Encoded
-from taufit._training.sums import Sums
+from taufit._training.sums import Dependence, Sums
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -135,6 +135,10 @@ class Training(ABC):
     def sums(self, frequency: bool, threads: int | None) -> Sums:
         """Return the source of a summary's sums. ``frequency`` says that weights are counts."""
         self.refuse("fit.summary")
+
+    def doubt(self, dependence: Dependence) -> str | None:
+        """Return why the estimator's errors may be far off for these rows, if they may."""
+        return None
 
     def draw(
         self, scheme: Scheme, out: Floats, threads: int | None, report: "_core.Progress"

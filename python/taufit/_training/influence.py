@@ -47,7 +47,7 @@ class Influenced(Refitted):
         data: Data,
         source: "Source | None",
         threads: int | None,
-        refit: Refit,
+        refit: Refit | None,
         influence: Callable[[], Influence],
         sets: Sequence[Codes] = (),
         no_least_squares: str | None = None,
