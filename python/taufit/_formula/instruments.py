@@ -45,4 +45,5 @@ def _terms(formula: str) -> set[frozenset[str]]:
 
 
 def _as_factor(text: str) -> str:
-    return text if text.startswith("C(") else f"C({text})"
+    name = text.strip("`")
+    return text if text.startswith("C(") else f"C({name if name.isidentifier() else text})"

@@ -17,7 +17,6 @@ from taufit._inference.doubts import Findings
 from taufit._input.data import Table, brief
 from taufit._input.finite import finite_columns, response_and_weights
 from taufit._model.model import Model
-from taufit._training.sums import Dependence
 
 
 def iv_quantile_regression(
@@ -117,7 +116,7 @@ def iv_quantile_regression(
         instruments=used,
         roots=[one.roots for one in solutions],
         bandwidths=[one.bandwidth for one in solutions],
-        strength=np.atleast_1d(training.strength(Dependence([])).statistic).tolist(),
+        strength=np.atleast_1d(training.plain_strength.statistic).tolist(),
     )
     warn_of_aliased(schema, model.aliased)
     for sentence in Findings.of(model).reasons() + found.cautions(levels):

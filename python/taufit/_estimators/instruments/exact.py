@@ -1,4 +1,4 @@
-"""One endogenous variable: the roots of g(a), the coefficient of e when y - a d is fitted on (x, e).
+"""One endogenous variable: the roots of g(a), e's coefficient in the fit of y - a d on (x, e).
 
 g is piecewise linear. Brent's method interpolates, so it lands on the root itself once its last
 points lie on the root's piece.
@@ -15,7 +15,7 @@ from taufit._estimators.instruments.problem import FirstStage, Problem, Solution
 
 # g is first found at these distances on each side of the ordinary fit's coefficient, in units that
 # move the fit by one deviation of its residuals. Far out, g is almost a straight line.
-_DISTANCES = np.array([0.15, 0.5, 1.5, 5, 30, 1000])
+_DISTANCES = np.array([0.2, 0.8, 3, 20, 1000])
 # In those units: the step from a root that shows whether g stays at 0, and what is only rounding.
 _PROBE, _ROUNDING = 1e-6, 1e-13
 # Bisection alone, as at a jump, takes about 60 steps.
@@ -35,7 +35,7 @@ def unit_of(problem: Problem, first: FirstStage, coef: Floats) -> float:
 
 
 class _Profile:
-    """The fits at each a that has been tried. Each starts from those beside it."""
+    """The fits at each a that has been tried."""
 
     def __init__(self, problem: Problem, first: FirstStage, tau: float, plain: Floats) -> None:
         self._problem, self._e, self._tau = problem, first.e, tau
@@ -46,9 +46,8 @@ class _Profile:
     def g(self, a: float) -> float:
         """Return the coefficient of e, which is exactly 0 if it is only rounding."""
         if a not in self.fits:
-            problem, start = self._problem, self._between(a)[None] if self.fits else None
-            response = problem.y - a * problem.d[:, 0]
-            self.fits[a] = problem.fit(response, self._e, [self._tau], start).coef[0]
+            response = self._problem.y - a * self._problem.d[:, 0]
+            self.fits[a] = self._problem.fit(response, self._e, [self._tau]).coef[0]
         value = float(self.fits[a][-1])
         return value if abs(value) * self._reach > _ROUNDING * (self.unit + abs(a)) else 0.0
 
@@ -59,17 +58,10 @@ class _Profile:
         """
         own = self.fits[root]
         if value := self.g(root):
-            beside = min((a for a in self.fits if self.g(a) * value < 0), key=lambda a: abs(a - root))
+            across = [a for a in self.fits if np.sign(self.g(a)) == -np.sign(value)]
+            beside = min(across, key=lambda a: abs(a - root))
             own = own + (self.fits[beside] - own) * value / (value - self.g(beside))
         return np.append(own[:-1], root)
-
-    def _between(self, a: float) -> Floats:
-        """Return the point at a on the line through the two nearest fits."""
-        near, *others = sorted(self.fits, key=lambda tried: abs(tried - a))
-        if not others:
-            return self.fits[near]
-        slope = (self.fits[others[0]] - self.fits[near]) / (others[0] - near)
-        return self.fits[near] + slope * (a - near)
 
 
 def solve_exactly(problem: Problem, first: FirstStage, tau: float, plain: Floats) -> Solution:

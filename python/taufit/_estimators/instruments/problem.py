@@ -55,10 +55,10 @@ class Problem(NamedTuple):
         return FirstStage(x, z, d, self.projected(d, z))
 
     def fit(
-        self, response: Floats, extra: Floats, levels: list[float], start: Floats | None = None
+        self, response: Floats, extra: Floats, levels: list[float]
     ) -> "_core.Fitted[_core.Proof]":
         """Return the exact fit of a response on x and ``extra`` columns."""
-        options = Options(levels, self.intercept, self.threads, start=start)
+        options = Options(levels, self.intercept, self.threads)
         return _core.fit(self.rows(response, extra), options)
 
     def rows(self, response: Floats, extra: Floats) -> Data:
@@ -68,11 +68,11 @@ class Problem(NamedTuple):
         return Data(table, response, None if np.ptp(self.weights) == 0 else self.weights)
 
     def quantile_fit(
-        self, a: Floats, extra: Floats, tau: float, start: Floats | None = None
+        self, a: Floats, extra: Floats, tau: float
     ) -> "tuple[Dense, _core.Fitted[_core.Proof]]":
         """Return the fit of y - d a on x and ``extra`` columns, ready for its standard errors."""
         given = of_arrays(self.rows(self.y - self.d @ a, extra), self.intercept)
-        return solve_plain(given, tau, "auto", self.threads, start, None)
+        return solve_plain(given, tau, "auto", self.threads, None, None)
 
     def spread(self, residuals: Floats) -> float:
         """Return a standard deviation that outliers do not move, and that is never 0."""

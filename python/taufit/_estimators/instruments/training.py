@@ -2,7 +2,6 @@
 
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,6 @@ from taufit._model.schema import Schema
 from taufit._training.exact import DenseSums
 from taufit._training.influence import Influence, Influenced
 from taufit._training.sums import Dependence
-
-if TYPE_CHECKING:
-    from taufit._input.data import Data
 
 # Staiger and Stock's rule of thumb for the first stage's F.
 _WEAK = 10
@@ -62,17 +58,18 @@ class InstrumentedRows(Influenced):
         reason = "it ignores the instruments"
         rows = model, given.data, given.source, problem.threads
         super().__init__(*rows, self._refitted, self._influence, no_least_squares=reason)
+        self.plain_strength = self.strength(Dependence([]))
 
     def doubt(self, dependence: Dependence) -> str | None:
         """Return that the instruments are weak, if they are; see `Training`."""
-        return weakness(self.strength(dependence).statistic)
+        test = self.strength(dependence) if dependence.needs_scores else self.plain_strength
+        return weakness(test.statistic)
 
     def strength(self, dependence: Dependence) -> HypothesisTest:
         """Return each endogenous variable's robust F, given the others (Sanderson, Windmeijer)."""
         problem, first = self.problem, self.first
         count, instruments = first.d.shape[1], first.z.shape[1]
         basis, root = np.column_stack([first.x, first.z]), np.sqrt(problem.weights)[:, None]
-        restrictions = np.eye(basis.shape[1])[-instruments:]
         tests = []
         for j in range(count):
             others = np.arange(count) != j
@@ -88,18 +85,18 @@ class InstrumentedRows(Influenced):
                 )
                 known = np.isfinite(summary.std_err[-instruments:]).all()
             # Wald's statistic is used as it is, since that is what the rule of thumb is for.
-            coef, cov = restrictions @ summary.coef, summary.cov[-instruments:, -instruments:]
+            coef, cov = summary.coef[-instruments:], summary.cov[-instruments:, -instruments:]
             tests.append(coef @ np.linalg.pinv(cov, hermitian=True) @ coef if known else np.nan)
         free = instruments - count + 1
         labels = [self.model.names[j] for j in self.endogenous] if count > 1 else None
-        return f_test("First stage", np.divide(tests, free), (free, summary.df), labels)
+        return f_test("First stage", np.array(tests) / free, (free, summary.df), labels)
 
     def _least_squares(self, response: Floats, basis: Floats) -> LinearFit:
         """Return the fit on orthonormal columns, with the labels of the training rows."""
         weights = self.problem.weights
         coef = (basis.T * weights) @ response
         influences = basis.T * (response - basis @ coef) * weights.sum()
-        data: Data = copy(self.data)
+        data = copy(self.data)
         data.y = response
         model = Model(Schema(False, len(coef), None, None, len(response)), 0.5, coef[None], [])
         influence = partial(Influence, basis.T, lambda _: influences)
@@ -115,31 +112,32 @@ class InstrumentedRows(Influenced):
     def _influence(self) -> Influence:
         problem, first = self.problem, self.first
         projected = np.column_stack([problem.exogenous, problem.d - first.d + first.e])
-        return Influence(projected.T[np.argsort(self._positions)], self._influence_at)
+        columns = np.column_stack([problem.exogenous, problem.d])
+        instruments = np.column_stack([first.x, problem.basis(first.e)])
+        at_level = partial(self._influence_at, columns, instruments)
+        return Influence(projected.T[np.argsort(self._positions)], at_level)
 
-    def _influence_at(self, k: int) -> Floats | str:
+    def _influence_at(self, columns: Floats, instruments: Floats, k: int) -> Floats | str:
         """Return ``K^-1 P psi``, with the densities of the default errors in ``K``."""
         problem, first, tau = self.problem, self.first, self.model.levels[k]
         coef, count = self.model.coef[k, self._positions], problem.d.shape[1]
         if np.isnan(coef).any():
             return "there is no estimate"
-        start = np.append(coef[:-count], np.zeros(count))
-        training, _ = problem.quantile_fit(coef[-count:], first.e, tau, start)
+        training, _ = problem.quantile_fit(coef[-count:], first.e, tau)
         sums = DenseSums(training, False, self.threads)
         level = sums.smoothed(Dependence([]), None).levels[0]
         if level is None:
             return "too few rows lie near the fit without lying on it"
         near = sums.near(0, level.window)
         shares = near.values[:, 1] / (near.values[:, 1].sum() * level.sparsity)
-        columns = np.column_stack([problem.exogenous, problem.d])
-        instruments = np.column_stack([first.x, problem.basis(first.e)])
         try:
             inverse = np.linalg.inv((instruments[near.ids].T * shares) @ columns[near.ids])
         except np.linalg.LinAlgError:
             return "the instruments do not move the rows near the fit"
         residuals = problem.y - columns @ coef
         signs = np.sign(residuals) * (np.abs(residuals) > _ON_FIT * problem.spread(residuals))
-        return np.asarray(inverse[np.argsort(self._positions)] @ instruments.T * (tau - (1 - signs) / 2))
+        psi = tau - (1 - signs) / 2
+        return np.asarray(inverse[np.argsort(self._positions)] @ instruments.T * psi)
 
 
 def weakness(statistics: Floats | float) -> str | None:

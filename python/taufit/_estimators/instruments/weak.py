@@ -118,7 +118,9 @@ def _in_words(intervals: Floats) -> str:
     return pieces or "empty: no value fits the instruments"
 
 
-def confidence_set(rows: InstrumentedRows, clusters: list[Integers], level: object) -> ConfidenceSet:
+def confidence_set(
+    rows: InstrumentedRows, clusters: list[Integers], level: object
+) -> ConfidenceSet:
     """Invert the test at each of a fit's levels."""
     problem, first, model = rows.problem, rows.first, rows.model
     size, tested = 1 - as_level(level, "level"), []
@@ -138,7 +140,7 @@ def _test_at(
     rows: InstrumentedRows, clusters: list[Integers], tau: float
 ) -> Callable[[float], float]:
     """Return the p-value as a function of a. It is 1 where there are no errors to reject by."""
-    instruments = rows.first.z
+    instruments = rows.problem.z
 
     def p_value(a: float) -> float:
         training, found = rows.problem.quantile_fit(np.array([a]), instruments, tau)
