@@ -66,6 +66,14 @@ if TYPE_CHECKING:
     from taufit._estimators.linear.method import PreprocessingSolver as PreprocessingSolver
     from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
     from taufit._estimators.linear.sparse import SparseFit as SparseFit
+    from taufit._estimators.moments.location_scale import LocationScaleFit as LocationScaleFit
+    from taufit._estimators.moments.location_scale import (
+        location_scale_quantile_regression as location_scale_quantile_regression,
+    )
+    from taufit._estimators.moments.unconditional import UnconditionalFit as UnconditionalFit
+    from taufit._estimators.moments.unconditional import (
+        unconditional_quantile_regression as unconditional_quantile_regression,
+    )
     from taufit._estimators.nonlinear.estimator import (
         nonlinear_quantile_regression as nonlinear_quantile_regression,
     )
@@ -134,6 +142,7 @@ else:
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
         "Latex": "_report.table",
+        "LocationScaleFit": "_estimators.moments.location_scale",
         "NonlinearFit": "_estimators.nonlinear.result",
         "NonlinearSummary": "_estimators.nonlinear.result",
         "NotOfferedError": "_base.refusal",
@@ -150,6 +159,7 @@ else:
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
         "TableColumn": "_inference.quantities",
+        "UnconditionalFit": "_estimators.moments.unconditional",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
         "dose_response": "_isotonic.dose",
@@ -161,6 +171,7 @@ else:
         "isotonic_regression_grid": "_isotonic.partial",
         "isotonic_surface": "_isotonic.partial_surface",
         "lasso_path": "_estimators.lasso.path",
+        "location_scale_quantile_regression": "_estimators.moments.location_scale",
         "nested_test": "_fit.nested",
         "nonlinear_quantile_regression": "_estimators.nonlinear.estimator",
         "pinball_loss": "_sample.loss",
@@ -173,6 +184,7 @@ else:
         "quantile_spline": "_estimators.spline.estimator",
         "rearrange": "_sample.rearrange",
         "rq": "_estimators.regression",
+        "unconditional_quantile_regression": "_estimators.moments.unconditional",
         "unimodal_regression": "_isotonic.regression",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])

@@ -39,6 +39,8 @@ MODELS = {
     "binding bounds": (partial(tf.quantile_regression, bounds=Bounds(2)), {"plot_curves"}),
     "noncrossing": (partial(tf.quantile_regression, tau=TAUS, noncrossing=True), EVERYTHING),
     "efficient": (partial(tf.efficient_quantile_regression, tau=TAUS), EVERYTHING),
+    "location-scale": (partial(tf.location_scale_quantile_regression, tau=TAUS), EVERYTHING),
+    "unconditional": (partial(tf.unconditional_quantile_regression, tau=TAUS), EVERYTHING),
     "censored": (partial(tf.censored_quantile_regression, tau=TAUS, upper=4), EVERYTHING),
     "bayesian": (
         partial(tf.bayesian_quantile_regression, tau=TAUS, seed=1, draws=50, thin=1),

@@ -27,6 +27,7 @@ from . import (
     many,
     memory,
     methods,
+    moments,
     noncrossing,
     nonlinear,
     partial_orders,
@@ -88,4 +89,5 @@ SUITES = (
     bayesian.SUITE,
     bayesian.COVERAGE,
     efficient.SUITE,
+    moments.SUITE,
 )

@@ -14,6 +14,8 @@ from taufit._training.within import inflation
 
 # With fewer rows than this in the tail for each coefficient, intervals cover noticeably too little.
 _TAIL_ROWS = 5
+# A bias of this many standard errors widens them by a tenth, which is worth a note.
+_NOTABLE_BIAS = 0.5
 
 
 class Spread(NamedTuple):
@@ -52,6 +54,14 @@ def spread_of_influence(
         elif tail < _TAIL_ROWS * rank:
             findings.caution(k, "the errors are rough: too few rows lie in the tail")
         findings.withhold(k, lengths(covariance.roots[k]) == 0, "no row moves it")
+
+    for remark in scores.influence.remarks:
+        findings.caution(None, remark)
+    if bias := scores.influence.bias:
+        large = np.abs(bias.values) > _NOTABLE_BIAS * lengths(covariance.roots)
+        for k in np.flatnonzero(large.any(axis=1)).tolist():
+            findings.caution(k, f"the errors are widened for {bias.name}")
+        covariance = covariance.with_terms(bias.values, np.zeros((count, width, 0)))
 
     meat = np.array([scores.noise[k] for k in range(count)])
     # The mean of each stratum takes one cluster's freedom.

@@ -29,7 +29,9 @@ def check(found: Smoothed, scores: Scores | None, findings: Findings) -> None:
             findings.caution(
                 k,
                 f"groups of about {length:.3g} rows bias the slopes towards those of the median, "
-                "if they differ, and the intervals do not allow for that",
+                "if they differ, and the intervals do not allow for that. With T rows in a group, "
+                "levels under 1/T all give one fit, as do those over 1 - 1/T. For short groups, "
+                "use tf.location_scale_quantile_regression",
             )
     if found.lone.any():
         findings.withhold(None, found.lone, "it rests on one row, which always lies on the fit")

@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from taufit._formula.design import Source
 
 
+class Bias(NamedTuple):
+    """An estimate of bias as levels x p, whose square the errors include, and what notes call it."""
+
+    values: Floats
+    name: str
+
+
 class Influence(NamedTuple):
     """An estimator's linear approximation. Arrays are coefficients x rows, without aliased ones."""
 
@@ -31,6 +38,9 @@ class Influence(NamedTuple):
     # From a level's position to values whose weighted mean is about the estimate less the truth.
     # Or else to the reason why that level has no errors.
     at_level: Callable[[int], Floats | str]
+    bias: Bias | None = None
+    # What the summary's notes should say of the fit.
+    remarks: Sequence[str] = ()
 
 
 class Influenced(Refitted):
@@ -76,7 +86,7 @@ class InfluenceScores(GroupedScores):
             if dependence.needs_scores:
                 require_countable(dependence)
         super().__init__(training, len(weights), dependence)
-        self._training, self._influence, self.noise = training, training.influence(), {}
+        self._training, self.influence, self.noise = training, training.influence(), {}
         # The observations that each row stands for.
         self.copies = weights if frequency else 1.0 * (weights > 0)
         self._shares = weights / weights.max()
@@ -85,7 +95,7 @@ class InfluenceScores(GroupedScores):
         self._repeats = np.maximum(weights, 1.0) if frequency and not self.codes else 1.0
         self.withheld: dict[int, str] = {}
 
-        scaled, sizes = unit_rows(self._influence.columns * np.sqrt(self._shares))
+        scaled, sizes = unit_rows(self.influence.columns * np.sqrt(self._shares))
         triangle = triangle_of(scaled.T)
         # Scores are in units of y, so that their squares neither overflow nor underflow.
         inverse, unit = np.linalg.inv(triangle), float(np.abs(data.y[weights > 0]).max()) or 1.0
@@ -117,9 +127,9 @@ class InfluenceScores(GroupedScores):
     def _scores_by_way(self, k: int) -> list[Floats]:
         """Return one level's scores as clusters x coordinates, and note their `noise`."""
         self._training.require_unchanged()
-        values = self._influence.at_level(k)
+        values = self.influence.at_level(k)
         if isinstance(values, str):
-            self.withheld[k], values = values, np.zeros_like(self._influence.columns)
+            self.withheld[k], values = values, np.zeros_like(self.influence.columns)
         scores = product(self._whitening, values)
         scores *= self._shares
         grouped = bool(self.codes or self.strata)

@@ -1,0 +1,1 @@
+"""Estimators that are made of least squares and sample quantiles."""
