@@ -62,15 +62,25 @@ def test_an_exogenous_variable_gives_the_plain_fit():
 
 
 @pytest.mark.parametrize("formula", [FORMULA, "y2 ~ x | d + d2 ~ z + z2"])
-def test_units_order_and_rows_without_weight_change_nothing(formula):
+@pytest.mark.parametrize("unit", [1e-150, 1e9, 1e150])
+def test_units_order_and_rows_without_weight_change_nothing(formula, unit):
     data = sample()
     fit = iv(formula, data)
     other = pd.concat([data[::-1].assign(w=5), sample(20, 1).assign(w=0)], ignore_index=True)
-    other = other.assign(y=other.y * 1e9, y2=other.y2 * 1e9, d=other.d / 1e6, z=other.z + 1e4)
-    scaled, units = iv(formula, other, weights="w"), np.array([1e9, 1e9, 1e15, 1e9])
+    other = other.assign(y=other.y * unit, y2=other.y2 * unit, d=other.d / 1e6, z=other.z + 1e4)
+    scaled, units = iv(formula, other, weights="w"), unit * np.array([1, 1, 1e6, 1])
     units = units[: len(fit.coef)]
     assert_allclose(scaled.coef / units, fit.coef, rtol=1e-6)
     assert_allclose(scaled.summary().std_err / units, fit.summary().std_err, rtol=1e-2)
+
+
+def test_frequency_weights_repeat_rows():
+    data = sample()
+    fit, repeated = iv(FORMULA, data, weights="w"), iv(FORMULA, data.loc[data.index.repeat(data.w)])
+    assert_allclose(fit.coef, repeated.coef)
+    # The kernel's width is chosen for sampling weights.
+    errors = fit.summary(weight_type="frequency").std_err
+    assert_allclose(errors, repeated.summary().std_err, rtol=0.1)
 
 
 def test_a_formula_drops_the_gaps_of_every_part_and_takes_effects():

@@ -28,6 +28,7 @@ from . import (
     many,
     memory,
     methods,
+    moments,
     noncrossing,
     nonlinear,
     partial_orders,
@@ -91,4 +92,5 @@ SUITES = (
     efficient.SUITE,
     instruments.SUITE,
     instruments.COVERAGE,
+    moments.SUITE,
 )

@@ -18,6 +18,8 @@ from taufit._estimators.instruments.problem import FirstStage, Problem, Solution
 _DISTANCES = np.array([0.2, 0.8, 3, 20, 1000])
 # In those units: the step from a root that shows whether g stays at 0, and what is only rounding.
 _PROBE, _ROUNDING = 1e-6, 1e-13
+# Residuals count as at least this share of y's spread, so that a perfect fit has a unit too.
+_LEAST_SPREAD = 1e-4
 # Bisection alone, as at a jump, takes about 60 steps.
 _MOST_STEPS = 500
 
@@ -31,7 +33,8 @@ def crossing(function: Callable[[float], float], low: float, high: float, within
 def unit_of(problem: Problem, first: FirstStage, coef: Floats) -> float:
     """Return the change in a that moves a fit by one deviation of its residuals."""
     residuals = problem.y - problem.exogenous @ coef[:-1] - problem.d[:, 0] * coef[-1]
-    return problem.spread(residuals) / float(problem.deviations(first.d)[0])
+    spread = max(problem.spread(residuals), _LEAST_SPREAD * problem.spread(problem.y))
+    return spread / float(problem.deviations(first.d)[0])
 
 
 class _Profile:

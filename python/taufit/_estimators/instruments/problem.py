@@ -9,6 +9,7 @@ import numpy as np
 
 from taufit import _core
 from taufit._base.options import Options
+from taufit._base.stepwise import lengths
 from taufit._base.types import Floats
 from taufit._estimators.linear.solve import solve_plain
 from taufit._fit.given import of_arrays
@@ -82,7 +83,7 @@ class Problem(NamedTuple):
 
     def deviations(self, columns: Floats) -> Floats:
         """Return the root mean square of each column."""
-        return np.asarray(np.sqrt(np.average(columns**2, axis=0, weights=self.weights)))
+        return lengths(columns.T * np.sqrt(self.weights / self.weights.sum()))
 
 
 class FirstStage(NamedTuple):

@@ -72,7 +72,7 @@ def solve_smoothed(problem: Problem, first: FirstStage, tau: float, plain: Float
     h *= reached if found else 1
     other = moments.root(np.zeros(len(plain)), h)
     # Fits that are within h of each other are one, at the resolution of the smoothing.
-    if other is not None and (not found or np.linalg.norm(other - change) > h):
+    if other is not None and (not found or np.linalg.norm((other - change) / h) > 1):
         found.append(other)
     if not found:
         return Solution(np.full(len(plain), np.nan), np.empty((0, count)), np.nan)

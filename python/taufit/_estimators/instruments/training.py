@@ -70,12 +70,12 @@ class InstrumentedRows(Influenced):
         problem, first = self.problem, self.first
         count, instruments = first.d.shape[1], first.z.shape[1]
         basis, root = np.column_stack([first.x, first.z]), np.sqrt(problem.weights)[:, None]
-        tests = []
+        sizes, tests = problem.deviations(first.d), []
+        d, scaled = first.d / sizes, first.e / sizes * root
         for j in range(count):
             others = np.arange(count) != j
-            scaled = first.e * root
             slopes = np.linalg.lstsq(scaled[:, others], scaled[:, j], None)[0]
-            fit = self._least_squares(first.d[:, j] - first.d[:, others] @ slopes, basis)
+            fit = self._least_squares(d[:, j] - d[:, others] @ slopes, basis)
             with silenced(InferenceWarning):
                 summary = fit.summary(
                     "hac" if dependence.serial else None,
@@ -125,11 +125,14 @@ class InstrumentedRows(Influenced):
             return "there is no estimate"
         training, _ = problem.quantile_fit(coef[-count:], first.e, tau)
         sums = DenseSums(training, False, self.threads)
-        level = sums.smoothed(Dependence([]), None).levels[0]
-        if level is None:
+        found = sums.smoothed(Dependence([]), None)
+        if (level := found.levels[0]) is None:
             return "too few rows lie near the fit without lying on it"
         near = sums.near(0, level.window)
-        shares = near.values[:, 1] / (near.values[:, 1].sum() * level.sparsity)
+        # The core's densities are in its own unit of y, which its coordinates show.
+        fitted = np.column_stack([columns[near.ids, :-count], first.e[near.ids]])
+        unit = np.abs(fitted @ found.directions).max() / np.abs(near.values[:, 2:]).max()
+        shares = near.values[:, 1] / (near.values[:, 1].sum() * level.sparsity * unit)
         try:
             inverse = np.linalg.inv((instruments[near.ids].T * shares) @ columns[near.ids])
         except np.linalg.LinAlgError:
