@@ -64,12 +64,25 @@ if TYPE_CHECKING:
     from taufit._estimators.efficient.estimator import (
         efficient_quantile_regression as efficient_quantile_regression,
     )
+    from taufit._estimators.instruments.estimator import (
+        iv_quantile_regression as iv_quantile_regression,
+    )
+    from taufit._estimators.instruments.result import IVFit as IVFit
+    from taufit._estimators.instruments.weak import ConfidenceSet as ConfidenceSet
     from taufit._estimators.lasso.path import LassoPath as LassoPath
     from taufit._estimators.lasso.path import lasso_path as lasso_path
     from taufit._estimators.lasso.pivotal import pivotal_penalty as pivotal_penalty
     from taufit._estimators.linear.method import PreprocessingSolver as PreprocessingSolver
     from taufit._estimators.linear.restricted import RestrictedFit as RestrictedFit
     from taufit._estimators.linear.sparse import SparseFit as SparseFit
+    from taufit._estimators.moments.location_scale import LocationScaleFit as LocationScaleFit
+    from taufit._estimators.moments.location_scale import (
+        location_scale_quantile_regression as location_scale_quantile_regression,
+    )
+    from taufit._estimators.moments.unconditional import UnconditionalFit as UnconditionalFit
+    from taufit._estimators.moments.unconditional import (
+        unconditional_quantile_regression as unconditional_quantile_regression,
+    )
     from taufit._estimators.nonlinear.estimator import (
         nonlinear_quantile_regression as nonlinear_quantile_regression,
     )
@@ -123,6 +136,7 @@ else:
         "CensoredFit": "_estimators.censored.estimator",
         "CenteredIsotonicRegression": "_sklearn.isotonic",
         "CollinearityWarning": "_base.warnings",
+        "ConfidenceSet": "_estimators.instruments.weak",
         "ConformalQuantileRegressor": "_sklearn.conformal.estimator",
         "ConvergenceWarning": "_base.warnings",
         "Decomposition": "_estimators.decomposition.result",
@@ -132,6 +146,7 @@ else:
         "Estimate": "_inference.quantities",
         "FailedFitWarning": "_base.warnings",
         "HypothesisTest": "_inference.hypothesis",
+        "IVFit": "_estimators.instruments.result",
         "IdentificationWarning": "_base.warnings",
         "InferenceWarning": "_base.warnings",
         "IsotonicCurve": "_isotonic.curve",
@@ -139,6 +154,7 @@ else:
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
         "Latex": "_report.table",
+        "LocationScaleFit": "_estimators.moments.location_scale",
         "NonlinearFit": "_estimators.nonlinear.result",
         "NonlinearSummary": "_estimators.nonlinear.result",
         "NotOfferedError": "_base.refusal",
@@ -157,6 +173,7 @@ else:
         "Summary": "_inference.summary",
         "SupportWarning": "_base.warnings",
         "TableColumn": "_inference.quantities",
+        "UnconditionalFit": "_estimators.moments.unconditional",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
         "decompose": "_estimators.decomposition.estimator",
@@ -168,7 +185,9 @@ else:
         "isotonic_regression_dag": "_isotonic.partial",
         "isotonic_regression_grid": "_isotonic.partial",
         "isotonic_surface": "_isotonic.partial_surface",
+        "iv_quantile_regression": "_estimators.instruments.estimator",
         "lasso_path": "_estimators.lasso.path",
+        "location_scale_quantile_regression": "_estimators.moments.location_scale",
         "nested_test": "_fit.nested",
         "nonlinear_quantile_regression": "_estimators.nonlinear.estimator",
         "pinball_loss": "_sample.loss",
@@ -181,6 +200,7 @@ else:
         "quantile_spline": "_estimators.spline.estimator",
         "rearrange": "_sample.rearrange",
         "rq": "_estimators.regression",
+        "unconditional_quantile_regression": "_estimators.moments.unconditional",
         "unimodal_regression": "_isotonic.regression",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])

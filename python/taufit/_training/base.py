@@ -13,7 +13,7 @@ from taufit._base.refusal import NotOfferedError
 from taufit._base.types import Floats, Integers
 from taufit._input.data import Data
 from taufit._input.labels import Encoded
-from taufit._training.sums import Sums
+from taufit._training.sums import Dependence, Sums
 
 if TYPE_CHECKING:
     from taufit._formula.design import Source
@@ -89,6 +89,8 @@ class Training(ABC):
     known_goodness: Goodness | None = None
     # The number of the rows of positive weight that are censored, if any can be.
     censored_rows: int | None = None
+    # Why least squares of y on X is no comparison for the estimator, if it is not.
+    no_least_squares: str | None = None
 
     @abstractmethod
     def refuse(self, what: str) -> NoReturn:
@@ -133,6 +135,10 @@ class Training(ABC):
     def sums(self, frequency: bool, threads: int | None) -> Sums:
         """Return the source of a summary's sums. ``frequency`` says that weights are counts."""
         self.refuse("fit.summary")
+
+    def doubt(self, dependence: Dependence) -> str | None:
+        """Return why the estimator's errors may be far off for these rows, if they may."""
+        return None
 
     def draw(
         self, scheme: Scheme, out: Floats, threads: int | None, report: "_core.Progress"
