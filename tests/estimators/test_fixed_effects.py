@@ -254,7 +254,9 @@ def test_summaries_of_grids_and_clusters(frame):
         assert "kind[T.b]" in str(pickle.loads(pickle.dumps(summary)))
     np.testing.assert_array_equal(fit.summary("nid").std_err, fit.summary().std_err)
     assert "bias" not in str(fit.summary())
-    assert "bias the slopes" in str(tf.rq("y ~ x | firm", frame, 0.9).summary())
+    printed = " ".join(str(tf.rq("y ~ x | firm", frame, 0.9).summary()).split())
+    for words in ("bias the slopes", "under 1/T", "location_scale_quantile_regression"):
+        assert words in printed
     summary = fit.summary()
     np.testing.assert_allclose(summary.wald_test("x = 0").p_value, summary.p_value[:, 0], atol=1e-9)
     assert 0 < summary.equal_slopes_test().p_value < 1

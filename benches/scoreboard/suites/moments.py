@@ -57,12 +57,17 @@ _DESIGNS: dict[str, _Design] = {
         f"location-scale, 500 groups of {length}{', skewed' * skewed}{', jackknife' * jackknife}": (
             partial(_panel, 500, length, jackknife, skewed)
         )
-        for length, skewed in ((4, False), (10, False), (10, True))
+        for length, skewed in ((3, False), (4, False), (5, False), (10, False), (10, True))
         for jackknife in (False, True)
     },
     **{
         f"unconditional, {kind}, n = {rows:,}": partial(_wages, rows, kind)
-        for rows, kind in ((500, "normal"), (5000, "lognormal"), (5000, "heaped"), (2000, "effects"))
+        for rows, kind in (
+            (500, "normal"),
+            (5000, "lognormal"),
+            (5000, "heaped"),
+            (2000, "effects"),
+        )
     },
 }
 

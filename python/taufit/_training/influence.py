@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Bias(NamedTuple):
-    """An estimate of bias as levels x p, whose square the errors include, and what notes call it."""
+    """An estimate of bias as levels x p, whose square the errors include, and its name."""
 
     values: Floats
     name: str
@@ -98,7 +98,8 @@ class InfluenceScores(GroupedScores):
         scaled, sizes = unit_rows(self.influence.columns * np.sqrt(self._shares))
         triangle = triangle_of(scaled.T)
         # Scores are in units of y, so that their squares neither overflow nor underflow.
-        inverse, unit = np.linalg.inv(triangle), float(np.abs(data.y[weights > 0]).max()) or 1.0
+        unit = float(np.abs(data.y[weights > 0].astype(np.float64)).max()) or 1.0
+        inverse = np.asarray(np.linalg.inv(triangle), np.float64)
         self._whitening = triangle * (sizes / unit)
         self._axes = unit_rows(inverse)[0]
         self.bread = np.zeros((model.coef.shape[1], len(sizes)))

@@ -78,7 +78,7 @@ class Design:
 
         triangle = triangle_of((columns * root).T)
         self.free = _independent(triangle)
-        inverse = np.linalg.inv(triangle_of(triangle[:, self.free]))
+        inverse = np.asarray(np.linalg.inv(triangle_of(triangle[:, self.free])), np.float64)
         self.basis = product(inverse.T, columns if self.free.all() else columns[self.free])
         # From coordinates in the basis to coefficients, which are 0 if they are aliased.
         self._to_coef = np.zeros((len(columns), len(inverse)))
@@ -109,7 +109,8 @@ class Design:
 
     def columns(self) -> Floats:
         """Return the columns that are not aliased, less their effects."""
-        return product(np.linalg.inv(self._to_coef[self.free]).T, self.basis)
+        from_coef = np.asarray(np.linalg.inv(self._to_coef[self.free]), np.float64)
+        return product(from_coef.T, self.basis)
 
     def _standardise(self, values: Floats) -> tuple[float, float]:
         """Centre the values if there is a constant, and scale them. Return the mean and size."""

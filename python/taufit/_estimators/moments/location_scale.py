@@ -12,12 +12,14 @@ from taufit._base.records import require_shape
 from taufit._base.types import Floats
 from taufit._estimators.moments.design import Design, Rows
 from taufit._estimators.moments.model import fitted_model
-from taufit._estimators.moments.scale import Jackknife, Moments, halves
+from taufit._estimators.moments.scale import Jackknife, Moments, split_groups
 from taufit._fit.given import read
 from taufit._fit.linear import LinearFit
 from taufit._training.influence import Bias, Influence, Influenced
 
 _TOO_SHORT = "the groups are too short to show how the spread changes within them"
+# In groups of fewer rows, the jackknife's intervals cover noticeably too little.
+_SHORTEST = 5
 _BIAS = "the bias of short groups, which jackknife=True reduces"
 
 
@@ -111,8 +113,8 @@ def location_scale_quantile_regression(
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1.
     jackknife : bool, default False
-        Whether to reduce the bias of short groups, by refitting on each half of every group.
-        Without it, the standard errors are widened by that estimate of the bias.
+        Whether to reduce the bias of short groups, by refits that each lack a quarter of every
+        group. Without it, the standard errors are widened by that estimate of the bias.
     weights, fit_intercept, absorb, threads, data, context : optional
         As in `quantile_regression`.
 
@@ -149,17 +151,24 @@ def location_scale_quantile_regression(
     if corrected and not rows.absorbed:
         raise ValueError("jackknife applies only with fixed effects, whose bias it reduces")
     plain = Moments(Design(rows, rows.weights), levels)
-    split = halves(plain) if corrected else None
+    split = split_groups(plain) if corrected else None
     found = plain if split is None else Jackknife(plain, split)
-    if isinstance(found, Jackknife) and not found.possible:
+    if corrected and split is None:
         raise ValueError(f"jackknife does not apply: {_TOO_SHORT}")
 
     spread = np.abs(plain.residuals)
     responses = (rows.data.y + quantile * spread for quantile in plain.quantiles)
     title = "Location-scale quantile regression" + " (jackknife)" * corrected
-    model = fitted_model(plain.design, levels[0] if single else levels, found.coef, title, responses)
+    model = fitted_model(
+        plain.design, levels[0] if single else levels, found.coef, title, responses
+    )
     nonpositive = plain.nonpositive_scales
     remarks = [f"{nonpositive:,} fitted scales are not positive, which the model rules out"]
+    remarks *= bool(nonpositive)
+    if corrected and plain.design.used.sum() < _SHORTEST * max(
+        len(e.labels) for e in model.effects
+    ):
+        remarks.append(f"the jackknife corrects too much in groups of under {_SHORTEST} rows")
 
     def refit(weights: Floats) -> Floats:
         again = Moments(Design(rows, weights), levels)
@@ -169,15 +178,15 @@ def location_scale_quantile_regression(
 
     def influence() -> Influence:
         whole = Moments(Design(rows, rows.weights), levels)
-        columns, notes = whole.design.columns(), remarks * bool(nonpositive)
+        columns = whole.design.columns()
         if not rows.absorbed:
-            return Influence(columns, whole.influence, remarks=notes)
-        halved = Jackknife(whole, halves(whole) if split is None else split)
-        if not halved.possible:
+            return Influence(columns, whole.influence, remarks=remarks)
+        if (parts := split if corrected else split_groups(whole)) is None:
             return Influence(columns, lambda _: _TOO_SHORT)
-        if corrected:
-            return Influence(columns, halved.influence, remarks=notes)
-        return Influence(columns, whole.influence, Bias(whole.coef - halved.coef, _BIAS), notes)
+        # The plain estimate's error is the jackknife's error plus their difference.
+        unbiased = Jackknife(whole, parts)
+        bias = None if corrected else Bias(whole.coef - unbiased.coef, _BIAS)
+        return Influence(columns, unbiased.influence, bias, remarks)
 
     training = Influenced(model, rows.data, given.source, count, refit, influence, rows.sets)
     record = LocationScale(

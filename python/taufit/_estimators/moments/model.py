@@ -35,7 +35,7 @@ def fitted_model(
     keys = null_keys([codes[design.used] for codes in rows.sets], counts)
     effects = zip(rows.absorbed, _effects(design, remainders(), counts), keys, strict=True)
     return model._replace(
-        effects=tuple(EffectSet(one.name, one.labels, *found) for one, *found in effects),
+        effects=tuple(EffectSet(one.name, one.labels, values, own) for one, values, own in effects),
         absorbed_rank=_rank(design, counts),
     )
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taufit._base.types import Floats, Mask
+from taufit._base.types import Floats, Integers
 from taufit._estimators.moments.design import Design
 from taufit._estimators.moments.distribution import Distribution
 
@@ -13,6 +13,11 @@ from taufit._estimators.moments.distribution import Distribution
 _ROUNDING = 1e-11
 # In the influence of the quantile, no scale counts as less than this share of the mean one.
 _LEAST_SCALE = 0.25
+# The jackknife leaves out each of this many parts of a group in turn. Halves would leave two rows
+# of a group of four, whose ratios are always 1 and -1.
+_PARTS = 4
+# Each refit's weight in the correction `(parts - 1) (estimate - mean of the refits)`.
+_STEP = (_PARTS - 1) / _PARTS
 
 
 class _Estimates(ABC):
@@ -27,7 +32,7 @@ class _Estimates(ABC):
     @property
     def coef(self) -> Floats:
         """The coefficients, as levels x p."""
-        return self.location + np.outer(self.quantiles, self.scale)
+        return np.asarray(self.location + np.outer(self.quantiles, self.scale))
 
     @abstractmethod
     def scale_influence(self) -> Floats:
@@ -99,54 +104,53 @@ class Moments(_Estimates):
 
 
 class Jackknife(_Estimates):
-    """``g`` and ``q`` less their bias of order 1 / T, which is twice as large in half a group."""
+    """``g`` and ``q`` less their bias of order 1 / T, which grows as groups lose rows."""
 
-    def __init__(self, whole: Moments, first: Mask) -> None:
+    def __init__(self, whole: Moments, parts: Integers) -> None:
         self.design, self.location, self.residuals = whole.design, whole.location, whole.residuals
         shares, rows = whole.design.shares, whole.design.rows
+        kept = (shares * (parts != part) for part in range(_PARTS))
         self._whole = whole
-        self._halves = [
-            Moments(Design(rows, shares * half), whole.levels)
-            for half in (first, ~first)
-            if shares @ half > 0
-        ]
-        self.possible = len(self._halves) == 2 and any(h.residuals.any() for h in self._halves)
+        self._refits = [Moments(Design(rows, own), whole.levels) for own in kept if own.any()]
         self.scale, self.quantiles = whole.scale.copy(), whole.quantiles.copy()
-        for half in self._halves:
-            # A column that does not vary in one half is corrected by the other alone.
-            self.scale += half.design.free * (whole.scale - half.scale) / 2
-            self.quantiles += (whole.quantiles - half.quantiles) / 2
+        for refit in self._refits:
+            # A column that does not vary in one refit is corrected by the others alone.
+            self.scale += _STEP * refit.design.free * (whole.scale - refit.scale)
+            self.quantiles += _STEP * (whole.quantiles - refit.quantiles)
 
     def scale_influence(self) -> Floats:
         """Return the same combination of the fits' influences; see `_Estimates`."""
         whole = self._whole.scale_influence()
-        return whole + sum(
-            half.design.free[:, None] * (whole - half.scale_influence() * self._stretch(half)) / 2
-            for half in self._halves
+        return whole + _STEP * sum(
+            refit.design.free[:, None] * (whole - refit.scale_influence() * self._stretch(refit))
+            for refit in self._refits
         )
 
     def quantile_influence(self, k: int) -> Floats:
         """Return the same combination of the fits' influences; see `_Estimates`."""
         whole = self._whole.quantile_influence(k)
-        return whole + sum(
-            (whole - half.quantile_influence(k) * self._stretch(half)) / 2 for half in self._halves
+        return whole + _STEP * sum(
+            whole - refit.quantile_influence(k) * self._stretch(refit) for refit in self._refits
         )
 
-    def _stretch(self, half: Moments) -> Floats:
-        """Return the factors that turn a mean over one half into a mean over all the rows."""
-        return np.asarray(half.design.used / (self.design.shares @ half.design.used))
+    def _stretch(self, refit: Moments) -> Floats:
+        """Return the factors that turn a mean over a refit's rows into a mean over all."""
+        return np.asarray(refit.design.used / (self.design.shares @ refit.design.used))
 
 
-def halves(whole: Moments) -> Mask:
-    """Return the mask of half of each group of the largest set of effects.
+def split_groups(whole: Moments) -> Integers | None:
+    """Deal each group of the largest set of effects into parts, and return each row's part.
 
-    The split is as good as random, but follows from the values and not from the order of the rows.
+    The deal is as good as random, but follows from the values and not from the order of the rows.
+    Return None if no group has three rows, since two residuals always have the same size.
     """
     design = whole.design
     groups = max(design.rows.absorbed, key=lambda one: len(one.labels)).codes
     used = np.flatnonzero(design.used)
+    if np.bincount(groups[used]).max() < 3:
+        return None
     order = used[np.lexsort((whole.residuals[used], design.rows.data.y[used]))]
     order = order[np.random.default_rng(0).permutation(len(order))]
-    first = np.zeros(len(groups), np.bool_)
-    first[order[np.argsort(groups[order], kind="stable")][::2]] = True
-    return first
+    parts = np.zeros(len(groups), np.int64)
+    parts[order[np.argsort(groups[order], kind="stable")]] = np.arange(len(order)) % _PARTS
+    return parts

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from taufit import _core
 from taufit._base.arguments import as_levels, as_positive, as_threads
 from taufit._base.public import public
 from taufit._base.records import require_shape
@@ -117,9 +118,14 @@ class _Level:
         return values[design.free]
 
     def bias(self, design: Design) -> Floats:
-        """Return the coefficients' bias from smoothing, which grows as the bandwidth squared."""
-        excess = (self._y.shares @ self._kernel(2 * self.bandwidth) / self.density - 1) / 3
-        return np.asarray(-excess * design.coef(self.deviations()))
+        """Return the coefficients' bias, from smoothing the density but not the indicator.
+
+        Smoothed alike, the two have errors that cancel, whether from curvature or from heaps.
+        """
+        from scipy.special import ndtr  # type: ignore[import-untyped]
+
+        smooth = ndtr(-self._distances(self.bandwidth))
+        return design.coef(self.deviations() - (self.tau - smooth) / self.density)
 
     def _distances(self, width: float) -> Floats:
         reach = _KERNEL_REACH * width
@@ -129,8 +135,15 @@ class _Level:
         return np.asarray(np.exp(-(self._distances(width) ** 2) / 2) / (width * np.sqrt(2 * np.pi)))
 
 
+def _local_bandwidth(y: Distribution, tau: float, rows: int) -> float:
+    """Return the deviation of a uniform kernel over Bofinger's window of levels about tau."""
+    half = _core.bandwidth(rows, tau, True)
+    low, high = y.quantiles([tau - half, tau + half])
+    return float((high - low) / np.sqrt(12))
+
+
 def _default_bandwidths(y: Distribution, levels: list[float]) -> list[float]:
-    """Return Silverman's bandwidth, or at each level a wider one that smooths over heaps."""
+    """Return each level's bandwidth: the lesser of two rules, or enough to smooth over heaps."""
     used = y.shares > 0
     values, places, counts = np.unique(y.values[used], return_inverse=True, return_counts=True)
     if len(values) == 1:
@@ -138,13 +151,14 @@ def _default_bandwidths(y: Distribution, levels: list[float]) -> list[float]:
     deviation = float(lengths((y.values - y.shares @ y.values) * np.sqrt(y.shares)))
     low, high = y.quantiles([0.25, 0.75])
     spread = min(deviation, (high - low) / _NORMAL_RANGE) or deviation
-    least = _SILVERMAN * spread * len(places) ** -0.2
+    overall = _SILVERMAN * spread * len(places) ** -0.2
 
     masses = np.bincount(places, y.shares[used])
     heaps = (counts > 1) & (masses <= _POINT_MASS)
     centres, masses = (np.cumsum(masses) - masses / 2)[heaps], masses[heaps]
     widths = []
     for tau in levels:
+        least = min(overall, _local_bandwidth(y, tau, len(places))) or overall
         near = masses * (np.abs(centres - tau) <= _HEAP_REACH * masses)
         if not near.any():
             widths.append(float(least))
@@ -190,7 +204,7 @@ def unconditional_quantile_regression(
         Levels strictly between 0 and 1.
     bandwidth : float or sequence of float, optional
         The standard deviation of the normal kernel, in the units of y; or one for each level. The
-        default is Silverman's, widened where y is heaped on round values.
+        default is Silverman's, narrowed where y is dense and widened where it is heaped.
     weights, fit_intercept, absorb, threads, data, context : optional
         As in `quantile_regression`.
 
@@ -254,7 +268,11 @@ def unconditional_quantile_regression(
         again, each = Design(rows, rows.weights), at_levels(rows.weights)
         # A bandwidth that was given defines what is estimated.
         shifts = None if widths else np.array([one.bias(again) for one in each])
-        bias = None if shifts is None else Bias(shifts, "the bias of the smoothed density")
+        bias = (
+            None
+            if shifts is None
+            else Bias(shifts, "the bias from smoothing the density, or from heaps")
+        )
         masses = [again.shares @ (rows.data.y == one.quantile) for one in each]
         remarks = [
             f"{mass:.0%} of the rows equal the quantile at tau = {tau:g}, so y has no density there"
