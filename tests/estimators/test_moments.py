@@ -38,7 +38,7 @@ def function(request):
 
 
 def least_squares(data, effects, response, weights):
-    """Return the coefficients that a fit reports, and the fitted values, with effects as dummies."""
+    """Return the reported coefficients and the fitted values, with effects as dummies."""
     dummies = [pd.get_dummies(data[name]).to_numpy(float) for name in effects]
     X = np.column_stack([np.ones(len(data))] * (not effects) + [data.x, data.z, *dummies])
     root = np.sqrt(weights)

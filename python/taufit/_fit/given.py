@@ -74,7 +74,7 @@ def read(
     frame = y if data is None else data
     made = design(X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse)
     if made.absorbed and not effects:
-        refuse("a term after '|'", "here: fixed effects are for tf.rq alone; write them as C(name)")
+        refuse("a term after '|'", "here: this model takes no fixed effects; write them as C(name)")
     if made.smooths and not smooths:
         refuse(
             f"the smooth term {made.smooths[0].name}",

@@ -47,7 +47,7 @@ class _Estimates(ABC):
         of_location, of_scale = self._shared_influences
         values = of_location + self.quantiles[k] * of_scale
         values += np.outer(self.scale, self.quantile_influence(k))
-        return values[self.design.free]
+        return np.asarray(values[self.design.free])
 
     @cached_property
     def _shared_influences(self) -> tuple[Floats, Floats]:
