@@ -57,7 +57,7 @@ _DESIGNS: dict[str, _Design] = {
         f"location-scale, 500 groups of {length}{', skewed' * skewed}{', jackknife' * jackknife}": (
             partial(_panel, 500, length, jackknife, skewed)
         )
-        for length, skewed in ((4, False), (10, False), (10, True))
+        for length, skewed in ((3, False), (4, False), (5, False), (10, False), (10, True))
         for jackknife in (False, True)
     },
     **{

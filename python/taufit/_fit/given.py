@@ -77,7 +77,7 @@ def read(
         X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse, reserved
     )
     if made.absorbed and not effects:
-        refuse("a term after '|'", "here: fixed effects are for tf.rq alone; write them as C(name)")
+        refuse("a term after '|'", "here: this model takes no fixed effects; write them as C(name)")
     if made.smooths and not smooths:
         refuse(
             f"the smooth term {made.smooths[0].name}",
