@@ -122,6 +122,18 @@ BY_ROW = {
     "nonlinear_quantile_regression": lambda x, y, w: tf.nonlinear_quantile_regression(
         lambda x, a, b: a + b * x, x, y, start=[0, 1], weights=w
     ),
+    "iv_quantile_regression": lambda X, y, w, x: tf.iv_quantile_regression(
+        X, y, weights=w, endogenous=x, instruments=np.asarray(x)
+    ),
+    "instruments": lambda X, y, x: tf.iv_quantile_regression(
+        X, y, endogenous=np.asarray(x), instruments=x
+    ),
+    "location_scale_quantile_regression": lambda X, y, w, g: tf.location_scale_quantile_regression(
+        X, y, weights=w, absorb=g
+    ),
+    "unconditional_quantile_regression": lambda X, y, w, g: tf.unconditional_quantile_regression(
+        X, y, weights=w, absorb=g
+    ),
     "isotonic_regression": lambda y, x, w, g: tf.isotonic_regression(y, x=x, weights=w, groups=g),
     "isotonic columns": lambda ys, x, ws: tf.isotonic_regression(ys, x=x, weights=ws, axis=0),
     "unimodal_regression": lambda y, x, w, g: tf.unimodal_regression(y, x=x, weights=w, groups=g),
