@@ -50,7 +50,9 @@ class Score:
     def wrong(self) -> bool:
         """Whether one of our own calls failed or missed the lowest loss."""
         own = [side.name for side in (*self.row.ours, *self.row.rivals) if not side.is_peer]
-        return any(name in self.failed or self.results[name].inexact for name in own)
+        # A side that was left out for its size has neither failed nor a result.
+        inexact = {name for name, result in self.results.items() if result.inexact}
+        return any(name in self.failed or name in inexact for name in own)
 
     @property
     def fastest_rival(self) -> Result | None:
