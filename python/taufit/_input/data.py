@@ -163,6 +163,14 @@ def require_rows(rows: int, expected: int, name: str) -> None:
         raise ValueError(f"{name} has {rows} rows, but y has {expected}")
 
 
+def require_level_for_each_column(table: Table, levels: list[float]) -> None:
+    """Raise unless a table of predicted quantiles has as many columns as there are levels."""
+    if table.columns != len(levels):
+        raise ValueError(
+            f"{table.name} has {table.columns} column(s), but tau has {len(levels)} level(s)"
+        )
+
+
 def require_same_index(arguments: dict[str, Any]) -> None:
     """Raise if two pandas objects among ``arguments``, of equal length, label rows differently."""
     pandas = sys.modules.get("pandas")

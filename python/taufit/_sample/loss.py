@@ -9,7 +9,7 @@ from taufit import _core
 from taufit._base.arguments import as_flag, as_levels, is_real_type
 from taufit._base.memory import allocate
 from taufit._input.alignment import require_same_order
-from taufit._input.data import Data, as_vector
+from taufit._input.data import Data, as_vector, require_level_for_each_column
 from taufit._input.finite import columns_of, response_and_weights
 
 
@@ -79,8 +79,7 @@ def _gradient(data: Data, levels: list[float]) -> NDArray[np.float64]:
 def mean_losses(data: Data, levels: list[float], threads: int | None = None) -> list[float]:
     """Return the mean loss of each column of ``data.x``, as a prediction at its level."""
     x = data.x
-    if x.columns != len(levels):
-        raise ValueError(f"{x.name} has {x.columns} column(s), but tau has {len(levels)} level(s)")
+    require_level_for_each_column(x, levels)
     try:
         return _core.pinball_loss(x.values, data.y, data.weights, levels, threads)
     except _core.BadValue as error:

@@ -8,7 +8,14 @@ import numpy as np
 from taufit._base.arguments import as_levels
 from taufit._base.types import Floats
 from taufit._input.alignment import require_same_order
-from taufit._input.data import Table, as_vector, bad_value, require_rows, require_same_index
+from taufit._input.data import (
+    Table,
+    as_vector,
+    bad_value,
+    require_level_for_each_column,
+    require_rows,
+    require_same_index,
+)
 from taufit._input.finite import columns_of
 
 # The numbers that are sorted at once, so that they stay in the cache and Ctrl-C is heard.
@@ -46,10 +53,7 @@ def pit(y: Any, quantiles: Any, tau: Any) -> Floats:
     array([0.5  , 0.739, 0.995])
     """
     table, levels = Table(quantiles, "quantiles"), as_levels(tau)[0]
-    if table.columns != len(levels):
-        raise ValueError(
-            f"quantiles has {table.columns} column(s), but tau has {len(levels)} level(s)"
-        )
+    require_level_for_each_column(table, levels)
     require_same_order(quantiles, "quantiles", levels, "tau")
     return levels_among(as_observed(y, table.rows, quantiles, "quantiles"), table, levels)
 

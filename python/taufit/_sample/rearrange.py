@@ -9,7 +9,7 @@ from taufit import _core
 from taufit._base.arguments import as_levels, as_threads
 from taufit._base.memory import allocate
 from taufit._input.alignment import require_same_order
-from taufit._input.data import Table
+from taufit._input.data import Table, require_level_for_each_column
 
 
 def rearrange(
@@ -56,11 +56,9 @@ def rearrange(
         )
     levels = None if tau is None else as_levels(tau)[0]
     require_same_order(predictions, "predictions", levels, "tau")
+    if levels is not None:
+        require_level_for_each_column(table, levels)
     order = None if levels is None else rising(levels)
-    if order is not None and len(order) != table.columns:
-        raise ValueError(
-            f"predictions has {table.columns} column(s), but tau has {len(order)} level(s)"
-        )
     out = allocate((table.rows, table.columns), "the rearranged predictions")
     try:
         _core.rearrange(table.values, order, out, as_threads(threads))
