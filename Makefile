@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
+NEWEST := .venv-newest
 PYTEST_ARGS = --numprocesses 2 --dist worksteal $(ARGS)
 CORE := python/taufit/_core.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs' -o -name Cargo.toml)
@@ -15,10 +16,10 @@ export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 unexport PYTHONDONTWRITEBYTECODE
 
 # Idle BLAS threads would spin against the other test process.
-test-python test-lowest: export OPENBLAS_NUM_THREADS := 1
+test-python test-lowest test-newest: export OPENBLAS_NUM_THREADS := 1
 
 .DEFAULT_GOAL := build
-.PHONY: build demo tools test test-rust test-python test-lowest stress
+.PHONY: build demo tools test test-rust test-python test-lowest test-newest test-arm stress
 .PHONY: lint lint-rust lint-python format docs figures bench check-install clean
 .PRECIOUS: $(VENV)/group-%
 
@@ -35,6 +36,12 @@ test: test-rust test-python
 test-rust: $(CORE)
 	cargo test --release --locked --workspace --exclude taufit-benches --features python
 
+# Needs Rust's standard library for aarch64, and Debian's gcc-aarch64-linux-gnu and qemu-user.
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER := aarch64-linux-gnu-gcc
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER := qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-arm:
+	cargo test --release --locked --workspace --exclude taufit-benches --target aarch64-unknown-linux-gnu $(ARGS)
+
 test-python: $(CORE) $(VENV)/group-test
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
 
@@ -45,6 +52,12 @@ test-lowest: $(CORE) $(VENV)/group-uv
 	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
 		--requirements pyproject.toml --all-extras --group test 'pyparsing==3.1.*'
 	PYTHONPATH="$(CURDIR)/python" $(LOWEST)/bin/python -m pytest $(PYTEST_ARGS)
+
+# Another Python, such as `make test-newest PYTHON=python3.15`, with the newest dependencies.
+test-newest: $(CORE) $(VENV)/group-uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(NEWEST)
+	$(BIN)/uv pip install --python $(NEWEST) --requirements pyproject.toml --all-extras --group test
+	PYTHONPATH="$(CURDIR)/python" $(NEWEST)/bin/python -m pytest $(PYTEST_ARGS)
 
 stress: $(CORE) $(VENV)/group-test
 	for run in problems real concurrency repetition capped changing pauses; do \
@@ -84,7 +97,7 @@ check-install: $(VENV)/group-build
 	bash scripts/check-install.sh $(BIN)
 
 clean:
-	rm -rf $(VENV) $(LOWEST) target $(CORE)
+	rm -rf $(VENV) $(LOWEST) $(NEWEST) target $(CORE)
 
 $(CORE): $(RUST) $(VENV)/group-build
 	VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked

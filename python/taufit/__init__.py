@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from taufit import _core
 from taufit import datasets as datasets
+from taufit._base import threads as _threads  # noqa: F401
 from taufit._core import SolverError as SolverError
 
 __version__ = _core.VERSION

@@ -699,6 +699,15 @@ class ForestSample:
     ) -> NDArray[np.float64]:
         """Grow likewise, and return some ``rows``' out-of-bag losses, as if with ``trees``."""
 
+def available_bytes() -> float:
+    """Return the most that this process could be given now; infinite if the system will not say."""
+
+def thread_count(asked: int | None) -> int:
+    """Return the threads of a large call whose caller ``asked`` for so many at most."""
+
+def limit_threads(limit: int) -> None:
+    """Limit the threads of every later call. The default count, or 0, ends the limit."""
+
 def forest_apply(trees: Trees, x: Matrix, out: NDArray[np.intp], threads: int | None) -> None:
     """Fill ``out`` (rows x trees) with the node at which each row ends."""
 

@@ -27,6 +27,7 @@ mod smoothed;
 mod sparse;
 mod sparse_gram;
 mod spline;
+mod system;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
@@ -84,6 +85,8 @@ mod _core {
     use super::sparse_gram::SparseGram;
     #[pymodule_export]
     use super::spline::{Spline, quantile_spline};
+    #[pymodule_export]
+    use super::system::{available_bytes, limit_threads, thread_count};
 
     #[pymodule_export]
     const KEY_PRIME: u64 = taufit_quantile::sparse::estimable::PRIME;

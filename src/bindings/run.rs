@@ -12,6 +12,7 @@ use taufit_linalg::Runtime;
 
 use super::allocator::{Watch, keep_freed_memory, release_freed_memory};
 use super::errors::to_python;
+use super::system::{available_bytes, thread_count};
 
 /// How often Python is asked whether a signal has come.
 const POLL: Duration = Duration::from_millis(50);
@@ -22,41 +23,22 @@ const PARALLEL_FROM: f64 = 3e6;
 const LONG_JOB: Duration = Duration::from_secs(3);
 /// A thread without work stays awake this long: beyond the serial stretches of a short fit.
 const AWAKE: Duration = Duration::from_millis(1);
-/// The count of cores is kept this long, since finding it reads several of the system's files.
-const RECOUNT: Duration = Duration::from_secs(1);
 /// More threads than this cannot be kept busy.
 const MAX_THREADS: usize = 256;
 
 /// Pools that no call is using, with the process that built each. A forked child has none of its
 /// parent's threads. The lock is only held together with the GIL, so a fork never finds it taken.
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
-/// The cores that the process may use, and when they were counted. It is locked as [`IDLE`] is.
-static CORES: Mutex<Option<(usize, Instant)>> = Mutex::new(None);
 
 /// Sets up what would otherwise be set up on first use, without the GIL. A child forked at that
 /// moment would wait for ever for a thread that it does not have.
 pub fn prepare() {
     keep_freed_memory();
+    taufit_linalg::memory::limit_to(available_bytes);
     taufit_linalg::simd::arch();
     // faer looks up the sizes of the caches for its first product that is not tiny.
     let matrix = ndarray::Array2::zeros((32, 32));
     taufit_linalg::symmetric::product(matrix.view(), matrix.view());
-}
-
-fn cores(_: Python<'_>) -> usize {
-    let mut cores = CORES.lock().unwrap_or_else(PoisonError::into_inner);
-    cores.take_if(|(_, counted)| counted.elapsed() > RECOUNT);
-    let count = || std::thread::available_parallelism().map_or(1, usize::from);
-    cores.get_or_insert_with(|| (count(), Instant::now())).0
-}
-
-fn default_threads(py: Python<'_>) -> usize {
-    let from_variable = |name| {
-        let value = std::env::var(name).ok()?;
-        value.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
-    };
-    (["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].into_iter().find_map(from_variable))
-        .unwrap_or_else(|| cores(py))
 }
 
 /// A pool for one call alone, so that no call waits behind the work of another. `None` if the
@@ -119,8 +101,7 @@ pub fn run_reporting<T: Send>(
     progress: Option<Py<PyAny>>,
     job: impl FnOnce(Runtime<'_>) -> taufit_linalg::Result<T> + Send,
 ) -> PyResult<T> {
-    let threads =
-        if work < PARALLEL_FROM { 1 } else { threads.unwrap_or_else(|| default_threads(py)) };
+    let threads = if work < PARALLEL_FROM { 1 } else { thread_count(py, threads) };
     let memory = Watch::start();
     let exhausted = || PyMemoryError::new_err("this needs more memory than the system can provide");
     if !memory.protected && work >= PARALLEL_FROM {

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 /// The system would not promise this many bytes.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
@@ -36,8 +37,22 @@ impl Drop for Room {
     }
 }
 
+static AVAILABLE: OnceLock<fn() -> f64> = OnceLock::new();
+
+/// Makes [`ensure_room`] refuse more than the `available` bytes. A container promises more than
+/// its limit, and kills the process that touches it.
+pub fn limit_to(available: fn() -> f64) {
+    AVAILABLE.get_or_init(|| available);
+}
+
 /// Asks the system for room for `numbers` doubles, and hands it back.
 pub fn ensure_room(numbers: f64) -> Result<(), OutOfMemory> {
     let bytes = 8.0 * numbers;
-    if bytes <= ALWAYS_GRANTED { Ok(()) } else { Room::take(bytes).map(drop) }
+    if bytes <= ALWAYS_GRANTED {
+        Ok(())
+    } else if AVAILABLE.get().is_some_and(|available| bytes > available()) {
+        Err(OutOfMemory(bytes))
+    } else {
+        Room::take(bytes).map(drop)
+    }
 }

@@ -129,14 +129,28 @@ impl<S: Simd> Lanes<S> {
         Self(self.0, self.0.sqrt_f64s(self.1))
     }
 
+    /// x86's vector instructions are [`Self::min`] and [`Self::max`] as they stand. NEON's keep a
+    /// NaN from either side, and the scalar ones from neither.
+    const NATIVE_EXTREMES: bool = cfg!(target_arch = "x86_64") && S::F64_LANES > 1;
+
+    /// `self` where it is the smaller, and otherwise `other`. So a bound replaces a NaN.
     #[inline(always)]
     pub fn min(self, other: Self) -> Self {
-        Self(self.0, self.0.min_f64s(self.1, other.1))
+        if Self::NATIVE_EXTREMES {
+            Self(self.0, self.0.min_f64s(self.1, other.1))
+        } else {
+            other.above(self).select(self, other)
+        }
     }
 
+    /// `self` where it is the larger, and otherwise `other`.
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
-        Self(self.0, self.0.max_f64s(self.1, other.1))
+        if Self::NATIVE_EXTREMES {
+            Self(self.0, self.0.max_f64s(self.1, other.1))
+        } else {
+            self.above(other).select(self, other)
+        }
     }
 
     #[inline(always)]

@@ -6,10 +6,12 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 import taufit as tf
+from taufit import _core
 from support import assert_ctrl_c_stops, assert_same_bits, noisy_plane, run_python, tied_counts
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
@@ -75,6 +77,34 @@ def test_a_limit_of_one_thread_is_honoured(threads, environment):
     before, limited, free = map(int, run_python(code, **environment).split())
     assert limited <= before + 1
     assert free > limited
+
+
+@linux_only
+@pytest.mark.parametrize("threads", [None, 3])
+def test_threadpoolctl_limits_the_threads_until_its_block_ends(threads):
+    code = f"""
+        import os
+        import threadpoolctl
+        import taufit as tf
+        from support import noisy_plane
+        X, y = noisy_plane(500_000, 4)
+        def added():
+            before = len(os.listdir("/proc/self/task"))
+            tf.quantile_regression(X, y, threads={threads})
+            return len(os.listdir("/proc/self/task")) - before
+        def listed():
+            [ours] = [one for one in threadpoolctl.threadpool_info() if one["user_api"] == "taufit"]
+            return ours["num_threads"]
+        with threadpoolctl.threadpool_limits(1):
+            print(listed(), added())
+        print(listed(), added())
+    """
+    printed = run_python(code, RAYON_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1")
+    assert list(map(int, printed.split())) == [1, 0, 2, threads or 2]
+
+
+def test_the_memory_available_is_part_of_the_machines():
+    assert 0 < _core.available_bytes() <= psutil.virtual_memory().total + psutil.swap_memory().total
 
 
 def test_fits_from_several_python_threads_agree():

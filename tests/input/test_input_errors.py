@@ -273,12 +273,10 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused_before_the_work_starts(metho
     assert re.search(r"\d [GT]i?B", run_python(code))
 
 
-def test_a_container_limit_counts_as_the_memory_available(tmp_path, monkeypatch):
-    limit = tmp_path / "memory.max"
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", (str(limit),))
+def test_a_result_is_refused_only_while_it_exceeds_the_memory_available(monkeypatch):
     fit = tf.quantile_regression(*noisy_plane(200_000, 1), np.arange(1, 51) / 51)
-    limit.write_text("70000000\n")
+    monkeypatch.setattr(memory, "available_bytes", lambda: 7e7)
     with pytest.raises(MemoryError, match=r"^fit.dual would take 0.1 GB \(50 x 200,000 values\)"):
         _ = fit.dual
-    limit.write_text("max\n")
+    monkeypatch.undo()
     assert fit.dual.shape == (50, 200_000)

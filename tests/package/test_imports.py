@@ -7,6 +7,7 @@ from pathlib import Path
 import taufit as tf
 from support import run_python
 
+ALWAYS = {"numpy", "taufit", "threadpoolctl"}
 ESTIMATORS = {name for name in tf.__all__ if hasattr(getattr(tf, name), "get_params")}
 
 
@@ -25,12 +26,13 @@ def packages_loaded_by(statements):
 
 def test_importing_the_package_loads_no_feature():
     code = "import sys, taufit; print(*(name for name in sys.modules if name[:7] == 'taufit.'))"
-    assert set(run_python(code).split()) == {"taufit._core", "taufit.datasets"}
+    loaded = {"taufit._base", "taufit._base.threads", "taufit._core", "taufit.datasets"}
+    assert set(run_python(code).split()) == loaded
 
 
 def test_only_the_estimators_need_more_than_numpy_to_load():
     names = sorted(set(tf.__all__) - ESTIMATORS)
-    assert packages_loaded_by(f"[getattr(tf, name) for name in {names}]") == {"numpy", "taufit"}
+    assert packages_loaded_by(f"[getattr(tf, name) for name in {names}]") == ALWAYS
 
 
 def test_the_basic_functions_need_only_numpy_to_run():
@@ -40,7 +42,7 @@ def test_the_basic_functions_need_only_numpy_to_run():
         tf.pinball_loss(engel.target, tf.quantile(engel.target, 0.5), 0.5)
         tf.isotonic_regression(engel.target)
     """
-    assert packages_loaded_by(statements) == {"numpy", "taufit"}
+    assert packages_loaded_by(statements) == ALWAYS
 
 
 def test_any_module_can_be_the_first_to_load():

@@ -5,16 +5,15 @@ Linux grants far more memory than it has and kills the process that touches it, 
 """
 
 import math
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._core import available_bytes
+
 # Asking the system takes about 0.1 ms, which is noise only beside filling an array this large.
 _CHECKED_BYTES = 1 << 26
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def allocate(
@@ -31,27 +30,3 @@ def allocate(
         f"{what} would take {size / 1e9:,.1f} GB ({' x '.join(f'{n:,}' for n in shape)} values), "
         "which is more memory than is available"
     )
-
-
-def available_bytes() -> float:
-    """Return the most that this process could be given now; infinite if the system won't say."""
-    return min(_system_bytes(), *map(_container_bytes, _CONTAINER_LIMITS))
-
-
-def _system_bytes() -> float:
-    try:
-        fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-        return 1024 * (int(fields["MemAvailable:"]) + int(fields["SwapFree:"]))
-    except (OSError, KeyError):
-        pass
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError):
-        return math.inf
-
-
-def _container_bytes(path: str) -> float:
-    try:
-        return int(Path(path).read_text())
-    except (OSError, ValueError):  # no such file, or it says "max"
-        return math.inf

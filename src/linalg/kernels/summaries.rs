@@ -23,14 +23,14 @@ pub fn long_dot(a: &[f64], b: &[f64]) -> f64 {
     )
 }
 
-/// The smallest and the largest of `values`.
+/// The smallest and the largest of those `values` that are not NaN.
 #[with_simd(range = arch())]
 #[inline(always)]
 pub fn range_with<S: Simd>(simd: S, values: &[f64]) -> (f64, f64) {
     let (vectors, tail) = S::as_simd_f64s(values);
     let (mut low, mut high) = (simd.splat(f64::INFINITY), simd.splat(f64::NEG_INFINITY));
     for &vector in vectors {
-        (low, high) = (low.min(simd.wrap(vector)), high.max(simd.wrap(vector)));
+        (low, high) = (simd.wrap(vector).min(low), simd.wrap(vector).max(high));
     }
     tail.iter().fold((low.smallest(), high.largest()), |(low, high), &x| (low.min(x), high.max(x)))
 }

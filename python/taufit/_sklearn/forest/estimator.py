@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from taufit import _core
 from taufit._base.arguments import as_count, as_flag, as_levels
-from taufit._base.memory import allocate, available_bytes
+from taufit._base.memory import allocate
 from taufit._base.public import public
 from taufit._input.data import Data, Table
 from taufit._input.finite import response_and_weights
@@ -147,7 +147,7 @@ class QuantileForestRegressor(QuantileEstimator):
         rows = int(np.count_nonzero(weights))
         settings = self._settings(rows, data.x.columns)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=count).tolist()
-        room = math.inf if len(y) * count < _ALWAYS_FITS else available_bytes()
+        room = math.inf if len(y) * count < _ALWAYS_FITS else _core.available_bytes()
         try:
             sample = _core.ForestSample(data.x.values, y, weights, room, self._threads())
         except _core.BadValue as error:

@@ -3,6 +3,7 @@
 mod factors;
 mod runtime;
 mod selection;
+mod vectors;
 
 use ndarray::{Array2, Axis, ShapeBuilder, s};
 use taufit_linalg::hash::{stratified, uniform};
