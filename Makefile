@@ -28,7 +28,7 @@ build: $(CORE)
 demo: $(CORE)
 	$(BIN)/python examples/demo.py $(ARGS)
 
-tools: $(VENV)/group-build $(VENV)/group-test $(VENV)/group-lint
+tools: $(VENV)/group-build $(VENV)/group-test $(VENV)/group-lint $(VENV)/group-docs
 
 test: test-rust test-python
 
@@ -82,13 +82,14 @@ format: $(VENV)/group-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-docs: $(CORE)
-	$(BIN)/python scripts/reference.py
+# docs/api holds the pages that Sphinx writes for each name; one for a name that is gone would fail.
+docs: $(CORE) $(VENV)/group-docs
+	rm -rf docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs auto docs docs/_build
+	@echo "Open docs/_build/index.html"
 
 figures: $(CORE) $(VENV)/group-test
-	$(BIN)/python scripts/figures.py
-	$(BIN)/python examples/wages.py docs
-	rm docs/wages.tex
+	$(BIN)/python scripts/figures.py $(ARGS)
 
 bench: $(CORE) $(VENV)/peers
 	$(BIN)/python -m benches.scoreboard $(ARGS)
@@ -97,7 +98,7 @@ check-install: $(VENV)/group-build
 	bash scripts/check-install.sh $(BIN)
 
 clean:
-	rm -rf $(VENV) $(LOWEST) $(NEWEST) target $(CORE)
+	rm -rf $(VENV) $(LOWEST) $(NEWEST) target docs/_build docs/api $(CORE)
 
 $(CORE): $(RUST) $(VENV)/group-build
 	VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked

@@ -16,6 +16,7 @@ from oracles.linear import check_loss, loss_tolerance
 
 METHODS = ["auto", "br", "fn", "pfn"]
 ROOT = Path(__file__).parent.parent
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("docs/*/*.md")])
 EPS = np.finfo(np.float64).eps
 
 

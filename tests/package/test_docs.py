@@ -1,18 +1,22 @@
-"""The manual's links resolve, and its API reference is complete and current."""
+"""The manual's links resolve, its pictures are drawn by its examples, and its API is complete.
+
+`make docs` checks the rest, such as that every page is in the navigation.
+"""
 
 import inspect
 import re
 import runpy
-from types import SimpleNamespace
 
 import pytest
+from numpydoc.docscrape import NumpyDocString
 
 import taufit as tf
-from support import ROOT
+from support import MANUAL, ROOT
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
-reference = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/reference.py")))
+PUBLIC = {name: getattr(tf, name) for name in tf.__all__ if name != "datasets"} | {
+    f"datasets.{name}": getattr(tf.datasets, name) for name in tf.datasets.__all__
+}
 
 
 def text(page):
@@ -32,41 +36,38 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
     for target, anchor in links(page):
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    listed = {target for target, _ in links(ROOT / "README.md")}
-    assert {page.resolve() for page in ROOT.glob("docs/*.md")} <= listed
+def test_every_picture_is_drawn_by_the_example_above_it():
+    block = runpy.run_path(str(ROOT / "scripts/figures.py"))["BLOCK"]
+    drawn = {
+        (page.parent / found["picture"]).resolve()
+        for page in MANUAL
+        for found in block.finditer(page.read_text(encoding="utf-8"))
+        if found["picture"]
+    }
+    assert drawn == set(ROOT.glob("docs/images/*.png"))
 
 
-def test_every_figure_is_shown_once():
-    shown = [target.name for page in PAGES for target, _ in links(page)]
-    for figure in [*ROOT.glob("docs/*.png"), *ROOT.glob("docs/*.svg")]:
-        assert shown.count(figure.name) == 1, figure.name
+def test_the_api_page_lists_every_export_once():
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^   (\w[\w.]*)$", page, re.MULTILINE)) == sorted(PUBLIC)
 
 
-def test_the_reference_is_current():
-    current = reference.PAGE.read_text(encoding="utf-8") == reference.render()
-    assert current, "the docstrings have changed: run `make docs`"
-
-
-def test_the_reference_covers_every_export():
-    headings = re.findall(r"^### (\w+)", text(reference.PAGE), re.MULTILINE)
-    assert set(headings) == set(tf.__all__)
-
-
-@pytest.mark.parametrize("name", reference.public_objects())
+@pytest.mark.parametrize("name", PUBLIC)
 def test_docstrings_list_the_parameters_of_their_signatures(name):
-    value = reference.public_objects()[name]
-    members = reference.members(value).values() if inspect.isclass(value) else []
-    for documented in [value, *members]:
-        _, *parts = reference.SECTION.split(inspect.getdoc(documented))
-        if section := dict(zip(parts[::2], parts[1::2], strict=True)).get("Parameters"):
-            heads = [head.partition(" : ")[0] for head, _ in reference.ENTRY.findall(section)]
-            listed = set(re.findall(r"\w+", " ".join(heads)))
-            assert listed == {p.name for p in reference.parameters(documented)}, documented
+    methods = [
+        method
+        for called, method in inspect.getmembers(PUBLIC[name], inspect.isfunction)
+        if method.__module__.startswith("taufit") and (called[0] != "_" or called == "__call__")
+    ]
+    for documented in [PUBLIC[name], *methods]:
+        assert inspect.getdoc(documented), documented
+        if section := NumpyDocString(inspect.getdoc(documented))["Parameters"]:
+            listed = set(re.findall(r"\w+", " ".join(entry.name for entry in section)))
+            assert listed == set(inspect.signature(documented).parameters) - {"self"}, documented

@@ -10,7 +10,7 @@ from importlib import import_module
 import pytest
 
 import taufit as tf
-from support import ROOT
+from support import MANUAL, ROOT
 
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -23,11 +23,7 @@ DOCSTRINGS = [
     for test in doctest.DocTestFinder().find(owner, module=False if owner in PUBLIC else None)
     if test.examples
 ]
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if BLOCK.search(page.read_text(encoding="utf-8"))
-]
+PAGES = [page for page in MANUAL if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
 def run(test):
