@@ -143,3 +143,19 @@ def test_a_chart_saves_its_points_between_rows():
     fit = tf.rq(CHART, frame, CENTILES, noncrossing=True)
     assert (fit.active["row"] == -1).any()
     np.testing.assert_array_equal(type(fit).from_json(fit.to_json()).active, fit.active)
+
+
+@pytest.mark.parametrize(("seed", "shape"), [(2, "concave"), (9, ("increasing", "concave"))])
+def test_a_shape_holds_where_many_of_its_constraints_meet_in_one_point(seed, shape):
+    # Whole numbers make long flat stretches, on which only rounding tells the constraints apart.
+    frame = children(3000, seed).assign(g=np.random.default_rng(seed).integers(0, 3, 3000))
+    frame = frame.assign(age=frame.age.round(), height=(frame.height / 10).round())
+    levels = np.arange(1, 10) / 10
+    fit = tf.rq(f"height ~ s(age, by=C(g), shape={shape!r})", frame, levels)
+    ages = np.linspace(frame.age.min(), frame.age.max(), 200)
+    for g in range(3):
+        curves = fit.predict({"age": ages, "g": np.full(200, g)}, rearrange=False)
+        assert np.diff(curves, 2, axis=0).max() < 1e-10
+    residuals = frame.height.to_numpy()[:, None] - fit.predict(frame, rearrange=False)
+    assert np.all((residuals < -1e-9).mean(axis=0) <= levels)
+    assert np.all((residuals < 1e-9).mean(axis=0) >= levels)

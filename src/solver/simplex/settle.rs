@@ -12,8 +12,18 @@ use crate::data::field;
 use crate::data::pass::Scan;
 use crate::data::rows::Rows;
 use crate::problem::{Context, Failure, Outcome, Vertex};
-use crate::tolerances::{TIE, ZERO};
+use crate::tolerances::{NOISE, TIE, ZERO};
 use crate::{Error, Result};
+
+/// The share of its terms within which a residual is a tie. It widens while pivots fail to settle
+/// the signs: many rows that meet in one point, but for their rounding, can pass them round for ever.
+fn tie_share(round: usize) -> f64 {
+    match 4 * round / MAX_ROUNDS {
+        0 | 1 => 2.0 * TIE,
+        2 => ZERO,
+        _ => NOISE,
+    }
+}
 
 /// Takes `simplex` to the optimum of `rows`. `start` passes through whatever basis it has.
 pub(super) fn settle(
@@ -38,7 +48,7 @@ pub(super) fn settle(
         add_scaled(&mut walked, 1.0, &whitening.transform.times(&simplex.displacement));
         coef = interpolate(&basis, &simplex.edges, whitening);
 
-        let zero = if 2 * round < MAX_ROUNDS { 2.0 * TIE } else { ZERO };
+        let zero = tie_share(round);
         // Where rows are tied only to within rounding, interpolating some of them magnifies that
         // rounding for the others. The point that a short walk ended on is then the better one.
         let found = [&coef, &walked].into_iter().take(round + 1);

@@ -290,10 +290,10 @@ impl<'a, 'd> Model<'a, 'd> {
         Ok(())
     }
 
-    /// The residuals of the pinned rows.
+    /// The residuals of the pinned rows, with zero for those that the solver took to be on the fit.
     fn gaps(&self, vertex: &Vertex) -> Vec<f64> {
         let mut gaps = self.pinned_residuals(&vertex.coef);
-        for &(id, _) in &vertex.basis {
+        for id in vertex.basis.iter().map(|(id, _)| id).chain(&vertex.exceptions) {
             id.checked_sub(self.source.rows()).into_iter().for_each(|term| gaps[term] = 0.0);
         }
         gaps
