@@ -5,7 +5,7 @@ import re
 import time
 
 from . import machine
-from .page import PAGE, write_block
+from .page import IMAGES, write_block
 from .runner import Runner
 from .suites import SUITES
 
@@ -21,7 +21,7 @@ def _parse() -> argparse.Namespace:
         "--rows", default="", metavar="REGEX", help="run only the rows whose names match"
     )
     parser.add_argument("--no-peers", action="store_true", help="time only us and least squares")
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="update the pages in docs/benchmarks")
     options = parser.parse_args()
     if unknown := [name for name in options.suites if name not in names]:
         parser.error(f"unknown suite {unknown[0]!r}: choose from {', '.join(names)}")
@@ -38,9 +38,9 @@ def main() -> int:
     """Run the scoreboard. A wrong answer of ours is a failure; a missed target is not."""
     options = _parse()
     start = time.perf_counter()
-    runner = Runner(options.pattern, not options.no_peers, PAGE.parent if options.write else None)
+    runner = Runner(options.pattern, not options.no_peers, IMAGES if options.write else None)
     if options.write:
-        write_block("machine", "Hardware and versions", machine.describe())
+        write_block("machine", machine.describe())
     ran = False
     for suite in SUITES:
         if options.suites and suite.name not in options.suites:
@@ -49,7 +49,7 @@ def main() -> int:
             ran = True
             print(f"\n## {suite.title}\n\n{markdown}\n", flush=True)
             if options.write:
-                write_block(suite.name, suite.title, markdown)
+                write_block(suite.name, markdown)
     verdicts = runner.verdicts
     if not ran:
         print(f"No row matches {options.rows!r}.")

@@ -1,15 +1,15 @@
-"""Rewrite the generated blocks of the benchmarks page, leaving its prose alone."""
+"""Rewrite the generated blocks of the benchmarks' pages, leaving their prose alone."""
 
 from . import ROOT
 
-PAGE = ROOT / "docs" / "benchmarks.md"
+PAGES = ROOT / "docs" / "benchmarks"
+IMAGES = ROOT / "docs" / "images"
 
 
-def write_block(name: str, title: str, markdown: str) -> None:
-    """Replace the block called ``name``, or append it as a new section called ``title``."""
+def write_block(name: str, markdown: str) -> None:
+    """Replace the block called ``name``, on whichever page shows it."""
     opening, closing = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-    page = PAGE.read_text()
-    if opening not in page:
-        page += f"\n## {title}\n\n{opening}\n{closing}\n"
-    start, end = page.index(opening), page.index(closing)
-    PAGE.write_text(f"{page[:start]}{opening}\n\n{markdown}\n\n{page[end:]}")
+    for page in PAGES.glob("*.md"):
+        if opening in (text := page.read_text()):
+            start, end = text.index(opening), text.index(closing)
+            page.write_text(f"{text[:start]}{opening}\n\n{markdown}\n\n{text[end:]}")

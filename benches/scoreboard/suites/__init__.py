@@ -32,6 +32,7 @@ from . import (
     moments,
     noncrossing,
     nonlinear,
+    overview,
     partial_orders,
     prediction_coverage,
     process,
@@ -46,6 +47,7 @@ from . import (
 )
 
 SUITES = (
+    overview.SUITE,
     synthetic.SUITE,
     methods.SUITE,
     least_squares.SUITE,

@@ -48,11 +48,9 @@ def _run(runner: Runner) -> str:
         for name, n in _SIZES.items()
     )
     scores = {_SIZES[score.row.name]: score for score in runner.run(rows)}
-    growth = _growth_table(runner, scores)
-    if runner.plot_folder is None:
-        return growth
-    plot_times(scores, f"Median regression with {_COLUMNS} columns", runner.plot_folder / _PLOT)
-    return f"![Time against the number of rows, for taufit and its peers]({_PLOT})\n\n{growth}"
+    if runner.plot_folder is not None:
+        plot_times(scores, f"Median regression with {_COLUMNS} columns", runner.plot_folder / _PLOT)
+    return _growth_table(runner, scores)
 
 
 SUITE = Suite("scaling", "Time against n", _run)
