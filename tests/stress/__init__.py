@@ -1,1 +1,1 @@
-"""The stress run: see docs/stress.md."""
+"""The stress run: see docs/internals/stress.md."""

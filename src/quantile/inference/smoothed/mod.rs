@@ -1,5 +1,5 @@
 //! The default errors: a sandwich with a normal kernel whose width is set for each row, evaluated at
-//! the fit that this kernel smooths. `docs/inference.md` states the method.
+//! the fit that this kernel smooths. `docs/topics/inference.md` states the method.
 //!
 //! Only a band of rows near the fit has any density, and the scores of the others do not change. So
 //! the work is on that band, in memory, with sums over the rest. `G` is `sum w x x'`, with weights
