@@ -65,6 +65,8 @@ if TYPE_CHECKING:
     from taufit._estimators.efficient.estimator import (
         efficient_quantile_regression as efficient_quantile_regression,
     )
+    from taufit._estimators.grouped.member import GroupFit as GroupFit
+    from taufit._estimators.grouped.result import GroupedFits as GroupedFits
     from taufit._estimators.instruments.estimator import (
         iv_quantile_regression as iv_quantile_regression,
     )
@@ -93,6 +95,10 @@ if TYPE_CHECKING:
     from taufit._estimators.process import quantile_process as quantile_process
     from taufit._estimators.regression import quantile_regression as quantile_regression
     from taufit._estimators.regression import rq as rq
+    from taufit._estimators.rolling.estimator import (
+        rolling_quantile_regression as rolling_quantile_regression,
+    )
+    from taufit._estimators.rolling.result import RollingFit as RollingFit
     from taufit._estimators.spline.estimator import quantile_spline as quantile_spline
     from taufit._estimators.spline.result import QuantileSpline as QuantileSpline
     from taufit._fit.exact import QuantileFit as QuantileFit
@@ -114,11 +120,16 @@ if TYPE_CHECKING:
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
     from taufit._isotonic.regression import unimodal_regression as unimodal_regression
     from taufit._model.effects import Effects as Effects
+    from taufit._report.forecasts import plot_coverage as plot_coverage
+    from taufit._report.forecasts import plot_fan as plot_fan
     from taufit._report.table import Latex as Latex
+    from taufit._sample.coverage import coverage as coverage
     from taufit._sample.loss import pinball_loss as pinball_loss
     from taufit._sample.pit import pit as pit
     from taufit._sample.quantile import quantile as quantile
     from taufit._sample.rearrange import rearrange as rearrange
+    from taufit._sample.scores import crps as crps
+    from taufit._sample.scores import interval_score as interval_score
     from taufit._sklearn.conformal.estimator import (
         ConformalQuantileRegressor as ConformalQuantileRegressor,
     )
@@ -146,6 +157,8 @@ else:
         "EfficientFit": "_estimators.efficient.estimator",
         "Estimate": "_inference.quantities",
         "FailedFitWarning": "_base.warnings",
+        "GroupFit": "_estimators.grouped.member",
+        "GroupedFits": "_estimators.grouped.result",
         "HypothesisTest": "_inference.hypothesis",
         "IVFit": "_estimators.instruments.result",
         "IdentificationWarning": "_base.warnings",
@@ -170,6 +183,7 @@ else:
         "QuantileRegressorCV": "_sklearn.validated",
         "QuantileSpline": "_estimators.spline.result",
         "RestrictedFit": "_estimators.linear.restricted",
+        "RollingFit": "_estimators.rolling.result",
         "SparseFit": "_estimators.linear.sparse",
         "Summary": "_inference.summary",
         "SupportWarning": "_base.warnings",
@@ -177,10 +191,13 @@ else:
         "UnconditionalFit": "_estimators.moments.unconditional",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
+        "coverage": "_sample.coverage",
+        "crps": "_sample.scores",
         "decompose": "_estimators.decomposition.estimator",
         "dose_response": "_isotonic.dose",
         "efficient_quantile_regression": "_estimators.efficient.estimator",
         "from_json": "_base.saved",
+        "interval_score": "_sample.scores",
         "isotonic_curve": "_isotonic.curve_fit",
         "isotonic_regression": "_isotonic.regression",
         "isotonic_regression_dag": "_isotonic.partial",
@@ -194,12 +211,15 @@ else:
         "pinball_loss": "_sample.loss",
         "pit": "_sample.pit",
         "pivotal_penalty": "_estimators.lasso.pivotal",
+        "plot_coverage": "_report.forecasts",
+        "plot_fan": "_report.forecasts",
         "quantile": "_sample.quantile",
         "quantile_process": "_estimators.process",
         "quantile_regression": "_estimators.regression",
         "quantile_regression_many": "_estimators.batch.estimator",
         "quantile_spline": "_estimators.spline.estimator",
         "rearrange": "_sample.rearrange",
+        "rolling_quantile_regression": "_estimators.rolling.estimator",
         "rq": "_estimators.regression",
         "unconditional_quantile_regression": "_estimators.moments.unconditional",
         "unimodal_regression": "_isotonic.regression",

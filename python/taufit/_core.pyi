@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 
 from taufit._base.options import Options
 from taufit._base.types import Floats
-from taufit._estimators.batch.estimator import Outputs, Problems
+from taufit._estimators.batch.solve import Outputs, Problems
 from taufit._estimators.bayes.prior import Coordinates
 from taufit._estimators.bayes.sampling import Proposal, Run
 from taufit._estimators.censored.censoring import Censoring
 from taufit._estimators.linear.request import Order
 from taufit._estimators.linear.terms import Terms
 from taufit._estimators.process import Pieces
+from taufit._estimators.rolling.solve import Series, WindowFits
 from taufit._estimators.spline.estimator import Problem
 from taufit._input.data import Data
+from taufit._sample.forecasts import Scored
+from taufit._sklearn.conformal.calibration import Runs
 from taufit._sklearn.forest.settings import Settings
 from taufit._sklearn.forest.trees import Trees
 from taufit._training.base import Scheme
@@ -318,6 +321,12 @@ def fit_many(problems: Problems, options: Options, out: Outputs) -> list[tuple[i
     is raised. The parts of ``options.report`` are problems.
     """
 
+def fit_windows(given: Series, options: Options, terms: Terms | None, out: WindowFits) -> None:
+    """Fill ``out``, whose ``aliased`` starts as False. The penalties are for a total weight of 1.
+
+    The parts of ``options.report`` are the levels of each window.
+    """
+
 def predict(
     x: Matrix,
     coef: NDArray[np.float64],
@@ -478,10 +487,22 @@ def bandwidth(rows: float, tau: float, bofinger: bool) -> float:
 def bootstrap_multipliers(scheme: Scheme, rows: int, draw: int, tau: float) -> NDArray[np.float64]:
     """Return one draw's multipliers for each cluster, or else for each row."""
 
-def pinball_loss(
-    predictions: Matrix, y: Column, weights: Column | None, taus: list[float], threads: int | None
-) -> list[float]:
-    """Return the weighted mean check loss of each column of predictions, at its level."""
+def pinball_sums(scored: Scored, taus: list[float]) -> dict[str, Any]:
+    """Return the weighted "sums" of each column's check loss, and the total "weight"."""
+
+def pinball_rows(scored: Scored, taus: list[float], factors: list[float], out: Floats) -> None:
+    """Fill rows x scores. Column j's loss times its factor goes to the score ``j % scores``."""
+
+def coverage_sums(scored: Scored) -> dict[str, Any]:
+    """Return the weights "below" and "reached" by each column, their total, and their "norm"."""
+
+def positions(
+    scored: Scored, taus: list[float], scores: list[float], out: Floats, tied: NDArray[np.bool_]
+) -> None:
+    """Fill in each y's normal score among its quantiles or, where it is ``tied``, its level."""
+
+def shifted_quantiles(given: Runs, shifts: Floats, groups: NDArray[np.int64], out: Floats) -> None:
+    """Fill in a quantile of each row's group's scores, each plus the row's shift for its fold."""
 
 def isotonic(
     y: NDArray[Any],

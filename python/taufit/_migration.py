@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from taufit._base.records import fields, typed
-from taufit._estimators.batch.result import Batch, Failure
+from taufit._estimators.batch.result import Batch
+from taufit._estimators.batch.solve import Failure, Outputs
 from taufit._estimators.bayes.mixing import Mixing
 from taufit._estimators.bayes.result import Posterior
 from taufit._estimators.bayes.sampling import Level, Settings
@@ -201,10 +202,11 @@ def _bootstrap(_: str, old: State) -> State:
 
 
 def _batch(_: str, old: State) -> State:
-    arrays = (old[name] for name in ("_coef", "_loss", "_unique", "_aliased"))
     failures = list(map(Failure._make, old["_reasons"].items()))
-    batch = Batch._make([_tau(old), *arrays, failures, old["_labels"], old["_grouped"], None])
-    return {"_schema": _schema(old, batch.coef), "_batch": batch}
+    outputs = Outputs(old["_coef"], old["_loss"], old["_unique"], old["_aliased"], None, failures)
+    labels = old["_labels"]
+    batch = Batch(_tau(old), outputs, labels, [len(labels)], old["_grouped"], None)
+    return {"_schema": _schema(old, outputs.coef), "_batch": batch}
 
 
 def _process(_: str, old: State) -> State:

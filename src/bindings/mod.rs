@@ -21,8 +21,10 @@ mod rank_scores;
 mod records;
 mod remote;
 mod restricted;
+mod rolling;
 mod run;
 mod sample_quantile;
+mod scores;
 mod smoothed;
 mod sparse;
 mod sparse_gram;
@@ -60,7 +62,7 @@ mod _core {
     #[pymodule_export]
     use super::partial::{Surface, isotonic_corners, isotonic_dag, isotonic_grid, isotonic_points};
     #[pymodule_export]
-    use super::predict::{pinball_loss, predict, predict_groups, rearrange};
+    use super::predict::{predict, predict_groups, rearrange};
     #[pymodule_export]
     use super::process::{Steps, process, process_distribution, process_scores};
     #[pymodule_export]
@@ -76,7 +78,11 @@ mod _core {
         Multipliers, Touch, fit_noncrossing, fit_restricted, fit_restricted_noncrossing,
     };
     #[pymodule_export]
+    use super::rolling::fit_windows;
+    #[pymodule_export]
     use super::sample_quantile::sample_quantiles;
+    #[pymodule_export]
+    use super::scores::{coverage_sums, pinball_rows, pinball_sums, positions, shifted_quantiles};
     #[pymodule_export]
     use super::smoothed::{near_rows, pool_scores, pool_shares, smoothed, smoothed_within};
     #[pymodule_export]

@@ -1,11 +1,11 @@
-//! Predictions, their rearrangement and their loss, for Python.
+//! Predictions and their rearrangement, for Python.
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2};
 use pyo3::prelude::*;
-use taufit_quantile::{self as core, RowSource};
+use taufit_quantile::{self as core};
 
-use super::arrays::{Array, Matrix};
-use super::quantile::{dense, reading};
+use super::arrays::Matrix;
+use super::quantile::reading;
 use super::run::run;
 
 #[pyfunction]
@@ -55,20 +55,5 @@ pub fn rearrange(
     let order = order.unwrap_or_else(|| (0..predictions.width()).collect());
     run(py, threads, reading(out.len(), 1, 1), |runtime| {
         core::rearrange(predictions, &order, out, runtime)
-    })
-}
-
-#[pyfunction]
-pub fn pinball_loss(
-    py: Python<'_>,
-    predictions: Matrix<'_>,
-    y: Array<'_>,
-    weights: Option<Array<'_>>,
-    taus: Vec<f64>,
-    threads: Option<usize>,
-) -> PyResult<Vec<f64>> {
-    let data = dense(&predictions, &y, &weights, false)?;
-    run(py, threads, reading(data.rows(), data.width(), 1), |runtime| {
-        core::pinball_loss(&data, &taus, runtime)
     })
 }

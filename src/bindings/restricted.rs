@@ -70,7 +70,7 @@ pub struct Multipliers {
 
 impl Terms<'_> {
     /// These terms, with those of `none` for any that are left out.
-    fn view<'a>(&'a self, none: &'a Unrestricted) -> PyResult<core::Terms<'a>> {
+    pub(super) fn view<'a>(&'a self, none: &'a Unrestricted) -> PyResult<core::Terms<'a>> {
         let mut terms = none.terms();
         if let Some(penalties) = &self.penalties {
             terms.penalties = penalties.as_slice()?;

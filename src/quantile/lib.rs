@@ -14,7 +14,9 @@ pub mod process;
 pub mod rank_scores;
 pub mod remote;
 pub mod restricted;
+pub mod rolling;
 mod sample_quantile;
+mod single;
 pub mod sparse;
 pub mod spline;
 mod tolerances;
@@ -26,8 +28,11 @@ pub use taufit_solver::{
     is_finite,
 };
 
-pub use batches::{Failures, Results, fit_groups, fit_responses};
+pub use batches::{Batch, Failures, Results, fit_groups, fit_responses};
+pub use prediction::calibration::{Covered, coverage_sums, positions};
+pub use prediction::complete::Forecasts;
+pub use prediction::folds::{Runs, shifted_quantiles};
 pub use prediction::linear::{predict, predict_groups, prediction_errors};
-pub use prediction::pinball::pinball_loss;
+pub use prediction::pinball::{Losses, pinball_rows, pinball_sums};
 pub use prediction::rearrange::rearrange;
 pub use sample_quantile::sample_quantiles;

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import taufit as tf
-from taufit import _core
 from support import assert_ctrl_c_stops, assert_same_bits, noisy_plane, run_python, tied_counts
+from taufit import _core
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")

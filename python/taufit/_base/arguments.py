@@ -68,7 +68,7 @@ def as_threads(threads: object) -> int | None:
     return None if threads is None else as_count(threads, "threads", 1)
 
 
-def as_levels(tau: object) -> tuple[list[float], bool]:
+def as_levels(tau: object, name: str = "tau") -> tuple[list[float], bool]:
     """Return the levels in ``tau``, and whether it is one number rather than a sequence."""
     if type(tau) is float and 0.0 < tau < 1.0:
         return [tau], True
@@ -78,12 +78,13 @@ def as_levels(tau: object) -> tuple[list[float], bool]:
         return tau.copy(), False
     levels = np.asanyarray(tau, dtype=object)
     if levels.ndim == 0:
-        return [as_level(levels.tolist(), "tau")], True
+        return [as_level(levels.tolist(), name)], True
     if levels.ndim > 1 or levels.size == 0:
         raise ValueError(
-            f"tau must be a level or a non-empty sequence of levels, but has shape {levels.shape}"
+            f"{name} must be a level or a non-empty sequence of levels, "
+            f"but has shape {levels.shape}"
         )
-    return [as_level(level, f"tau[{i}]") for i, level in enumerate(levels.tolist())], False
+    return [as_level(level, f"{name}[{i}]") for i, level in enumerate(levels.tolist())], False
 
 
 def as_level_array(tau: object) -> tuple[NDArray[np.float64], bool]:

@@ -7,6 +7,7 @@ are lists in JSON. A value may define two methods, for what the annotations cann
 - ``unpacked(reading)`` checks a record that was read, and returns the value to use.
 """
 
+import json
 import math
 from collections.abc import Mapping
 from functools import cache
@@ -85,6 +86,11 @@ def _is_record(hint: Any) -> bool:
     return hasattr(hint, "_fields")
 
 
+def _is_result(hint: Any) -> bool:
+    """Say whether this is a class that saves itself, with a version of its own."""
+    return hasattr(hint, "from_json")
+
+
 @cache
 def _hints(record: type) -> Hints:
     return get_type_hints(record)
@@ -117,6 +123,8 @@ def _written(value: Any, hint: Any, name: str, as_text: bool) -> Any:
         return [_written(item, get_args(hint)[0], name, as_text) for item in value]
     if get_origin(hint) is np.ndarray and as_text:
         return _labels_as_text(value, name) if _element_type(hint) is Any else _as_lists(value)
+    if _is_result(hint) and as_text:
+        return json.loads(value.to_json())
     if hint is float and as_text and not math.isfinite(value):
         return str(value)
     return hint(value) if hint in _SCALARS else value
@@ -159,6 +167,8 @@ def _read(value: Any, hint: Any, name: str, reading: Reading) -> Any:
     if origin is np.ndarray and not isinstance(value, np.ndarray):
         dtype = _element_type(hint)
         return _labels_of_text(value, name) if dtype is Any else _array(value, dtype, name)
+    if _is_result(hint) and reading.from_text:
+        return hint.from_json(json.dumps(value), context=reading.context)
     if hint is float:
         return float(value if value in _NOT_FINITE else typed(value, (float, int), name))
     return typed(value, hint, name) if hint in _SCALARS else value

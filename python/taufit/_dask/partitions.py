@@ -15,7 +15,7 @@ from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
 from taufit._base.extras import import_extra
 from taufit._dask.fusion import fused
-from taufit._dask.pieces import Reader, cut, rows_of
+from taufit._dask.pieces import Pieces, Reader, cut, rows_of
 from taufit._dask.sealed import sealed
 from taufit._input.arrays import is_dask
 
@@ -29,7 +29,8 @@ class Partitions:
     """Dask collections, and perhaps arrays in memory, with corresponding rows.
 
     All are cut as the first collection is. With ``keep_divisions`` those are the partitions that
-    it declares; without, Dask may choose others that are cheaper to read.
+    it declares; without, Dask may choose others that are cheaper to read. ``prepare`` turns the
+    pieces of each partition into those that a function is given.
 
     Attributes
     ----------
@@ -41,7 +42,14 @@ class Partitions:
         The times that all of them have been computed, for any of their columns.
     """
 
-    def __init__(self, arguments: dict[str, Any], *, keep_divisions: bool = False) -> None:
+    def __init__(
+        self,
+        arguments: dict[str, Any],
+        *,
+        keep_divisions: bool = False,
+        prepare: Callable[[Pieces], Pieces] | None = None,
+    ) -> None:
+        self._prepare = prepare
         given = {
             name: _whole_rows(data, name) for name, data in arguments.items() if data is not None
         }
@@ -76,7 +84,7 @@ class Partitions:
 
         An error in the data is raised with the partition's number.
         """
-        return self._map(sealed(Reader(function, self._columns), *shared), None)
+        return self._map(sealed(Reader(function, self._columns, self._prepare), *shared), None)
 
     def reduce(
         self,
@@ -89,7 +97,7 @@ class Partitions:
 
         Of several errors in the data, that of the first partition is raised.
         """
-        reader = partial(_caught, Reader(function, self._columns))
+        reader = partial(_caught, Reader(function, self._columns, self._prepare))
         graph, keys = self._map(sealed(reader, *shared), places)
         self.reads += places is None
         return _reduced(graph, keys, sealed(partial(_merged, merge), *shared))
@@ -207,6 +215,21 @@ def is_frame(data: Any) -> bool:
 def declared_columns(data: Any) -> Any:
     """Return the columns of a Dask data frame, or None for anything else."""
     return data.columns if is_frame(data) and data.ndim == 2 else None
+
+
+def column_labels(data: Any, name: str) -> dict[str, Any]:
+    """Return the labels of a Dask data frame's columns, by the names that a formula calls them."""
+    if (columns := declared_columns(data)) is None:
+        raise TypeError(f"with a formula, {name} must be a data frame, not a {type(data).__name__}")
+    return {str(label): label for label in columns}
+
+
+def only_columns(data: Any, names: list[str], name: str) -> Any:
+    """Return the columns that have these names. Without any, the first one counts the rows."""
+    labels = column_labels(data, name)
+    if absent := [one for one in names if one not in labels]:
+        raise ValueError(f"{name} has no column {absent[0]!r}")
+    return data[[labels[one] for one in dict.fromkeys(names or list(labels)[:1])]]
 
 
 def _plans() -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taufit._base.extras import import_extra
+from taufit._base.refusal import NotOfferedError
 from taufit._input.data import brief, require_same_index
 
 # One partition: each argument's rows in memory, by the argument's name.
@@ -23,6 +24,7 @@ class Reader:
     function: Callable[..., Any]
     # The columns that each argument declares, in the order of the arguments. None if unnamed.
     columns: dict[str, Any]
+    prepare: Callable[[Pieces], Pieces] | None = None
 
     def __call__(self, place: int, frames: Pieces, others: Pieces, *shared: Any) -> Any:
         given = frames | others
@@ -34,9 +36,10 @@ class Reader:
                     raise ValueError(f"{first} has {rows} rows, but {name} has {own}")
             if rows:
                 require_same_index(pieces)
-            return self.function(pieces, place, *shared)
+            return self.function(self.prepare(pieces) if self.prepare else pieces, place, *shared)
         except (ValueError, TypeError) as error:
-            kind = ValueError if isinstance(error, ValueError) else TypeError
+            kinds = (NotOfferedError, ValueError, TypeError)
+            kind = next(kind for kind in kinds if isinstance(error, kind))
             raise kind(f"in partition {place}, {error}") from None
 
 

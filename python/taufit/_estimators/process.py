@@ -19,6 +19,7 @@ from taufit._fit.base import Fit
 from taufit._fit.given import read, warn_of_aliased
 from taufit._input.arrays import as_array, as_numbers
 from taufit._input.data import Table, require_rows, require_same_index
+from taufit._input.labels import allows_unseen
 from taufit._model.prediction import predict
 from taufit._model.schema import NewRows, Schema
 from taufit._report.coefficients import Estimates
@@ -221,7 +222,9 @@ class QuantileProcess(Fit):
         _core.process_scores(self._pieces, levels.ravel(), out)
         return out.T if levels.ndim else out[0]
 
-    def predict(self, X: Any, tau: Any = 0.5, *, rearrange: bool = True) -> NDArray[np.float64]:
+    def predict(
+        self, X: Any, tau: Any = 0.5, *, rearrange: bool = True, unseen: str = "raise"
+    ) -> NDArray[np.float64]:
         """Return the conditional quantile function at the rows of ``X``.
 
         Parameters
@@ -233,6 +236,8 @@ class QuantileProcess(Fit):
             Fitted planes can cross. If true, the result is the ``tau`` quantile of ``x'b(U)``
             for a uniform U: it rises with the level and is the inverse of `cdf`. If false, it is
             ``x'b(tau)``.
+        unseen : {"raise", "nan"}, default "raise"
+            As in `QuantileFit.predict`.
 
         Returns
         -------
@@ -247,7 +252,7 @@ class QuantileProcess(Fit):
         >>> process.predict([3], [0.1, 0.5, 0.9], rearrange=False).round(6)
         array([[8., 5., 2.]])
         """
-        new, levels = self._schema.read(X), _as_levels(tau)
+        new, levels = self._schema.read(X, allows_unseen(unseen)), _as_levels(tau)
         if as_flag(rearrange, "rearrange"):
             return self._distribution(new, levels, cdf=False)
         lines = self.coef_at(levels.ravel()), self._schema.intercept, levels.ravel().tolist()

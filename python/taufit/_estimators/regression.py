@@ -5,10 +5,9 @@ from typing import Any
 
 from taufit._base.arguments import as_threads
 from taufit._estimators.linear.method import PreprocessingSolver
-from taufit._estimators.linear.request import Structure, as_structure
+from taufit._estimators.linear.request import as_structure, require_no_cv
 from taufit._estimators.linear.solve import solve
-from taufit._fit.exact import QuantileFit
-from taufit._fit.given import read, require_arrays
+from taufit._fit.given import frame_of, read, require_arrays, schema_of, scope_of
 from taufit._input.arrays import is_dask
 
 
@@ -18,6 +17,7 @@ def quantile_regression(
     tau: Any = 0.5,
     *,
     data: Any = None,
+    by: Any = None,
     weights: Any = None,
     fit_intercept: bool = True,
     method: str | PreprocessingSolver = "auto",
@@ -32,7 +32,7 @@ def quantile_regression(
     threads: int | None = None,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
-) -> QuantileFit:
+) -> Any:
     """Fit a linear model for the ``tau`` quantile of ``y`` given ``X``, exactly.
 
     The coefficients b minimise ::
@@ -54,6 +54,8 @@ def quantile_regression(
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1. With a sequence, the results for each level gain a
         leading axis, in the order given.
+    by : str or list of str, optional
+        For a formula: fit each group by itself, as in `rq`.
     weights : array-like of shape (n,), optional
         Non-negative weights. A weight of 2 is the same as repeating the row.
     fit_intercept : bool, default True
@@ -62,9 +64,9 @@ def quantile_regression(
         The Barrodale-Roberts simplex, the Frisch-Newton interior point, or Portnoy-Koenker
         preprocessing; "auto" picks by size. The choice changes the time, never the loss.
     start : QuantileFit or array-like, optional
-        Where the search begins: an earlier fit on the same columns, whose nearest level is used,
-        or coefficients in the layout of ``coef``, for all levels or for each. It changes the time,
-        never the loss.
+        Where the search begins: an earlier fit, whose nearest level is used, or coefficients in the
+        layout of ``coef``, for all levels or for each. It changes the time, never the loss, and is
+        ignored if it does not match the columns.
     absorb : array-like of shape (n,), or several, optional
         Group labels, as columns, or in a list or a dict. Each set is fitted exactly as fixed
         effects, which ``fit.effects`` holds. They take the place of the intercept.
@@ -128,43 +130,30 @@ def quantile_regression(
     """
     structure = as_structure(absorb, l1, bounds, constraints, noncrossing, penalty)
     if not isinstance(X, str):
-        _require_no_cv(cv)
+        require_no_cv(cv)
+        if by is not None:
+            raise TypeError(
+                "by applies only to a formula; for arrays, call "
+                "quantile_regression_many(X, y, groups=...)"
+            )
         if is_dask(X, y, weights):
             from taufit._estimators.linear.dask import DaskRows, solve_on_dask
 
             require_arrays(y, data, context)
             rows = DaskRows(X, y, weights)
-            return solve_on_dask(
-                rows, tau, fit_intercept, method, threads, start, progress, structure
-            )
+            schema = schema_of(rows.x, y, fit_intercept)
+            return solve_on_dask(rows, schema, tau, method, threads, start, progress, structure)
         effects = absorb is not None
         given = read(X, y, data, context, weights, fit_intercept, sparse=True, effects=effects)
         return solve(given, tau, method, threads, start, progress, structure)
 
     if absorb is not None:
         raise ValueError("absorb does not apply to a formula; write the effects after '|'")
-    arguments, count = (X, y, data, context, weights, fit_intercept), as_threads(threads)
-    given = read(*arguments, sparse=True, effects=True, threads=count, hopeful=True, smooths=True)
-    structure = as_structure(given.absorbed or None, l1, bounds, constraints, noncrossing, penalty)
-    if given.smooths:
-        from taufit._estimators.additive.estimator import fit_additive
+    from taufit._estimators.formula import Asked, Call, fit_formula
 
-        asked = structure or Structure()
-        return fit_additive(given, tau, method, count, start, progress, asked, cv)
-    _require_no_cv(cv)
-    try:
-        return solve(given, tau, method, count, start, progress, structure)
-    except ValueError:
-        if not given.unchecked:
-            raise
-    # The core may have met a gap, whose row a careful reading leaves out.
-    given = read(*arguments, sparse=True, effects=True, threads=count)
-    return solve(given, tau, method, count, start, progress, structure)
-
-
-def _require_no_cv(cv: object) -> None:
-    if cv is not None:
-        raise ValueError("cv applies only to a formula with smooth terms, s(...) or te(...)")
+    call = Call(X, frame_of(y, data), scope_of(context), weights, fit_intercept)
+    asked = Asked(tau, method, as_threads(threads), start, progress, structure, cv)
+    return fit_formula(call, asked, by)
 
 
 def rq(
@@ -172,6 +161,7 @@ def rq(
     data: Any,
     tau: Any = 0.5,
     *,
+    by: Any = None,
     weights: Any = None,
     fit_intercept: bool = True,
     method: str | PreprocessingSolver = "auto",
@@ -185,7 +175,7 @@ def rq(
     threads: int | None = None,
     progress: bool | None = None,
     context: Mapping[str, Any] | None = None,
-) -> QuantileFit:
+) -> Any:
     """Fit `quantile_regression` to the columns that a formula makes. Needs the ``formula`` extra.
 
     Rows with a missing value in a variable of the formula or in the weights are left out, and
@@ -199,10 +189,13 @@ def rq(
         expressions that can call any function in scope, so it must come from a source you trust.
         Fixed effects follow a bar: ``"y ~ x | firm + state:year"``. ``s(x)`` and ``te(x, z)``
         are smooth terms, which make an `AdditiveFit`.
-    data : pandas, polars or Arrow data frame, or dict of columns
-        The formula's variables.
+    data : pandas, polars, Arrow or Dask data frame, or dict of columns
+        The formula's variables. Of a Dask frame or a polars LazyFrame, only they are read.
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1.
+    by : str, list of str or array-like, optional
+        Keys that divide the rows into groups: names of columns, or a label for each row. Each group
+        is fitted as if its rows were the whole frame, and one that cannot be does not stop the rest.
     weights : str or array-like, optional
         A column's name, or a non-negative weight for each row of ``data``.
     fit_intercept : bool, default True
@@ -215,6 +208,7 @@ def rq(
     Returns
     -------
     QuantileFit
+        Or `GroupedFits`, with ``by``.
 
     Raises
     ------
@@ -242,6 +236,7 @@ def rq(
         formula,
         data,
         tau,
+        by=by,
         weights=weights,
         fit_intercept=fit_intercept,
         method=method,

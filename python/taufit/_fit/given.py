@@ -16,6 +16,7 @@ from taufit._input.sparse import as_training_design
 from taufit._model.schema import Schema
 
 if TYPE_CHECKING:
+    from taufit._formula.call import Call
     from taufit._formula.design import Source
     from taufit._formula.smooth import Penalised
 
@@ -50,12 +51,15 @@ def read(
     hopeful: bool = False,
     smooths: bool = False,
     reserved: Sequence[Any] = (),
+    forecasting: bool = False,
+    in_group: bool = False,
 ) -> Given:
     """Read the arguments that every estimator has.
 
     ``others`` are further numeric arguments that a formula's complete rows must have. ``sparse``,
     ``effects`` and ``smooths`` say whether the estimator takes a sparse X, effects after a bar,
     and smooth terms. A formula's dot leaves out the columns that ``reserved`` arguments name.
+    `design` describes the rest.
     """
     if not isinstance(X, str):
         require_arrays(y, data, context)
@@ -63,19 +67,9 @@ def read(
         return Given(rows, schema_of(rows.x, y, fit_intercept, effects))
     from taufit._formula.design import design
 
-    if (y is None) == (data is None):
-        raise TypeError(
-            "a formula needs one data frame: either the second argument, or data= with tau= by name"
-        )
-    if context is None:
-        user = caller().frame
-        context = ChainMap(user.f_locals, user.f_globals)
-    elif not isinstance(context, Mapping):
-        raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
-    frame = y if data is None else data
-    made = design(
-        X, frame, weights, fit_intercept, context, others, threads, hopeful, sparse, reserved
-    )
+    frame, scope = frame_of(y, data), scope_of(context)
+    options = (others, threads, hopeful, sparse, reserved, forecasting, in_group)
+    made = design(X, frame, weights, fit_intercept, scope, *options)
     if made.absorbed and not effects:
         refuse("a term after '|'", "here: this model takes no fixed effects; write them as C(name)")
     if made.smooths and not smooths:
@@ -94,6 +88,32 @@ def read(
         formula=formula,
     )
     return Given(made.data, schema, made.source, made.absorbed, made.unchecked, made.smooths)
+
+
+def read_call(call: "Call", **options: Any) -> Given:
+    """Return `read` of a formula's arguments."""
+    formula, frame, scope, weights, fit_intercept, keys = call
+    grouping: dict[str, Any] = {"reserved": keys or (), "in_group": keys is not None}
+    return read(formula, frame, None, scope, weights, fit_intercept, **grouping, **options)
+
+
+def frame_of(y: Any, data: Any) -> Any:
+    """Return a formula's frame, which is the second argument or else ``data``."""
+    if (y is None) == (data is None):
+        raise TypeError(
+            "a formula needs one data frame: either the second argument, or data= with tau= by name"
+        )
+    return y if data is None else data
+
+
+def scope_of(context: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """Return where a formula's names that are not columns are looked up."""
+    if context is None:
+        user = caller().frame
+        return ChainMap(user.f_locals, user.f_globals)
+    if not isinstance(context, Mapping):
+        raise TypeError(f"context must be a dict or None, not {type(context).__name__}")
+    return context
 
 
 def require_arrays(y: Any, data: Any, context: object) -> None:

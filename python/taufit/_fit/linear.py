@@ -15,6 +15,7 @@ from taufit._inference.bootstrap import Bootstrap, resample
 from taufit._inference.doubts import Findings
 from taufit._inference.methods import Request, summarize
 from taufit._inference.summary import Summary
+from taufit._input.labels import allows_unseen
 from taufit._model.effects import Effects
 from taufit._model.model import Model
 from taufit._model.schema import Schema
@@ -72,7 +73,9 @@ class LinearFit(Fit):
         """A mask of shape (p,): the coefficients set to 0 because their column is collinear."""
         return self._model.aliased_mask
 
-    def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = True) -> Floats:
+    def predict(
+        self, X: Any, *, absorb: Any = None, rearrange: bool = True, unseen: str = "raise"
+    ) -> Floats:
         """Return the fitted quantiles at the rows of ``X``.
 
         Parameters
@@ -81,12 +84,15 @@ class LinearFit(Fit):
             If both this and the fitted X have column names, they must be the same, in order.
             After a formula, a frame with its variables; a row in which one is missing gives NaN.
         absorb : array-like of shape (m,), or several
-            The rows' labels, if the fit was given ``absorb``. Each must have been fitted. A row is
-            NaN if the fitted rows do not determine the sum of its effects, as for a worker and a
-            firm that no chain of rows connects.
+            The rows' labels, if the fit was given ``absorb``. A row is NaN if the fitted rows do not
+            determine the sum of its effects, as for a worker and a firm that no chain of rows
+            connects.
         rearrange : bool, default True
             Lines fitted at different levels can cross. If true, each row's predictions are
             sorted so that they rise with the level.
+        unseen : {"raise", "nan"}, default "raise"
+            Whether a level of a factor or of an effect that was not fitted is an error, or makes
+            its row NaN.
 
         Returns
         -------
@@ -102,7 +108,8 @@ class LinearFit(Fit):
         >>> fit.predict([3], rearrange=False).round(6)
         array([[8., 5., 2.]])
         """
-        predictions: Floats = self._model.predict(X, absorb, rearrange, self._training.threads)
+        threads, lenient = self._training.threads, allows_unseen(unseen)
+        predictions: Floats = self._model.predict(X, absorb, rearrange, threads, lenient)
         return predictions
 
     def pit(self, X: Any, y: Any, *, absorb: Any = None) -> Floats:

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taufit._base.arguments import as_flag
+from taufit._formula.causal import require_causal
 from taufit._formula.columns import Labels, Mask, Rows, require_none, take, to_labels
 from taufit._formula.encoding import Encoding, complete
 from taufit._formula.expression import Expression
 from taufit._formula.factor import evaluate, missing_in_any
 from taufit._formula.frame import Frame
-from taufit._formula.parse import full_rank, parse
+from taufit._formula.parse import Parsed, columns_used, full_rank, parse
 from taufit._formula.smooth import Penalised, Smooth, learn_smooths
 from taufit._formula.variables import Discrete, Numeric
 from taufit._input.absorb import Absorbed
 from taufit._input.data import Data
-from taufit._input.labels import Encoded, as_labels
+from taufit._input.labels import Encoded, as_labels, places_among
 
 # Shorter columns are searched in the cache, in the time of a glance.
 _HOPEFUL_ROWS = 50_000
@@ -47,9 +48,14 @@ class Source(NamedTuple):
         order, values = as_labels(labels.values[used], name)
         return order[codes], values
 
+    def among(self, rows: NDArray[Any]) -> "Source":
+        """Return the source of some of the frame's rows, which are in order."""
+        kept = None if self.rows is None else np.flatnonzero(places_among(rows, self.rows) >= 0)
+        return Source(self.frame.take(rows), kept)
+
     def numbers(self, value: Any, name: str) -> NDArray[Any]:
         """Return a numeric argument at the kept rows. It is given as for `labels`."""
-        return take(_as_numeric(value, name, self.frame).columns(False)[0], self.rows)
+        return take(as_numeric(value, name, self.frame).columns(False)[0], self.rows)
 
 
 class Design(NamedTuple):
@@ -75,43 +81,82 @@ def design(
     hopeful: bool = False,
     sparse: bool = False,
     reserved: Sequence[Any] = (),
+    forecasting: bool = False,
+    in_group: bool = False,
 ) -> Design:
     """Encode a frame's complete rows. Names that are not columns are looked up in ``scope``.
 
     ``others`` are further numeric arguments that a complete row has, for `Source.numbers`.
     With ``sparse``, large factors make a sparse X. A dot leaves out the ``reserved`` names.
+    If ``forecasting``, a row may lack its response, which is then NaN, and no term may look ahead.
+    If the rows are ``in_group``, a factor with one level among them is no error, and has no column.
 
     Searching long columns for gaps adds a third to a fit that reads them in place. If ``hopeful``,
     columns that look complete are left for the fit to check, and the design is ``unchecked``.
     """
-    frame, others = Frame(data, "data"), others or {}
+    others = others or {}
     named = [one for one in (weights, *others.values(), *reserved) if isinstance(one, str)]
+    frame = Frame.of(data, "data", needs=lambda columns: columns_used(formula, columns, named))
     parsed = parse(formula, frame.names, named)
-    labelling = list(dict.fromkeys(text for term in parsed.absorbed for text in term))
-    texts, first = (parsed.response, *parsed.factors, *labelling), len(parsed.factors)
-    left, *factors = (Expression.bind(text, frame, scope) for text in texts)
-    response = evaluate(left, frame, learn=True)
-    if not isinstance(response, Numeric) or response.width(False) != 1:
-        raise TypeError(f"the response {left.name} must be one column of numbers")
+    left, *factors = (Expression.bind(text, frame, scope) for text in parsed.texts)
+    first = len(parsed.factors)
+    response = evaluate_response(left, frame, learn=True)
     values = [evaluate(f, frame, learn=True, discrete=i >= first) for i, f in enumerate(factors)]
-    weighted = [] if weights is None else [_as_numeric(weights, "weights", frame)]
+    weighted = [] if weights is None else [as_numeric(weights, "weights", frame)]
     everything = [response, *values, *weighted]
 
-    required = [_as_numeric(one, name, frame) for name, one in others.items()]
+    required = [as_numeric(one, name, frame) for name, one in others.items()]
     unchecked = (
         hopeful
         and frame.rows >= _HOPEFUL_ROWS
         and all(factor.is_column for factor in (left, *factors))
         and all(isinstance(value, Numeric) and value.looks_complete() for value in everything)
     )
-    rows = None if unchecked else complete(_incomplete([*everything, *required], threads))
+    needed = values if forecasting else [*everything, *required]
+    rows = None if unchecked else complete(_incomplete(needed, threads))
     for value in everything:
         value.keep(rows)
     y = response.columns(False)[0]
+    if forecasting:
+        require_causal([left, *factors])
+        y = y if response.missing is None else np.where(take(response.missing, rows), np.nan, y)
     w = weighted[0].columns(False)[0] if weighted else None
     if w is not None and rows is not None:
         require_none(w < 0, w, rows, "weights")
 
+    encoding, intercept = encoding_of(
+        formula, parsed, [left, *factors], values, fit_intercept, w, in_group
+    )
+    # More columns than rows are a mistake, such as a measurement that was read as text.
+    sparse_widths = range(_SPARSE_COLUMNS, len(y) + 1 if sparse else 0)
+    x = encoding.table(values, len(y), "the design", sparse_widths=sparse_widths)
+    smooths = _smooth_terms(encoding, values) if any(isinstance(v, Smooth) for v in values) else []
+    source, absorbed = Source(frame, rows), encoding.labels(values)
+    return Design(Data(x, y, w), intercept, encoding, source, absorbed, unchecked, smooths)
+
+
+def evaluate_response(expression: Expression, frame: Frame, learn: bool) -> Numeric:
+    """Return the value of a formula's left side."""
+    response = evaluate(expression, frame, learn)
+    if not isinstance(response, Numeric) or response.width(False) != 1:
+        raise TypeError(f"the response {expression.name} must be one column of numbers")
+    return response
+
+
+def encoding_of(
+    formula: str,
+    parsed: Parsed,
+    expressions: list[Expression],
+    values: list[Numeric | Discrete],
+    fit_intercept: object,
+    weights: Any = None,
+    in_group: bool = False,
+) -> tuple[Encoding, bool]:
+    """Return the encoding of factors whose rows have been kept, and whether it has an intercept.
+
+    ``expressions`` start with the response, which has none of the ``values``.
+    """
+    (left, *factors), first, labelling = expressions, len(parsed.factors), parsed.labelling
     levels = [value.levels if isinstance(value, Discrete) else None for value in values]
     terms = parsed.terms
     if not as_flag(fit_intercept, "fit_intercept"):
@@ -120,22 +165,18 @@ def design(
     if sets and () not in terms:
         # The effects span the intercept, so factors lose a level as they would beside one.
         terms = ((), *terms)
-    if smooth := any(isinstance(value, Smooth) for value in values):
-        learn_smooths(factors, values, [*terms, *sets], w)
+    if any(isinstance(value, Smooth) for value in values):
+        learn_smooths(factors, values, [*terms, *sets], weights)
     products = full_rank(terms, tuple(value.spanning for value in values[:first]))
     # Contrasts that the user wrote stand for their factor wherever it occurs.
     if own := {i for i, value in enumerate(values) if isinstance(value, Discrete) and value.custom}:
         products = [tuple((i, less or i in own) for i, less in product) for product in products]
-    encoding = Encoding(formula, left.name, factors, levels, products, sets)
-    # More columns than rows are a mistake, such as a measurement that was read as text.
-    sparse_widths = range(_SPARSE_COLUMNS, len(y) + 1 if sparse else 0)
-    x = encoding.table(values, len(y), "the design", sparse_widths=sparse_widths)
-    intercept = () in terms
-    if not (intercept or x.columns):
+    if in_group:
+        constant = {(i, True) for i, found in enumerate(levels) if len(found or ()) == 1}
+        products = [product for product in products if constant.isdisjoint(product)]
+    if not (() in terms or products):
         raise ValueError(f"the formula {formula!r} has no terms, so there is nothing to fit")
-    source = Source(frame, rows)
-    smooths, absorbed = _smooth_terms(encoding, values) if smooth else [], encoding.labels(values)
-    return Design(Data(x, y, w), intercept, encoding, source, absorbed, unchecked, smooths)
+    return Encoding(formula, left.name, factors, levels, products, sets), () in terms
 
 
 def _smooth_terms(encoding: Encoding, values: list[Numeric | Discrete]) -> list[Penalised]:
@@ -147,7 +188,8 @@ def _smooth_terms(encoding: Encoding, values: list[Numeric | Discrete]) -> list[
     return terms
 
 
-def _as_numeric(value: Any, name: str, frame: Frame) -> Numeric:
+def as_numeric(value: Any, name: str, frame: Frame) -> Numeric:
+    """Return a numeric argument: the name of a column, or a value for each row."""
     column = frame.variable(value, name)
     if isinstance(column, Labels):
         raise TypeError(f"{name} must be numeric, not text, dates or categories")

@@ -14,11 +14,12 @@ from taufit._base.memory import allocate
 from taufit._base.refusal import refuse
 from taufit._core import MAX_COLUMNS
 from taufit._formula.budget import Budget
-from taufit._formula.columns import Level, Mask, Rows
+from taufit._formula.columns import Level, Mask, Rows, either
 from taufit._formula.expression import Expression
 from taufit._formula.factor import evaluate, missing_in_any
 from taufit._formula.frame import Frame
 from taufit._formula.parse import Product
+from taufit._formula.smooth import Smooth
 from taufit._formula.sparse import SparseTerms
 from taufit._formula.variables import Columns, Discrete, Numeric
 from taufit._input.absorb import Absorbed
@@ -74,8 +75,19 @@ class Encoding:
         """The columns that a frame must have."""
         return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
 
-    def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None, list[Absorbed]]:
-        """Return the table of a frame's complete rows, the mask of the others, and the effects."""
+    @property
+    def lagged(self) -> str | None:
+        """The first term that takes values from neighbouring rows, if there is one."""
+        return next((factor.text for factor in self.factors if factor.syntax.lags), None)
+
+    def encode(
+        self, data: Any, name: str, lenient: bool = False, incomplete: Mask | None = None
+    ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
+        """Return the table of a frame's complete rows, the mask of the others, and the effects.
+
+        The others include those known to be ``incomplete`` and, if ``lenient``, those with a level
+        that was not fitted.
+        """
         for factor in self.factors:
             if factor.mixes_rows():
                 refuse(
@@ -85,13 +97,18 @@ class Encoding:
                     "lags, which a fit understands: x - x.mean(), g.map(x.groupby(g).mean()), "
                     "np.digitize(x, x.quantile([0.25, 0.75])) or x - lag(x)",
                 )
-        frame = Frame(data, name, kept=False)
+        frame = Frame.of(data, name, kept=False, needs=lambda _: self.variables)
         budget = None if self.saved_width is None else Budget(frame.rows, self.saved_width)
         values = [
             evaluate(factor, frame, learn=False, discrete=levels is not None, budget=budget)
             for factor, levels in zip(self.factors, self.levels, strict=True)
         ]
-        missing = missing_in_any(values)
+        for value, levels in zip(values, self.levels, strict=True) if lenient else ():
+            if isinstance(value, Smooth):
+                value.miss_unseen()
+            elif isinstance(value, Discrete) and levels is not None:
+                value.miss_unseen(levels)
+        missing = either(missing_in_any(values), incomplete)
         if missing is not None and missing.all():
             return None, missing, []
         rows = complete(missing)
@@ -145,6 +162,24 @@ class Encoding:
         """
         widths = self.widths(values)
         sparse = sum(widths) in sparse_widths and self._is_mostly_zero(values, sum(widths))
+        names = self.names(values, sparse, rows, budget)
+        parts = dict.fromkeys(part for product in self.products for part in product)
+        if sparse:
+            matrices = {(i, reduced): values[i].matrix(reduced) for i, reduced in parts}
+            return SparseTerms([[matrices[p] for p in own] for own in self.products], names, name)
+        columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
+        terms = (_interact([columns[p] for p in own], rows) for own in self.products)
+        return Table.of_columns([column for term in terms for column in term], names, rows, name)
+
+    def names(
+        self,
+        values: list[Numeric | Discrete],
+        sparse: bool = False,
+        rows: int = 0,
+        budget: Budget | None = None,
+    ) -> list[str]:
+        """Return the names of the columns. A ``budget`` pays for their ``rows`` too."""
+        widths = self.widths(values)
         # The core checks too, but a factor with a level for each row would fill the memory first.
         if sum(widths) > MAX_COLUMNS and not sparse:
             widest = ":".join(values[i].name for i, _ in self.products[int(np.argmax(widths))])
@@ -163,12 +198,7 @@ class Encoding:
                 letters = sum(max(map(len, factor), default=0) for factor in factors)
                 budget.spend(width * (rows * len(factors) + letters))
             names += factors[0] if len(factors) == 1 else map(":".join, _choices(factors))
-        if sparse:
-            matrices = {(i, reduced): values[i].matrix(reduced) for i, reduced in parts}
-            return SparseTerms([[matrices[p] for p in own] for own in self.products], names, name)
-        columns = {(i, reduced): values[i].columns(reduced) for i, reduced in parts}
-        terms = (_interact([columns[p] for p in own], rows) for own in self.products)
-        return Table.of_columns([column for term in terms for column in term], names, rows, name)
+        return names
 
     def _is_mostly_zero(self, values: list[Numeric | Discrete], width: int) -> bool:
         filled = sum(math.prod(values[i].filled(r) for i, r in own) for own in self.products)

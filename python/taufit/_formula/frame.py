@@ -8,17 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from taufit._formula.columns import Column, Rows, read_column
 from taufit._formula.series import to_held
 from taufit._input.arrays import as_array, is_instance, refuse_dask
 from taufit._input.data import require_same_index
-from taufit._input.frames import library_of, native, pandas_labels, unwrapped
+from taufit._input.frames import library_of, native, pandas_labels, unwrapped, without_views
 from taufit._input.labels import one_column
+
+# From the names of a frame's columns, to those that will be read.
+Needs = Callable[[list[str]], list[str]]
 
 
 class Frame:
     """A frame's columns. If it is to be ``kept``, later changes to the frame do not reach them.
+
+    A lazy frame is collected once, for those of its columns that ``needs`` picks.
 
     Attributes
     ----------
@@ -27,13 +33,15 @@ class Frame:
     names : dict
         The position of each column, by name.
     rows : int
+    added : dict
+        The values that were given to `add`, by name.
     """
 
-    def __init__(self, data: Any, name: str, kept: bool = True) -> None:
+    def __init__(self, data: Any, name: str, kept: bool = True, needs: Needs = list) -> None:
         self.name = name
         if kept and isinstance(data := unwrapped(data), pd.DataFrame):
             data = data.copy(deep=False)
-        self._opened = _open(data, name)
+        self._opened = data if isinstance(data, _Opened) else _open(data, name, needs)
         self.rows, self._labels = self._opened.rows, list(map(str, self._opened.labels))
         # The first pandas object among the frame and what is given beside it, by its name.
         self._indexed = {} if self._opened.indexed is None else {name: self._opened.indexed}
@@ -43,6 +51,28 @@ class Frame:
         self._natives: dict[str, Any] = {}
         self._read: dict[tuple[str, bool], Column] = {}
         self._held: dict[str, Any] = {}
+        self.added: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, data: Any, name: str, kept: bool = True, needs: Needs = list) -> "Frame":
+        """Return the frame of an argument, which may have been opened already."""
+        return data if isinstance(data, Frame) else cls(data, name, kept, needs)
+
+    @classmethod
+    def of_names(cls, labels: list[str], name: str) -> "Frame":
+        """Return a frame whose rows are elsewhere. Nothing has a value for each of them."""
+        return cls(_Opened(labels, labels.__getitem__, -1), name)
+
+    def take(self, rows: NDArray[Any]) -> "Frame":
+        """Return the frame of some rows. A column is copied only when it is read."""
+        opened = self._opened
+
+        def column_at(position: int) -> Any:
+            return taken(self._native(self._labels[position]), rows)
+
+        indexed = None if opened.indexed is None else opened.indexed.index[rows].to_series()
+        own = opened._replace(column_at=column_at, rows=len(rows), indexed=indexed)
+        return Frame(own, self.name)
 
     def column(self, name: str, labels: bool = False) -> Column:
         """Return `read_column` of a column of the frame, or of one given to `add`."""
@@ -69,7 +99,7 @@ class Frame:
     def add(self, name: str, values: Any) -> None:
         """Take values from outside the frame, one for each row, as one of its columns."""
         self.require_index(values, repr(name))
-        self._natives[name] = _column(values, repr(name))
+        self._natives[name] = self.added[name] = _column(values, repr(name))
 
     def variable(self, value: Any, name: str, kept: Rows = None, labels: bool = False) -> Column:
         """Return the argument ``name``: a column's name, or a value for each row or each kept."""
@@ -128,7 +158,15 @@ def _column(values: Any, name: str) -> Any:
     return one_column(values, name)
 
 
-def _open(data: Any, name: str) -> _Opened:
+def taken(values: Any, rows: NDArray[Any]) -> Any:
+    """Return some rows of a column of any library."""
+    column = _column(values, "a column")
+    if is_instance(column, "polars", "Series"):
+        return column.gather(rows)
+    return (without_views(column) if library_of(column) == "pyarrow" else column).take(rows)
+
+
+def _open(data: Any, name: str, needs: Needs) -> _Opened:
     if is_instance(data := unwrapped(data), "duckdb", "DuckDBPyRelation"):
         data = _with_ordered_enums(native(data))
     data = native(data)
@@ -136,6 +174,8 @@ def _open(data: Any, name: str) -> _Opened:
         return _open_pandas(data)
     if is_instance(data, "polars", "DataFrame"):
         return _Opened(data.columns, data.clone().to_series, len(data))
+    if is_instance(data, "polars", "LazyFrame"):
+        return _open_lazy(data, name, needs)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
         from_pandas = b"pandas" in (data.schema.metadata or {})
         return _Opened(data.schema.names, data.column, len(data), keep_order=from_pandas)
@@ -149,6 +189,31 @@ def _open(data: Any, name: str) -> _Opened:
         f"with a formula, {name} must be a pandas, polars or Arrow data frame or a dict of "
         f"columns, not {type(data).__name__}{hint}"
     )
+
+
+def _open_lazy(query: Any, name: str, needs: Needs) -> _Opened:
+    labels, polars = query.collect_schema().names(), sys.modules["polars"]
+    needed = set(needs(labels))
+    first = [label for label in labels if label in needed] or labels[:1]
+
+    def collect(wanted: list[str]) -> Any:
+        # A position, unlike a name, is never read as a pattern.
+        return query.select(polars.nth([labels.index(label) for label in wanted])).collect()
+
+    collected = collect(first)
+
+    def column_at(position: int) -> Any:
+        if (label := labels[position]) in first:
+            return collected.get_column(label)
+        again = collect([*first, label])
+        if not again[:, : len(first)].equals(collected):
+            raise ValueError(
+                f"{name} is a lazy frame whose rows differ from run to run, so its column "
+                f"{label!r} cannot be matched with the fitted rows; fit {name}.collect()"
+            )
+        return again.get_column(label)
+
+    return _Opened(labels, column_at, len(collected))
 
 
 def _with_ordered_enums(table: Any) -> Any:

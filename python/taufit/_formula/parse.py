@@ -40,6 +40,16 @@ class Parsed(NamedTuple):
     # The expressions whose combinations label each set of fixed effects.
     absorbed: tuple[tuple[str, ...], ...]
 
+    @property
+    def labelling(self) -> list[str]:
+        """The distinct expressions of the fixed effects."""
+        return list(dict.fromkeys(text for term in self.absorbed for text in term))
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Every expression: the response, the factors, and then the `labelling`."""
+        return (self.response, *self.factors, *self.labelling)
+
 
 def parse(formula: object, columns: Collection[str], reserved: Collection[str]) -> Parsed:
     """Parse ``response ~ terms``, where "." stands for the ``columns`` that have no other use."""
@@ -61,6 +71,13 @@ def parse(formula: object, columns: Collection[str], reserved: Collection[str]) 
     spelt |= {name: text for text in skeleton.factors if (name := _lone_name(text)) in spelt}
     others = tuple(text for name, text in spelt.items() if name not in used)
     return _parse(formula, others, tuple(text for name, text in spelt.items() if name in used))
+
+
+def columns_used(formula: object, columns: Collection[str], reserved: Collection[str]) -> list[str]:
+    """Return those of the ``columns`` that a formula reads, or that are ``reserved``."""
+    texts = parse(formula, columns, reserved).texts
+    used = {*reserved, *(name for text in texts for name in read(text, columns).values)}
+    return [name for name in columns if name in used]
 
 
 def _lone_name(text: str) -> str | None:

@@ -68,6 +68,11 @@ class Smooth(Numeric):
                 part.find_gaps(threads)
             self.missing = either(self.missing, part.missing)
 
+    def miss_unseen(self) -> None:
+        """Count a row as missing if ``by`` has a level that was not fitted."""
+        if isinstance(self._by, Discrete):
+            self._by.miss_unseen(self._states[STATE]["levels"])
+
     def keep(self, rows: Rows) -> None:
         """Leave out the other rows, and make the columns if the knots are known."""
         state = self._states.get(STATE)

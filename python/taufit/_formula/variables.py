@@ -54,7 +54,7 @@ class Numeric:
         self.name, self._columns = name, columns
         self.spanning = bool(metadata and metadata.spans_intercept)
         self._base = metadata and metadata.drop_field
-        self._finite, self.missing = True, missing
+        self.finite, self.missing = True, missing
 
     def looks_complete(self) -> bool:
         """Say whether a `glance` at each column finds only finite values."""
@@ -64,13 +64,13 @@ class Numeric:
         """Add the rows that are NaN to ``missing``."""
         for column in self._columns.values():
             if column.dtype.kind == "f" and not is_finite(column, threads):
-                self._finite, self.missing = False, either(self.missing, missing_in(column))
+                self.finite, self.missing = False, either(self.missing, missing_in(column))
 
     def keep(self, rows: Rows) -> None:
         """Leave out the other rows, and raise for an infinity among these."""
         if rows is not None:
             self._columns = {key: column.take(rows) for key, column in self._columns.items()}
-        for column in () if self._finite else self._columns.values():
+        for column in () if self.finite else self._columns.values():
             require_none(np.isinf(column), column, rows, self.name)
 
     def width(self, reduced: bool) -> int:
@@ -104,20 +104,27 @@ class Discrete:
 
     def __init__(self, name: str, value: Categorical, missing: Mask | None) -> None:
         self.name = name
-        self._labels: Labels = value.data
+        self.labels: Labels = value.data
         self._listed = None if value.levels is None else list(map(as_level, value.levels))
         self._contrasts = _as_contrasts(value.contrasts)
-        self.missing = either(missing, missing_in(self._labels))
+        self.missing = either(missing, missing_in(self.labels))
         # Contrasts that the user wrote have a row for each declared level, even an unused one.
         self.custom = isinstance(self._contrasts, CustomContrasts)
-        if self.custom and self._listed is None and self._labels.declared:
-            self._listed = list(map(as_level, self._labels.values))
+        if self.custom and self._listed is None and self.labels.declared:
+            self._listed = list(map(as_level, self.labels.values))
+
+    def miss_unseen(self, levels: list[Level]) -> None:
+        """Count a row as missing if it has none of the fitted ``levels``."""
+        fitted = set(levels)
+        unseen = np.array([as_level(one) not in fitted for one in self.labels.values] + [True])
+        if unseen[:-1].any() and (rows := unseen[self.labels.codes]).any():
+            self.missing = either(self.missing, rows)
 
     def keep(self, rows: Rows, levels: list[Level] | None = None) -> None:
         """Code these rows by the fitted ``levels``, or else by those that they have."""
-        codes = take(self._labels.codes, rows)
-        used = used_codes(codes, len(self._labels.values))
-        found = list(map(as_level, self._labels.values[used]))
+        codes = take(self.labels.codes, rows)
+        used = used_codes(codes, len(self.labels.values))
+        found = list(map(as_level, self.labels.values[used]))
         problem = "is not among its levels" if levels is None else "was not in the fitted rows"
         if levels is None:
             with_unused = self.custom and len(self._listed or ()) == len(self._contrasts.contrasts)
@@ -132,7 +139,7 @@ class Discrete:
         self.codes = codes if unchanged else recode.take(codes)
         if -1 in places:
             first = int(self.codes.argmin())
-            label = as_level(self._labels.values[codes[first]])
+            label = as_level(self.labels.values[codes[first]])
             known = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
             raise ValueError(
                 f"{self.name} has the level {label!r} at row "

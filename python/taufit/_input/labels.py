@@ -4,6 +4,7 @@ Each library's own hash table does the pass over the rows. Only the distinct lab
 checked and sorted, so that every form of the same labels gives the same codes.
 """
 
+import datetime
 import math
 import sys
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from taufit._base.arguments import as_choice
 from taufit._input.arrays import as_array, is_instance
 from taufit._input.data import bad_value
 from taufit._input.frames import native, without_views
@@ -77,20 +79,50 @@ def used_codes(codes: NDArray[Any], count: int) -> NDArray[np.bool_]:
     return used
 
 
-def find_labels(data: Any, fitted: NDArray[Any], name: str) -> Codes:
-    """Return the position of each row's label among the sorted labels that were ``fitted``."""
-    codes, labels = as_labels(data, name)
+def places_among(labels: NDArray[Any], fitted: NDArray[Any]) -> Codes:
+    """Return the position of each label among the sorted ones that were ``fitted``, or else -1."""
     try:
         positions = np.searchsorted(fitted, labels).clip(max=len(fitted) - 1)
-        seen = fitted[positions] == labels
+        return np.where(fitted[positions] == labels, positions, -1).astype(np.int64, copy=False)
     except TypeError:  # labels of another kind, such as text for numbers
-        seen = np.zeros(len(labels), dtype=bool)
-    if not seen.all():
-        row = np.argmin(seen[codes])
-        label = labels[codes[row]]
-        shown = repr(label) if isinstance(label, str) else label
-        raise ValueError(f"{name} has the label {shown} at row {row}, which was not fitted")
-    return positions.astype(np.int64, copy=False)[codes]
+        return np.full(len(labels), -1)
+
+
+def find_labels(data: Any, fitted: NDArray[Any], name: str, lenient: bool = False) -> Codes:
+    """Return `places_among` for each row. Unless ``lenient``, every label must have been fitted."""
+    codes, labels = as_labels(data, name)
+    positions = places_among(labels, fitted)
+    if not lenient and positions.min() < 0:
+        row = int(positions[codes].argmin())
+        raise not_fitted(name, shown_label(labels[codes[row]]), row)
+    return positions[codes]
+
+
+def not_fitted(name: str, label: str, row: int) -> ValueError:
+    """Return the error for a label that a fit has not seen."""
+    return ValueError(f"{name} has the label {label} at row {row}, which was not fitted")
+
+
+def shown_label(label: Any) -> str:
+    """Return a label for a message, with quotes if it is text."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def allows_unseen(unseen: object) -> bool:
+    """Say whether the argument ``unseen`` asks for NaN at a level that was not fitted."""
+    return as_choice(unseen, "unseen", ("raise", "nan")) == "nan"
+
+
+def plain_times(times: NDArray[Any]) -> NDArray[Any]:
+    """Return times in a type of NumPy's own, which can be saved and drawn. Zones become UTC."""
+    if times.dtype != object or not len(times):
+        return times
+    if is_instance(times[0], "pandas", "Period"):
+        times = np.array([period.start_time for period in times])
+    if isinstance(times[0], datetime.datetime):
+        naive = [one.astimezone(datetime.UTC) if one.tzinfo else one for one in times]
+        return np.array([one.replace(tzinfo=None) for one in naive], "datetime64[us]")
+    return times.astype("datetime64[D]") if isinstance(times[0], datetime.date) else times
 
 
 def require_column(value: Any, name: str) -> None:

@@ -99,8 +99,10 @@ class Effects(Saved):
         return f"Effects of {self._set.name!r}: {len(self):,} labels, from {low:.6g} to {high:.6g}"
 
 
-def find_effects(sets: Sequence[EffectSet], columns: list[LabelColumn]) -> list[Integers]:
-    """Return the position of each new row's label in each set."""
+def find_effects(
+    sets: Sequence[EffectSet], columns: list[LabelColumn], lenient: bool = False
+) -> list[Integers]:
+    """Return the position of each new row's label in each set; if ``lenient``, -1 if it has none."""
     fitted = [one.name for one in sets]
     if len(columns) != len(sets):
         raise ValueError(
@@ -113,7 +115,7 @@ def find_effects(sets: Sequence[EffectSet], columns: list[LabelColumn]) -> list[
             raise ValueError(
                 f"absorb has {column.name!r} where the fit has {one.name!r}; pass {fitted}"
             )
-        found.append(find_labels(column.values, one.labels, column.argument))
+        found.append(find_labels(column.values, one.labels, column.argument, lenient))
     return found
 
 

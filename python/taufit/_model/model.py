@@ -76,22 +76,19 @@ class Model(NamedTuple):
         """Return an array whose first axis is the levels, without that axis for a single one."""
         return read_only(array[0] if self.single else array.view())
 
-    def predict(self, X: Any, absorb: Any, rearrange: object, threads: int | None) -> Any:
+    def predict(
+        self, X: Any, absorb: Any, rearrange: object, threads: int | None, lenient: bool = False
+    ) -> Any:
         """Return the fitted quantiles at new data; see `QuantileFit.predict`."""
         schema, rearrange = self.schema, as_flag(rearrange, "rearrange")
         if absorb is not None and (schema.formula or not self.effects):
             reason = "the frame holds the labels" if self.effects else "it has no fixed effects"
             raise ValueError(f"absorb does not apply to this fit: {reason}")
+        if is_dask(X) and (schema.formula or not self.effects):
+            at = partial(self.predict, absorb=None, rearrange=rearrange, threads=1, lenient=lenient)
+            return schema.on_dask(at, X, () if self.single else (len(self.levels),))
         if schema.formula or self.effects:
-            out = self._at_labelled(X, absorb, rearrange, threads)
-        elif is_dask(X):
-            from taufit._dask.partitions import lazily, stand_in
-
-            schema.table(stand_in(X, "X"))
-            shape = () if self.single else (len(self.levels),)
-            return lazily(
-                partial(self.predict, absorb=None, rearrange=rearrange, threads=1), X, shape
-            )
+            out = self._at_labelled(X, absorb, rearrange, threads, lenient)
         else:
             out = self.at(schema.table(X), rearrange, threads)
         return out[:, 0] if self.single else out
@@ -110,9 +107,11 @@ class Model(NamedTuple):
             out[:, known] = predict(x, self.coef[known], intercept, levels, rearrange, threads)
         return out
 
-    def _at_labelled(self, X: Any, absorb: Any, rearrange: bool, threads: int | None) -> Floats:
+    def _at_labelled(
+        self, X: Any, absorb: Any, rearrange: bool, threads: int | None, lenient: bool
+    ) -> Floats:
         """Return the quantiles at rows that a formula encodes, or that have labels of effects."""
-        new = self.schema.read(X)
+        new = self.schema.read(X, lenient)
         columns = [LabelColumn(one.labels[one.codes], one.name, one.name) for one in new.absorbed]
         if absorb is not None:
             columns = label_columns(absorb)
@@ -120,12 +119,12 @@ class Model(NamedTuple):
         def compute(x: Table) -> Floats:
             if not self.effects:
                 return self.at(x, rearrange, threads)
-            codes = find_effects(self.effects, columns)
+            codes = find_effects(self.effects, columns, lenient)
             for column, own in zip(columns, codes, strict=True):
                 require_rows(column, len(own), "X", x.rows)
             require_index(columns, X)
             out = self.at(x, rearrange, threads, codes)
-            out[undetermined(self.effects, codes)] = np.nan
+            out[undetermined(self.effects, codes) | (np.min(codes, axis=0) < 0)] = np.nan
             return out
 
         return new.filled(compute, len(self.coef))

@@ -9,6 +9,7 @@ from taufit._base.memory import allocate
 from taufit._base.types import Floats, Integers
 from taufit._input.data import Table
 from taufit._input.sparse import SparseTable
+from taufit._model.schema import NewRows
 from taufit._sample.rearrange import rising
 
 
@@ -50,3 +51,24 @@ def predict(
     if order is not None:
         out[:, order] = np.sort(out, axis=1)
     return out
+
+
+def predict_by_group(
+    new: NewRows,
+    groups: Integers,
+    coef: Floats,
+    intercept: bool,
+    levels: list[float],
+    rearrange: bool,
+    threads: int | None,
+) -> Floats:
+    """Return rows x levels predictions, each from its group's ``coef``; NaN for the group -1."""
+    own = groups if new.missing is None else groups[~new.missing]
+
+    def compute(x: Table) -> Floats:
+        out = predict(x.dense(), coef, intercept, levels, rearrange, threads, np.maximum(own, 0))
+        if own.min() < 0:
+            out[own < 0] = np.nan
+        return out
+
+    return new.filled(compute, len(levels))

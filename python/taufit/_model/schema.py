@@ -1,12 +1,13 @@
 """What a model knows of its variables, and how it reads new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from taufit._base.memory import allocate
 from taufit._base.records import Reading
+from taufit._base.refusal import refuse
 from taufit._base.types import Floats, Mask
 from taufit._input.absorb import Absorbed
 from taufit._input.data import Table, column_names
@@ -18,7 +19,17 @@ class Formula(Protocol):
 
     formula: str
 
-    def encode(self, data: Any, name: str) -> tuple[Table | None, Mask | None, list[Absorbed]]:
+    @property
+    def variables(self) -> list[str]:
+        """The columns that a frame must have."""
+
+    @property
+    def lagged(self) -> str | None:
+        """A term that takes values from neighbouring rows, if there is one."""
+
+    def encode(
+        self, data: Any, name: str, lenient: bool = False
+    ) -> tuple[Table | None, Mask | None, list[Absorbed]]:
         """Return the fields of `NewRows`."""
 
 
@@ -71,11 +82,33 @@ class Schema(NamedTuple):
         x.require_columns(self.width, self.columns)
         return x
 
-    def read(self, X: Any) -> NewRows:
-        """Return new data, which must have the fitted columns or the formula's variables."""
+    def on_dask(
+        self,
+        predict: Callable[[Any], Any],
+        X: Any,
+        shape: tuple[int, ...],
+        keys: Sequence[str] = (),
+    ) -> Any:
+        """Return ``predict`` of each partition, lazily. Only the columns in use are read."""
+        from taufit._dask.partitions import lazily, only_columns, stand_in
+
+        if self.formula is None:
+            self.table(stand_in(X, "X"))
+            return lazily(predict, X, shape)
+        if term := self.formula.lagged:
+            refuse(
+                f"the term {term}", "on Dask, where a row's neighbour may be in another partition"
+            )
+        return lazily(predict, only_columns(X, [*self.formula.variables, *keys], "X"), shape)
+
+    def read(self, X: Any, lenient: bool = False) -> NewRows:
+        """Return new data, which must have the fitted columns or the formula's variables.
+
+        If ``lenient``, a row with a level that was not fitted counts as missing.
+        """
         if self.formula is None:
             return NewRows(self.table(X), None, [])
-        new = NewRows(*self.formula.encode(X, "X"))
+        new = NewRows(*self.formula.encode(X, "X", lenient))
         if new.x is not None:
             new.x.require_columns(self.width, self.columns)
         return new

@@ -66,3 +66,10 @@ def draw_levels(
             else:
                 ax.fill_between(grid, lower, upper, color=colour, alpha=0.2, linewidth=0)
     ax.legend(fontsize="small")
+
+
+def label_dates(ax: "Axes", x: NDArray[Any]) -> None:
+    """If x holds dates, label its axis so that they do not run into each other."""
+    if x.dtype.kind == "M":
+        dates = import_extra("matplotlib.dates", "plot", "Plotting")
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from taufit._base.extras import import_extra
-from taufit._base.types import Floats
+from taufit._base.types import Floats, Integers
+from taufit._input.keys import Keys
 
 
 def coefficient_frame(coef: Floats, names: list[str], **axes: Any) -> Any:
@@ -17,3 +18,13 @@ def coefficient_frame(coef: Floats, names: list[str], **axes: Any) -> Any:
         columns[name] = np.tile(repeated, math.prod(coef.shape[:axis]))
     pandas = import_extra("pandas", "formula", "to_frame")
     return pandas.DataFrame({**columns, "coef": coef.flatten()})
+
+
+def with_keys(frame: Any, keys: Keys, groups: Integers) -> Any:
+    """Return a frame with the keys of its rows' ``groups`` as its first columns.
+
+    A key that has the name of another column gains an underscore.
+    """
+    for position, (name, values) in enumerate(keys.columns().items()):
+        frame.insert(position, name + "_" * (name in frame.columns), values[groups])
+    return frame

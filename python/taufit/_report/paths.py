@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit._base.extras import axes_or_new, import_extra
+from taufit._base.extras import PLAIN, axes_or_new, import_extra
+from taufit._input.names import find_variable
 from taufit._report.coefficients import Estimates
+from taufit._report.curves import draw_levels, label_dates
 from taufit._report.look import DEFAULT_LOOK, Look, text_style
 
 if TYPE_CHECKING:
@@ -103,6 +105,22 @@ def plot_intervals(estimates: Estimates, terms: Any, ax: Any, look: Look) -> NDA
     panel.set_xlabel(f"Estimate and {100 * estimates.confidence:g}% interval")
     if look.label is not None:
         panel.legend(fontsize="small")
+    return panels
+
+
+def plot_over_time(
+    times: NDArray[Any], coef: Any, names: list[str], levels: list[float], terms: Any, ax: Any
+) -> NDArray[Any]:
+    """Draw times x levels x coefficients, with a panel for each coefficient and a line a level."""
+    wanted = names if terms is None else terms if isinstance(terms, (list, tuple)) else [terms]
+    chosen = [find_variable(term, names, {}, "each of terms") for term in wanted]
+    panels = new_panels(len(chosen)) if ax is None else given_panels(ax, len(chosen))
+    for panel, j in zip(panels, chosen, strict=True):
+        draw_levels(panel, times, coef[:, :, j], levels, {"linewidth": 1})
+        panel.set_title(names[j], fontsize="medium", **PLAIN)
+        label_dates(panel, times)
+        if panel is not panels[0]:
+            panel.get_legend().remove()
     return panels
 
 

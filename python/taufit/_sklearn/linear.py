@@ -12,7 +12,7 @@ from taufit._base.refusal import refuse
 from taufit._estimators.linear.method import PreprocessingSolver
 from taufit._estimators.linear.request import as_structure
 from taufit._estimators.linear.solve import solve
-from taufit._fit.given import of_arrays
+from taufit._fit.given import of_arrays, schema_of
 from taufit._input.arrays import is_dask
 from taufit._input.data import Table
 from taufit._input.sparse import as_design, as_training_design
@@ -188,7 +188,7 @@ class QuantileRegressor(LinearEstimator):
         self._require_target(y)
         rows = DaskRows(X, y, sample_weight, "sample_weight")
         require_matrix(rows.x)
-        fit = solve_on_dask(rows, self.tau, self.fit_intercept, self.method)
+        fit = solve_on_dask(rows, schema_of(rows.x, y, self.fit_intercept), self.tau, self.method)
         self._record(_in_memory(X), rows.x, fit.coef, self.fit_intercept)
         return self
 

@@ -13,6 +13,8 @@ from taufit._input.alignment import require_aligned
 from taufit._input.data import Data, require_rows
 from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._model.model import Model
+from taufit._sample.forecasts import Scored
+from taufit._sample.loss import summed_losses
 from taufit._training.base import Goodness, Remains, Training
 
 if TYPE_CHECKING:
@@ -88,5 +90,5 @@ def null_losses(data: Data, levels: list[float], threads: int | None) -> list[fl
     """Return the weighted sum of check losses about each level's sample quantile."""
     quantiles = _core.sample_quantiles(data.y, data.weights, np.array(levels), threads)
     constant = np.broadcast_to(quantiles, (len(data.y), len(levels)))
-    weight = totals(data).weight
-    return [m * weight for m in _core.pinball_loss(constant, data.y, data.weights, levels, threads)]
+    scored = Scored(Data(constant, data.y, data.weights), False, threads)
+    return list(summed_losses(levels, scored)["sums"])

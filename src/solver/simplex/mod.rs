@@ -14,11 +14,13 @@ mod pivot;
 mod pricing;
 mod resumed;
 mod settle;
+mod sliding;
 mod solve;
 mod state;
 mod tuning;
 mod whiten;
 
 pub use resumed::Resumed;
+pub use sliding::Surroundings;
 pub use solve::solve;
 pub(crate) use solve::solve_near;

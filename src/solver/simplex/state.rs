@@ -29,7 +29,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    const ARTIFICIAL: Slot = Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 };
+    pub const ARTIFICIAL: Slot = Slot { row: None, dual: 0.0, low: 0.0, high: 0.0 };
 
     /// The point of the interval that is nearest to the dual.
     pub fn clamped(&self) -> f64 {

@@ -1,27 +1,25 @@
 """Many quantile regressions in one call: several responses, or groups of rows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit import _core
 from taufit._base.arguments import as_levels, as_threads
-from taufit._base.memory import allocate
 from taufit._base.options import Options
 from taufit._base.progress import reporting
-from taufit._base.types import Floats, Integers, Mask
-from taufit._base.warnings import FailedFitWarning, warn
-from taufit._estimators.batch.result import Batch, Failure, QuantileFits
+from taufit._estimators.batch.result import Batch, QuantileFits
+from taufit._estimators.batch.solve import Problems, solve_batch, warn_of_failures
 from taufit._fit.given import read, require_arrays, schema_of, warn_of_aliased
-from taufit._input.data import Table, bad_value, require_rows, require_same_index
+from taufit._input.arrays import as_array, as_numbers
+from taufit._input.data import Table, require_rows, require_same_index
+from taufit._input.frames import library_of
 from taufit._input.labels import Encoded, as_labels, require_column
 from taufit._input.sparse import as_design
 from taufit._model.schema import Schema
-
-# A warning gives the reasons of at most this many failures; `status` has them all.
-_LISTED_FAILURES = 3
+from taufit._sample.forecasts import drops_missing
 
 
 class _Problems(NamedTuple):
@@ -34,26 +32,6 @@ class _Problems(NamedTuple):
     groups: Encoded | None
 
 
-class Problems(NamedTuple):
-    """Each column of ``y``, or each group of the rows of its one column."""
-
-    x: Table
-    y: Table
-    # One column, or one for each of y.
-    weights: Table | None
-    # Codes from 0, each in use.
-    groups: Integers | None
-
-
-class Outputs(NamedTuple):
-    """The arrays of a `Batch` that the core fills."""
-
-    coef: Floats
-    loss: Floats
-    unique: Mask
-    aliased: Mask
-
-
 def quantile_regression_many(
     X: Any,
     y: Any = None,
@@ -62,6 +40,8 @@ def quantile_regression_many(
     data: Any = None,
     groups: Any = None,
     weights: Any = None,
+    missing: str = "raise",
+    axis: int = 0,
     fit_intercept: bool = True,
     threads: int | None = None,
     progress: bool | None = None,
@@ -77,16 +57,21 @@ def quantile_regression_many(
     X : array-like, data frame or SciPy sparse matrix of shape (n, p) or (n,), or str
         The covariates, without a column of ones.
         Or a formula, as in `rq`, with its data frame as the second argument.
-    y : array-like or data frame of shape (n, m), or (n,) with ``groups``
-        One response in each column.
+    y : array-like or data frame of shape (n, m) or (n, ...), or (n,) with ``groups``
+        One response in each column, or in each cell of a grid. The results have the grid's shape.
     tau : float or sequence of float, default 0.5
         Levels strictly between 0 and 1, the same for every problem.
     groups : array-like of shape (n,), optional
         A label for each row, such as a number, a string or a date. Groups may differ in size and
         their rows may be in any order. The results are in the sorted order of the labels. With a
         formula, a column's name will do.
-    weights : array-like of shape (n,) or (n, m), optional
+    weights : array-like of shape (n,), or that of ``y``, optional
         Non-negative weights: for each row, or for each entry of ``y``.
+    missing : {"raise", "drop"}, default "raise"
+        With "drop", each problem leaves out its own rows that have a NaN, a null or a masked value.
+        Otherwise such a row makes its problem fail. A formula always leaves them out.
+    axis : int, default 0
+        The axis of ``y`` along which its rows lie. ``xarray.apply_ufunc`` puts that last, at -1.
     fit_intercept : bool, default True
         Whether to fit an intercept, which is then the first coefficient.
     threads : int, optional
@@ -126,57 +111,70 @@ def quantile_regression_many(
     (['a', 'b'], [3.0, 3.0])
     """
     (levels, single), count = as_levels(tau), as_threads(threads)
+    drop, shape = drops_missing(missing), None
+    if isinstance(axis, bool) or not isinstance(axis, (int, np.integer)):
+        raise TypeError(f"axis must be an integer, not {axis!r}")
+    if not isinstance(X, str) and y is not None and not library_of(y):
+        y, weights, shape = _as_columns(y, weights, axis)
+    elif axis != 0:
+        raise ValueError("axis applies only to an array; the rows of a frame are its first axis")
     schema, x, responses, masses, encoded = _read(
         X, y, data, context, weights, fit_intercept, groups
     )
     codes, labels = encoded or (None, _response_labels(schema, responses))
 
-    m, k, p = len(labels), len(levels), schema.intercept + x.columns
-    coef, loss = allocate((m, k, p), "the coefficients"), allocate((m, k), "the losses")
-    unique, aliased = np.empty((m, k), np.bool_), np.empty((m, p), np.bool_)
-    problems, outputs = Problems(x, responses, masses, codes), Outputs(coef, loss, unique, aliased)
+    m, unit = len(labels), "response" if codes is None else "group"
     options = Options(levels, schema.intercept, count)
-    unit = "response" if codes is None else "group"
-    try:
-        with reporting(progress, m, unit) as options.report:
-            errors = _core.fit_many(problems, options, outputs)
-    except _core.BadValue as error:
-        raise _explain(error, x) from None
+    with reporting(progress, m, unit) as options.report:
+        outputs = solve_batch(Problems(x, responses, masses, codes, None, drop), m, options)
 
-    reasons = {position: str(_explain(error, x)) for position, error in errors}
-    # A problem with too few rows has aliased columns, so most batches need no count.
-    if np.count_nonzero(aliased):
-        rows = _rows_with_weight(x.rows, masses, codes, m)
-        short = np.flatnonzero((rows < p) & aliased.any(axis=1))
-        coef[short], loss[short], unique[short], aliased[short] = np.nan, np.nan, False, False
-        kind = "row(s)" if masses is None else "row(s) of positive weight"
-        for position in short.tolist():
-            reasons[position] = f"too few rows: {rows[position]} {kind} for {p} coefficients"
-        reasons = dict(sorted(reasons.items()))
-    if reasons:
-        warn(_failure_warning(reasons, labels, unit))
-    if np.count_nonzero(aliased):
+    def label(position: int) -> object:
+        return tuple(map(int, np.unravel_index(position, shape))) if shape else labels[position]
+
+    warn_of_failures(outputs.failures, m, unit, label)
+    if np.count_nonzero(aliased := outputs.aliased):
         where = f" in {aliased.any(axis=1).sum():,} of {m:,} {unit}s (see .aliased)"
         warn_of_aliased(schema, np.flatnonzero(aliased.any(axis=0)).tolist(), where)
     batch = Batch(
         tau=levels[0] if single else levels,
-        coef=coef,
-        loss=loss,
-        unique=unique,
-        aliased=aliased,
-        failures=list(map(Failure._make, reasons.items())),
+        outputs=outputs,
         labels=labels,
+        shape=list(shape or [m]),
         grouped=codes is not None,
         group_column=groups if isinstance(groups, str) else None,
     )
     return QuantileFits(schema, batch, count)
 
 
+def _as_columns(y: Any, weights: Any, axis: int) -> tuple[Any, Any, tuple[int, ...] | None]:
+    """Return y and the weights with a column for each response, and any grid's shape."""
+
+    def rows_first(values: Any, name: str) -> Any:
+        array = as_array(values, name, math.inf)
+        if array.ndim < 3 and (axis == 0 or (array.ndim == 1 and name != "y")):
+            return array
+        if not -array.ndim <= axis < array.ndim:
+            raise ValueError(f"axis is {axis}, but {name} has the shape {array.shape}")
+        return np.moveaxis(as_numbers(array, name), axis, 0)
+
+    y = rows_first(y, "y")
+    if weights is not None and not library_of(weights):
+        weights = rows_first(weights, "weights")
+    if y.ndim < 3:
+        return y, weights, None
+    flat = (len(y), math.prod(y.shape[1:]))
+    if np.ndim(weights) > 1:
+        if weights.shape != y.shape:
+            raise ValueError("weights must have one value for each row, or the shape of y")
+        weights = weights.reshape(flat)
+    return y.reshape(flat), weights, y.shape[1:]
+
+
 def _read(
     X: Any, y: Any, data: Any, context: Any, weights: Any, fit_intercept: object, groups: Any
 ) -> _Problems:
     if isinstance(X, str):
-        given = read(X, y, data, context, weights, fit_intercept)
+        given = read(X, y, data, context, weights, fit_intercept, reserved=[groups])
         assert given.source is not None
         rows = given.data
         masses = None if rows.weights is None else Table(rows.weights, "weights")
@@ -220,33 +218,3 @@ def _require_shapes(x: Table, y: Table, weights: Table | None, labelled_rows: in
             "y and weights have different column names. Align them, or pass weights.to_numpy() "
             "to match columns by position"
         )
-
-
-def _rows_with_weight(
-    rows: int, weights: Table | None, groups: NDArray[np.int64] | None, problems: int
-) -> NDArray[np.intp]:
-    """Return the number of rows of positive weight in each problem."""
-    if groups is not None:
-        used = groups if weights is None else groups[weights.only_column() > 0]
-        return np.bincount(used, minlength=problems)
-    if weights is None:
-        return np.full(problems, rows)
-    columns = weights.values if isinstance(weights.values, list) else weights.values.T
-    return np.broadcast_to([np.count_nonzero(column) for column in columns], problems)
-
-
-def _explain(error: Exception, x: Table) -> Exception:
-    if not isinstance(error, _core.BadValue):
-        return error
-    argument, row, _, value = error.args
-    return x.explain(error) if argument == "X" else bad_value(argument, f"row {row}", value)
-
-
-def _failure_warning(reasons: dict[int, str], labels: Any, unit: str) -> FailedFitWarning:
-    listed = [f"{unit} {labels[at]}: {reasons[at]}" for at in list(reasons)[:_LISTED_FAILURES]]
-    if len(reasons) > len(listed):
-        listed.append(f"and {len(reasons) - len(listed):,} more")
-    return FailedFitWarning(
-        f"{len(reasons):,} of {len(labels):,} {unit}s could not be fitted, and have NaN "
-        f"coefficients (see .status): {'; '.join(listed)}"
-    )

@@ -24,6 +24,7 @@ from taufit._fit.exact import log_likelihood
 from taufit._fit.given import Given, read, warn_of_aliased
 from taufit._input.arrays import as_array, as_numbers
 from taufit._input.data import Data
+from taufit._input.labels import allows_unseen
 from taufit._input.sparse import SparseTable
 from taufit._model.penalty import TITLES, as_kind
 from taufit._model.prediction import predict
@@ -109,10 +110,14 @@ class LassoPath(Fit):
         """As `QuantileFit.bic`, counting the coefficients that are not 0."""
         return self._criterion(np.log(self._path.observations))
 
-    def predict(self, X: Any) -> Floats:
-        """Return the fitted quantile at each row of ``X`` and each penalty, as rows x m."""
+    def predict(self, X: Any, *, unseen: str = "raise") -> Floats:
+        """Return the fitted quantile at each row of ``X`` and each penalty, as rows x m.
+
+        ``unseen`` is as in `QuantileFit.predict`.
+        """
+        new = self._schema.read(X, allows_unseen(unseen))
         lines = self.coef, self._schema.intercept, [self.tau]
-        return self._schema.read(X).filled(lambda x: predict(x, *lines, False, None), len(self.l1))
+        return new.filled(lambda x: predict(x, *lines, False, None), len(self.l1))
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns l1, term and coef, and a row for each pair."""

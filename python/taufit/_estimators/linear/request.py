@@ -70,6 +70,12 @@ def as_structure(
     return Structure(absorb, l1, bounds, constraints, joint, kind)
 
 
+def require_no_cv(cv: object) -> None:
+    """Raise for ``cv`` where there are no smooth terms."""
+    if cv is not None:
+        raise ValueError("cv applies only to a formula with smooth terms, s(...) or te(...)")
+
+
 class Request(NamedTuple):
     """The other arguments of a fit. All but ``start`` and ``progress`` have been checked."""
 

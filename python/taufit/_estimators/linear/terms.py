@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taufit._base.types import Floats
+from taufit._estimators.linear.request import Structure
 from taufit._inference.restrictions import as_relation
 from taufit._input.alignment import by_name
 from taufit._input.arrays import as_floats, is_instance, place
@@ -186,3 +187,15 @@ def summed(l1: Floats, total: float, intercept: bool) -> Floats:
     factors = np.zeros(intercept + len(l1))
     factors[intercept:] = np.minimum(l1, _LARGEST / max(total, 1.0)) * total
     return factors
+
+
+def terms_for_unit_weight(structure: Structure | None, x: Table, intercept: bool) -> Terms | None:
+    """Return the penalties for a total weight of 1, and the limits; None for a plain fit."""
+    if structure is None:
+        return None
+    l1 = structure.l1
+    return Terms(
+        None if l1 is None else summed(as_penalties(l1, x), 1.0, intercept),
+        as_bounds(structure.bounds, x, intercept),
+        as_constraints(structure.constraints, x, intercept),
+    )

@@ -70,13 +70,15 @@ class UnconditionalFit(LinearFit):
         """The standard deviation of the kernel, in the units of y."""
         return self._model.each_level(self._marginal.bandwidth)
 
-    def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = False) -> Floats:
+    def predict(
+        self, X: Any, *, absorb: Any = None, rearrange: bool = False, unseen: str = "raise"
+    ) -> Floats:
         """Return the fitted influence function, whose mean approximates the rows' quantile of y.
 
         The arguments are those of `QuantileFit.predict`. One row's values are not its quantiles,
         so by default they are not sorted.
         """
-        return super().predict(X, absorb=absorb, rearrange=rearrange)
+        return super().predict(X, absorb=absorb, rearrange=rearrange, unseen=unseen)
 
     def pit(self, X: Any, y: Any, *, absorb: Any = None) -> Floats:
         """Raise `NotOfferedError`, since this model has no quantiles for a row."""

@@ -19,6 +19,7 @@ from taufit._fit.linear import LinearFit
 from taufit._inference.bands import prediction_half_widths
 from taufit._inference.summary import Summary
 from taufit._input.data import Table
+from taufit._input.labels import allows_unseen
 from taufit._model.model import Model
 from taufit._sample.rearrange import rising
 
@@ -191,14 +192,18 @@ class NonlinearFit(LinearFit):
         """Whether a parameter that is not fixed is at a bound, at any level."""
         return self._minima.binding
 
-    def predict(self, X: Any, *, absorb: Any = None, rearrange: bool = True) -> Floats:
+    def predict(
+        self, X: Any, *, absorb: Any = None, rearrange: bool = True, unseen: str = "raise"
+    ) -> Floats:
         """Return the fitted quantiles at new x, in the form of the fitted x or formula.
 
         The shape is (m,), or (m, k) for k levels. With ``rearrange``, each row's predictions are
-        sorted so that they rise with the level. ``absorb`` does not apply.
+        sorted so that they rise with the level. ``absorb`` does not apply, and ``unseen`` is as in
+        `QuantileFit.predict`.
         """
         predictor = Predictor.of(self._model, self._function)
-        predictions: Floats = predictor.predict(self._function.by_row(X), absorb, rearrange, None)
+        new, lenient = self._function.by_row(X), allows_unseen(unseen)
+        predictions: Floats = predictor.predict(new, absorb, rearrange, None, lenient)
         return predictions
 
     def summary(

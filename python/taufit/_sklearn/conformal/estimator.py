@@ -1,27 +1,35 @@
 """Conformalised quantile regression, as a scikit-learn estimator."""
 
-import math
-import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags, indexable
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from taufit._base.arguments import as_count, as_flag, as_level, as_number
+from taufit._base.arguments import as_flag, as_level
 from taufit._base.public import public
-from taufit._base.warnings import InferenceWarning
+from taufit._base.warnings import InferenceWarning, warn
 from taufit._input.data import Data, require_same_index
 from taufit._input.finite import response_and_weights
+from taufit._input.labels import places_among
+from taufit._sample.scores import interval_score
 from taufit._sklearn.base import Regressor
 from taufit._sklearn.conformal import models
+from taufit._sklearn.conformal.calibration import (
+    HeldOut,
+    Runs,
+    cross_bounds,
+    margins_by_group,
+    runs_of,
+)
 from taufit._sklearn.conformal.levels import LevelParameter, level_parameter
-from taufit._sklearn.conformal.margins import Array, margins, widened
-from taufit._sklearn.conformal.rows import in_memory, pick
+from taufit._sklearn.conformal.margins import Array, tidied
+from taufit._sklearn.conformal.split import held_out
+from taufit._sklearn.folds import cross_folds
 from taufit._sklearn.linear import QuantileRegressor
+from taufit._sklearn.wrapped import in_memory, labels_beside, pick
 
 
 @public
@@ -46,6 +54,10 @@ class ConformalQuantileRegressor(Regressor):
         with a probability of at most ``(1 - level) / 2``.
     calibration_size : float or int, default 0.25
         The share or number of rows that `fit` holds out at random. With 0, call `calibrate` next.
+    cv : int, splitter or iterable of (train, test), optional
+        Fit the bounds on each fold's complement, and calibrate on all rows, by CV+. A number makes
+        that many folds at random. Coverage is then about ``level``, and provably at least about
+        ``2 * level - 1``. ``calibration_size`` does not apply.
     prefit : bool, default False
         Whether the estimator is already fitted. It then needs only a ``predict`` method, which may
         give several columns, and `fit` is the same as `calibrate`.
@@ -58,13 +70,16 @@ class ConformalQuantileRegressor(Regressor):
     Attributes
     ----------
     estimators_ : list
-        The fitted models of the bounds.
+        The fitted models of the bounds; with ``cv``, such a list for each fold.
     median_estimator_ : estimator or None
         The model behind `predict`, if one estimator was given to fit. It needs no calibration, so
         it is fitted on all rows.
     margins_ : ndarray of shape (2,), or (k, 2) for k levels
         What is subtracted from the lower bound and added to the upper. A margin is negative if the
-        estimator's intervals were too wide, and infinite if there were too few rows.
+        estimator's intervals were too wide, and infinite if there were too few rows. With groups
+        it has a first axis for them. With ``cv`` it is that of the pooled scores, as a guide.
+    groups_ : ndarray or None
+        The sorted labels of the groups that were calibrated, if any were given.
     n_calibration_ : int
         The number of calibration rows with a positive weight.
     n_features_in_ : int
@@ -75,6 +90,8 @@ class ConformalQuantileRegressor(Regressor):
     References
     ----------
     Romano, Patterson and Candès (2019), Conformalized quantile regression, NeurIPS.
+    Barber, Candès, Ramdas and Tibshirani (2021), Predictive inference with the jackknife+, Annals
+    of Statistics.
 
     Examples
     --------
@@ -86,6 +103,11 @@ class ConformalQuantileRegressor(Regressor):
     (array([500.]), array([800.]))
     """
 
+    # An estimator that 0.1.0 pickled has no such attributes of its own.
+    cv = None
+    _groups: Any = None
+    _runs: dict[str, Any] | None = None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -93,6 +115,7 @@ class ConformalQuantileRegressor(Regressor):
         level: Any = 0.9,
         symmetric: bool = True,
         calibration_size: float = 0.25,
+        cv: Any = None,
         prefit: bool = False,
         level_parameter: str | None = None,
         random_state: Any = None,
@@ -101,11 +124,12 @@ class ConformalQuantileRegressor(Regressor):
         self.level = level
         self.symmetric = symmetric
         self.calibration_size = calibration_size
+        self.cv = cv
         self.prefit = prefit
         self.level_parameter = level_parameter
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the bounds on some rows, and calibrate them on the rest.
 
         Parameters
@@ -114,19 +138,24 @@ class ConformalQuantileRegressor(Regressor):
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
             Non-negative weights, passed to the estimator and used as in `calibrate`.
+        groups : array-like of shape (n,), optional
+            Labels of groups, within each of which the coverage must hold; see `calibrate`.
 
         Returns
         -------
         self
         """
         if as_flag(self.prefit, "prefit"):
-            return self.calibrate(X, y, sample_weight)
+            return self.calibrate(X, y, sample_weight, groups)
         coverages, given = self._coverages(), self._given()
         as_flag(self.symmetric, "symmetric")
         X, data = self._labelled(X, y, sample_weight)
+        codes, labels = labels_beside(groups, "groups", X, len(data.y))
         y, weights = response_and_weights(data)
-        rows = check_random_state(self.random_state).permutation(np.flatnonzero(weights))
-        held, kept = map(np.sort, np.split(rows, [self._held_out(len(rows))]))
+        if self.cv is None:
+            folds = [held_out(self.calibration_size, weights > 0, codes, self.random_state)]
+        else:
+            folds = cross_folds(self.cv, X, y, weights > 0, False, self.random_state)
 
         median = None
         if len(given) == 1:
@@ -138,20 +167,32 @@ class ConformalQuantileRegressor(Regressor):
             [median] = models.fit_all(middle, X, y, data.weights)
             bounds = models.at_levels(given[0], parameter, taus)
         else:
-            taus, bounds = None, [clone(one) for one in given]
-        kept_weights = None if data.weights is None else data.weights[kept]
-        models.fit_all(bounds, pick(X, kept), y[kept], kept_weights)
-        if self.calibration_size:
-            held_x = pick(X, held)
-            predicted = models.quantiles(bounds, held_x) if len(held) else np.empty((0, 1))
-            self._set_margins(predicted, taus, y[held], weights[held])
+            taus, bounds = None, given
+
+        def fitted_on(rows: Any) -> list[Any]:
+            own = None if data.weights is None else data.weights[rows]
+            return models.fit_all([clone(one) for one in bounds], pick(X, rows), y[rows], own)
+
+        fitted = [fitted_on(fold.train) for fold in folds]
+        if self.cv is not None or self.calibration_size:
+            tests = [fold.test for fold in folds]
+            rows, owners = (
+                np.concatenate(tests),
+                np.repeat(range(len(tests)), list(map(len, tests))),
+            )
+            parts = (
+                models.held_bounds(own, pick(X, test), len(test), taus, coverages)
+                for own, test in zip(fitted, tests, strict=True)
+            )
+            held = np.concatenate(list(parts), axis=2)
+            self._set_margins(HeldOut(held, y[rows], weights[rows], codes[rows], owners), labels)
         else:
-            for stale in ("margins_", "n_calibration_"):
+            for stale in ("margins_", "n_calibration_", "_runs", "_groups"):
                 self.__dict__.pop(stale, None)
-        self._record(X, bounds, taus, median)
+        self._record(X, fitted[0] if self.cv is None else fitted, taus, median)
         return self
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Find the margins afresh, on rows that the estimator was not fitted on.
 
         Parameters
@@ -161,21 +202,39 @@ class ConformalQuantileRegressor(Regressor):
         sample_weight : array-like of shape (m,), optional
             Sampling weights: coverage is for the population that the weighted rows stand for. Only
             their ratios matter. A new row is taken to have the largest of them.
+        groups : array-like of shape (m,), optional
+            Labels of groups, such as regions. Each gets its own margins, so that the coverage holds
+            within it. Intervals then need the new rows' groups too.
 
         Returns
         -------
         self
         """
+        prefit = as_flag(self.prefit, "prefit")
+        if self.cv is not None:
+            raise ValueError(
+                "cv calibrates as it fits, so it goes with neither prefit nor calibrate"
+            )
         X, data = self._labelled(X, y, sample_weight)
+        codes, labels = labels_beside(groups, "groups", X, len(data.y))
         y, weights = response_and_weights(data)
-        if as_flag(self.prefit, "prefit"):
+        if prefit:
             bounds = self._given()
-            predicted, taus = models.quantiles(bounds, X), models.fitted_levels(bounds)
-            self._set_margins(predicted, taus, y, weights)
-            self._record(X, bounds, taus, None)
+            taus = models.fitted_levels(bounds)
         else:
-            self._set_margins(self._quantiles(X), self._taus, y, weights)
+            self._require_names(X)
+            bounds, taus = self.estimators_, self._taus
+        held = models.held_bounds(bounds, X, len(y), taus, self._coverages())
+        self._set_margins(HeldOut(held, y, weights, codes, np.zeros_like(codes)), labels)
+        if prefit:
+            self._record(X, bounds, taus, None)
         return self
+
+    @property
+    def groups_(self) -> Any:
+        """The sorted labels of the groups that were calibrated, or None."""
+        check_is_fitted(self)
+        return self._groups
 
     def predict(self, X: Any) -> Array:
         """Return the median at the rows of ``X``; if no model gives it, the middle of the bounds.
@@ -190,19 +249,21 @@ class ConformalQuantileRegressor(Regressor):
         """
         check_is_fitted(self)
         if self.median_estimator_ is not None:
-            return self._quantiles(X, [self.median_estimator_])[:, 0]
-        predicted = self._quantiles(X)
+            return models.quantiles([self.median_estimator_], self._checked(X))[:, 0]
+        predicted = np.mean(self._quantiles(X), axis=0)
         if self._taus is not None and 0.5 in self._taus:
             return predicted[:, self._taus.index(0.5)]
         last = predicted.shape[1] - 1
         return predicted[:, last // 2] / 2 + predicted[:, (last + 1) // 2] / 2
 
-    def predict_interval(self, X: Any) -> tuple[Array, Array]:
+    def predict_interval(self, X: Any, groups: Any = None) -> tuple[Array, Array]:
         """Return the intervals at the rows of ``X``, which include their ends.
 
         Parameters
         ----------
         X : array-like or data frame of shape (m, n_features)
+        groups : array-like of shape (m,), optional
+            The rows' groups, if the calibration had them. A new group has no calibration rows.
 
         Returns
         -------
@@ -212,34 +273,35 @@ class ConformalQuantileRegressor(Regressor):
         predicted = self._quantiles(X)
         if not hasattr(self, "margins_"):
             raise NotFittedError("with calibration_size=0, call calibrate before asking intervals")
-        by, levels = self.margins_.reshape(-1, 2), self._calibrated
-        if np.isinf(by).any():
-            level = np.min(levels, where=np.isinf(by).any(axis=1), initial=1.0)
-            warnings.warn(
-                f"{self.n_calibration_} calibration row(s) are too few, or too unequal in weight, "
-                f"for level {level:g}, so its intervals are infinite",
-                InferenceWarning,
-                stacklevel=2,
-            )
-        lower, upper = widened(*_bounds(predicted, self._taus, levels), by, levels)
-        return (lower[:, 0], upper[:, 0]) if self.margins_.ndim == 1 else (lower, upper)
+        levels, codes = self._calibrated, self._codes(X, groups, len(predicted[0]))
+        by_fold = [models.bounds_of(one, self._taus, levels) for one in predicted]
+        if self._runs is None:
+            margins = self.margins_.reshape(-1, len(levels), 2) * [-1, 1]
+            bounds = by_fold[0] + margins[codes if len(margins) > 1 else [0]].T
+        else:
+            bounds = cross_bounds(Runs(**self._runs), np.stack(by_fold, -1), np.maximum(codes, 0))
+        bounds[0][:, codes < 0], bounds[1][:, codes < 0] = -np.inf, np.inf
+        self._warn_if_infinite(bounds)
+        lower, upper = tidied(bounds, levels)
+        single = self.margins_.ndim == 1 + (self._groups is not None)
+        return (lower[:, 0], upper[:, 0]) if single else (lower, upper)
 
-    def coverage(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def coverage(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
         """Return the weighted share of ``y`` within its intervals: a float, or one for each level.
 
         Parameters
         ----------
         X : array-like or data frame of shape (m, n_features)
         y : array-like of shape (m,)
-        sample_weight : array-like of shape (m,), optional
+        sample_weight, groups : array-like of shape (m,), optional
         """
         X, data = self._labelled(X, y, sample_weight)
         y, weights = response_and_weights(data)
-        lower, upper = self.predict_interval(X)
+        lower, upper = self.predict_interval(X, groups)
         share = np.average((y >= lower.T) & (y <= upper.T), axis=-1, weights=weights)
         return share if share.ndim else float(share)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """Return minus the mean interval score, so that greater is better.
 
         A row's interval score is ``upper - lower + 2 / (1 - level) * miss``, where ``miss`` is the
@@ -249,7 +311,7 @@ class ConformalQuantileRegressor(Regressor):
         ----------
         X : array-like or data frame of shape (m, n_features)
         y : array-like of shape (m,)
-        sample_weight : array-like of shape (m,), optional
+        sample_weight, groups : array-like of shape (m,), optional
 
         Returns
         -------
@@ -258,12 +320,15 @@ class ConformalQuantileRegressor(Regressor):
         """
         X, data = self._labelled(X, y, sample_weight)
         y, weights = response_and_weights(data)
-        counted = weights > 0  # a weight of zero times an infinite width would be NaN
-        lower, upper = (bound.reshape(len(y), -1)[counted] for bound in self.predict_interval(X))
-        observed = y[counted, None]
-        miss = np.abs(observed - np.clip(observed, lower, upper))
-        scores = upper - lower + 2 / (1 - np.array(self._calibrated)) * miss
-        return -float(np.average(scores.mean(axis=1), weights=weights[counted]))
+        counted = weights > 0
+        intervals = self.predict_interval(X, groups)
+        lower, upper = (bound.reshape(len(y), -1)[counted] for bound in intervals)
+        if np.isinf(upper - lower).any():
+            return -np.inf
+        scores = interval_score(
+            y[counted], lower, upper, self._calibrated, weights=weights[counted]
+        )
+        return -float(scores.mean())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -302,17 +367,6 @@ class ConformalQuantileRegressor(Regressor):
             raise ValueError(f"level must be a number or a sequence of them, not {self.level!r}")
         return [as_level(level, "level") for level in levels.ravel()]
 
-    def _held_out(self, rows: int) -> int:
-        if isinstance(self.calibration_size, Integral):
-            count = as_count(self.calibration_size, "calibration_size", 0)
-            if count >= rows:
-                raise ValueError(f"calibration_size={count} leaves none of {rows} row(s) to fit")
-            return count
-        share = as_number(self.calibration_size, "calibration_size")
-        if not 0.0 <= share < 1.0:
-            raise ValueError(f"calibration_size must be an integer or in [0, 1), not {share}")
-        return min(math.ceil(round(share * rows, 6)), rows - 1)
-
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Data]:
         """Return X in a form whose rows can be picked, and the responses and weights for it."""
         self._require_target(y)
@@ -324,36 +378,46 @@ class ConformalQuantileRegressor(Regressor):
         require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
         return X, data
 
-    def _quantiles(self, X: Any, fitted: list[Any] | None = None) -> Array:
-        X = in_memory(X)
-        self._require_names(X)
-        return models.quantiles(fitted or self.estimators_, X)
+    def _checked(self, X: Any) -> Any:
+        self._require_names(X := in_memory(X))
+        return X
 
-    def _set_margins(
-        self, predicted: Array, taus: list[float] | None, y: Array, weights: Array
-    ) -> None:
-        levels, symmetric = self._coverages(), as_flag(self.symmetric, "symmetric")
-        if len(predicted) != len(y):
-            raise ValueError(f"the estimator predicted {len(predicted)} rows, but y has {len(y)}")
-        lower, upper = _bounds(predicted, taus if len(y) else None, levels)
-        found = [
-            margins(lower[:, k], upper[:, k], y, weights, level, symmetric)
-            for k, level in enumerate(levels)
-        ]
-        self.margins_ = np.array(found if np.ndim(self.level) else found[0])
-        self.n_calibration_ = int(np.count_nonzero(weights))
-        self._calibrated = levels
+    def _quantiles(self, X: Any) -> list[Array]:
+        """Return the predictions of each fold's models."""
+        X = self._checked(X)
+        by_fold = [self.estimators_] if self._runs is None else self.estimators_
+        return [models.quantiles(fitted, X) for fitted in by_fold]
+
+    def _codes(self, X: Any, groups: Any, rows: int) -> Any:
+        """Return the position of each new row's group, or -1 if it was not calibrated."""
+        if (groups is None) != (self._groups is None):
+            raise ValueError("intervals need groups if the calibration had them, and only then")
+        codes, labels = labels_beside(groups, "groups", X, rows)
+        return codes if labels is None else places_among(labels, self._groups)[codes]
+
+    def _warn_if_infinite(self, bounds: Array) -> None:
+        if (infinite := np.isinf(bounds).any(axis=(0, 2))).any():
+            level = np.min(self._calibrated, where=infinite, initial=1.0)
+            rows = f"{self.n_calibration_} calibration row(s)"
+            warn(
+                InferenceWarning(
+                    f"{rows if self._groups is None else 'the calibration rows of a group'} are too "
+                    f"few, or too unequal in weight, for level {level:g}, so its intervals are infinite"
+                )
+            )
+
+    def _set_margins(self, held: HeldOut, labels: Any) -> None:
+        options = self._coverages(), as_flag(self.symmetric, "symmetric")
+        count = 1 if labels is None else len(labels)
+        margins = margins_by_group(held, count, *options)
+        margins = margins if np.ndim(self.level) else margins[:, 0]
+        self.margins_ = margins[0] if labels is None else margins
+        self.n_calibration_ = int(np.count_nonzero(held.weights))
+        self._calibrated, self._groups, self._runs = options[0], labels, None
+        if self.cv is not None:
+            self._runs = runs_of(held, count, int(held.folds.max()) + 1, *options)._asdict()
 
     def _record(self, X: Any, bounds: list[Any], taus: list[float] | None, median: Any) -> None:
         validate_data(self, X, skip_check_array=True)
         self.estimators_, self.median_estimator_ = bounds, median
         self._taus = taus
-
-
-def _bounds(predicted: Array, taus: list[float] | None, levels: list[float]) -> tuple[Array, Array]:
-    """Return the columns nearest each level's tails; the outermost if ``taus`` are unknown."""
-    if taus is None or len(taus) <= 3:
-        return predicted[:, [0] * len(levels)], predicted[:, [-1] * len(levels)]
-    tails = (1 + np.outer([-1, 1], levels)) / 2
-    lower, upper = np.abs(tails[..., None] - taus).argmin(axis=-1)
-    return predicted[:, lower], predicted[:, upper]

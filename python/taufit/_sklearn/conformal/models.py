@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from taufit._base.types import Floats
 from taufit._input.data import Table
 from taufit._input.finite import finite_columns
 from taufit._sample.rearrange import rearrange
 from taufit._sklearn.base import QuantileEstimator, fitted_levels_of
 from taufit._sklearn.conformal.levels import LevelParameter
+from taufit._sklearn.wrapped import fit_weighted
 
 
 def at_levels(estimator: Any, parameter: LevelParameter, taus: list[float]) -> list[Any]:
@@ -26,7 +27,7 @@ def at_levels(estimator: Any, parameter: LevelParameter, taus: list[float]) -> l
 def fit_all(models: list[Any], X: Any, y: Any, weights: Any) -> list[Any]:
     """Fit each model, with the weights if there are any."""
     for model in models:
-        model.fit(X, y, **({} if weights is None else {_weights_argument(model): weights}))
+        fit_weighted(model, X, y, weights)
     return models
 
 
@@ -50,8 +51,24 @@ def _last_step(model: Any) -> Any:
     return _last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
-def _weights_argument(model: Any) -> str:
-    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, step = model.steps[-1]
-        return f"{name}__{_weights_argument(step)}"
-    return "sample_weight"
+def bounds_of(predicted: Floats, taus: list[float] | None, levels: list[float]) -> Floats:
+    """Return sides x levels x rows: the columns nearest each level's tails.
+
+    They are the outermost if the columns' ``taus`` are unknown.
+    """
+    if taus is None or len(taus) <= 3:
+        columns = np.repeat([[0], [-1]], len(levels), axis=1)
+    else:
+        columns = np.abs((1 + np.outer([-1, 1], levels))[..., None] / 2 - taus).argmin(axis=-1)
+    return predicted.T[columns]
+
+
+def held_bounds(
+    models: list[Any], X: Any, rows: int, taus: list[float] | None, levels: list[float]
+) -> Floats:
+    """Return `bounds_of` the models' predictions at X, which has this many rows or none."""
+    if not rows:
+        return np.empty((2, len(levels), 0))
+    if len(predicted := quantiles(models, X)) != rows:
+        raise ValueError(f"the estimator predicted {len(predicted)} rows, but y has {rows}")
+    return bounds_of(predicted, taus, levels)

@@ -12,9 +12,8 @@ import pandas as pd
 from taufit import _core
 from taufit._base.types import Floats
 from taufit._dask.labels import KINDS, hashed, keys_of
-from taufit._dask.partitions import Partitions
 from taufit._dask.pieces import Pieces
-from taufit._input.labels import as_labels, require_column
+from taufit._input.labels import as_labels
 from taufit._training.dask.rows import CHANGED, DaskRows, Layout
 from taufit._training.scores import Near, sum_by_cluster
 from taufit._training.sums import Scores, Scoring
@@ -73,9 +72,7 @@ class DaskScores(Scores):
         frequency: bool,
     ) -> None:
         names = ["cluster", "the second cluster"][: len(ways)]
-        for way in ways:
-            require_column(way, "cluster")
-        self._partitions = Partitions({**rows.arguments, **dict(zip(names, ways, strict=True))})
+        self._partitions = rows.beside(dict(zip(names, ways, strict=True)))
         self._request = _Request(
             layout=layout,
             proof=proof.to_bytes(),

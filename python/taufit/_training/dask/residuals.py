@@ -52,6 +52,22 @@ def lazy_residuals(X: Any, y: Any, fit: Fitted) -> Any:
     return as_frame(*partitions.map(_labelled, fit), like, divisions)
 
 
+def formula_residuals(data: Any, encoder: Any, fit: Fitted) -> Any:
+    """Return the same for a formula's frame, with NaN in a row that lacks a variable."""
+    import dask.dataframe as dd
+
+    like = _labelled({"y": dd.utils.make_meta(data)}, 0, fit)
+    task = sealed(_of_formula, encoder, fit)
+    return data.map_partitions(
+        lambda piece: task(piece), meta=like, enforce_metadata=False, transform_divisions=False
+    )
+
+
+def _of_formula(data: Any, encoder: Any, fit: Fitted) -> Any:
+    pieces = encoder({"data": data.reset_index(drop=True)})
+    return _labelled(pieces, 0, fit).reindex(range(len(data))).set_axis(data.index)
+
+
 def _of_frames(reader: Reader, y: Any, X: Any, place: int, fit: Fitted) -> Any:
     return reader(place, {"y": y, "X": X}, {}, fit)
 

@@ -12,6 +12,7 @@ from taufit import _core
 from taufit._dask.partitions import Partitions, joined, stand_in
 from taufit._dask.pieces import Pieces
 from taufit._input.data import Data, Table, as_vector
+from taufit._input.labels import require_column
 
 # A read should bring back this share of the data for a level, within these bytes. The least suits
 # workers with 512 MB, and with the most a billion rows take three reads.
@@ -84,9 +85,24 @@ class DaskRows:
         self.checksums: dict[int, int] = {}
         self.received = 0
 
+    @property
+    def lengths(self) -> list[int]:
+        """The rows of each partition."""
+        return self.partitions.lengths
+
+    def beside(self, labels: dict[str, Any]) -> Partitions:
+        """Return the partitions with further arguments, which have a label for each row."""
+        for column in labels.values():
+            require_column(column, "cluster")
+        return Partitions(self.arguments | labels)
+
+    def without_x(self) -> "DaskRows":
+        """Return the same rows, with no columns."""
+        return DaskRows(None, self.arguments["y"], self.weights, self.weights_name)
+
     def layout(self, intercept: bool, threads: int | None) -> Layout:
         """Return what the workers need. Dask runs a task a core, so one thread is the default."""
-        starts = list(accumulate(self.partitions.lengths, initial=0))
+        starts = list(accumulate(self.lengths, initial=0))
         if not starts[-1]:
             raise ValueError("X has no rows")
         self.x.rows = starts[-1]

@@ -17,7 +17,8 @@ from taufit._model.model import Model
 from taufit._sample.loss import mean_losses
 from taufit._training import memory
 from taufit._training.base import Goodness, Training
-from taufit._training.dask.residuals import Fitted, lazy_residuals
+from taufit._training.dask.formula import FormulaRows
+from taufit._training.dask.residuals import Fitted, formula_residuals, lazy_residuals
 from taufit._training.dask.rows import DaskRows, Layout
 from taufit._training.sums import (
     Dependence,
@@ -56,6 +57,8 @@ class OnDask(Training):
         fitted = Fitted(
             self.layout(self.threads), self.proof.to_bytes(), model.levels, model.single
         )
+        if isinstance(self.collections, FormulaRows):
+            return formula_residuals(arguments["data"], self.collections.encoder, fitted)
         return lazy_residuals(arguments["X"], arguments["y"], fitted)
 
     def sums(self, frequency: bool, threads: int | None) -> Sums:
@@ -107,10 +110,9 @@ class _RemoteSums(Sums):
 
 def null_losses(rows: DaskRows, levels: list[float], threads: int | None) -> list[float]:
     """Return the loss of an intercept alone at each level."""
-    y = rows.arguments["y"]
-    if not is_dask(y, rows.weights):
+    if (y := rows.arguments.get("y")) is not None and not is_dask(y, rows.weights):
         return memory.null_losses(Data(y, y, rows.weights), levels, threads)
-    alone = DaskRows(None, y, rows.weights, rows.weights_name)
+    alone = rows.without_x()
     remote = alone.remote(alone.layout(True, threads))
     return [level.loss for level in remote.fit(Options(levels, True)).levels]
 

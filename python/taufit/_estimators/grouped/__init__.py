@@ -1,0 +1,1 @@
+"""One formula, fitted to each group of rows."""
