@@ -119,6 +119,10 @@ if TYPE_CHECKING:
     from taufit._isotonic.partial_surface import isotonic_surface as isotonic_surface
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
     from taufit._isotonic.regression import unimodal_regression as unimodal_regression
+    from taufit._isotonic.reliability.estimator import reliability as reliability
+    from taufit._isotonic.reliability.result import Reliability as Reliability
+    from taufit._isotonic.venn_abers import VennAbers as VennAbers
+    from taufit._isotonic.venn_abers import venn_abers as venn_abers
     from taufit._model.effects import Effects as Effects
     from taufit._report.forecasts import plot_coverage as plot_coverage
     from taufit._report.forecasts import plot_fan as plot_fan
@@ -130,6 +134,7 @@ if TYPE_CHECKING:
     from taufit._sample.rearrange import rearrange as rearrange
     from taufit._sample.scores import crps as crps
     from taufit._sample.scores import interval_score as interval_score
+    from taufit._sklearn.calibrated.estimator import CalibratedClassifier as CalibratedClassifier
     from taufit._sklearn.conformal.estimator import (
         ConformalQuantileRegressor as ConformalQuantileRegressor,
     )
@@ -145,6 +150,7 @@ else:
         "BayesianFit": "_estimators.bayes.result",
         "Bootstrap": "_inference.bootstrap",
         "BootstrapWarning": "_base.warnings",
+        "CalibratedClassifier": "_sklearn.calibrated.estimator",
         "CensoredFit": "_estimators.censored.estimator",
         "CenteredIsotonicRegression": "_sklearn.isotonic",
         "CollinearityWarning": "_base.warnings",
@@ -182,6 +188,7 @@ else:
         "QuantileRegressor": "_sklearn.linear",
         "QuantileRegressorCV": "_sklearn.validated",
         "QuantileSpline": "_estimators.spline.result",
+        "Reliability": "_isotonic.reliability.result",
         "RestrictedFit": "_estimators.linear.restricted",
         "RollingFit": "_estimators.rolling.result",
         "SparseFit": "_estimators.linear.sparse",
@@ -189,6 +196,7 @@ else:
         "SupportWarning": "_base.warnings",
         "TableColumn": "_inference.quantities",
         "UnconditionalFit": "_estimators.moments.unconditional",
+        "VennAbers": "_isotonic.venn_abers",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
         "coverage": "_sample.coverage",
@@ -219,10 +227,12 @@ else:
         "quantile_regression_many": "_estimators.batch.estimator",
         "quantile_spline": "_estimators.spline.estimator",
         "rearrange": "_sample.rearrange",
+        "reliability": "_isotonic.reliability.estimator",
         "rolling_quantile_regression": "_estimators.rolling.estimator",
         "rq": "_estimators.regression",
         "unconditional_quantile_regression": "_estimators.moments.unconditional",
         "unimodal_regression": "_isotonic.regression",
+        "venn_abers": "_isotonic.venn_abers",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])
 

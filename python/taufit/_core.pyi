@@ -610,6 +610,14 @@ class Trial:
     ) -> None:
         """Fill ``out`` with the estimates, then the lower bounds, then the upper."""
 
+def venn_abers(
+    scores: Column, labels: NDArray[np.bool_], weights: Column | None, threads: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Return the score at which each step starts, and its p0 and p1.
+
+    The first step starts just below the least score, and also holds below that.
+    """
+
 def interpolate(
     knots_x: NDArray[np.float64],
     knots_y: NDArray[np.float64],

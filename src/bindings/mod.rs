@@ -30,6 +30,7 @@ mod sparse;
 mod sparse_gram;
 mod spline;
 mod system;
+mod venn_abers;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
@@ -93,6 +94,8 @@ mod _core {
     use super::spline::{Spline, quantile_spline};
     #[pymodule_export]
     use super::system::{available_bytes, limit_threads, thread_count};
+    #[pymodule_export]
+    use super::venn_abers::venn_abers;
 
     #[pymodule_export]
     const KEY_PRIME: u64 = taufit_quantile::sparse::estimable::PRIME;

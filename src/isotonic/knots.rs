@@ -33,7 +33,7 @@ impl Knots {
 }
 
 /// Visits each longest run of sorted rows that share a fitted value.
-fn for_each_level<R: Record>(
+pub(crate) fn for_each_level<R: Record>(
     sorted: &Sorted<R>,
     model: Model,
     units: Units,

@@ -31,6 +31,7 @@ mod series;
 mod solve;
 mod sort;
 mod unimodal;
+mod venn_abers;
 
 pub use batch::{fit_each, fit_groups};
 pub use curve::Curve;
@@ -39,3 +40,4 @@ pub use interval::Interval;
 pub use knots::{Knots, Means, distinct_means, knots, strict_knots};
 pub use model::{Loss, Model, Shape};
 pub use series::Series;
+pub use venn_abers::{VennAbers, venn_abers};

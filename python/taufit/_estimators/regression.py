@@ -1,17 +1,29 @@
 """Linear quantile regression."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from taufit._base.arguments import as_threads
 from taufit._estimators.linear.method import PreprocessingSolver
 from taufit._estimators.linear.request import as_structure, require_no_cv
 from taufit._estimators.linear.solve import solve
+from taufit._fit.exact import QuantileFit
 from taufit._fit.given import frame_of, read, require_arrays, schema_of, scope_of
 from taufit._input.arrays import is_dask
 
+if TYPE_CHECKING:
+    from taufit._estimators.grouped.result import GroupedFits
 
+
+@overload
 def quantile_regression(
+    X: Any, y: Any = None, tau: Any = 0.5, *, by: None = None, **options: Any
+) -> QuantileFit: ...
+@overload
+def quantile_regression(
+    X: Any, y: Any = None, tau: Any = 0.5, *, by: Any, **options: Any
+) -> "GroupedFits": ...
+def quantile_regression(  # type: ignore[misc]
     X: Any,
     y: Any = None,
     tau: Any = 0.5,
@@ -156,7 +168,13 @@ def quantile_regression(
     return fit_formula(call, asked, by)
 
 
+@overload
 def rq(
+    formula: str, data: Any, tau: Any = 0.5, *, by: None = None, **options: Any
+) -> QuantileFit: ...
+@overload
+def rq(formula: str, data: Any, tau: Any = 0.5, *, by: Any, **options: Any) -> "GroupedFits": ...
+def rq(  # type: ignore[misc]
     formula: str,
     data: Any,
     tau: Any = 0.5,
@@ -195,7 +213,7 @@ def rq(
         Levels strictly between 0 and 1.
     by : str, list of str or array-like, optional
         Keys that divide the rows into groups: names of columns, or a label for each row. Each group
-        is fitted as if its rows were the whole frame, and one that cannot be does not stop the rest.
+        is fitted as if its rows were the whole frame. One that fails does not stop the rest.
     weights : str or array-like, optional
         A column's name, or a non-negative weight for each row of ``data``.
     fit_intercept : bool, default True

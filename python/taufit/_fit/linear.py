@@ -84,8 +84,8 @@ class LinearFit(Fit):
             If both this and the fitted X have column names, they must be the same, in order.
             After a formula, a frame with its variables; a row in which one is missing gives NaN.
         absorb : array-like of shape (m,), or several
-            The rows' labels, if the fit was given ``absorb``. A row is NaN if the fitted rows do not
-            determine the sum of its effects, as for a worker and a firm that no chain of rows
+            The rows' labels, if the fit was given ``absorb``. A row is NaN if the fitted rows do
+            not determine the sum of its effects, as for a worker and a firm that no chain of rows
             connects.
         rearrange : bool, default True
             Lines fitted at different levels can cross. If true, each row's predictions are

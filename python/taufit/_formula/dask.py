@@ -6,6 +6,7 @@ sends the term's columns whole, since a knot is an exact quantile, which nothing
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from taufit._base.extras import import_extra
 from taufit._base.refusal import NotOfferedError, refuse
 from taufit._base.types import Mask
+from taufit._dask.collect import MOST_BYTES
 from taufit._dask.partitions import Partitions, column_labels, joined, only_columns
 from taufit._dask.pieces import Pieces
 from taufit._formula.causal import learns
@@ -28,11 +30,9 @@ from taufit._formula.smooth import Smooth
 from taufit._formula.variables import Discrete, Numeric
 from taufit._input.arrays import refuse_dask
 
-# The most bytes that terms which learn may bring to the client: 130 million numbers.
-_MOST_BYTES = 1 << 30
 
-
-class Encoder(NamedTuple):
+@dataclass(frozen=True)
+class Encoder:
     """Turns the pieces "data" and "weights" of a partition into its complete X, y and weights."""
 
     response: Expression
@@ -188,17 +188,17 @@ def _merge(results: list[list[_Seen]], expressions: list[Expression]) -> list[_S
     for one in seen:
         for position, sample in enumerate(one.samples):
             sizes[position] += sample.rows.memory_usage(index=False).sum() if sample.whole else 0
-    if sizes.sum() > _MOST_BYTES:
+    if sizes.sum() > MOST_BYTES:
         raise ValueError(
             f"the term {expressions[sizes.argmax()].text} learns from all the rows of its columns, "
-            f"and such columns may take at most {_MOST_BYTES >> 30} GiB. Write its numbers out, as "
+            f"and such columns may take at most {MOST_BYTES >> 30} GiB. Write its numbers out, as "
             "in I((x - 20) / 5) or ns(x, knots=[10, 20], lower_bound=0, upper_bound=30)"
         )
     return seen
 
 
 def _learnt(expressions: list[Expression], seen: list[_Seen]) -> list[Numeric | Discrete]:
-    """Return each term's value on its samples. Rows that these show to be missing leave ``seen``."""
+    """Return each term's value on its samples. The gaps in these are marked in ``seen``."""
     concat = import_extra("dask.dataframe.dispatch", "dask", "A Dask data frame").concat
     _require_complete_rows(seen)
     values, senders = [], []

@@ -41,8 +41,8 @@ def refuse_dask(data: object, name: str) -> None:
     if is_dask(data) or (hasattr(type(data), "__dask_graph__") and data.__dask_graph__()):  # type: ignore[attr-defined]
         raise TypeError(
             f"{name} is a Dask collection, which this function does not take. Dask arrays and data "
-            "frames go to quantile_regression, rq, QuantileRegressor, isotonic_curve, reliability and "
-            f"the scores; if it fits in memory, pass {name}.compute()"
+            "frames go to quantile_regression, rq, QuantileRegressor, isotonic_curve, reliability "
+            f"and the scores; if it fits in memory, pass {name}.compute()"
         )
 
 

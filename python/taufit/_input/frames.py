@@ -42,7 +42,9 @@ def _library_of(kind: type) -> str:
         library = base.__module__.partition(".")[0]
         if library in (*_READ_DIRECTLY, "narwhals"):
             return "arrow stream" if base.__name__ == "RecordBatchReader" else library
-    return "arrow stream" if hasattr(kind, "__arrow_c_stream__") else ""
+    # xarray's stream is a table of a grid's cells and coordinates, and not the array itself.
+    is_grid = hasattr(kind, "dims")
+    return "arrow stream" if hasattr(kind, "__arrow_c_stream__") and not is_grid else ""
 
 
 def unwrapped(data: Any) -> Any:

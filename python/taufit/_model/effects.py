@@ -102,7 +102,7 @@ class Effects(Saved):
 def find_effects(
     sets: Sequence[EffectSet], columns: list[LabelColumn], lenient: bool = False
 ) -> list[Integers]:
-    """Return the position of each new row's label in each set; if ``lenient``, -1 if it has none."""
+    """Return the position of each new row's label in each set; if ``lenient``, -1 for none."""
     fitted = [one.name for one in sets]
     if len(columns) != len(sets):
         raise ValueError(

@@ -87,7 +87,8 @@ def _gradient(data: Data, levels: list[float]) -> NDArray[np.float64]:
 def mean_of(forecasts: Forecasts, levels: list[float]) -> Floats:
     """Return the mean loss of each column of the forecasts, at its level."""
     total = forecasts.summed(partial(summed_losses, levels), _added)
-    return np.divide(total["sums"], require_weight(total["weight"], forecasts.drop_missing))
+    sums: Floats = np.array(total["sums"])
+    return sums / require_weight(total["weight"], forecasts.drop_missing)
 
 
 def mean_losses(data: Data, levels: list[float], threads: int | None = None) -> list[float]:

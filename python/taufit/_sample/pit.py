@@ -29,7 +29,7 @@ def pit(y: Any, quantiles: Any, tau: Any) -> Any:
     Parameters
     ----------
     y : array-like of shape (n,)
-        The observed values. These and the quantiles may be Dask collections; the result is then lazy.
+        The observed values. If these or the quantiles are on Dask, the result is lazy.
     quantiles : array-like or data frame of shape (n, k)
         Any model's predictions, with one column for each level.
     tau : sequence of k floats

@@ -1,10 +1,11 @@
 """Folds in which each row is held out at most once, as cross-fitting needs."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
 
 from taufit._base.arguments import as_count
 from taufit._base.types import Integers, Mask
@@ -18,16 +19,15 @@ class Fold(NamedTuple):
 
 
 def cross_folds(
-    cv: Any, X: Any, y: Any, counted: Mask, stratified: bool, random_state: Any
+    cv: Any, X: Any, y: Any, counted: Mask, splitter: Callable[[int], Any]
 ) -> list[Fold]:
-    """Return the folds among the ``counted`` rows. A number makes that many, at random."""
+    """Return the folds among the ``counted`` rows. ``splitter`` makes a given number of them."""
     rows = np.flatnonzero(counted)
     if isinstance(cv, Integral):
         count = as_count(cv, "cv", 2)
         if count > len(rows):
             raise ValueError(f"cv={count} needs {count} rows, but n_samples={len(rows)}")
-        kind = StratifiedKFold if stratified else KFold
-        splits = kind(count, shuffle=True, random_state=random_state).split(rows, y[rows])
+        splits = splitter(count).split(rows, y[rows])
         return [Fold(rows[train], rows[test]) for train, test in splits]
     every, folds = np.arange(len(y)), []
     for parts in check_cv(cv).split(X, y):

@@ -1,4 +1,4 @@
-"""Data for another library's estimator. X keeps its columns and types, and its rows can be picked."""
+"""Data for another library's estimator, with its columns and types as they were."""
 
 from importlib import import_module
 from typing import Any
@@ -25,13 +25,20 @@ def in_memory(X: Any) -> Any:
     return X
 
 
+def row_count(X: Any) -> int:
+    """Return the number of rows of what `in_memory` gave."""
+    if X is None:
+        raise TypeError("X must be an array, a list or a data frame, not None")
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
 def pick(X: Any, rows: NDArray[np.intp]) -> Any:
     """Return these rows of what `in_memory` gave."""
     return X.take(rows) if is_instance(X, "pyarrow", "Table") else _safe_indexing(X, rows)
 
 
 def labels_beside(values: Any, name: str, X: Any, rows: int) -> tuple[Any, Any]:
-    """Return the code of each row's label, and the labels. Without any, all rows have the code 0."""
+    """Return the code of each row's label, and the labels. Without any, every code is 0."""
     if values is None:
         return np.zeros(rows, np.int64), None
     require_column(values, name)

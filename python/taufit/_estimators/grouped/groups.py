@@ -79,8 +79,8 @@ class Groups(NamedTuple):
         by_term = field != "loss"
         out = np.full((self.keys.count_of_groups, *shape, *[len(place)] * by_term), absent)
         for part in self.parts():
-            columns = [[place[name] for name in part.schema.names]] * by_term
-            out[np.ix_(part.groups, *map(range, shape), *columns)] = getattr(part, field)
+            columns = [np.array([place[name] for name in part.schema.names])] * by_term
+            out[np.ix_(part.groups, *map(np.arange, shape), *columns)] = getattr(part, field)
         return out
 
     def owners(self) -> Integers:

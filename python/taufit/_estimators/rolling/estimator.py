@@ -119,9 +119,10 @@ def rolling_quantile_regression(
     free = max(len(schema.names) - int(penalised), 1)
     windows = plan(schedule, rows.groups[rows.order], rows.usable[rows.order], free)
     if not len(windows.starts):
+        longest = np.bincount(rows.groups[rows.usable], minlength=1).max()
         raise ValueError(
             f"no window has enough rows: each needs {schedule.needs(free):,}, and the longest "
-            f"series has {np.bincount(rows.groups[rows.usable], minlength=1).max():,} complete row(s)"
+            f"series has {longest:,} complete row(s)"
         )
     series = Series(*rows.to_fit(), windows.starts, windows.ends)
     fits = solve(series, Options(levels, schema.intercept, count), terms, progress)

@@ -74,7 +74,7 @@ def _read_times(given: Given, on: Any, rows: int) -> Encoded:
 
 
 def _time_index(frames: list[Any]) -> Any:
-    """Return the dates that label the rows of a pandas object, if one level of its index has any."""
+    """Return the dates that label the rows of a pandas object, if its index has any."""
     for frame in map(unwrapped, frames):
         if is_instance(frame, "pandas", "DataFrame", "Series"):
             levels = map(frame.index.get_level_values, range(frame.index.nlevels))

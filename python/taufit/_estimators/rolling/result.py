@@ -92,7 +92,7 @@ class RollingFit(Fit):
 
     @property
     def aliased(self) -> Mask:
-        """A mask of shape (n, p): the coefficients that are 0 as their window has them collinear."""
+        """A mask of shape (n, p): the coefficients set to 0 as collinear in their window."""
         of_row = self._backtest.of_row
         return read_only(self._backtest.fits.aliased[of_row] & (of_row >= 0)[:, None])
 

@@ -1,10 +1,12 @@
 """Conformalised quantile regression, as a scikit-learn estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -29,7 +31,7 @@ from taufit._sklearn.conformal.margins import Array, tidied
 from taufit._sklearn.conformal.split import held_out
 from taufit._sklearn.folds import cross_folds
 from taufit._sklearn.linear import QuantileRegressor
-from taufit._sklearn.wrapped import in_memory, labels_beside, pick
+from taufit._sklearn.wrapped import in_memory, labels_beside, pick, row_count
 
 
 @public
@@ -155,7 +157,8 @@ class ConformalQuantileRegressor(Regressor):
         if self.cv is None:
             folds = [held_out(self.calibration_size, weights > 0, codes, self.random_state)]
         else:
-            folds = cross_folds(self.cv, X, y, weights > 0, False, self.random_state)
+            at_random = partial(KFold, shuffle=True, random_state=self.random_state)
+            folds = cross_folds(self.cv, X, y, weights > 0, at_random)
 
         median = None
         if len(given) == 1:
@@ -250,7 +253,7 @@ class ConformalQuantileRegressor(Regressor):
         check_is_fitted(self)
         if self.median_estimator_ is not None:
             return models.quantiles([self.median_estimator_], self._checked(X))[:, 0]
-        predicted = np.mean(self._quantiles(X), axis=0)
+        predicted: Array = np.mean(self._quantiles(X), axis=0)
         if self._taus is not None and 0.5 in self._taus:
             return predicted[:, self._taus.index(0.5)]
         last = predicted.shape[1] - 1
@@ -371,10 +374,7 @@ class ConformalQuantileRegressor(Regressor):
         """Return X in a form whose rows can be picked, and the responses and weights for it."""
         self._require_target(y)
         [X] = indexable(in_memory(X))
-        if X is None:
-            raise TypeError("X must be an array, a list or a data frame, not None")
-        rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        data = Data(np.empty((rows, 0)), y, sample_weight, weights_name="sample_weight")
+        data = Data(np.empty((row_count(X), 0)), y, sample_weight, weights_name="sample_weight")
         require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
         return X, data
 
@@ -399,12 +399,9 @@ class ConformalQuantileRegressor(Regressor):
         if (infinite := np.isinf(bounds).any(axis=(0, 2))).any():
             level = np.min(self._calibrated, where=infinite, initial=1.0)
             rows = f"{self.n_calibration_} calibration row(s)"
-            warn(
-                InferenceWarning(
-                    f"{rows if self._groups is None else 'the calibration rows of a group'} are too "
-                    f"few, or too unequal in weight, for level {level:g}, so its intervals are infinite"
-                )
-            )
+            rows = rows if self._groups is None else "the calibration rows of a group"
+            reason = f"{rows} are too few, or too unequal in weight, for level {level:g}"
+            warn(InferenceWarning(f"{reason}, so its intervals are infinite"))
 
     def _set_margins(self, held: HeldOut, labels: Any) -> None:
         options = self._coverages(), as_flag(self.symmetric, "symmetric")

@@ -60,7 +60,7 @@ def bounds_of(predicted: Floats, taus: list[float] | None, levels: list[float]) 
         columns = np.repeat([[0], [-1]], len(levels), axis=1)
     else:
         columns = np.abs((1 + np.outer([-1, 1], levels))[..., None] / 2 - taus).argmin(axis=-1)
-    return predicted.T[columns]
+    return predicted.T.take(columns, axis=0)
 
 
 def held_bounds(

@@ -1,0 +1,1 @@
+"""Reliability diagrams without bins."""
