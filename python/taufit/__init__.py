@@ -109,18 +109,25 @@ if TYPE_CHECKING:
     from taufit._inference.quantities import Estimate as Estimate
     from taufit._inference.quantities import TableColumn as TableColumn
     from taufit._inference.summary import Summary as Summary
+    from taufit._isotonic.band import IsotonicBand as IsotonicBand
+    from taufit._isotonic.band import isotonic_band as isotonic_band
     from taufit._isotonic.curve import IsotonicCurve as IsotonicCurve
     from taufit._isotonic.curve_fit import isotonic_curve as isotonic_curve
+    from taufit._isotonic.distribution import IsotonicDistribution as IsotonicDistribution
+    from taufit._isotonic.distribution import isotonic_distribution as isotonic_distribution
     from taufit._isotonic.dose import DoseResponse as DoseResponse
     from taufit._isotonic.dose import dose_response as dose_response
     from taufit._isotonic.partial import isotonic_regression_dag as isotonic_regression_dag
     from taufit._isotonic.partial import isotonic_regression_grid as isotonic_regression_grid
     from taufit._isotonic.partial_surface import IsotonicSurface as IsotonicSurface
     from taufit._isotonic.partial_surface import isotonic_surface as isotonic_surface
+    from taufit._isotonic.proof import IsotonicResult as IsotonicResult
     from taufit._isotonic.regression import isotonic_regression as isotonic_regression
-    from taufit._isotonic.regression import unimodal_regression as unimodal_regression
     from taufit._isotonic.reliability.estimator import reliability as reliability
     from taufit._isotonic.reliability.result import Reliability as Reliability
+    from taufit._isotonic.unimodal import UnimodalCurve as UnimodalCurve
+    from taufit._isotonic.unimodal import unimodal_curve as unimodal_curve
+    from taufit._isotonic.unimodal import unimodal_regression as unimodal_regression
     from taufit._isotonic.venn_abers import VennAbers as VennAbers
     from taufit._isotonic.venn_abers import venn_abers as venn_abers
     from taufit._model.effects import Effects as Effects
@@ -169,8 +176,11 @@ else:
         "IVFit": "_estimators.instruments.result",
         "IdentificationWarning": "_base.warnings",
         "InferenceWarning": "_base.warnings",
+        "IsotonicBand": "_isotonic.band",
         "IsotonicCurve": "_isotonic.curve",
+        "IsotonicDistribution": "_isotonic.distribution",
         "IsotonicRegression": "_sklearn.isotonic",
+        "IsotonicResult": "_isotonic.proof",
         "IsotonicSurface": "_isotonic.partial_surface",
         "LassoPath": "_estimators.lasso.path",
         "Latex": "_report.table",
@@ -196,6 +206,7 @@ else:
         "SupportWarning": "_base.warnings",
         "TableColumn": "_inference.quantities",
         "UnconditionalFit": "_estimators.moments.unconditional",
+        "UnimodalCurve": "_isotonic.unimodal",
         "VennAbers": "_isotonic.venn_abers",
         "bayesian_quantile_regression": "_estimators.bayes.estimator",
         "censored_quantile_regression": "_estimators.censored.estimator",
@@ -206,7 +217,9 @@ else:
         "efficient_quantile_regression": "_estimators.efficient.estimator",
         "from_json": "_base.saved",
         "interval_score": "_sample.scores",
+        "isotonic_band": "_isotonic.band",
         "isotonic_curve": "_isotonic.curve_fit",
+        "isotonic_distribution": "_isotonic.distribution",
         "isotonic_regression": "_isotonic.regression",
         "isotonic_regression_dag": "_isotonic.partial",
         "isotonic_regression_grid": "_isotonic.partial",
@@ -231,7 +244,8 @@ else:
         "rolling_quantile_regression": "_estimators.rolling.estimator",
         "rq": "_estimators.regression",
         "unconditional_quantile_regression": "_estimators.moments.unconditional",
-        "unimodal_regression": "_isotonic.regression",
+        "unimodal_curve": "_isotonic.unimodal",
+        "unimodal_regression": "_isotonic.unimodal",
         "venn_abers": "_isotonic.venn_abers",
     }
     __all__ = sorted([*_MODULES, "SolverError", "datasets"])

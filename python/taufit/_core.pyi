@@ -610,6 +610,35 @@ class Trial:
     ) -> None:
         """Fill ``out`` with the estimates, then the lower bounds, then the upper."""
 
+def isotonic_band(
+    x: Column,
+    y: Column,
+    weights: Column | None,
+    model: tuple[str, str, float, float, float],
+    level: float,
+    threads: int | None,
+) -> list[NDArray[np.float64]]:
+    """Return the x and the y of the lower steps of a rising curve's band, and those of the upper."""
+
+@final
+class Distribution:
+    """An isotonic distributional regression, whose distributions move up as x rises."""
+
+    def __new__(
+        cls, x: Column, y: Column, weights: Column | None, threads: int | None
+    ) -> Distribution: ...
+    def places(self) -> NDArray[np.float64]: ...
+    def support(self) -> NDArray[np.float64]: ...
+    def read(
+        self,
+        what: str,
+        x: NDArray[np.float64],
+        second: NDArray[np.float64],
+        out: NDArray[np.float64],
+        threads: int | None,
+    ) -> None:
+        """Write a table of "cdf" or "quantiles", or the "jumps" or the "crps" of pairs (x, y)."""
+
 def venn_abers(
     scores: Column, labels: NDArray[np.bool_], weights: Column | None, threads: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:

@@ -4,7 +4,9 @@ use ndarray::Ix2;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use taufit_isotonic::{self as core, Curve, Interval, Knots, Loss, Means, Model, Series, Shape};
+use taufit_isotonic::{
+    self as core, Band, Curve, Interval, Knots, Loss, Means, Model, Series, Shape,
+};
 
 use super::arrays::Array;
 use super::errors::to_python;
@@ -91,6 +93,24 @@ pub fn isotonic_knots<'py>(
     let work = y.view().shape()[0] as f64 * SEARCHING;
     let Knots { x, y } = run(py, threads, work, |runtime| knots(&series, model, runtime))?;
     Ok((x.into_pyarray(py), y.into_pyarray(py)))
+}
+
+/// The x and the y of the lower steps, and those of the upper.
+#[pyfunction]
+pub fn isotonic_band<'py>(
+    py: Python<'py>,
+    x: Array<'py>,
+    y: Array<'py>,
+    weights: Option<Array<'py>>,
+    model: ModelArguments<'_>,
+    level: f64,
+    threads: Option<usize>,
+) -> PyResult<[Floats<'py>; 4]> {
+    let (series, loss) = (series(&y, Some(&x), &weights)?, as_model(model)?.loss);
+    let work = y.view().shape()[0] as f64 * 10.0 * SEARCHING;
+    let Band { lower, upper } =
+        run(py, threads, work, |runtime| core::band(&series, loss, level, runtime))?;
+    Ok([lower.x, lower.y, upper.x, upper.y].map(|values| values.into_pyarray(py)))
 }
 
 #[pyfunction]

@@ -6,6 +6,7 @@ mod bayes;
 mod bootstrap;
 mod censored;
 mod centered;
+mod distribution;
 mod errors;
 mod estimable;
 mod forest;
@@ -45,6 +46,8 @@ mod _core {
     #[pymodule_export]
     use super::centered::{Trial, centered_knots, event_rates, is_binomial};
     #[pymodule_export]
+    use super::distribution::Distribution;
+    #[pymodule_export]
     use super::errors::{BadValue, SolverError};
     #[pymodule_export]
     use super::estimable::null_keys;
@@ -55,7 +58,9 @@ mod _core {
         bandwidth, bread, cluster_sums, prediction_errors, sandwich, symmetric_eigen,
     };
     #[pymodule_export]
-    use super::isotonic::{distinct_means, interpolate, invert, isotonic, isotonic_knots};
+    use super::isotonic::{
+        distinct_means, interpolate, invert, isotonic, isotonic_band, isotonic_knots,
+    };
     #[pymodule_export]
     use super::lasso::{Traced, largest_penalty, lasso_path, steered_lassos, steered_levels};
     #[pymodule_export]

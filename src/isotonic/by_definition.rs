@@ -4,7 +4,6 @@
 
 use taufit_linalg::hash::uniform;
 
-use crate::chain::Chain;
 use crate::observation::Observation;
 
 pub type Below<'a> = &'a dyn Fn(usize, usize) -> bool;
@@ -35,24 +34,6 @@ impl Random {
         let row =
             |_| Observation { y: self.index(7) as f64 - 3.0, weight: self.index(3) as f64 + 1.0 };
         (0..len).map(row).collect()
-    }
-}
-
-impl Chain for Vec<Observation> {
-    fn len(&self) -> usize {
-        self.as_slice().len()
-    }
-
-    fn get(&self, row: usize) -> Observation {
-        self[row]
-    }
-
-    fn is_weighted(&self) -> bool {
-        self.iter().any(|row| row.weight != 1.0)
-    }
-
-    fn tied(&self, _: usize) -> bool {
-        false
     }
 }
 

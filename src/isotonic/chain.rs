@@ -86,6 +86,24 @@ impl Chain for InPlace<'_, '_> {
     }
 }
 
+impl Chain for Vec<Observation> {
+    fn len(&self) -> usize {
+        self.as_slice().len()
+    }
+
+    fn get(&self, row: usize) -> Observation {
+        self[row]
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.iter().any(|row| row.weight != 1.0)
+    }
+
+    fn tied(&self, _: usize) -> bool {
+        false
+    }
+}
+
 /// Some rows of a chain, in reverse order if `backward`.
 pub(crate) struct Stretch<'a, C> {
     pub chain: &'a C,

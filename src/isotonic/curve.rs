@@ -21,7 +21,7 @@ pub struct Curve<'a> {
 
 /// The point on the line from `(x0, y0)` to `(x1, y1)`. It is monotone in `x`, and exact at `x0`.
 #[inline(always)]
-fn on_line(x: f64, (x0, y0): (f64, f64), (x1, y1): (f64, f64)) -> f64 {
+pub(crate) fn on_line(x: f64, (x0, y0): (f64, f64), (x1, y1): (f64, f64)) -> f64 {
     // Where a difference would overflow, halves are used. Selecting a factor needs no branch.
     let factor = if (x1 - x0).abs() + (y1 - y0).abs() < f64::INFINITY { 1.0 } else { 0.5 };
     let share = (factor * x - factor * x0) / (factor * x1 - factor * x0);

@@ -12,12 +12,14 @@
 //! # Ok::<(), taufit_linalg::Error>(())
 //! ```
 
+mod band;
 mod batch;
 #[cfg(test)]
 mod by_definition;
 pub mod centered;
 mod chain;
 mod curve;
+mod distribution;
 mod fit;
 mod interval;
 mod knots;
@@ -33,8 +35,10 @@ mod sort;
 mod unimodal;
 mod venn_abers;
 
+pub use band::{Band, band};
 pub use batch::{fit_each, fit_groups};
 pub use curve::Curve;
+pub use distribution::Distribution;
 pub use fit::fit;
 pub use interval::Interval;
 pub use knots::{Knots, Means, distinct_means, knots, strict_knots};

@@ -41,8 +41,8 @@ impl Model {
         let valid_tau = !matches!(self.loss, Loss::Quantile(tau) if !(0.0 < tau && tau < 1.0));
         require(valid_tau, || "tau must be strictly between 0 and 1".into())?;
         require(self.bounds.low <= self.bounds.high, || "y_min must not exceed y_max".into())?;
-        require(!self.is_unimodal() || self.loss == Loss::Squared, || {
-            "a unimodal fit needs squared loss".into()
+        require(!self.is_unimodal() || self.loss != Loss::Maximum, || {
+            "a unimodal fit needs squared, absolute or quantile loss".into()
         })
     }
 

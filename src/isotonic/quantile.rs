@@ -42,8 +42,46 @@ impl Ord for Kink {
     }
 }
 
-/// Writes the smallest non-decreasing fit at level `tau`. With `mirrored`, the chain holds `-y` for
-/// a decreasing fit, whose smallest optimum is minus the largest one for `-y` at level `1 - tau`.
+/// The function `f` of the rows so far.
+pub(crate) struct Kinks {
+    heap: BinaryHeap<Kink>,
+    /// The slopes of a unit of weight's loss, below its response and above.
+    falling: f64,
+    rising: f64,
+    leeway: f64,
+}
+
+impl Kinks {
+    /// With `mirrored`, the rows hold `-y`. The smallest optimum for y is minus the largest one for
+    /// `-y` at level `1 - tau`.
+    pub fn new(tau: f64, mirrored: bool) -> Self {
+        let (falling, rising) = if mirrored { (1.0 - tau, tau) } else { (tau, 1.0 - tau) };
+        // A kink that is used up exactly leaves a flat piece. Dropping it takes that piece's lower end.
+        let leeway = EQUAL * falling.min(rising) * if mirrored { -1.0 } else { 1.0 };
+        Self { heap: BinaryHeap::new(), falling, rising, leeway }
+    }
+
+    /// Adds a row, and returns how much the least loss rises.
+    #[inline(always)]
+    pub fn add(&mut self, Observation { y, weight }: Observation) -> f64 {
+        let (place, mut excess, mut loss) = (key(y), self.rising * weight, 0.0);
+        while let Some(top) = self.heap.peek().filter(|top| top.place > place) {
+            loss += top.slope.get().min(excess.max(0.0)) * (from_key(top.place) - y);
+            if top.slope.get() > excess + self.leeway * weight {
+                top.slope.set(top.slope.get() - excess);
+                excess = 0.0;
+                break;
+            }
+            excess -= top.slope.get();
+            self.heap.pop();
+        }
+        let slope = Cell::new(self.falling * weight + (self.rising * weight - excess));
+        self.heap.push(Kink { place, slope });
+        loss
+    }
+}
+
+/// Writes the smallest non-decreasing fit at level `tau`. See [`Kinks::new`] for `mirrored`.
 pub(crate) fn fit(
     chain: &impl Chain,
     tau: f64,
@@ -51,27 +89,13 @@ pub(crate) fn fit(
     out: &mut [f64],
     runtime: Runtime<'_>,
 ) -> Result<()> {
-    let (falling, rising) = if mirrored { (1.0 - tau, tau) } else { (tau, 1.0 - tau) };
-    // A kink that is used up exactly leaves a flat piece. Dropping it takes that piece's lower end.
-    let leeway = EQUAL * falling.min(rising) * if mirrored { -1.0 } else { 1.0 };
-    let mut kinks = BinaryHeap::<Kink>::new();
+    let mut kinks = Kinks::new(tau, mirrored);
     for (row, out) in out.iter_mut().enumerate() {
         if row % CHECK_EVERY == 0 {
             runtime.check()?;
         }
-        let Observation { y, weight } = chain.get(row);
-        let (place, mut excess) = (key(y), rising * weight);
-        while let Some(top) = kinks.peek().filter(|top| top.place > place) {
-            if top.slope.get() > excess + leeway * weight {
-                top.slope.set(top.slope.get() - excess);
-                excess = 0.0;
-                break;
-            }
-            excess -= top.slope.get();
-            kinks.pop();
-        }
-        kinks.push(Kink { place, slope: Cell::new(falling * weight + (rising * weight - excess)) });
-        *out = from_key(kinks.peek().map_or(place, |top| top.place));
+        kinks.add(chain.get(row));
+        *out = from_key(kinks.heap.peek().expect("a row leaves a kink").place);
     }
     for row in (1..out.len()).rev() {
         out[row - 1] = out[row - 1].min(out[row]);

@@ -24,6 +24,9 @@ pub(crate) fn solve(
     ensure_room(WORKING_NUMBERS * out.len() as f64)?;
     match model.loss {
         Loss::Squared => unimodal::fit(chain, units, out, runtime)?,
+        Loss::Quantile(tau) if model.is_unimodal() => {
+            unimodal::fit_quantile(chain, tau, units, out, runtime)?
+        }
         Loss::Quantile(tau) => quantile::fit(chain, tau, model.sign() < 0.0, out, runtime)?,
         Loss::Maximum => maximum::fit(chain, out, runtime)?,
     }

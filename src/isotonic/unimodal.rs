@@ -1,14 +1,17 @@
-//! Least-squares regression that rises and then falls, in O(n).
+//! Regression that rises and then falls, in the time of a monotone one.
 //!
-//! One pass of the stack gives the error of the rising fit to every prefix, and one from the other
+//! One pass gives the error of the rising fit to every prefix, and one from the other
 //! end that of the falling fit to every suffix. The fit turns where their sum is least.
 
-use taufit_linalg::{Result, Runtime};
+use taufit_linalg::interrupt::checkpoint;
+use taufit_linalg::memory::ensure_room;
+use taufit_linalg::{Result, Runtime, Total};
 
 use crate::Interval;
 use crate::chain::{CHECK_EVERY, Chain, Stretch};
 use crate::observation::Observation;
 use crate::pava::{self, Segment};
+use crate::quantile::{self, Kinks};
 use crate::series::Units;
 
 /// Errors within this share of each other are equal but for rounding.
@@ -85,19 +88,65 @@ fn best_turn(
             |lost, later| *lost |= later,
         )?;
 
-        // Rising over all the rows is the same as letting the last of them fall.
-        let error =
-            |turn: usize| falling[len - 1 - turn] + if turn > 0 { rising[turn - 1] } else { 0.0 };
-        let mut turns = (0..len).filter(|&turn| turn == 0 || !chain.tied(turn));
-        let least = turns.clone().map(error).fold(f64::INFINITY, f64::min);
+        let (turn, least) = earliest_best(chain, rising, &falling);
         unit *= FINER;
         if !(lost && least < RESOLVED && unit > 0.0) {
-            return Ok(turns.find(|&turn| error(turn) <= least * (1.0 + EQUAL)).unwrap_or(0));
+            return Ok(turn);
         }
     }
 }
 
-/// Writes the fit, which is yet to be clipped to the bounds. Tied rows must have equal responses.
+/// The earliest turn of least error, and that error, from the errors of the prefixes and suffixes.
+fn earliest_best(chain: &impl Chain, rising: &[f64], falling: &[f64]) -> (usize, f64) {
+    let len = chain.len();
+    // Rising over all the rows is the same as letting the last of them fall.
+    let error =
+        |turn: usize| falling[len - 1 - turn] + if turn > 0 { rising[turn - 1] } else { 0.0 };
+    let mut turns = (0..len).filter(|&turn| turn == 0 || !chain.tied(turn));
+    let least = turns.clone().map(error).fold(f64::INFINITY, f64::min);
+    (turns.find(|&turn| error(turn) <= least * (1.0 + EQUAL)).unwrap_or(0), least)
+}
+
+/// Writes the fit under the check loss. Tied rows must fall.
+pub(crate) fn fit_quantile(
+    chain: &impl Chain,
+    tau: f64,
+    units: Units,
+    out: &mut [f64],
+    runtime: Runtime<'_>,
+) -> Result<()> {
+    let (len, mirrored, bounds) = (chain.len(), units.response < 0.0, units.scaled_bounds());
+    ensure_room(7.0 * len as f64)?;
+    // Moving a response to its bound changes the loss of every allowed fit by the same amount.
+    let clipped = |row| Observation { y: bounds.clamp(chain.get(row).y), ..chain.get(row) };
+    let (forward, mut backward) = (Vec::from_iter((0..len).map(clipped)), Vec::with_capacity(len));
+    // Tied rows keep their order, so that they fall in the other direction too.
+    for start in (0..len).rev().filter(|&row| row == 0 || !chain.tied(row)) {
+        backward.extend_from_slice(&forward[start..len - backward.len()]);
+    }
+    let mut falling = vec![0.0; len];
+    let mut passes = [(&forward, &mut *out), (&backward, &mut falling[..])];
+    runtime.for_each(&mut passes, ROW_COST * len, |_, (rows, errors)| {
+        let (mut kinks, mut error) = (Kinks::new(tau, mirrored), Total::default());
+        for (row, out) in errors.iter_mut().enumerate() {
+            if row % CHECK_EVERY == 0 {
+                checkpoint();
+            }
+            error.add(kinks.add(rows[row]));
+            *out = error.value();
+        }
+    })?;
+    let (left, right) = out.split_at_mut(earliest_best(chain, out, &falling).0);
+    let mut parts = [(&forward, left), (&backward, right)];
+    let visit = |(): &mut (), _, (rows, out): &mut (&Vec<Observation>, &mut [f64])| {
+        quantile::fit(*rows, tau, mirrored, out, runtime)
+    };
+    runtime.fold(&mut parts, ROW_COST * len, || (), visit, |_, _| ())?;
+    parts[1].1.reverse();
+    Ok(())
+}
+
+/// Writes the least-squares fit, which is yet to be clipped to the bounds. Tied rows must have equal responses.
 pub(crate) fn fit(
     chain: &impl Chain,
     units: Units,

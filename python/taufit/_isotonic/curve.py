@@ -1,4 +1,4 @@
-"""A monotone curve through knots: evaluation, inverse, and the saved form."""
+"""A curve through knots: evaluation, inverse, and the saved form."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,34 +26,8 @@ INTERPOLATIONS = ("linear", "step")
 OUT_OF_BOUNDS = ("clip", "nan", "raise")
 
 
-@public
-class IsotonicCurve(Saved):
-    """A monotone function of one variable. `isotonic_curve` fits one; call it to predict.
-
-    Parameters
-    ----------
-    x, y : array-like of shape (k,)
-        The knots: ``x`` strictly increasing, and ``y`` never falling or never rising.
-    interpolation : {"linear", "step", "log"}, default "linear"
-        A step holds from its knot up to the next. "log" is linear in log x, for positive knots.
-    out_of_bounds : {"clip", "nan", "raise"}, default "clip"
-        What a point beyond the knots gives: the value at the nearest end, NaN or a ValueError.
-
-    Attributes
-    ----------
-    x, y : ndarray of shape (k,)
-        The knots, read-only.
-    interpolation, out_of_bounds : str
-
-    Examples
-    --------
-    >>> import taufit as tf
-    >>> curve = tf.IsotonicCurve([1, 2, 3], [0, 0.5, 1])
-    >>> curve([0, 1.5, 4])
-    array([0.  , 0.25, 1.  ])
-    >>> curve.inverse(0.75)
-    2.5
-    """
+class Curve(Saved):
+    """A function of one variable through knots. A subclass says what shape they must have."""
 
     _saved: ClassVar = {"interpolation": str, "out_of_bounds": str, "x": Floats, "y": Floats}
     _version, _noun = 1, "curve"
@@ -71,6 +45,7 @@ class IsotonicCurve(Saved):
             as_choice(interpolation, "interpolation", (*INTERPOLATIONS, "log")),
             as_choice(out_of_bounds, "out_of_bounds", OUT_OF_BOUNDS),
         )
+        self._require_shape(self._y)
         if self._interpolation == "log" and self._x[0] <= 0:
             raise ValueError(f"x must be positive for interpolation='log', not {self._x[0]:g}")
 
@@ -116,22 +91,6 @@ class IsotonicCurve(Saved):
             return lazily(partial(self, threads=as_threads(threads) or 1), x, shape)
         return evaluate(self, Points(x, "x"), self._out_of_bounds, threads)
 
-    def inverse(self, y: Any, *, threads: int | None = None) -> Any:
-        """Return the least x in the fitted range at which the curve reaches or passes ``y``.
-
-        Parameters
-        ----------
-        y : float or array-like of any shape
-        threads : int, optional
-
-        Returns
-        -------
-        float or ndarray
-            In the shape of ``y``; NaN where it is outside the range of the curve's values.
-        """
-        points = Points(y, "y")
-        return points.shaped(_map(self, _core.invert, points, threads))
-
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the curve. This needs the ``plot`` extra.
 
@@ -157,7 +116,10 @@ class IsotonicCurve(Saved):
 
     def _check(self) -> None:
         options = {"interpolation": self._interpolation, "out_of_bounds": self._out_of_bounds}
-        IsotonicCurve.__init__(self, self._x, self._y, **options)
+        Curve.__init__(self, self._x, self._y, **options)
+
+    def _require_shape(self, y: NDArray[np.float64]) -> None:
+        raise NotImplementedError
 
     def to_frame(self) -> Any:
         """Return a pandas frame with the columns x and y, and a row for each knot."""
@@ -166,9 +128,59 @@ class IsotonicCurve(Saved):
     def __repr__(self) -> str:
         x, y = self._x, self._y
         return (
-            f"IsotonicCurve: {len(x):,} knot{'s' * (len(x) > 1)}, {self._interpolation}, "
+            f"{type(self).__name__}: {len(x):,} knot{'s' * (len(x) > 1)}, {self._interpolation}, "
             f"from ({x[0]:g}, {y[0]:g}) to ({x[-1]:g}, {y[-1]:g})"
         )
+
+
+@public
+class IsotonicCurve(Curve):
+    """A monotone function of one variable. `isotonic_curve` fits one; call it to predict.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (k,)
+        The knots: ``x`` strictly increasing, and ``y`` never falling or never rising.
+    interpolation : {"linear", "step", "log"}, default "linear"
+        A step holds from its knot up to the next. "log" is linear in log x, for positive knots.
+    out_of_bounds : {"clip", "nan", "raise"}, default "clip"
+        What a point beyond the knots gives: the value at the nearest end, NaN or a ValueError.
+
+    Attributes
+    ----------
+    x, y : ndarray of shape (k,)
+        The knots, read-only.
+    interpolation, out_of_bounds : str
+
+    Examples
+    --------
+    >>> import taufit as tf
+    >>> curve = tf.IsotonicCurve([1, 2, 3], [0, 0.5, 1])
+    >>> curve([0, 1.5, 4])
+    array([0.  , 0.25, 1.  ])
+    >>> curve.inverse(0.75)
+    2.5
+    """
+
+    def inverse(self, y: Any, *, threads: int | None = None) -> Any:
+        """Return the least x in the fitted range at which the curve reaches or passes ``y``.
+
+        Parameters
+        ----------
+        y : float or array-like of any shape
+        threads : int, optional
+
+        Returns
+        -------
+        float or ndarray
+            In the shape of ``y``; NaN where it is outside the range of the curve's values.
+        """
+        points = Points(y, "y")
+        return points.shaped(_map(self, _core.invert, points, threads))
+
+    def _require_shape(self, y: NDArray[np.float64]) -> None:
+        if (wrong := y[1:] < y[:-1] if y[0] <= y[-1] else y[1:] > y[:-1]).any():
+            raise ValueError(f"y must be monotone, but is not at row {wrong.argmax() + 1}")
 
 
 def _as_knots(x: Any, y: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -179,12 +191,10 @@ def _as_knots(x: Any, y: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     require_same_index(given)
     if (wrong := x[1:] <= x[:-1]).any():
         raise ValueError(f"x must be strictly increasing, but is not at row {wrong.argmax() + 1}")
-    if (wrong := y[1:] < y[:-1] if y[0] <= y[-1] else y[1:] > y[:-1]).any():
-        raise ValueError(f"y must be monotone, but is not at row {wrong.argmax() + 1}")
     return x, y
 
 
-def evaluate(curve: IsotonicCurve, points: Points, out_of_bounds: str, threads: int | None) -> Any:
+def evaluate(curve: Curve, points: Points, out_of_bounds: str, threads: int | None) -> Any:
     """Return the curve's values in the shape of the points."""
     values = _map(curve, _core.interpolate, points, threads)
     if out_of_bounds != "clip":
@@ -202,7 +212,7 @@ def evaluate(curve: IsotonicCurve, points: Points, out_of_bounds: str, threads: 
 
 
 def _map(
-    curve: IsotonicCurve, read: Callable[..., None], points: Points, threads: int | None
+    curve: Curve, read: Callable[..., None], points: Points, threads: int | None
 ) -> NDArray[np.float64]:
     out = allocate(points.flat.shape, "the curve's values")
     step = curve.interpolation == "step"
@@ -223,8 +233,6 @@ def fitted_curve(x: Floats, y: Floats, interpolation: str, out_of_bounds: str) -
     return curve
 
 
-def _hold(
-    curve: IsotonicCurve, x: Floats, y: Floats, interpolation: str, out_of_bounds: str
-) -> None:
+def _hold(curve: Curve, x: Floats, y: Floats, interpolation: str, out_of_bounds: str) -> None:
     x.flags.writeable = y.flags.writeable = False
     vars(curve).update(_x=x, _y=y, _interpolation=interpolation, _out_of_bounds=out_of_bounds)

@@ -1,8 +1,10 @@
-"""The arguments that say what to fit, checked and put in the form that the core takes."""
+"""The arguments that say what to fit and to which rows, checked and put in the form that the core takes."""
 
 import math
+from typing import Any
 
 from taufit._base.arguments import as_flag, as_level, as_number
+from taufit._input.arrays import is_dask
 
 # (shape, loss, tau, y_min, y_max). The core reads tau only for the quantile loss.
 Model = tuple[str, str, float, float, float]
@@ -41,3 +43,12 @@ def as_model(increasing: object, loss: object, tau: object, y_min: object, y_max
     """Return the core's description of a monotone fit."""
     shape = "increasing" if as_flag(increasing, "increasing") else "decreasing"
     return (shape, *as_loss(loss, tau), *as_bounds(y_min, y_max))
+
+
+def in_memory(columns: dict[str, Any], purpose: str) -> dict[str, Any]:
+    """Return the columns of a fit that needs all its rows at once, collected if they are on Dask."""
+    if not is_dask(*columns.values()):
+        return columns
+    from taufit._dask.collect import collected
+
+    return collected(columns, purpose)

@@ -1,22 +1,21 @@
-"""Monotone and unimodal fits along a line, as arrays of fitted values."""
+"""Monotone fits along a line, as arrays of fitted values."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taufit import _core
 from taufit._base.arguments import as_flag, as_threads
-from taufit._isotonic.model import Model, as_bounds, as_model
+from taufit._isotonic.model import as_model
 from taufit._isotonic.partial import regression_on_points
 from taufit._isotonic.partial_input import holds_points
-from taufit._isotonic.series import Series
+from taufit._isotonic.proof import IsotonicResult, proved
+from taufit._isotonic.series import Series, fit_short
 
-# On longer arrays, the few microseconds that the general checks take no longer show.
-_SHORT_ROWS = 100_000
 _DEFAULT_MODEL = as_model(True, "squared", None, None, None)
 
 
+@overload
 def isotonic_regression(
     y: Any,
     x: Any = None,
@@ -29,8 +28,40 @@ def isotonic_regression(
     y_max: float | None = None,
     axis: int = -1,
     groups: Any = None,
+    full_output: Literal[False] = False,
     threads: int | None = None,
-) -> NDArray[np.float64]:
+) -> NDArray[np.float64]: ...
+@overload
+def isotonic_regression(
+    y: Any,
+    x: Any = None,
+    *,
+    weights: Any = None,
+    increasing: Any = True,
+    loss: str = "squared",
+    tau: float | None = None,
+    y_min: float | None = None,
+    y_max: float | None = None,
+    axis: int = -1,
+    groups: Any = None,
+    full_output: Literal[True],
+    threads: int | None = None,
+) -> IsotonicResult: ...
+def isotonic_regression(
+    y: Any,
+    x: Any = None,
+    *,
+    weights: Any = None,
+    increasing: Any = True,
+    loss: str = "squared",
+    tau: float | None = None,
+    y_min: float | None = None,
+    y_max: float | None = None,
+    axis: int = -1,
+    groups: Any = None,
+    full_output: bool = False,
+    threads: int | None = None,
+) -> NDArray[np.float64] | IsotonicResult:
     """Return the monotone values that are closest to ``y``.
 
     Minimises ``sum(weights * loss(y - fitted))``, or ``max(weights * abs(y - fitted))``, subject to
@@ -60,13 +91,16 @@ def isotonic_regression(
         The axis of ``y`` that each series runs along.
     groups : array-like, optional
         A label for each position along ``axis``. Each group is fitted on its own.
+    full_output : bool, default False
+        Return the blocks of equal values, their weights, the loss and a dual that proves the fit
+        optimal. It needs one series along one x, with or without groups.
     threads : int, optional
         The most threads to use. The result does not depend on it.
 
     Returns
     -------
-    ndarray
-        The fitted values, as float64 in the shape and order of ``y``.
+    ndarray or IsotonicResult
+        The fitted values, as float64 in the shape and order of ``y``; or the full output.
 
     Examples
     --------
@@ -78,7 +112,10 @@ def isotonic_regression(
     >>> tf.isotonic_regression([3, 9, 1, 7], groups=["a", "b", "a", "b"])
     array([2., 8., 2., 8.])
     """
+    full_output = full_output is not False and as_flag(full_output, "full_output")
     if x is not None and holds_points(y, x):
+        if full_output:
+            raise ValueError("full_output needs one value of x for each response, not points")
         settings = (loss, tau, y_min, y_max)
         return regression_on_points(y, x, weights, increasing, settings, axis, groups, threads)
     plain = type(loss) is str and loss == "squared" and tau is y_min is y_max is None
@@ -88,77 +125,9 @@ def isotonic_regression(
         model = as_model(increasing, loss, tau, y_min, y_max)
     if threads is not None:
         threads = as_threads(threads)
-    if groups is None and (fitted := _fit_short(y, x, weights, axis, model, threads)) is not None:
+    if full_output:
+        return proved(Series(y, x, weights, groups, axis), model, threads)
+    if groups is None and (fitted := fit_short(y, x, weights, axis, model, threads)) is not None:
         return fitted
     series = Series(y, x, weights, groups, axis)
     return series.fit(model, threads)
-
-
-def unimodal_regression(
-    y: Any,
-    x: Any = None,
-    *,
-    weights: Any = None,
-    peak: bool = True,
-    y_min: float | None = None,
-    y_max: float | None = None,
-    axis: int = -1,
-    groups: Any = None,
-    threads: int | None = None,
-) -> NDArray[np.float64]:
-    """Return the least-squares fit to ``y`` that rises and then falls.
-
-    The turning point is the best one; of equally good ones, the earliest in x.
-
-    Parameters
-    ----------
-    y, x, weights : array-like
-        As in `isotonic_regression`, with one value of x for each response.
-    peak : bool, default True
-        False gives a valley: a fit that falls and then rises.
-    y_min, y_max : float, optional
-        Bounds on the fitted values.
-    axis, groups, threads
-        As in `isotonic_regression`.
-
-    Returns
-    -------
-    ndarray
-        The fitted values, as float64 in the shape and order of ``y``.
-
-    Examples
-    --------
-    >>> import taufit as tf
-    >>> tf.unimodal_regression([1, 3, 2, 5, 1, 2])
-    array([1. , 2.5, 2.5, 5. , 1.5, 1.5])
-    >>> tf.unimodal_regression([4, 1, 2, 0, 5], peak=False)
-    array([4. , 1.5, 1.5, 0. , 5. ])
-    """
-    shape = "peak" if as_flag(peak, "peak") else "valley"
-    model = (shape, "squared", 0.5, *as_bounds(y_min, y_max))
-    threads = as_threads(threads)
-    if groups is None and (fitted := _fit_short(y, x, weights, axis, model, threads)) is not None:
-        return fitted
-    return Series(y, x, weights, groups, axis).fit(model, threads)
-
-
-def _fit_short(
-    y: Any, x: Any, weights: Any, axis: object, model: Model, threads: int | None
-) -> NDArray[np.float64] | None:
-    """Fit one short series that needs no conversion. For anything else, errors too, return None."""
-    if not (
-        type(y) is np.ndarray
-        and y.ndim == 1
-        and len(y) <= _SHORT_ROWS
-        and type(axis) is int
-        and -1 <= axis <= 0
-        and (x is None or type(x) is np.ndarray)
-        and (weights is None or type(weights) is np.ndarray)
-    ):
-        return None
-    fitted = np.empty(len(y))
-    try:
-        _core.isotonic(y, x, weights, None, model, fitted, threads)
-    except (TypeError, ValueError):
-        return None
-    return fitted

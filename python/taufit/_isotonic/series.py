@@ -17,6 +17,9 @@ from taufit._input.frames import read_frame
 from taufit._input.labels import as_labels
 from taufit._isotonic.model import Model
 
+# On longer arrays, the few microseconds that the general checks take no longer show.
+_SHORT_ROWS = 100_000
+
 
 class Series:
     """``y`` of any dimension, and the arguments that go with it.
@@ -175,6 +178,28 @@ class Series:
             index.insert(self.axis, ":")
             where += f" for y[{', '.join(index)}]"
         raise ValueError(f"weights are all zero{where}") from None
+
+
+def fit_short(
+    y: Any, x: Any, weights: Any, axis: object, model: Model, threads: int | None
+) -> NDArray[np.float64] | None:
+    """Fit one short series that needs no conversion. For anything else, errors too, return None."""
+    if not (
+        type(y) is np.ndarray
+        and y.ndim == 1
+        and len(y) <= _SHORT_ROWS
+        and type(axis) is int
+        and -1 <= axis <= 0
+        and (x is None or type(x) is np.ndarray)
+        and (weights is None or type(weights) is np.ndarray)
+    ):
+        return None
+    fitted = np.empty(len(y))
+    try:
+        _core.isotonic(y, x, weights, None, model, fitted, threads)
+    except (TypeError, ValueError):
+        return None
+    return fitted
 
 
 def _read(data: Any, name: str) -> NDArray[Any]:
