@@ -618,7 +618,7 @@ def isotonic_band(
     level: float,
     threads: int | None,
 ) -> list[NDArray[np.float64]]:
-    """Return the x and the y of the lower steps of a rising curve's band, and those of the upper."""
+    """Return the x and y of the lower steps of a rising curve's band, then of the upper."""
 
 @final
 class Distribution:

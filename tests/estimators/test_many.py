@@ -168,7 +168,7 @@ def test_each_failure_has_its_reason_and_the_batch_one_warning_of_each_kind():
         "X contains infinity at row 5, column 'v'",
         "y contains NaN or a missing value at row 27",
         "weights contains a negative value (-2) at row 44",
-        "weights are all zero",
+        "too few rows: 0 row(s) of positive weight for 3 coefficients",
         "ok",
         "ok",
     ]

@@ -96,6 +96,8 @@ def test_every_function_of_x_and_y_is_a_model():
     tested = {getattr(function, "func", function) for function, _ in MODELS.values()}
     # Its formulas and arguments have more parts, so `test_instruments_keep_the_contract` takes it.
     tested.add(tf.iv_quantile_regression)
+    # It has a fit for each row, and is held against a loop of plain fits in its own tests.
+    tested.add(tf.rolling_quantile_regression)
     assert set(filter(takes_a_formula, public)) == tested | {tf.rq, tf.from_json, tf.decompose}
 
 

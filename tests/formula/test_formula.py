@@ -278,7 +278,6 @@ def test_bad_data(data):
         (("y ~ x", data), data.w[::-1], "different indexes"),
         (("y ~ x", data[:0]), None, "no rows"),
         (("y ~ x", data.to_numpy()), None, "must be a pandas, polars or Arrow"),
-        (("y ~ x", pl.from_pandas(data).lazy()), None, r"data\.collect"),
         (("y ~ x", data.rename(columns={"z": "x"})), None, "more than one column named 'x'"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):

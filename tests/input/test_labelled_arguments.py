@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import Bounds
 from sklearn.model_selection import GroupKFold
@@ -65,6 +66,10 @@ def bayesian(X=X, y=Y, w=None, **options):
     return tf.bayesian_quantile_regression(X, y, TAUS, weights=w, **settings, **options)
 
 
+def axes():
+    return Figure().subplots()
+
+
 def forest():
     return tf.QuantileForestRegressor(n_estimators=2, n_jobs=1, random_state=0)
 
@@ -117,6 +122,23 @@ BY_ROW = {
     "quantile": lambda y, w: tf.quantile(y, 0.5, weights=w),
     "pinball_loss": lambda y, ys, w: tf.pinball_loss(y, ys, TAUS, weights=w),
     "pit": lambda y, ys: tf.pit(y, ys, TAUS),
+    "crps": lambda y, ys, w: tf.crps(y, ys, TAUS, weights=w),
+    "interval_score": lambda y, lower, upper, w: tf.interval_score(y, lower, upper, 0.8, weights=w),
+    "coverage": lambda y, ys, w: tf.coverage(y, ys, TAUS, weights=w),
+    "plot_coverage": lambda y, ys, w: tf.plot_coverage(y, ys, TAUS, weights=w, ax=axes()),
+    "plot_fan": lambda ys, x, y: tf.plot_fan(ys, TAUS, x=x, y=y, ax=axes()),
+    "rolling_quantile_regression": lambda X, y, w, g, x: tf.rolling_quantile_regression(
+        X, y, window=30, weights=w, by=g, on=x
+    ),
+    "reliability": lambda y, x, w: tf.reliability(y, x, weights=w),
+    "venn_abers": lambda x, event, w: tf.venn_abers(x, event, weights=w),
+    "isotonic_distribution": lambda x, y, w: tf.isotonic_distribution(x, y, weights=w),
+    "crps of a distribution": lambda x, y: tf.isotonic_distribution(ROWS["x"], Y).crps(x, y),
+    "isotonic_band": lambda x, y, w: tf.isotonic_band(x, y, weights=w),
+    "unimodal_curve": lambda x, y, w: tf.unimodal_curve(x, y, weights=w),
+    "CalibratedClassifier": lambda X, event, w, g: tf.CalibratedClassifier(cv=2).fit(
+        X, event, w, segments=g
+    ),
     "pit of a fit": lambda X, y: tf.quantile_regression(ROWS["X"], Y, TAUS).pit(X, y),
     "pit of a process": lambda X, y: tf.quantile_process(ROWS["X"], Y).pit(X, y),
     "nonlinear_quantile_regression": lambda x, y, w: tf.nonlinear_quantile_regression(
@@ -153,7 +175,7 @@ BY_ROW = {
     "forest score": lambda X, y, w: forest().fit(X, np.asarray(y)).score(X, y, w),
     "isotonic score": lambda x, y, w: tf.IsotonicRegression().fit(x, np.asarray(y)).score(x, y, w),
     "calibrate": lambda X, y, w: conformal().fit(X, np.asarray(y)).calibrate(X, y, w),
-    "coverage": lambda X, y, w: conformal().fit(X, np.asarray(y)).coverage(X, y, w),
+    "conformal coverage": lambda X, y, w: conformal().fit(X, np.asarray(y)).coverage(X, y, w),
     "conformal score": lambda X, y, w: conformal().fit(X, np.asarray(y)).score(X, y, w),
 }
 
@@ -195,11 +217,6 @@ def spline(penalty):
     return tf.quantile_spline(X.a, Y, TAUS, penalty=penalty).predict([0.2, 0.7])
 
 
-def start(given):
-    fit(X, Y, tau=TAUS, start=given)
-    return as_start(given, Table(X, "X"), TAUS, True)  # a start changes no result
-
-
 SLOPES = pd.Series([0.001, 0.5], ["b", "a"])
 COEF = pd.Series([0.5, 0.01, 2.0], NAMES)
 BY_LEVEL = pd.DataFrame([[0.0, 1, 2], [3, 5, 9]], TAUS, NAMES)
@@ -210,8 +227,6 @@ BY_NAME = {
     "l1 with effects": (lambda v: fit(X, Y, l1=v, absorb=ROWS["g"]).coef, SLOPES),
     "l1 in a formula": (lambda v: tf.rq("y ~ b + a", X.assign(y=Y), l1=v).coef, SLOPES),
     "factors": (lambda v: tf.lasso_path(X, Y, l1=[0.5], factors=v).coef, SLOPES),
-    "start": (start, COEF),
-    "start by level": (start, BY_LEVEL),
     "prior_mean": (lambda v: bayesian(prior_mean=v, prior_sd=0.1).coef, COEF),
     "prior_mean by level": (lambda v: bayesian(prior_mean=v, prior_sd=0.1).coef, BY_LEVEL),
     "prior_sd": (lambda v: bayesian(prior_sd=v).coef, COEF),
@@ -224,6 +239,15 @@ BY_NAME = {
     "increasing": (surface, pd.Series([True, False], ["b", "a"])),
     "penalty": (spline, pd.Series([0.01, 10], TAUS)),
 }
+
+
+@pytest.mark.parametrize("given", [COEF, BY_LEVEL])
+def test_a_start_is_matched_by_name(given):
+    def used(start):  # a start changes no result
+        return as_start(start, Table(X, "X"), TAUS, True)
+
+    assert_array_equal(used(given.iloc[::-1]), used(given.to_numpy()))
+    assert used(given.rename(lambda label: f"{label}?", axis=given.ndim - 1)) is None
 
 
 @pytest.mark.parametrize(("call", "values"), BY_NAME.values(), ids=BY_NAME)

@@ -149,20 +149,27 @@ Y = [1, 3, 2, 7]
 @pytest.mark.parametrize(
     ("start", "error", "message"),
     [
-        ([1, 2], ValueError, r"shape \(3,\) or \(2, 3\) with the intercept first, but has"),
-        (np.ones((3, 3)), ValueError, r"but has shape \(3, 3\)"),
         ([[1, 2, 3], [1, np.nan, 3]], ValueError, r"^start contains NaN .* row 1, column 1$"),
         (["1", "2", "3"], TypeError, r"^start contains '1'"),
         ("warm", TypeError, r"^start must be"),
-        (
-            tf.quantile_regression(FRAME[["b", "a"]], Y),
-            ValueError,
-            r"^start .* columns of X differ",
-        ),
-        (tf.quantile_regression([1, 2, 3, 4], Y), ValueError, r"^start .* but the fit has 1"),
-        (tf.quantile_regression(FRAME, Y, fit_intercept=False), ValueError, r"fit_intercept=False"),
     ],
 )
 def test_a_bad_start_is_refused(start, error, message):
     with pytest.raises(error, match=message):
         tf.quantile_regression(FRAME, Y, [0.2, 0.5], start=start)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        [1, 2],
+        np.ones((3, 3)),
+        pd.Series([1, 2, 3], ["u", "v", "w"]),
+        tf.quantile_regression(FRAME[["b", "a"]], Y),
+        tf.quantile_regression([1, 2, 3, 4], Y),
+        tf.quantile_regression(FRAME, Y, fit_intercept=False),
+    ],
+)
+def test_a_start_for_other_columns_is_only_a_hint(start):
+    started = tf.quantile_regression(FRAME, Y, [0.2, 0.5], start=start)
+    assert started.loss == pytest.approx(tf.quantile_regression(FRAME, Y, [0.2, 0.5]).loss)

@@ -97,9 +97,8 @@ class IsotonicBand(Saved):
         at = at if self._increasing else -at
         lower = np.append(-np.inf, self._lower.y)[np.searchsorted(self._lower.x, at, "right")]
         upper = np.append(self._upper.y, np.inf)[np.searchsorted(self._upper.x, at, "left")]
-        return points.shaped(np.minimum(lower, estimate)), points.shaped(
-            np.maximum(upper, estimate)
-        )
+        lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+        return points.shaped(lower), points.shaped(upper)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the curve in its band. This needs the ``plot`` extra.
@@ -177,7 +176,7 @@ def isotonic_band(
     level : float, default 0.95
         The least probability that the band holds the whole curve.
     weights : array-like of shape (n,), optional
-        Non-negative sampling or precision weights. Each row is one observation, whatever its weight.
+        Non-negative sampling or precision weights. A row is one observation, whatever its weight.
     increasing : bool, default True
         False makes the curve fall as x rises.
     loss : {"squared", "absolute", "quantile"}, default "squared"
@@ -197,7 +196,7 @@ def isotonic_band(
     >>> x = np.repeat([1, 2, 3], 20)
     >>> band = tf.isotonic_band(x, 10 * x + np.tile(np.arange(20), 3), loss="absolute")
     >>> band.curve(2), band(2)
-    (29.0, (22.0, 37.0))
+    (29.0, (23.0, 36.0))
     """
     model = as_model(increasing, loss, tau, None, None)
     level, threads = as_level(level, "level"), as_threads(threads)

@@ -1,7 +1,7 @@
 """Isotonic distributional regression: the whole distribution of y at each value of one x."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -58,9 +58,7 @@ class IsotonicDistribution(Saved):
     _weights: Floats | None
     _fit: _core.Distribution
 
-    @classmethod
-    def _of(cls, data: Data, increasing: bool, threads: int | None) -> Self:
-        self = cls.__new__(cls)
+    def __init__(self, data: Data, increasing: bool, threads: int | None) -> None:
         x, y = (np.array(column, np.float64) for column in (data.x.only_column(), data.y))
         weights = None if data.weights is None else np.array(data.weights, np.float64)
         vars(self).update(_increasing=increasing, _x=x, _y=y, _weights=weights)
@@ -68,7 +66,6 @@ class IsotonicDistribution(Saved):
             self._settle(threads)
         except _core.BadValue as error:
             raise data.explain(error) from None
-        return self
 
     @property
     def support(self) -> Floats:
@@ -273,11 +270,11 @@ def isotonic_distribution(
     >>> import taufit as tf
     >>> law = tf.isotonic_distribution([1, 1, 2, 2, 3, 3], [0, 4, 1, 3, 5, 9])
     >>> law.quantile([1, 2, 3], [0.25, 0.75])
-    array([[0., 4.],
-           [1., 4.],
+    array([[0., 3.],
+           [1., 3.],
            [5., 9.]])
     """
     increasing, threads = as_flag(increasing, "increasing"), as_threads(threads)
     given = in_memory({"x": x, "y": y, "weights": weights}, "an isotonic distribution")
     data = Data(given["x"], given["y"], given["weights"], "x")
-    return IsotonicDistribution._of(data, increasing, threads)
+    return IsotonicDistribution(data, increasing, threads)

@@ -1,4 +1,4 @@
-"""The arguments that say what to fit and to which rows, checked and put in the form that the core takes."""
+"""The arguments that say what to fit and to which rows, checked and as the core takes them."""
 
 import math
 from typing import Any
@@ -46,7 +46,7 @@ def as_model(increasing: object, loss: object, tau: object, y_min: object, y_max
 
 
 def in_memory(columns: dict[str, Any], purpose: str) -> dict[str, Any]:
-    """Return the columns of a fit that needs all its rows at once, collected if they are on Dask."""
+    """Return the columns of a fit that needs all its rows at once, collected from Dask."""
     if not is_dask(*columns.values()):
         return columns
     from taufit._dask.collect import collected

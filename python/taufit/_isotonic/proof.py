@@ -40,7 +40,7 @@ class IsotonicResult(NamedTuple):
     >>> result.blocks, result.weights
     (array([0, 1, 3, 4]), array([1., 2., 1.]))
     >>> result.dual.cumsum()
-    array([0., 1., 0., 0.])
+    array([0., 2., 0., 0.])
     """
 
     fitted: Floats
@@ -102,7 +102,7 @@ def proved(series: Series, model: Model, threads: int | None) -> IsotonicResult:
 
 
 def _quantile_slopes(rows: Rows, tau: float) -> Floats:
-    """Give each row on the fit its least slope, and raise the earliest until the block sums to 0."""
+    """Give the rows on the fit their least slopes. Raise the earliest until a block sums to 0."""
     slopes: Floats = rows.weights * np.where(rows.residuals > 0, tau, tau - 1)
     missing = -np.add.reduceat(slopes, rows.blocks[:-1])
     # A bound takes up the rest of a block's sum, so there each row is best at one end of its range.

@@ -1,15 +1,20 @@
 //! One level along a stretch: when a new band is cut, how large, and what is done if none serves.
 
-use ndarray::aview1;
+use ndarray::{ArrayViewMut1, ArrayViewMut2, aview1};
 use taufit_linalg::Runtime;
 use taufit_solver::problem::Context;
 use taufit_solver::{Level, PerColumn};
 
-use super::Track;
 use super::band::{Band, Ending, Point};
 use super::series::Series;
 use super::stretch::{Stretch, Window};
 use crate::Result;
+
+/// The results of one level, window by window.
+pub(super) struct Track<'a> {
+    pub coef: ArrayViewMut2<'a, f64>,
+    pub loss: ArrayViewMut1<'a, f64>,
+}
 
 /// The rows of the smallest band. The fit moves among about this many from one window to the next.
 const LEAST_BAND: PerColumn = PerColumn { each: 10, plus: 12 };

@@ -13,12 +13,12 @@ mod watch;
 
 use std::ops::Range;
 
-use ndarray::{ArrayViewMut1, ArrayViewMut2, ArrayViewMut3, Axis, aview1, s};
+use ndarray::{ArrayViewMut2, ArrayViewMut3, Axis, aview1, s};
 use taufit_linalg::{Runtime, require};
 use taufit_solver::data::checks::{check_levels, check_size};
 
 use crate::Result;
-use follow::follow;
+use follow::{Track, follow};
 pub use series::Series;
 use stretch::Stretch;
 
@@ -49,12 +49,6 @@ impl Results<'_> {
         let later = Self { coef: later_coef, loss: later_loss, aliased: later_aliased };
         (Self { coef, loss, aliased }, later)
     }
-}
-
-/// The results of one level, window by window.
-struct Track<'a> {
-    coef: ArrayViewMut2<'a, f64>,
-    loss: ArrayViewMut1<'a, f64>,
 }
 
 /// Fits the rows of each of the `windows` exactly, at each level.

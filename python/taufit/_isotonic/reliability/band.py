@@ -58,13 +58,12 @@ class Simulation(NamedTuple):
             shape = (min(step, self.draws - done), len(x))
             if errors is None:
                 trials = np.round(sample.copies).astype(np.int64)
-                y = x + (rng.binomial(trials, x, shape) / trials - x) * np.sqrt(
-                    trials / sample.copies
-                )
+                noise = rng.binomial(trials, x, shape) / trials - x
+                y = x + noise * np.sqrt(trials / sample.copies)
             else:
                 y = x + errors.draw(rng, shape) / np.sqrt(sample.copies)
             fits = isotonic_regression(
-                y, x, weights=weights, loss=loss, tau=self.tau, threads=self.threads
+                y, x, weights=weights, axis=1, loss=loss, tau=self.tau, threads=self.threads
             )
             curves.append(fits[:, read])
         # A new curve lies between these ranks with a probability of at least `level`.

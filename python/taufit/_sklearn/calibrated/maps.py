@@ -10,13 +10,17 @@ from taufit._input.finite import finite_columns
 from taufit._isotonic.curve_fit import isotonic_curve
 from taufit._isotonic.venn_abers import MARGIN, VennAbers, venn_abers
 
+# The binary digits of a score that count.
+_BITS = 30
+
 
 def scores_of(model: Any, X: Any, classes: Any) -> Floats:
     """Return maps x rows scores: one for each class, or for the second of two.
 
     A class that the model has not seen has the same score in every row.
     """
-    read = getattr(model, "decision_function", None) or model.predict_proba
+    decide = getattr(model, "decision_function", None)
+    read = decide or model.predict_proba
     columns = finite_columns(Table(read(X), "the estimator's scores"))
     if len(columns) == 1 and len(model.classes_) == 2:
         columns = [-columns[0], columns[0]]
@@ -27,7 +31,7 @@ def scores_of(model: Any, X: Any, classes: Any) -> Floats:
         )
     scores = np.zeros((len(classes), len(columns[0])))
     scores[np.searchsorted(classes, model.classes_)] = columns
-    return scores[1:] if len(classes) == 2 else scores
+    return _rounded(scores[1:] if len(classes) == 2 else scores, decide is None)
 
 
 def fit_maps(method: str, scores: Floats, codes: Integers, weights: Floats | None) -> list[Any]:
@@ -65,4 +69,17 @@ def probabilities(mean_evidence: Floats, geometric: bool, classes: int) -> Float
 def _shares(values: Floats) -> Floats:
     """Return the values as shares of their sum along the first axis; equal if all are 0."""
     total = values.sum(axis=0)
-    return np.divide(values, total, out=np.full_like(values, 1 / len(values)), where=total > 0)
+    shares = np.full_like(values, 1 / len(values))
+    np.divide(values, total, out=shares, where=total > 0)
+    return shares
+
+
+def _rounded(scores: Floats, are_probabilities: bool) -> Floats:
+    """Drop the last digits, which depend on the batch that a row is in and so would break ties.
+
+    A probability keeps the digits of its distance from 0 or 1, whichever is nearer.
+    """
+    origin = np.round(scores) if are_probabilities else 0.0
+    fractions, exponents = np.frexp(scores - origin)
+    rounded: Floats = origin + np.ldexp(np.round(fractions * 2.0**_BITS), exponents - _BITS)
+    return rounded
