@@ -217,6 +217,10 @@ def spline(penalty):
     return tf.quantile_spline(X.a, Y, TAUS, penalty=penalty).predict([0.2, 0.7])
 
 
+def start(given):
+    return as_start(given, Table(X, "X"), TAUS, True)  # a start changes no result
+
+
 SLOPES = pd.Series([0.001, 0.5], ["b", "a"])
 COEF = pd.Series([0.5, 0.01, 2.0], NAMES)
 BY_LEVEL = pd.DataFrame([[0.0, 1, 2], [3, 5, 9]], TAUS, NAMES)
@@ -243,11 +247,8 @@ BY_NAME = {
 
 @pytest.mark.parametrize("given", [COEF, BY_LEVEL])
 def test_a_start_is_matched_by_name(given):
-    def used(start):  # a start changes no result
-        return as_start(start, Table(X, "X"), TAUS, True)
-
-    assert_array_equal(used(given.iloc[::-1]), used(given.to_numpy()))
-    assert used(given.rename(lambda label: f"{label}?", axis=given.ndim - 1)) is None
+    assert_array_equal(start(given.iloc[::-1]), start(given.to_numpy()))
+    assert start(given.rename(lambda label: f"{label}?", axis=given.ndim - 1)) is None
 
 
 @pytest.mark.parametrize(("call", "values"), BY_NAME.values(), ids=BY_NAME)

@@ -112,7 +112,7 @@ def test_it_saves_draws_and_takes_dask():
     assert_array_equal(lazy.compute(), law.quantile(x, LEVELS))
     line = law.plot(Figure().subplots(), tau=0.5).lines[0]
     assert_array_equal(line.get_ydata(), law.quantile(line.get_xdata(), 0.5))
-    with pytest.raises(ValueError, match="length|rows"):
+    with pytest.raises(ValueError, match=r"length|rows"):
         tf.from_json(json.dumps(json.loads(law.to_json()) | {"y": [1.0]}))
 
 

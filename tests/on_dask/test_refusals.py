@@ -35,6 +35,7 @@ def test_what_needs_all_the_rows_is_refused_by_name():
     fit = tf.quantile_regression(X, y)
     calls = {
         **{se: partial(fit.summary, se) for se in ("iid", "rank", "boot")},
+        "by": partial(tf.rq, "y ~ x", cut_frame(survey(100)), by="g"),
         "dual": partial(getattr, fit, "dual"),
         "bootstrap": fit.bootstrap,
         "alpha": partial(tf.QuantileRegressor(alpha=1.0).fit, X, y),
@@ -64,7 +65,6 @@ def test_other_functions_refuse_a_collection(kind):
         partial(tf.quantile, y, 0.5),
         partial(tf.quantile, [y, y], 0.5),
         partial(tf.rearrange, X),
-        partial(tf.rq, "y ~ x", data, by="g"),
         partial(tf.rolling_quantile_regression, X, y, window=20),
         partial(tf.rq, "y ~ x", {"x": y, "y": y}),
         partial(tf.rq, "y ~ x", frame, weights=y),

@@ -224,6 +224,29 @@ KINDS = {
         lambda estimator: [estimator.predict(NEW_X), *estimator.predict_interval(NEW_X)],
     ),
     "isotonic": (lambda: tf.IsotonicRegression(out_of_bounds="nan").fit(X.x, Y), predicts(NEW.x)),
+    "rq-by": (lambda: formula("x + z", by="g"), AT_FRAME),
+    "rolling": (lambda: tf.rolling_quantile_regression(X, Y, TAUS, window=100, step=10), AT_X),
+    "additive": (lambda: formula("s(x) + z"), AT_FRAME),
+    "location-scale": (lambda: tf.location_scale_quantile_regression(X, Y, TAUS), AT_X),
+    "unconditional": (lambda: tf.unconditional_quantile_regression(X, Y, TAUS), AT_X),
+    "instruments": (
+        lambda: tf.iv_quantile_regression(X.x, Y, endogenous=X.z, instruments=DATA["net pay"]),
+        nothing,
+    ),
+    "decomposition": (lambda: tf.decompose(X, Y, by=DATA.event, draws=5, seed=1), nothing),
+    "reliability": (lambda: tf.reliability(Y, X.z, draws=50), nothing),
+    "venn-abers": (lambda: tf.venn_abers(Y, DATA.flag), lambda va: [*va.interval(NEW.y)]),
+    "distribution": (lambda: tf.isotonic_distribution(X.z, Y), lambda law: [law.crps(NEW.z, 1)]),
+    "band": (lambda: tf.isotonic_band(X.z, Y), lambda band: [*band(NEW.z)]),
+    "unimodal-curve": (lambda: tf.unimodal_curve(X.x, Y), lambda curve: [curve(NEW.x)]),
+    "calibrated": (
+        lambda: tf.CalibratedClassifier(cv=3).fit(X, DATA.k),
+        lambda estimator: [estimator.predict_proba(NEW_X)],
+    ),
+    "conformal-cv": (
+        lambda: tf.ConformalQuantileRegressor(cv=3, random_state=0).fit(X, Y),
+        lambda estimator: [*estimator.predict_interval(NEW_X)],
+    ),
     "centered-isotonic": (lambda: tf.CenteredIsotonicRegression().fit(X.x, Y), predicts(NEW.x)),
 }
 

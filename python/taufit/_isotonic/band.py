@@ -52,22 +52,20 @@ class IsotonicBand(Saved):
         "level": float,
         "increasing": bool,
         "curve": IsotonicCurve,
-        "lower": Steps,
-        "upper": Steps,
+        "bounds": list[Steps],
     }
     _version, _noun = 1, "band"
     _level: float
     _increasing: bool
     _curve: IsotonicCurve
-    _lower: Steps
-    _upper: Steps
+    # The lower and the upper.
+    _bounds: list[Steps]
 
     def __init__(
         self, curve: IsotonicCurve, lower: Steps, upper: Steps, level: float, increasing: bool
     ) -> None:
-        vars(self).update(
-            _curve=curve, _lower=lower, _upper=upper, _level=level, _increasing=increasing
-        )
+        vars(self).update(_curve=curve, _level=level, _increasing=increasing)
+        vars(self).update(_bounds=[lower, upper])
 
     @property
     def curve(self) -> IsotonicCurve:
@@ -95,8 +93,9 @@ class IsotonicBand(Saved):
         points = Points(x, "x")
         estimate = self._curve(at := points.finite())
         at = at if self._increasing else -at
-        lower = np.append(-np.inf, self._lower.y)[np.searchsorted(self._lower.x, at, "right")]
-        upper = np.append(self._upper.y, np.inf)[np.searchsorted(self._upper.x, at, "left")]
+        below, above = self._bounds
+        lower = np.append(-np.inf, below.y)[np.searchsorted(below.x, at, "right")]
+        upper = np.append(above.y, np.inf)[np.searchsorted(above.x, at, "left")]
         lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
         return points.shaped(lower), points.shaped(upper)
 
@@ -140,12 +139,12 @@ class IsotonicBand(Saved):
         return f"IsotonicBand: {100 * self._level:g}%, simultaneous, x from {x[0]:g} to {x[-1]:g}"
 
     def _knots(self) -> Floats:
-        steps = np.concatenate([self._lower.x, self._upper.x])
+        steps = np.concatenate([bound.x for bound in self._bounds])
         return np.union1d(self._curve.x, steps if self._increasing else -steps)
 
     def _check(self) -> None:
         as_level(self._level, "level")
-        for name, steps in {"lower": self._lower, "upper": self._upper}.items():
+        for name, steps in zip(("lower", "upper"), self._bounds, strict=True):
             for values in steps:
                 require_shape(values, (len(steps.x),), name)
                 if not (values[1:] > values[:-1]).all():

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taufit._base.public import public
 from taufit._base.types import Floats, Integers
@@ -57,8 +58,9 @@ class Rows(NamedTuple):
     residuals: Floats
     weights: Floats
     blocks: Integers
-    # For each block, -1 if it lies on the lower bound, 1 on the upper, and otherwise 0.
-    pressed: Integers
+    # Which blocks lie on the lower bound, and which on the upper.
+    floored: NDArray[np.bool_]
+    capped: NDArray[np.bool_]
 
 
 def proved(series: Series, model: Model, threads: int | None) -> IsotonicResult:
@@ -82,9 +84,9 @@ def proved(series: Series, model: Model, threads: int | None) -> IsotonicResult:
         starts[1:-1] |= np.diff(series.codes[order]) != 0
     blocks = np.flatnonzero(starts)
     levels = values[blocks[:-1]]
-    pressed = int(sign) * ((levels == y_max).astype(np.int64) - (levels == y_min))
+    floored, capped = (levels == y_min, levels == y_max)[:: int(sign)]
     residuals = sign * (series.y.ravel()[along] - values)
-    rows = Rows(residuals, weights.astype(np.float64, copy=False), blocks, pressed)
+    rows = Rows(residuals, weights.astype(np.float64, copy=False), blocks, floored, capped)
     if loss == "squared":
         slopes = 2 * rows.weights * residuals
         value = float(slopes @ residuals) / 2
@@ -106,7 +108,7 @@ def _quantile_slopes(rows: Rows, tau: float) -> Floats:
     slopes: Floats = rows.weights * np.where(rows.residuals > 0, tau, tau - 1)
     missing = -np.add.reduceat(slopes, rows.blocks[:-1])
     # A bound takes up the rest of a block's sum, so there each row is best at one end of its range.
-    missing[rows.pressed < 0], missing[rows.pressed > 0] = 0.0, np.inf
+    missing[rows.floored], missing[rows.capped] = 0.0, np.inf
     free = np.flatnonzero(rows.residuals == 0)
     block, room = np.searchsorted(rows.blocks, free, "right") - 1, rows.weights[free]
     before = np.cumsum(room) - room
@@ -118,7 +120,7 @@ def _quantile_slopes(rows: Rows, tau: float) -> Floats:
 def _maximum_slopes(rows: Rows, x: Any) -> Floats:
     """Return slopes on the two rows, or the one row and a bound, that force the largest error."""
     errors, slopes = rows.weights * rows.residuals, np.zeros(len(x))
-    block = np.repeat(np.arange(len(rows.pressed)), np.diff(rows.blocks))
+    block = np.repeat(np.arange(len(rows.capped)), np.diff(rows.blocks))
     # Within a block, rows of equal x come with those above the fit first.
     order = np.lexsort([-errors, x, block])
     position = np.arange(len(x))
@@ -128,12 +130,12 @@ def _maximum_slopes(rows: Rows, x: Any) -> Floats:
     rank[by_error] = position
     above = order[by_error[np.maximum.accumulate(rank)]]
     paired = np.minimum(errors[above], -errors[order])
-    bounded = errors * rows.pressed[block]
+    bounded = np.maximum(errors * rows.capped[block], -errors * rows.floored[block])
     if max(paired.max(), bounded.max()) <= 0:
         return slopes
     if bounded.max() >= paired.max():
         row = bounded.argmax()
-        slopes[row] = rows.weights[row] * rows.pressed[block[row]]
+        slopes[row] = rows.weights[row] * np.sign(errors[row])
     else:
         pair = [above[paired.argmax()], order[paired.argmax()]]
         slopes[pair] = np.array([1, -1]) / (1 / rows.weights[pair]).sum()

@@ -11,7 +11,7 @@ from taufit._base.types import Floats, Integers, Labels, Mask
 from taufit._estimators.rolling.order import in_time
 from taufit._fit.given import Given
 from taufit._input.alignment import require_aligned
-from taufit._input.data import Data, Table
+from taufit._input.data import Data, Table, require_same_index
 from taufit._input.finite import columns_of
 from taufit._input.keys import Grouping, Keys, grouping, key_arguments, key_columns
 from taufit._model.schema import NewRows
@@ -64,6 +64,8 @@ def read_rows(given: Given, on: Any, by: Any, frames: list[Any], drop: bool) -> 
     has_x[kept] = ~np.isnan(x[kept]).any(axis=1)
     keys, groups = (None, np.zeros(count, np.int64)) if by is None else _series(given, by, count)
     usable = has_x & ~np.isnan(y) & (groups >= 0) & (weights is None or weights > 0)
+    if source is None and by is not None:
+        require_same_index({"on": on} | {f"by ({k})": one for k, one in key_arguments(by).items()})
     order, times = in_time(given, on, frames, groups)
     return Rows(x, y, weights, has_x, usable, groups, keys, order, times)
 

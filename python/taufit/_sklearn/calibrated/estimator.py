@@ -114,19 +114,15 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):  # t
         """
         method = as_choice(self.method, "method", ("venn-abers", "isotonic"))
         least, estimator = as_count(self.min_segment_rows, "min_segment_rows", 1), self._given()
-        X, labels, weights = _labelled(X, y, sample_weight)
+        X, labels, weights = _labelled(X, y, sample_weight, segments)
         parts, names = labels_beside(segments, "segments", X, len(labels))
         counted = np.ones(len(labels), np.bool_) if weights is None else weights > 0
 
-        if isinstance(estimator, FrozenEstimator) or (
-            isinstance(self.cv, str) and self.cv == "prefit"
-        ):
+        prefit = isinstance(self.cv, str) and self.cv == "prefit"
+        if prefit or isinstance(estimator, FrozenEstimator):
             check_is_fitted(estimator)
-            classes, models, tests = (
-                np.unique(estimator.classes_),
-                [estimator],
-                [np.flatnonzero(counted)],
-            )
+            classes = np.unique(estimator.classes_)
+            models, tests = [estimator], [np.flatnonzero(counted)]
         else:
             classes = np.unique(labels)
             folds = cross_folds(self.cv, X, labels, counted, StratifiedKFold)
@@ -191,7 +187,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):  # t
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, segments: Any = None) -> float:
         """Return the weighted share of the rows whose class `predict` gets right."""
-        X, labels, weights = _labelled(X, y, sample_weight)
+        X, labels, weights = _labelled(X, y, sample_weight, segments)
         return float(np.average(self.predict(X, segments) == labels, weights=weights))
 
     def __sklearn_tags__(self) -> Any:
@@ -214,7 +210,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):  # t
         return estimator
 
 
-def _labelled(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Floats | None]:
+def _labelled(X: Any, y: Any, sample_weight: Any, segments: Any) -> tuple[Any, Any, Floats | None]:
     """Return X in a form whose rows can be picked, the labels, and checked weights or None."""
     if y is None:
         raise ValueError("CalibratedClassifier requires y to be passed, but the target y is None")
@@ -225,7 +221,7 @@ def _labelled(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Floats | No
     zeros = np.zeros(len(labels))
     data = Data(np.empty((row_count(X), 0)), zeros, sample_weight, weights_name="sample_weight")
     response_and_weights(data)
-    require_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+    require_same_index({"X": X, "y": y, "sample_weight": sample_weight, "segments": segments})
     return X, labels, None if data.weights is None else data.weights.astype(np.float64)
 
 
