@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -113,4 +114,24 @@ REAL_DATA: dict[str, Callable[[], Design]] = {
     "gss_wages": _gss_wages,
     "movies": _movies,
     "rand_hie": _rand_hie,
+}
+
+
+def _classes(package: str, name: str, label: str, left_out: str = "") -> Design:
+    """Return every other column, with dummies for text, and the code of each row's class."""
+    frame = _frame(package, name).drop(columns=["rownames", *left_out.split()]).dropna()
+    X = importlib.import_module("pandas").get_dummies(frame.drop(columns=label), drop_first=True)
+    return X.to_numpy(float), frame[label].factorize(sort=True)[0]
+
+
+CLASSIFICATIONS: dict[str, Callable[[], Design]] = {
+    "spam": partial(_classes, "DAAG", "spam7", "yesno"),
+    "credit": partial(_classes, "modeldata", "credit_data", "Status"),
+    "churn": partial(_classes, "modeldata", "mlc_churn", "churn", "state"),
+    "attrition": partial(_classes, "modeldata", "attrition", "Attrition"),
+    "mortgages": partial(_classes, "AER", "HMDA", "deny"),
+    "biopsy": partial(_classes, "MASS", "biopsy", "class", "ID"),
+    "default": partial(_classes, "ISLR", "Default", "default"),
+    "jobs, 4 classes": partial(_classes, "modeldata", "hpc_data", "class"),
+    "diamond cuts, 5 classes": partial(_classes, "ggplot2", "diamonds", "cut"),
 }

@@ -11,7 +11,7 @@ import numpy as np
 import taufit as tf
 
 from ..problem import Array
-from .sample import Feature, Peer, Prepare, Sample
+from .sample import Feature, Peer, Prepare, Sample, calling
 
 _LEVELS = np.arange(1, 20) / 20
 _GROUP_ROWS = 50
@@ -34,6 +34,16 @@ def _on_rows(function: Callable[..., object], **options: object) -> Prepare:
 def _with_factor(formula: str, d: Sample) -> Callable[[], object]:
     frame = d.frame("pandas", with_y=True).assign(g=d.labels)
     return lambda: tf.rq(formula, frame, **d.options).summary()
+
+
+def _bend(x: Array, level: float, slope: float) -> Array:
+    return np.asarray(level + np.arcsinh(slope * x))
+
+
+def _instrumented(d: Sample) -> Callable[[], object]:
+    instrument = d.x + d.x.std() * np.random.default_rng(2).standard_normal(len(d.y))
+    parts = {"endogenous": d.x, "instruments": instrument}
+    return partial(tf.iv_quantile_regression, d.X[:, 1:].copy(), d.y, **parts, **d.options)
 
 
 def _summary(se: str) -> Feature:
@@ -108,12 +118,8 @@ def _tree_edges(d: Sample) -> Any:
     return np.column_stack([(children - 1) // 2, children])
 
 
-def _calling(module: str, name: str, arguments: Callable[[Sample], Any], **options: Any) -> Prepare:
-    return lambda d: partial(getattr(import_module(module), name), *arguments(d), **options)
-
-
 _SKLEARN_ISOTONIC = {"scikit-learn": Peer(partial(_isotonic_fit, "sklearn.isotonic"))}
-_SCIPY = {"SciPy": Peer(_calling("scipy.optimize", "isotonic_regression", lambda d: [d.rising]))}
+_SCIPY = {"SciPy": Peer(calling("scipy.optimize", "isotonic_regression", lambda d: [d.rising]))}
 
 FEATURES = [
     Feature(
@@ -212,6 +218,20 @@ FEATURES = [
     _censored("wang-wang", None),
     Feature("Bayesian", _on_rows(tf.bayesian_quantile_regression, seed=0), most_rows=1e4),
     Feature("efficient", _on_rows(tf.efficient_quantile_regression)),
+    Feature("location-scale", _on_rows(tf.location_scale_quantile_regression)),
+    Feature("unconditional", _on_rows(tf.unconditional_quantile_regression)),
+    Feature("lasso, SCAD", _on_rows(tf.quantile_regression, l1=_L1, penalty="scad")),
+    Feature("additive", partial(_with_factor, "y ~ s(x0) + s(x1)"), most_rows=1e4),
+    Feature(
+        "nonlinear",
+        lambda d: partial(tf.nonlinear_quantile_regression, _bend, d.x, d.y, **d.options),
+    ),
+    Feature("instruments", _instrumented),
+    Feature(
+        "decomposition",
+        lambda d: partial(tf.decompose, d.X, d.y, by=d.observed, weights=d.weights, draws=0),
+        most_rows=1e4,
+    ),
     _forest("fit", lambda model, d: partial(model.fit, d.X, d.y)),
     _forest("predict", lambda model, d: partial(model.fit(d.X, d.y).predict, d.X)),
     Feature("conformal", lambda d: partial(tf.ConformalQuantileRegressor().fit, d.X, d.y)),
@@ -225,7 +245,7 @@ FEATURES = [
         lambda d: partial(tf.pinball_loss, d.y, d.x, 0.5),
         {
             "scikit-learn": Peer(
-                _calling("sklearn.metrics", "mean_pinball_loss", lambda d: [d.y, d.x])
+                calling("sklearn.metrics", "mean_pinball_loss", lambda d: [d.y, d.x])
             )
         },
     ),
@@ -240,7 +260,7 @@ FEATURES = [
         lambda d: partial(tf.isotonic_regression, d.rising, loss="quantile", **d.options),
         {
             "model-diagnostics": Peer(
-                _calling(
+                calling(
                     "model_diagnostics._utils.isotonic",
                     "isotonic_regression",
                     lambda d: [d.rising],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -73,6 +74,11 @@ def panel_sample(rows: int) -> Sample:
     """Return the data for the other features. Women are pooled to labels of 10 rows or more."""
     X, y = _resampled(*young_women(), rows)
     return Sample(X[:, :-1].copy(), y, labels=X[:, -1] % (rows // 10))
+
+
+def calling(module: str, name: str, arguments: Callable[[Sample], Any], **options: Any) -> Prepare:
+    """Prepare the call of a module's function. The module need not be installed until then."""
+    return lambda d: partial(getattr(import_module(module), name), *arguments(d), **options)
 
 
 @dataclass(frozen=True)
