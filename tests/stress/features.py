@@ -65,6 +65,27 @@ class Sample:
         y = self.y + np.sinh(self.x)
         return self.on(tf.nonlinear_quantile_regression, curve, self.x, y).coef
 
+    def rolling(self):
+        return self.fit(0.5, tf.rolling_quantile_regression, window=min(100, self.n // 2)).forecast
+
+    def instrumented(self):
+        parts = {"endogenous": self.x, "instruments": self.x + self.x[::-1]}
+        return self.on(tf.iv_quantile_regression, self.X[:, 1:], self.y, **parts).coef
+
+    def cross_conformal(self):
+        model = tf.ConformalQuantileRegressor(cv=3, random_state=0).fit(self.X, self.y)
+        return model.predict_interval(self.X)[0]
+
+    def calibrated(self):
+        return tf.CalibratedClassifier(cv=2).fit(self.X, self.y > 1).predict_proba(self.X)
+
+    def distribution(self):
+        law = self.on(tf.isotonic_distribution, self.x, self.y)
+        return np.c_[self.on(law.crps, self.x, self.y), self.on(law.quantile, self.x, 0.9)]
+
+    def scored(self, function):
+        return function(self.y, self.X, [0.2, 0.4, 0.6, 0.8])
+
     def tree(self):
         nodes = np.arange(1, self.n)
         return self.on(tf.isotonic_regression_dag, self.y, np.c_[nodes // 2, nodes])
@@ -126,4 +147,27 @@ FEATURES = {
     "isotonic grid": (100_000, lambda s: s.on(tf.isotonic_regression_grid, s.y.reshape(-1, 10))),
     "surface": (20_000, lambda s: s.on(tf.isotonic_surface, s.X[:, :2], s.y)(s.X[:10, :2])),
     "graph": (100_000, Sample.tree),
+    "scad": (100_000, lambda s: s.fit(l1=0.01, penalty="scad").coef),
+    "additive": (10_000, lambda s: s.on(tf.rq, "y ~ s(x) + z", s.frame).coef),
+    "instruments": (20_000, Sample.instrumented),
+    "location-scale": (300_000, lambda s: s.fit(0.5, tf.location_scale_quantile_regression).coef),
+    "unconditional": (300_000, lambda s: s.fit(0.5, tf.unconditional_quantile_regression).coef),
+    "by": (
+        300_000,
+        lambda s: s.on(tf.rq, "y ~ x + z", s.frame, by=s.labels).predict(s.frame, by=s.labels),
+    ),
+    "rolling": (50_000, Sample.rolling),
+    "crps": (1_000_000, lambda s: s.scored(tf.crps)),
+    "coverage": (1_000_000, lambda s: s.scored(tf.coverage)),
+    "pit": (1_000_000, lambda s: s.scored(tf.pit)),
+    "interval score": (1_000_000, lambda s: tf.interval_score(s.y, s.x, s.x + 1, 0.9)),
+    "cross-conformal": (50_000, Sample.cross_conformal),
+    "reliability": (300_000, lambda s: s.on(tf.reliability, s.y, s.x, draws=50).band.lower),
+    "venn-abers": (1_000_000, lambda s: s.on(tf.venn_abers, s.x, s.y > 1)(s.x)),
+    "calibrated": (100_000, Sample.calibrated),
+    "distribution": (100_000, Sample.distribution),
+    "band": (300_000, lambda s: s.on(tf.isotonic_band, s.x, s.y)(s.x)[0]),
+    "median band": (100_000, lambda s: s.on(tf.isotonic_band, s.x, s.y, loss="absolute")(s.x)[0]),
+    "unimodal median": (500_000, lambda s: s.on(tf.unimodal_curve, s.x, s.y, loss="absolute").y),
+    "isotonic proof": (500_000, lambda s: s.isotonic(s.x, full_output=True).dual),
 }

@@ -34,7 +34,7 @@ def _predicted(d: Sample) -> tuple[Array, Array]:
 def _classified(d: Sample) -> tuple[Array, Array]:
     """Return a probability that y is above its median, and whether it is."""
     forecast, middle = _predicted(d)[0], np.median(d.y)
-    return 1 / (1 + np.exp(3 * (middle - forecast))), 1.0 * (d.y > middle)
+    return 1 / (1 + np.exp(3 * (middle - forecast))), (d.y > middle).astype(float)
 
 
 def _reliability(name: str, pairs: Callable[[Sample], Any], tau: float | None) -> Feature:
@@ -47,6 +47,11 @@ def _reliability(name: str, pairs: Callable[[Sample], Any], tau: float | None) -
     return Feature(
         f"reliability, {name}", ours, {"model-diagnostics": Peer(peer, 1e4 if tau else 1e6)}
     )
+
+
+def _with_band(d: Sample) -> Callable[[], object]:
+    forecast, y = _classified(d)
+    return lambda: tf.reliability(y, forecast).band
 
 
 def _venn_abers(d: Sample) -> Callable[[], object]:
@@ -80,9 +85,7 @@ def _peer_quantiles(d: Sample) -> Callable[[], object]:
 CALIBRATION = [
     _reliability("probabilities", _classified, None),
     _reliability("a quantile", _predicted, 0.9),
-    Feature(
-        "reliability, with its band", lambda d: lambda: tf.reliability(*_classified(d)[::-1]).band()
-    ),
+    Feature("reliability, with its band", _with_band),
     Feature(
         "Venn-Abers",
         _venn_abers,

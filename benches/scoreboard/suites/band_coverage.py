@@ -16,7 +16,7 @@ _SIZES = (50, 500, 5000)
 _CURVES: dict[str, Callable[[Array], Array]] = {
     "flat": np.zeros_like,
     "line": lambda x: 2 * x,
-    "jump": lambda x: 2.0 * (x > 0.5),
+    "jump": lambda x: np.where(x > 0.5, 2.0, 0.0),
 }
 # The name of a distribution in SciPy, and its shapes.
 _NOISES = {"normal": ("norm", ()), "t(3)": ("t", (3,)), "lognormal": ("lognorm", (1,))}
