@@ -39,6 +39,13 @@ pub struct Band {
     pub upper: Knots,
 }
 
+/// Sums of powers of residuals.
+#[derive(Clone, Copy, Default)]
+struct Powers {
+    squares: f64,
+    cubes: f64,
+}
+
 /// Where a window starts and ends, and the bounds on its mean or quantile.
 struct Bounded {
     x: Interval,
@@ -80,8 +87,8 @@ fn rank(size: f64, tau: f64, tail: f64) -> f64 {
 /// The windows of one size.
 struct Scale<'a, R> {
     rows: &'a [R],
-    /// For each row, the sum of the squared residuals before it. Only a mean needs them.
-    residuals: &'a [f64],
+    /// For each row, the sums over the residuals before it. Only a mean needs them.
+    residuals: &'a [Powers],
     /// The size of the largest response, in which squares are taken.
     unit: f64,
     /// The chance that one bound of one window is wrong.
@@ -118,8 +125,14 @@ impl<R: Record> Scale<'_, R> {
         let own = rows.iter().map(|row| share(row).powi(2)).sum::<f64>() * size / (size - 1.0);
         let near =
             window.start.saturating_sub(NEIGHBOURS)..self.rows.len().min(window.end + NEIGHBOURS);
-        let noise = (self.residuals[near.end] - self.residuals[near.start]) / near.len() as f64;
-        let margin = critical[0] * own.max(noise / size).sqrt() * self.unit;
+        let (before, through) = (self.residuals[near.start], self.residuals[near.end]);
+        let noise = (through.squares - before.squares) / near.len() as f64;
+        let third = (through.cubes - before.cubes) / near.len() as f64;
+        let skewness = if noise.powf(1.5) > 0.0 { third.abs() / noise.powf(1.5) } else { 0.0 };
+        // Skewness lengthens a tail of the mean, by the first term of Cornish and Fisher's series.
+        let t = critical[0];
+        let t = t + skewness * (t * t - 1.0).max(0.0) / (6.0 * size.sqrt());
+        let margin = t * own.max(noise / size).sqrt() * self.unit;
         Interval { low: mean - margin, high: mean + margin }
     }
 
@@ -162,13 +175,17 @@ fn sorted_band<R: Record>(
     level: f64,
     runtime: Runtime<'_>,
 ) -> Result<Band> {
-    let (rows, mut residuals) = (&sorted.rows[..], vec![0.0]);
+    let (rows, mut residuals) = (&sorted.rows[..], vec![Powers::default()]);
     let unit = units.largest.max(f64::MIN_POSITIVE);
     if model.loss == Loss::Squared {
         for_each_level(sorted, model, units, runtime, |rows, value| {
             for row in rows {
                 let residual = (row.y() - value * units.response) / unit;
-                residuals.push(residuals[residuals.len() - 1] + residual * residual);
+                let Powers { squares, cubes } = residuals[residuals.len() - 1];
+                residuals.push(Powers {
+                    squares: squares + residual.powi(2),
+                    cubes: cubes + residual.powi(3),
+                });
             }
         })?;
     }
@@ -218,7 +235,7 @@ pub fn band(series: &Series<'_>, loss: Loss, level: f64, runtime: Runtime<'_>) -
     require(loss != Loss::Maximum, || "a band needs squared, absolute or quantile loss".into())?;
     let model = Model { loss, ..Model::default() };
     let units = series.units(model, runtime)?;
-    ensure_room(12.0 * series.len() as f64)?;
+    ensure_room(13.0 * series.len() as f64)?;
     with_sorted!(series, units, Ties::Falling, runtime, sorted => sorted_band(&sorted, model, units, level, runtime))
 }
 
