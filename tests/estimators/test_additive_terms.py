@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from scipy.optimize import Bounds
 
 import taufit as tf
@@ -19,12 +18,6 @@ def sample(rows=400, seed=0):
     data["z"], data["g"] = rng.normal(size=rows), rng.choice(["a", "b"], rows)
     data["firm"], data["w"] = rng.integers(0, 20, rows), rng.integers(0, 4, rows)
     return data.assign(y=2 * np.sin(6 * data.x) + data.z + rng.normal(size=rows))
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 def test_degrees_of_freedom_run_from_a_line_to_every_column():

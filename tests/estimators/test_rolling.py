@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import Bounds, LinearConstraint
 
@@ -110,7 +109,6 @@ def test_series_by_key_in_any_row_order(panel):
         assert_allclose(forecast.loc[rows.index], alone.forecast)
     assert fit.to_frame().columns.tolist() == ["site", "row", "time", "tau", "term", "coef"]
     assert len(fit.plot(["x"], key="b")[0].lines) == 3
-    plt.close("all")
 
 
 @pytest.mark.parametrize("formula", [True, False])

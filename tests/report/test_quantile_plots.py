@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import runpy
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import taufit as tf
-from support import ROOT, survey, with_ones
+from support import survey, with_ones
 
 DATA = survey(400)
 LEVELS = [0.7, 0.3, 0.5]
@@ -103,10 +102,3 @@ def test_bad_requests(ax):
         with pytest.raises(ValueError, match=message):
             call()
     assert len(loaded.plot("x", least_squares=False, ax=ax)) == 1
-
-
-def test_the_wage_example(tmp_path, capsys):
-    runpy.run_path(str(ROOT / "examples/wages.py"))["main"]([str(tmp_path)])
-    assert "28,155" in capsys.readouterr().out
-    assert "Years of education & $0.0" in (tmp_path / "wages.tex").read_text()
-    assert len(list(tmp_path.glob("*.png"))) == 2

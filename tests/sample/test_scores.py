@@ -5,7 +5,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
@@ -21,12 +20,6 @@ SCORES = {
     "interval": lambda y, q, **o: tf.interval_score(y, q[:, 1], q[:, 0], 0.8, **o),
     "coverage": lambda y, q, **o: tf.coverage(y, q, TAUS, **o),
 }
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.mark.parametrize(

@@ -29,4 +29,4 @@ def test_rows_on_one_plane_leave_no_coefficient_of_rounding(kind, index):
 @pytest.mark.parametrize("name", FEATURES)
 def test_a_repeated_call_gives_the_same_bits(name):
     first, second = (FEATURES[name][1](Sample(200)) for _ in range(2))
-    assert first.tobytes() == second.tobytes()
+    assert np.asarray(first).tobytes() == np.asarray(second).tobytes()

@@ -16,6 +16,10 @@ _STEP = 4e9
 _SHORT_SIDE = 1000
 # A larger one takes this many rows at a time, which is enough for products to run at full speed.
 _PANEL = 128
+# QR reads a matrix once for each column, so a narrow one is cut into parts of this many entries.
+_CACHED = 1 << 16
+# A sum of squares between this and its inverse has lost nothing to underflow or overflow.
+_SAFE_SQUARES = 1e-250
 # This many random vectors measure a length to within about a half.
 _PROBES = 8
 
@@ -49,7 +53,8 @@ def triangle_of(matrix: Floats) -> Floats:
     """Return ``R`` of the QR factorisation of a tall matrix, up to the signs of its rows."""
     rows, columns = matrix.shape
     # On tall matrices, QR runs at about a tenth of the speed of a product.
-    if rows > 2 * columns and 10 * rows * columns**2 > _STEP:
+    is_long = rows > 2 * columns and 10 * rows * columns**2 > _STEP
+    if is_long or (rows > 64 * columns and matrix.size > _CACHED):
         matrix = np.vstack([triangle_of(half) for half in np.array_split(matrix, 2)])
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
@@ -122,6 +127,10 @@ def whitened(values: Floats, root: Floats, dependent: float) -> Floats:
 
 def lengths(roots: Floats) -> Floats:
     """Return the standard deviations: the lengths along the last axis, without overflow."""
+    squares = np.einsum("...i,...i->...", roots, roots)
+    if ((squares > _SAFE_SQUARES) & (squares < 1 / _SAFE_SQUARES)).all():
+        plain: Floats = np.sqrt(squares)
+        return plain
     largest = np.abs(roots).max(axis=-1, initial=0.0)
     unit = np.where(largest > 0, largest, 1.0)
     deviations: Floats = largest * np.linalg.norm(roots / unit[..., None], axis=-1)

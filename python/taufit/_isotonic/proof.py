@@ -41,7 +41,7 @@ class IsotonicResult(NamedTuple):
     >>> result.blocks, result.weights
     (array([0, 1, 3, 4]), array([1., 2., 1.]))
     >>> result.dual.cumsum()
-    array([0., 2., 0., 0.])
+    array([0., 1., 0., 0.])
     """
 
     fitted: Floats

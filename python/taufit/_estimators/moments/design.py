@@ -10,7 +10,7 @@ from taufit._base.types import Floats, Mask
 from taufit._fit.given import Given
 from taufit._input.absorb import Absorbed, as_absorbed
 from taufit._input.data import Data
-from taufit._input.finite import columns_of, finite_columns, response_and_weights
+from taufit._input.finite import copy_columns, finite_columns, response_and_weights
 from taufit._input.labels import Codes
 from taufit._model.schema import Schema
 from taufit._training.within import partial_out
@@ -65,18 +65,19 @@ class Design:
 
     def __init__(self, rows: Rows, weights: Floats) -> None:
         self.rows, self.shares, self.used = rows, weights / weights.sum(), weights > 0
-        intercept, root = rows.schema.intercept, np.sqrt(self.shares)
+        intercept, self._root = rows.schema.intercept, np.sqrt(self.shares)
+        self._unused = np.flatnonzero(~self.used)
         self._has_constant = intercept or bool(rows.absorbed)
         columns = allocate((intercept + rows.schema.width, len(weights)), "the columns of X")
         columns[:intercept] = self.used
         means, sizes = np.zeros(len(columns)), np.ones(len(columns))
-        for j, given in enumerate(columns_of(rows.data.x), intercept):
-            columns[j] = given
+        copy_columns(rows.data.x, columns[intercept:])
+        for j in range(intercept, len(columns)):
             means[j], sizes[j] = self._standardise(columns[j])
         if rows.absorbed and len(columns):
             partial_out(rows.sets, self.shares, columns, rows.threads)
 
-        triangle = triangle_of((columns * root).T)
+        triangle = triangle_of((columns * self._root).T)
         self.free = _independent(triangle)
         inverse = np.asarray(np.linalg.inv(triangle_of(triangle[:, self.free])), np.float64)
         self.basis = product(inverse.T, columns if self.free.all() else columns[self.free])
@@ -114,10 +115,11 @@ class Design:
 
     def _standardise(self, values: Floats) -> tuple[float, float]:
         """Centre the values if there is a constant, and scale them. Return the mean and size."""
-        values *= self.used
+        values[self._unused] = 0.0
         mean = float(self.shares @ values) if self._has_constant else 0.0
-        values -= mean * self.used
-        size = float(lengths(values * np.sqrt(self.shares)))
+        values[self._unused] = mean
+        values -= mean
+        size = float(lengths(values * self._root))
         if size <= _ROUNDING * abs(mean):
             values[:], size = 0.0, 1.0
         values /= size
