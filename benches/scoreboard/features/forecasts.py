@@ -31,6 +31,12 @@ def _by(d: Sample) -> Callable[[], Any]:
     return partial(tf.rq, _FORMULA, _grouped(d), by="g")
 
 
+def _with_errors(d: Sample) -> Callable[[], object]:
+    """A fit keeps its errors, so each call starts from a new one."""
+    fit = _by(d)
+    return lambda: fit().to_frame()
+
+
 def _loop_over_groups(d: Sample) -> Callable[[], object]:
     frame, solve = _grouped(d).assign(one=1.0), _simplex()
 
@@ -116,7 +122,7 @@ FORECASTS = [
         _GROUP_LOOP,
     ),
     Feature("by=, predictions", lambda d: partial(_by(d)().predict, _grouped(d))),
-    Feature("by=, frame with errors", lambda d: _by(d)().to_frame, most_rows=1e4),
+    Feature("by=, fit and frame with errors", _with_errors, most_rows=1e4),
     Feature(
         f"gaps, cells of {_GROUP_ROWS}",
         calling("taufit", "quantile_regression_many", _with_gaps, missing="drop"),

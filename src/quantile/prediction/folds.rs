@@ -3,9 +3,9 @@
 //! Each fold's scores are sorted once. A quantile is then a selection among a few sorted runs, in
 //! time that grows with the logarithm of their length.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use ndarray::ArrayView2;
+use ndarray::{Array1, ArrayView1, ArrayView2};
 use taufit_linalg::{BLOCK_ROWS, Runtime, require};
 
 use crate::Result;
@@ -37,10 +37,25 @@ impl Runs<'_> {
         if place == run.first { 0.0 } else { self.cumulative[place - 1] }
     }
 
-    /// The least shifted score with `target` weight at or below it; infinite if there is none.
-    fn select(&self, open: &mut Vec<Open>, target: f64) -> f64 {
+    /// The least of a group's shifted scores that has its target weight at or below it.
+    ///
+    /// It is known to lie within `bounds`, and is infinite if the weight falls short.
+    fn quantile(
+        &self,
+        group: usize,
+        shifts: ArrayView1<'_, f64>,
+        bounds: RangeInclusive<f64>,
+        open: &mut Vec<Open>,
+    ) -> f64 {
+        let ends = self.starts[group * shifts.len()..][..=shifts.len()].windows(2);
+        open.extend(ends.zip(shifts).map(|(ends, &shift)| {
+            let (first, scores) = (ends[0], &self.scores[ends[0]..ends[1]]);
+            let start = scores.partition_point(|score| score + shift < *bounds.start());
+            let end = scores.partition_point(|score| score + shift <= *bounds.end());
+            Open { first, places: first + start..first + end, shift, below: 0, reached: 0 }
+        }));
         // The weight of the scores that are known to be too low, in runs that have been closed.
-        let (mut closed, mut best, mut turn) = (0.0, f64::INFINITY, 0_usize);
+        let (mut closed, mut best, mut turn) = (0.0, *bounds.end(), 0_usize);
         loop {
             open.retain(|run| {
                 if run.places.is_empty() {
@@ -69,7 +84,7 @@ impl Runs<'_> {
                 run.reached = run.below + tied;
                 weight += self.weight_before(run, run.reached);
             }
-            if weight >= target {
+            if weight >= self.targets[group] {
                 best = pivot;
                 open.iter_mut().for_each(|run| run.places.end = run.below);
             } else {
@@ -96,19 +111,19 @@ pub fn shifted_quantiles(
     require(valid, || "the scores do not match the folds and the groups".into())?;
     let finite = runs.scores.iter().chain(shifts).all(|value| value.is_finite());
     require(finite, || "the conformal scores overflow float64: rescale y".into())?;
+    let (zeros, anywhere) = (Array1::zeros(folds), f64::NEG_INFINITY..=f64::INFINITY);
+    let unshifted = Vec::from_iter(
+        (0..runs.targets.len())
+            .map(|group| runs.quantile(group, zeros.view(), anywhere.clone(), &mut Vec::new())),
+    );
     let visit = |open: &mut Vec<Open>, index: usize, out: &mut &mut [f64]| {
         for (row, out) in (index * BLOCK_ROWS..).zip(out.iter_mut()) {
             runtime.check()?;
-            let group = groups[row] as usize;
-            let ends = runs.starts[group * folds..][..=folds].windows(2);
-            open.extend(ends.zip(shifts.row(row)).map(|(ends, &shift)| Open {
-                first: ends[0],
-                places: ends[0]..ends[1],
-                shift,
-                below: 0,
-                reached: 0,
-            }));
-            *out = runs.select(open, runs.targets[group]);
+            let (group, shifts) = (groups[row] as usize, shifts.row(row));
+            // A quantile moves by no less than the least shift, and by no more than the largest.
+            let least = unshifted[group] + shifts.fold(f64::INFINITY, |a, &b| a.min(b));
+            let most = unshifted[group] + shifts.fold(f64::NEG_INFINITY, |a, &b| a.max(b));
+            *out = runs.quantile(group, shifts, least..=most, open);
         }
         Ok(())
     };
