@@ -86,7 +86,7 @@ def _cell(score: Score, name: str) -> str:
 
 
 def _judgement(score: Score) -> list[str]:
-    return [f"{score.row.target:g}x" if score.row.target else "", score.verdict]
+    return [f"{score.row.target:.3g}x" if score.row.target else "", score.verdict]
 
 
 def _rounded(value: float) -> str:

@@ -1,10 +1,9 @@
-"""Grids of levels, batches and sliding windows."""
+"""Grids of levels, and batches."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,6 @@ _MIDDLE = _PERCENTS[48:51]
 _MEDIAN = np.array([0.5])
 # The peers fit this many of the forecaster's series, and their time is scaled up to all of them.
 _SAMPLED_SERIES = 2
-_WINDOWS = 20
 
 
 def _grid(problem: Callable[[], Problem], levels: Array) -> Callable[[], Batch]:
@@ -47,23 +45,9 @@ def _forecaster() -> Batch:
     return Batch(series, _PERCENTS, _SAMPLED_SERIES)
 
 
-def _windows(n: int, p: int) -> Batch:
-    """Each window drops its oldest 1% of rows, and gains as many."""
-    step = n // 100
-    whole = synthetic(n + _WINDOWS * step, p)
-    rows = [slice(first * step, first * step + n) for first in range(_WINDOWS)]
-    return Batch([Problem(whole.X[run], whole.y[run]) for run in rows], _MEDIAN, _WINDOWS)
-
-
-def _in_turn(tf: ModuleType, batch: Batch, warm: bool) -> Call:
-    def call() -> Any:
-        fit, coefs = None, []
-        for one in batch.problems:
-            fit = tf.quantile_regression(one.X, one.y, batch.levels, start=fit if warm else None)
-            coefs.append(fit.coef)
-        return coefs
-
-    return call
+def _all_levels(tf: ModuleType, batch: Batch) -> Call:
+    (one,) = batch.problems
+    return lambda: [tf.quantile_regression(one.X, one.y, batch.levels).coef]
 
 
 def _by_column(tf: ModuleType, batch: Batch) -> Call:
@@ -114,8 +98,7 @@ def _scaled_up(name: str, time: Callable[[Batch], Timing]) -> Side[Batch]:
     return Side(f"{name}, scaled up from {_SAMPLED_SERIES} series", scaled)
 
 
-_COLD = _ours(partial(_in_turn, warm=False))
-_WARM = _ours(partial(_in_turn, warm=True), "taufit with start")
+_GRID = _ours(_all_levels)
 _PFNB = Side("R rq.fit.pfnb", _in_r("rq.fit.pfnb(X, y, taus)$coefficients"))
 _LOOPS = [
     _scaled_up("pinball br", in_python("pinball", _pinball_loop)),
@@ -126,12 +109,11 @@ _LOOPS = [
 
 def _run(runner: Runner) -> str:
     synthetic_grid = _grid(partial(synthetic, 50_000, 20), _PERCENTS)
-    cold = replace(_COLD, name="taufit without start")
     rows = [
-        Row("99 levels, 50,000 x 20", synthetic_grid, [_COLD], [_PFNB], target=25),
-        Row("99 levels, diamonds", _grid(partial(_real, "diamonds"), _PERCENTS), [_COLD], [_PFNB]),
-        Row("3 levels, flights", _grid(partial(_real, "flights"), _MIDDLE), [_COLD], [_PFNB]),
-        Row("99 levels, flights", _grid(partial(_real, "flights"), _PERCENTS), [_COLD], []),
+        Row("99 levels, 50,000 x 20", synthetic_grid, [_GRID], [_PFNB], target=25),
+        Row("99 levels, diamonds", _grid(partial(_real, "diamonds"), _PERCENTS), [_GRID], [_PFNB]),
+        Row("3 levels, flights", _grid(partial(_real, "flights"), _MIDDLE), [_GRID], [_PFNB]),
+        Row("99 levels, flights", _grid(partial(_real, "flights"), _PERCENTS), [_GRID], []),
         Row(
             "5,000 responses, 90 x 4",
             _responses,
@@ -140,10 +122,6 @@ def _run(runner: Runner) -> str:
             target=5,
         ),
         Row("5,000 series, 730 x 15, 99 levels", _forecaster, [_ours(_by_group)], _LOOPS, 20),
-        *(
-            Row(f"{_WINDOWS} windows, {n:,} x {p}", partial(_windows, n, p), [_WARM], [cold])
-            for n, p in ((730, 15), (100_000, 10))
-        ),
     ]
     return fastest_rival_table(runner.run(rows))
 

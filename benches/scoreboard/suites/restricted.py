@@ -1,4 +1,4 @@
-"""The lasso, constraints and non-crossing levels: against peers, and beside plain fits."""
+"""The lasso and constraints: against peers, and beside plain fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,8 @@ from scipy.sparse import csr_array  # type: ignore[import-untyped]
 
 import taufit
 
-from ..peers.conquer import conquer_lasso
+from ..mixed import mixed
+from ..peers.conquer import CONQUER_LASSO
 from ..peers.least_squares import LEAST_SQUARES
 from ..peers.r import in_r
 from ..problem import Array, Problem, synthetic
@@ -45,19 +46,6 @@ class _Path(Problem):
         return _Penalised(self.X, self.y, l1=self.penalties[-1]).loss(coef)
 
 
-@dataclass(frozen=True, eq=False)
-class _Levels(Problem):
-    count: int = 1
-
-    @property
-    def levels(self) -> Array:
-        return np.arange(1, self.count + 1) / (self.count + 1)
-
-    def loss(self, coef: Array) -> float:
-        pairs = zip(self.levels, coef.reshape(self.count, -1), strict=True)
-        return sum(Problem.loss(replace(self, tau=tau), one) for tau, one in pairs)
-
-
 def _sparse(n: int, p: int, true: int, l1: float) -> _Penalised:
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, p))
@@ -65,12 +53,7 @@ def _sparse(n: int, p: int, true: int, l1: float) -> _Penalised:
 
 
 def _mixed(n: int, p: int) -> _Path:
-    """Correlated, skewed and binary columns, of which 15 have a slope of 1, with unequal noise."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n, p))
-    X += 0.7 * rng.standard_normal((n, 1))
-    X[:, 1::3], X[:, 2::3] = np.exp(0.6 * X[:, 1::3]), X[:, 2::3] > 0.6
-    return _Path(X, X[:, :15].sum(axis=1) + (1 + X[:, 1]) / 2 * rng.standard_t(3, n))
+    return _Path(**vars(mixed(n, p + 1, slopes=15)))
 
 
 def _independent(n: int, p: int, true: int) -> _Path:
@@ -91,14 +74,10 @@ def _signed(n: int) -> Problem:
     return replace(plain, y=plain.y - 1.2 * plain.X[:, 1::2].sum(axis=1))
 
 
-def _grid(n: int, count: int) -> _Levels:
-    return _Levels(**vars(synthetic(n, 10)), count=count)
-
-
 def _ours(name: str, options: Callable[[Any], dict[str, Any]], kind: Kind = "exact") -> Side[Any]:
     def prepare(tf: ModuleType, problem: Any) -> Call:
-        tau, given = getattr(problem, "levels", problem.tau), options(problem)
-        return lambda: tf.quantile_regression(problem.X, problem.y, tau, **given).coef
+        given = options(problem)
+        return lambda: tf.quantile_regression(problem.X, problem.y, problem.tau, **given).coef
 
     return Side(name, in_python("taufit", prepare), kind, is_peer=False)
 
@@ -118,7 +97,7 @@ def _scikit_learn(linear_model: ModuleType, problem: _Penalised) -> Call:
 
 
 def _path_row(name: str, problem: Callable[[], _Path], target: float | None = None) -> Row[Any]:
-    return Row(f"path, {name}", problem, [_PATH], [LEAST_SQUARES, _CONQUER_PATH], target)
+    return Row(f"path, {name}", problem, [_PATH], [LEAST_SQUARES], target)
 
 
 def _lasso_row(n: int, p: int, true: int, l1: float, target: float | None = None) -> Row[Any]:
@@ -128,18 +107,15 @@ def _lasso_row(n: int, p: int, true: int, l1: float, target: float | None = None
         Side("scikit-learn", in_python("sklearn.linear_model", _scikit_learn), max_cells=2e6),
     ]
     name = f"lasso, {n:,} x {p:,}, l1 {l1}"
-    return Row(name, partial(_sparse, n, p, true, l1), [_LASSO], [*peers, _CONQUER], target)
+    return Row(name, partial(_sparse, n, p, true, l1), [_LASSO], [*peers, CONQUER_LASSO], target)
 
 
 _LASSO = _ours("taufit", lambda problem: {"l1": problem.l1})
 _BOUNDED = _ours("taufit", lambda _: {"bounds": Bounds([-np.inf] + [0] * 9)})
 _POSITIVE = _ours("taufit", lambda _: {"bounds": Bounds(0)}, "yardstick")
-_JOINT = _ours("taufit", lambda _: {"noncrossing": True})
 _PLAIN = _ours("plain fit", lambda _: {}, "yardstick")
 _PATH = Side("taufit", in_python("taufit", _path), is_peer=False)
 _VALIDATED = Side("taufit", in_python("taufit", _validated), "yardstick", is_peer=False)
-_CONQUER = conquer_lasso(lambda problem: [problem.l1])
-_CONQUER_PATH = conquer_lasso(lambda problem: problem.penalties)
 _FNC = "rq.fit.fnc(X, y, diag(ncol(X))[-1, ], rep(0, ncol(X) - 1), tau)$coefficients"
 
 _HEADLINE = _lasso_row(2_000, 500, 10, 0.025, 20)
@@ -175,15 +151,6 @@ _BESIDE_LEAST_SQUARES: list[Row[Any]] = [
 _BESIDE_PLAIN: list[Row[Any]] = [
     Row("lasso, 1,000,000 x 10", partial(_sparse, 10**6, 9, 4, 0.01), [_LASSO], [_PLAIN]),
     Row("bounds, 1,000,000 x 10", partial(_signed, 10**6), [_BOUNDED], [_PLAIN]),
-    *(
-        Row(
-            f"non-crossing, {count} levels, {n:,} x 10",
-            partial(_grid, n, count),
-            [_JOINT],
-            [_PLAIN],
-        )
-        for n, count in ((1_000, 19), (1_000, 99), (100_000, 99))
-    ),
 ]
 
 

@@ -1,20 +1,20 @@
 """Dense fits with many columns, against least squares, pyqreg2 and our own other methods."""
 
 import math
+import statistics
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import ModuleType
 
-import numpy as np
-
 from .. import ours
+from ..mixed import mixed
 from ..peers import pyqreg
 from ..peers.least_squares import LEAST_SQUARES
-from ..problem import Array, Problem, synthetic
+from ..problem import Array, Problem
 from ..row import Row
 from ..runner import Runner, Suite
 from ..side import Side, in_python
-from ..tables import fastest_rival_table, score_table
+from ..tables import score_table, table, times
 from ..timing import Call
 
 # Rows, coefficients, and how many least-squares fits one of ours may take.
@@ -28,12 +28,8 @@ _MOST_CELLS = 4e7
 _MOST_GRID_CELLS = 1.5e6
 
 
-def _mixed(n: int, p: int, tau: float = 0.5) -> Problem:
-    """Draw correlated columns, of which a third are skewed and a third binary."""
-    rng, X = np.random.default_rng(1), synthetic(n, p, "correlated").X
-    X[:, ::3] = np.exp(X[:, ::3])
-    X[:, 2::3] = rng.random(X[:, 2::3].shape) < np.geomspace(0.5, 0.02, (p - 1) // 3)
-    return Problem(X, X.sum(axis=1) + (1 + 0.5 * X[:, 0]) * rng.standard_t(3, n), tau)
+def _at_level(n: int, p: int, tau: float) -> Problem:
+    return replace(mixed(n, p), tau=tau)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +42,7 @@ class _Grid(Problem):
 
 
 def _grid(n: int, p: int, levels: int) -> _Grid:
-    return _Grid(**vars(_mixed(n, p)), taus=[k / (levels + 1) for k in range(1, levels + 1)])
+    return _Grid(**vars(mixed(n, p)), taus=[k / (levels + 1) for k in range(1, levels + 1)])
 
 
 def _method(method: str, max_cells: float = math.inf) -> Side[_Grid]:
@@ -61,13 +57,14 @@ def _against_others(runner: Runner) -> list[str]:
     yardstick, peers = [], []
     for n, p, fits in _TARGETS:
         for tau in (0.5, 0.9):
-            name, problem = f"wide, {n:,} x {p:,}, tau {tau}", partial(_mixed, n, p, tau)
+            name, problem = f"wide, {n:,} x {p:,}, tau {tau}", partial(_at_level, n, p, tau)
             yardstick.append(Row(name, problem, [ours.AUTO], [LEAST_SQUARES], target=1 / fits))
             peers.append(Row(name, problem, [ours.AUTO], _PEERS, target=3))
     return [score_table(runner.run(rows)) for rows in (yardstick, peers)]
 
 
-def _against_ourselves(runner: Runner) -> str:
+def _against_ourselves(runner: Runner, levels: int) -> list[str]:
+    """Time `auto` and each method on a grid of shapes. Return a line that sums them up."""
     methods = [_method("br", _SIMPLEX_CELLS), _method("fn"), _method("pfn")]
     rows = (
         Row(
@@ -77,16 +74,25 @@ def _against_ourselves(runner: Runner) -> str:
             methods,
             target=1 / _AUTO_WITHIN,
         )
-        for levels in (1, 9, 99)
         for p in (16, 40, 64, 128, 256, 1_024, 4_096)
-        for n in (p + 16, 2 * p, 8 * p, 32 * p, 256 * p)
+        for n in sorted({p + 16, 2 * p, 8 * p, 32 * p, 256 * p})
         if n * p <= (_MOST_CELLS if levels == 1 else _MOST_GRID_CELLS)
     )
-    return fastest_rival_table(runner.run(rows))
+    scores = runner.run(rows)
+    over_best = {score.row.name: 1 / score.ratio for score in scores if score.ratio}
+    if not over_best:
+        return []
+    worst = max(over_best, key=over_best.__getitem__)
+    met = sum(score.verdict == "met" for score in scores)
+    median = times(statistics.median(over_best.values()))
+    return [str(levels), median, f"{times(over_best[worst])} ({worst})", f"{met} of {len(scores)}"]
 
 
 def _run(runner: Runner) -> str:
-    return "\n\n".join(filter(None, [*_against_others(runner), _against_ourselves(runner)]))
+    tables = _against_others(runner)
+    header = ["Levels", "Median over the best method", "Worst", f"Shapes within {_AUTO_WITHIN}x"]
+    lines = [line for levels in (1, 9, 99) if (line := _against_ourselves(runner, levels))]
+    return "\n\n".join(filter(None, [*tables, table(header, lines)]))
 
 
 SUITE = Suite("wide", "Many columns", _run)

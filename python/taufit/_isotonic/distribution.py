@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from taufit import _core
-from taufit._base.arguments import as_flag, as_level_array, as_seed, as_threads
+from taufit._base.arguments import as_flag, as_level_array, as_levels, as_seed, as_threads
 from taufit._base.display import read_only
 from taufit._base.extras import axes_or_new
 from taufit._base.memory import allocate
@@ -17,6 +17,7 @@ from taufit._input.arrays import is_dask
 from taufit._input.data import Data, require_same_index
 from taufit._input.points import Points
 from taufit._isotonic.model import in_memory
+from taufit._report.curves import draw_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -177,12 +178,10 @@ class IsotonicDistribution(Saved):
         -------
         matplotlib.axes.Axes
         """
-        levels, places = np.sort(as_level_array(tau)[0])[::-1], self._oriented(self._fit.places())
+        levels, places = as_levels(tau)[0], self._oriented(self._fit.places())
         x = places[np.linspace(0, len(places) - 1, min(len(places), _DRAWN_POINTS), dtype=int)]
         ax = axes_or_new(ax, "x", "y")
-        for level, values in zip(levels, self.quantile(x, levels).T, strict=True):
-            ax.plot(x, values, marker="o" if len(x) == 1 else "", label=f"{level:g}")
-        ax.legend(title="Level", fontsize="small")
+        draw_levels(ax, x, self.quantile(x, levels), levels, {"marker": "o" if len(x) == 1 else ""})
         return ax
 
     def __repr__(self) -> str:
