@@ -62,8 +62,8 @@ def _by_group(tf: ModuleType, batch: Batch) -> Call:
     return lambda: tf.quantile_regression_many(X, y, batch.levels, groups=groups).coef
 
 
-def _ours(prepare: Callable[[ModuleType, Batch], Call], name: str = "taufit") -> Side[Batch]:
-    return Side(name, in_python("taufit", prepare), is_peer=False)
+def _ours(prepare: Callable[[ModuleType, Batch], Call]) -> Side[Batch]:
+    return Side("taufit", in_python("taufit", prepare), is_peer=False)
 
 
 def _pinball_loop(pinball: ModuleType, batch: Batch) -> Call:
