@@ -166,11 +166,6 @@ impl Block {
         }
     }
 
-    /// Takes in the next row of the room that is left, which must be zero.
-    pub fn add_row(&mut self) {
-        self.len += 1;
-    }
-
     /// Drops every column but the `kept` ones, which are in increasing order.
     pub fn retain_columns(&mut self, kept: &[usize]) {
         let (values, stride) = self.columns_mut(0);

@@ -58,7 +58,11 @@ def test_of_several_optima_a_path_has_that_of_a_single_fit(dtype, order):
 
 def test_penalties_may_be_far_apart_or_equal():
     x, y = draw("correlated", 300, 40)
-    assert_optimal(tf.lasso_path(x, y, l1=[1e300, 0.3, 0.3, 1e-4, 1e-15]), x, y, range(1, 5))
+    path = tf.lasso_path(x, y, l1=[1e300, 0.3, 0.3, 1e-4, 1e-15])
+    assert_optimal(path, x, y, range(1, 4))
+    # HiGHS can fail on costs this small, which move the optimum by less than its tolerance.
+    plain = Problem(x, y, path.tau)
+    assert [plain.loss(path.coef[4]), path.loss[4]] == pytest.approx([plain.optimum()] * 2, 1e-10)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])

@@ -26,7 +26,7 @@ def test_a_lazy_frame_is_collected_once_for_the_columns_in_use():
         calls.append(column.name)
         return column
 
-    watched = pl.col("x", "shop").map_batches(noted, pl.self_dtype())
+    watched = [pl.col(name).map_batches(noted, DATA.schema[name]) for name in ("x", "shop")]
     lazy = DATA.drop("^\\^.*$").lazy().with_columns(watched)
     fit, expected = tf.rq("y ~ log(x) + g", lazy), tf.rq("y ~ log(x) + g", DATA)
     assert_array_equal(fit.predict(lazy), expected.predict(DATA))

@@ -1,7 +1,7 @@
 import warnings
-from importlib.metadata import version
 
+import taufit
 from saved.kinds import FOLDER, save_all
 
 warnings.simplefilter("ignore")
-save_all(FOLDER / version("taufit"))
+save_all(FOLDER / taufit.__version__)

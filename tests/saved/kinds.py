@@ -1,7 +1,8 @@
 """One result of every kind that users can save, and what is asked of it once it is opened.
 
 In `tests`, `python -m saved` writes the files of the installed version, in a folder of that name.
-Run it once for each release. The files of a release never change afterwards.
+Run it once for each release, with the oldest dependencies (`make test-lowest` installs them), so
+that every supported pandas can read the pickles. The files of a release never change afterwards.
 """
 
 import datetime
