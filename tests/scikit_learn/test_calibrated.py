@@ -11,7 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
@@ -50,11 +50,20 @@ def test_folds_combine_by_geometric_means(classes):
     assert 0 < expected.min() <= expected.max() < 1
 
 
+def test_of_several_classes_each_is_calibrated_on_its_probability():
+    X, y = problem(3)
+    fitted = LogisticRegression().fit(X, y)
+    columns = enumerate(fitted.predict_proba(X).T)
+    curves = np.column_stack([tf.isotonic_regression(y == k, p) for k, p in columns])
+    model = Calibrated(fitted, method="isotonic", cv="prefit").fit(X, y)
+    assert_allclose(model.predict_proba(X), curves / curves.sum(axis=1, keepdims=True), atol=1e-9)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_isotonic_is_scikit_learns(classes):
     (X, y), weights = problem(classes), np.random.default_rng(0).random(600)
     ours, theirs = (
-        kind(LogisticRegression(), method="isotonic").fit(X, y, weights).predict_proba(X)
+        kind(RidgeClassifier(), method="isotonic").fit(X, y, weights).predict_proba(X)
         for kind in (Calibrated, CalibratedClassifierCV)
     )
     assert_allclose(ours, theirs, atol=1e-9)

@@ -19,7 +19,10 @@ def scores_of(model: Any, X: Any, classes: Any) -> Floats:
 
     A class that the model has not seen has the same score in every row.
     """
-    decide = getattr(model, "decision_function", None)
+    # A class's margin says little about its chance beside two or more others. With one other it
+    # has the order of the probability, which it does not round to 0 or 1.
+    by_probability = len(classes) > 2 and hasattr(model, "predict_proba")
+    decide = None if by_probability else getattr(model, "decision_function", None)
     read = decide or model.predict_proba
     columns = finite_columns(Table(read(X), "the estimator's scores"))
     if len(columns) == 1 and len(model.classes_) == 2:
